@@ -1,0 +1,3 @@
+from memindex.cli import main
+
+main()

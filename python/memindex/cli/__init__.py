@@ -1,0 +1,58 @@
+"""The `memindex` command. Modules here parse options and present results, and do nothing else."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from memindex import __version__
+from memindex.cli.common import tell
+from memindex.errors import ArgumentError, ArgumentTypeError, Error
+
+# Each command is the function of that name in its module. Only the one that runs is imported.
+_MODULES = {
+    "build": "build",
+    "match": "query",
+    "count": "query",
+    "locate": "query",
+    "show": "query",
+    "info": "query",
+    "add": "build",
+    "attach": "upkeep",
+    "remove": "upkeep",
+    "compact": "upkeep",
+    "verify": "upkeep",
+    "serve": "serve",
+    "check": "check",
+    "ui": "ui",
+    "extract": "extract",
+    "forget": "forget",
+}
+
+
+def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+    """Prove, trace and stop verbatim memorization in language models."""
+    if version:
+        print(f"memindex {__version__}")
+        raise typer.Exit
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(_root)
+    for name in [first for first in arguments[:1] if first in _MODULES] or _MODULES:
+        app.command(name)(getattr(import_module(f"memindex.cli.{_MODULES[name]}"), name))
+    return app
+
+
+def main() -> None:
+    try:
+        _app(sys.argv[1:])(prog_name="memindex")
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (Error, OSError) as error:
+        tell(f"memindex: {error}")
+        sys.exit(2 if isinstance(error, ArgumentError | ArgumentTypeError) else 1)

@@ -1,0 +1,1 @@
+"""The query interface, and the backend that answers it from a local folder."""

@@ -1,0 +1,87 @@
+"""From what callers pass, ids or text, to a `Batch`; and from token ranges back to characters."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import index as as_int
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from memindex._core import Batch
+from memindex.arrays import Ints
+from memindex.errors import ArgumentError, ArgumentTypeError
+
+if TYPE_CHECKING:
+    from memindex.text import Tokenizer
+
+Query: TypeAlias = str | Sequence[int] | ArrayLike
+Queries: TypeAlias = Iterable[Query] | ArrayLike | Batch
+
+_GROUP = 1 << 15
+"""Queries taken from a generator at a time, so that it is never held whole."""
+
+_LARGEST = 2**63 - 1
+
+
+class Packed(NamedTuple):
+    """A batch, with the queries that it came from if any was text."""
+
+    batch: Batch
+    queries: Sequence[Any] | None = None
+
+
+def pack(queries: Queries, tokenizer: Callable[[], "Tokenizer"], threads: int | None) -> Packed:
+    if isinstance(queries, Batch):
+        return Packed(queries)
+    if hasattr(queries, "__array__"):
+        queries = np.asarray(queries)
+        if queries.dtype.kind not in "OUT":
+            return Packed(Batch(queries))
+    if isinstance(queries, str | bytes) or not isinstance(queries, Iterable):
+        raise ArgumentTypeError("expected many queries: put a single one in a list")
+    items: list[Any] = list(queries)
+    texts = [item for item in items if isinstance(item, str)]
+    if not texts:
+        return Packed(Batch(items))
+    tokens, offsets = tokenizer().encode_batch(texts, threads=threads)
+    if len(texts) == len(items):
+        return Packed(Batch.from_arrays(tokens, offsets), items)
+    encoded = iter(np.split(tokens, offsets[1:-1]))
+    return Packed(Batch([next(encoded) if isinstance(q, str) else q for q in items]), items)
+
+
+def groups(queries: Queries) -> Iterator[Queries]:
+    """A generator in bounded groups; anything else, which is in memory already, as it is."""
+    if isinstance(queries, Iterator):
+        while len(group := list(islice(queries, _GROUP))) == _GROUP:
+            yield group
+        yield group
+    else:
+        yield queries
+
+
+def char_ranges(
+    tokenizer: "Tokenizer", queries: Sequence[Any], query: Ints, start: Ints, length: Ints
+) -> tuple[Ints, Ints]:
+    """Character ranges of token ranges that are ordered by `query`; -1 where it is not text."""
+    char_start, char_end = np.full((2, len(query)), -1, np.int64)
+    numbers, firsts, sizes = np.unique(query, return_index=True, return_counts=True)
+    for number, first, size in zip(numbers.tolist(), firsts.tolist(), sizes.tolist(), strict=True):
+        if isinstance(text := queries[number], str):
+            rows = slice(first, first + size)
+            char_start[rows], char_end[rows] = tokenizer.char_ranges(
+                text, start[rows], start[rows] + length[rows]
+            )
+    return char_start, char_end
+
+
+def whole_number(name: str, value: int, least: int) -> int:
+    """A checked argument. One too large for the core means the same as the largest that fits."""
+    try:
+        number = as_int(value)
+    except TypeError:
+        raise ArgumentTypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < least:
+        raise ArgumentError(f"{name} must be at least {least}, not {number}")
+    return number if number < _LARGEST else _LARGEST

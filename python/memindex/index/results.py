@@ -1,0 +1,106 @@
+"""What queries return."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import starmap
+from typing import Any, NamedTuple
+
+from memindex.arrays import Ints
+
+
+class Match(NamedTuple):
+    """A run of query tokens found in the corpus. Falsy when there is none."""
+
+    start: int
+    length: int
+    char_start: int | None = None
+    char_end: int | None = None
+
+    def __bool__(self) -> bool:
+        return self.length > 0
+
+
+class Span(NamedTuple):
+    """One row of `Spans`."""
+
+    query: int
+    start: int
+    length: int
+    char_start: int | None = None
+    char_end: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """Spans as columns, ordered by query and then start.
+
+    The character columns are None when no query was text, and -1 for token queries among texts.
+    """
+
+    query: Ints
+    start: Ints
+    length: Ints
+    char_start: Ints | None = None
+    char_end: Ints | None = None
+
+    def _columns(self) -> list[Ints]:
+        columns = (self.query, self.start, self.length, self.char_start, self.char_end)
+        return [column for column in columns if column is not None]
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    def __getitem__(self, row: int) -> Span:
+        return Span(*(int(column[row]) for column in self._columns()))
+
+    def __iter__(self) -> Iterator[Span]:
+        return starmap(Span, zip(*(column.tolist() for column in self._columns()), strict=True))
+
+
+class Occurrence(NamedTuple):
+    """A place in the corpus: `offset` tokens into a document, which is `row` of file `source`."""
+
+    document: int
+    offset: int
+    source: str
+    row: int
+    id: str | None
+
+
+class DocumentRecord(NamedTuple):
+    """All that is stored about a document but its tokens."""
+
+    length: int
+    source: str
+    row: int
+    id: str | None
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Info:
+    """What an index holds."""
+
+    tokens: int
+    documents: int
+    shards: int
+    tokenizer: str | None
+    fingerprint: str
+    """Changes whenever the documents or the tokenizer do."""
+    tokenizer_fingerprint: str | None = None
+    fold: bool = False
+    bytes: int = 0
+    format: int = 1
+    max_query_tokens: int | None = None
+    """Set where a document is split among shards."""
+    packed: bool = False
+    """Some documents are packed training windows, so a match may join two texts."""
+    lost: tuple[str, ...] = ()
+    """What `--skip-bad` left out."""
+    subset: tuple[int, int] | None = None
+    """(I, N) when only group I of N is searched. The other figures are still the whole index's."""
+
+    @property
+    def incomplete(self) -> bool:
+        """Whether input was lost, so that "not found" does not cover the whole corpus."""
+        return bool(self.lost)
