@@ -1,0 +1,52 @@
+"""Wall-clock timing of calls and of whole commands."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from statistics import median
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+MEMINDEX = (sys.executable, "-m", "memindex")
+
+
+def timed(work: Callable[[], T]) -> tuple[float, T]:
+    """The seconds that one call takes, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def seconds(work: Callable[[], object], repeats: int = 5, budget: float = 2.0) -> float:
+    """The median of `repeats` calls, or of fewer once `budget` seconds have gone."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < budget:
+        times.append(timed(work)[0])
+    return median(times)
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+    """The largest resident set of the command or of one of its children, mapped files included."""
+    stdout: str
+
+
+def run(command: Sequence[object], **options: Any) -> Run:
+    """Run a command to its end. A failure raises, with what it printed."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, **options)
+        _, status, usage = os.wait4(process.pid, 0)
+        elapsed = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{process.args!r} gave {process.returncode}:\n{err.read()[-4000:]}")
+        return Run(elapsed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, out.read())
