@@ -1,0 +1,87 @@
+"""How the query commands show places, passages and the caveats of an index."""
+
+import os
+import sys
+
+from memindex.cli.common import printable, tell
+from memindex.index.api import Index
+from memindex.index.document import Document
+from memindex.index.results import Info, Occurrence
+
+_CONTEXT_TOKENS = 12
+_EDGE_TOKENS = 8
+_BOLD, _DIM = 1, 2
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Safe to print, and unable to pass for another line of the output."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def quoted(text: str, most: int = 60) -> str:
+    return f'"{one_line(text[:most])}{"…" if len(text) > most else ""}"'
+
+
+def indented(text: str) -> str:
+    return "\n".join(f"  │ {line}" for line in printable(text.replace("\r\n", "\n")).split("\n"))
+
+
+def origin(source: str, row: int, id_: str | None) -> str:
+    return one_line(f"{source}, row {row}" + ("" if id_ is None else f", id {id_}"))
+
+
+def print_places(index: Index, places: list[tuple[Occurrence, int]], *, context: bool) -> None:
+    """A line for each (occurrence, length), and with `context` a second that shows it in place."""
+    for (number, offset, source, row, id_), length in places:
+        print(f"document {number}, token {offset}: {origin(source, row, id_)}")
+        if context:
+            print(f"    {_in_place(index.document(number), offset, offset + length)}")
+
+
+def tell_caveats(info: Info) -> None:
+    """Say what keeps an answer from being the whole truth about the corpus."""
+    for caveat in caveats(info):
+        tell(f"note: {caveat}")
+
+
+def caveats(info: Info) -> list[str]:
+    found = []
+    if info.incomplete:
+        found.append(
+            "the index is incomplete: its build skipped bad input, so "
+            '"not found" does not cover the whole corpus (`memindex info` lists what)'
+        )
+    if info.subset:
+        found.append("this server searches only group {}/{} of the shards".format(*info.subset))
+    if info.packed:
+        found.append("some documents are packed training windows, so a match may join two texts")
+    return found
+
+
+def readable(part: Document) -> str:
+    """The text, or the ids where there is no tokenizer."""
+    text = part.text
+    return " ".join(map(str, part.tokens.tolist())) if text is None else text
+
+
+def _in_place(document: Document, start: int, stop: int) -> str:
+    def piece(first: int, last: int) -> str:
+        return one_line(readable(document[first:last]))
+
+    if stop - start > 3 * _EDGE_TOKENS:
+        found = f"{piece(start, start + _EDGE_TOKENS)} … {piece(stop - _EDGE_TOKENS, stop)}"
+    else:
+        found = piece(start, stop)
+    before = piece(max(start - _CONTEXT_TOKENS, 0), start)
+    after = piece(stop, stop + _CONTEXT_TOKENS)
+    return _styled(before, _DIM) + _styled(f"«{found}»", _BOLD) + _styled(after, _DIM)
+
+
+def _styled(text: str, style: int) -> str:
+    if sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        return f"\x1b[{style}m{text}\x1b[0m"
+    return text
