@@ -19,7 +19,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from bench.cache import CACHE, cached
-from bench.debian_corpus import CODE, PROSE, make_corpus
+from bench.debian_corpus import CODE, PROSE, UNSEEN, make_corpus
 
 # Each corpus: the text it is cut from, and how many of its first tokens it keeps.
 _CORPORA = {
@@ -27,9 +27,10 @@ _CORPORA = {
     "prose": ("prose", None),
     "200m": ("full", 200_000_000),
     "full": ("full", None),
+    "unseen": ("unseen", None),
 }
 CORPORA = tuple(_CORPORA)
-_PACKAGES = {"prose": PROSE, "full": PROSE + CODE}
+_PACKAGES = {"prose": PROSE, "full": PROSE + CODE, "unseen": UNSEEN}
 
 TOKENIZERS = {"gpt2": "openai-community/gpt2", "xlmr": "FacebookAI/xlm-roberta-base"}
 """XLM-R stands for large vocabularies: it has 250,002 ids."""
@@ -155,6 +156,10 @@ def heldout_file(corpus: str, tokenizer: str = "gpt2") -> TokenFile:
     """Documents of the same kinds that the corpus does not hold."""
     folder = CACHE / _CORPORA[corpus][0] / tokenizer / "heldout"
     return _tokenized(folder, [text_folder(corpus) / "heldout.jsonl.zst"], tokenizer, None)
+
+
+def describe(corpus: str) -> str:
+    return f"The {corpus} corpus, {token_file(corpus).tokens / 1e6:,.0f} M GPT-2 tokens"
 
 
 def index_folder(corpus: str, shards: int = 1, tokenizer: str = "gpt2") -> Path:

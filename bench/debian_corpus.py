@@ -9,7 +9,6 @@ It needs Debian 12's package lists (`apt-get update`), and installs nothing.
 import gzip
 import io
 import json
-import subprocess
 import sys
 import tarfile
 import tempfile
@@ -20,8 +19,12 @@ from pathlib import Path
 
 import zstandard
 
+from bench.timing import run
+
 PROSE = ["dict-gcide", "dict-wn", "dict-foldoc", "linux-doc-6.1", "python3.11-doc", "perl-doc"]
 CODE = ["linux-source-6.1", "openjdk-17-source", "golang-1.19-src"]
+UNSEEN = ["dict-freedict-deu-eng", "dict-freedict-eng-rus", "glibc-source", "binutils-source"]
+"""Kept out of tuning, to show whether the figures carry over to other text."""
 TEXT_SUFFIXES = (
     ".c",
     ".h",
@@ -62,9 +65,9 @@ def members(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def documents(package: str) -> Iterator[dict[str, str]]:
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run(["apt-get", "download", "-qq", package], cwd=scratch, check=True)
+        run(["apt-get", "download", "-qq", package], cwd=scratch)
         root = Path(scratch, "root")
-        subprocess.run(["dpkg", "-x", next(Path(scratch).glob("*.deb")), root], check=True)
+        run(["dpkg", "-x", next(Path(scratch).glob("*.deb")), root])
         for path in sorted(p for p in root.rglob("*") if p.is_file() and not p.is_symlink()):
             for name, data in members(path):
                 if data and name.endswith(TEXT_SUFFIXES):

@@ -89,7 +89,6 @@ class Report:
         self.figures: list[Figure] = []
 
     def __enter__(self) -> Self:
-        self._load = os.getloadavg()[0]
         print(f"\n{self.title}\n{self.setup}".rstrip(), flush=True)
         return self
 
@@ -100,7 +99,6 @@ class Report:
                 "setup": self.setup,
                 "command": shlex.join(["python", "-m", _main_module(), *sys.argv[1:]]),
                 "hardware": hardware(),
-                "load": self._load,
                 "figures": list(map(asdict, self.figures)),
             }
             RESULTS.mkdir(parents=True, exist_ok=True)
@@ -127,6 +125,28 @@ class Report:
         )
         self.figures.append(figure)
         print(f"  {figure}", flush=True)
+
+
+@dataclass(frozen=True)
+class Section:
+    """What a `Report` saved."""
+
+    name: str
+    title: str
+    setup: str
+    command: str
+    hardware: str
+    figures: list[Figure]
+
+
+def saved_sections(since: float = 0) -> list[Section]:
+    sections = []
+    for path in sorted(RESULTS.glob("*.json")):
+        if path.stat().st_mtime >= since:
+            saved = json.loads(path.read_text())
+            figures = [Figure(**figure) for figure in saved.pop("figures")]
+            sections.append(Section(path.stem, **saved, figures=figures))
+    return sections
 
 
 def hardware() -> str:

@@ -29,6 +29,17 @@ def seconds(work: Callable[[], object], repeats: int = 5, budget: float = 2.0) -
     return median(times)
 
 
+def warm_seconds(work: Callable[[], T]) -> tuple[float, T]:
+    """The time of a call whose pages an untimed call has mapped already, and its result."""
+    result = work()
+    return seconds(work, repeats=3, budget=1.0), result
+
+
+def each(call: Callable[[Any], T], items: Sequence[Any]) -> Callable[[], list[T]]:
+    """The work of one call for each item."""
+    return lambda: list(map(call, items))
+
+
 class Run(NamedTuple):
     seconds: float
     cpu_seconds: float

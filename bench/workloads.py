@@ -1,6 +1,7 @@
 """Seeded queries, as 2-D arrays with a query a row."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from bench.data import TokenFile, heldout_file, token_file
@@ -22,7 +23,7 @@ def passages(
     drawn = random.integers(ends[-1], size=count)
     document = np.searchsorted(ends, drawn, side="right")
     starts = source.offsets[document] + drawn - (ends - room)[document]
-    return np.lib.stride_tricks.sliding_window_view(source.flat, length)[starts].astype(np.uint32)
+    return np.asarray(sliding_window_view(source.flat, length)[starts], np.uint32)
 
 
 def workload(

@@ -1,0 +1,108 @@
+"""Building from a token file: memindex, the floor of a bare sort and write, and the peers.
+
+The peers' own builds take minutes, so their times are kept and used again until --retime-peers.
+"""
+
+import filecmp
+import json
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+
+import memindex
+
+from bench import data, memory, peers
+from bench.cache import CACHE, folder_bytes, scratch
+from bench.engines import DisagreementError
+from bench.report import Report, options
+from bench.timing import MEMINDEX, run, timed
+
+_TARGETS = {"prose": 10, "200m": 25}
+
+
+def time_infinigram(corpus: str) -> float:
+    with scratch() as folder:
+        peers.write_infinigram_inputs(data.token_file(corpus), folder)
+        environment = os.environ | {"PYTHONPATH": str(peers.site())}
+        elapsed = run(peers.infinigram_build_command(folder), env=environment).seconds
+        _check_same(folder / "table.0", peers.infinigram_folder(corpus) / "table.0")
+    return elapsed
+
+
+def time_tokengrams(corpus: str) -> float:
+    build, tokens = peers.load_tokengrams().MemmapIndex.build, data.token_file(corpus)
+    with scratch() as folder:
+        elapsed, _ = timed(lambda: build(str(tokens.path), str(folder / "table.idx")))
+        _check_same(folder / "table.idx", peers.tokengrams_folder(corpus) / "table.idx")
+    return elapsed
+
+
+def _check_same(own: Path, queried: Path) -> None:
+    if not filecmp.cmp(own, queried, shallow=False):
+        raise DisagreementError(f"the peer's own sort differs from {queried}")
+
+
+def peer_seconds(name: str, corpus: str, *, retime: bool) -> tuple[float, str]:
+    """The time of a peer's build, and a note if it is from an earlier run."""
+    kept = CACHE / "peers" / f"{name}-{corpus}-build.json"
+    if kept.exists() and not retime:
+        return json.loads(kept.read_text()), "peer timed in an earlier run"
+    elapsed = {"infini-gram": time_infinigram, "tokengrams": time_tokengrams}[name](corpus)
+    kept.write_text(json.dumps(elapsed))
+    return elapsed, ""
+
+
+def command_seconds(command: Callable[[Path], Sequence[object]], repeats: int) -> float:
+    def once() -> float:
+        with scratch() as folder:
+            return run(command(folder)).seconds
+
+    return median(once() for _ in range(repeats))
+
+
+def main() -> None:
+    parser = options(__doc__)
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--retime-peers", action="store_true")
+    choice.add_argument("--no-peers", action="store_true")
+    args = parser.parse_args()
+    tokens, floor, cores = data.token_file(args.corpus), peers.floor_program(), os.cpu_count()
+    millions, repeats = tokens.tokens / 1e6, 1 if args.quick else 3
+    build = [*MEMINDEX, "build", *tokens.build_arguments(), "--index"]
+    memory.load(tokens.folder)
+
+    setup = f"{data.describe(args.corpus)}, from one token file, on {cores} cores."
+    with Report(f"build-{args.corpus}", f"Building: {args.corpus}", setup) as report:
+        rate = millions / command_seconds(lambda out: [*build, out / "index"], repeats)
+        bare = millions / command_seconds(lambda out: [floor, tokens.path, out, cores], repeats)
+        report.figure(
+            "`memindex build`, whole command",
+            rate,
+            "M tokens/s",
+            against="bare sort and write",
+            baseline=bare,
+        )
+        for name in () if args.no_peers else ("infini-gram", "tokengrams"):
+            elapsed, note = peer_seconds(name, args.corpus, retime=args.retime_peers)
+            report.figure(
+                f"build from {millions:.0f} M tokens",
+                rate,
+                "M tokens/s",
+                against=name,
+                baseline=millions / elapsed,
+                at_least=_TARGETS.get(args.corpus),
+                note=note,
+            )
+        with scratch() as folder:
+            peak = run([*build, folder / "index"]).peak_bytes
+            with memindex.open(folder / "index") as index:
+                if index.info.tokens != tokens.tokens:
+                    raise DisagreementError(f"{index!r} was built from {tokens.tokens} tokens")
+            size = folder_bytes(folder / "index") / tokens.tokens
+        report.figure("peak resident memory", peak / tokens.tokens, "B a token")
+        report.figure("index size", size, "B a token", at_most=6.3)
+
+
+if __name__ == "__main__":
+    main()

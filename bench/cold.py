@@ -1,0 +1,177 @@
+"""Queries on an index that is out of the page cache, or of which a quarter fits. Linux only."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import memindex
+import numpy as np
+from memindex._core import Batch, Cancellation
+from memindex.errors import CancelledError
+
+from bench import data, memory, peers
+from bench.cache import folder_bytes
+from bench.engines import MIN_LENGTH, GramEngine, check_agreement, windows
+from bench.queries import Queries
+from bench.report import Report, options
+from bench.timing import each, timed
+from bench.workloads import QUERY_TOKENS, workload
+
+_PEERS = ("infini-gram", "fast-gram")
+_SCANNED = 10
+"""Queries after each eviction: one holds a planted passage, and more would warm the index."""
+_CAPPED_TOKENS = 10_000_000
+_PATIENCE = 60
+
+
+class Cost(NamedTuple):
+    seconds: float
+    pages: float
+
+
+def cost_of(work: Callable[[], Any]) -> tuple[Cost, Any]:
+    before = memory.pages_read()
+    elapsed, result = timed(work)
+    return Cost(elapsed, memory.pages_read() - before), result
+
+
+def ask(engine: str, corpus: str, shards: int, call: str, queries: Queries) -> tuple[Cost, Any]:
+    """The cost of the queries on an index just opened, and an answer that all engines share."""
+    lists = queries.tolist()
+    probes = [window for query in lists for window in windows(query)]
+    if engine == "memindex":
+        index = memindex.open(data.index_folder(corpus, shards), threads=1)
+        if call == "scan":
+            cost, _ = cost_of(lambda: index.scan(queries, MIN_LENGTH))
+            return cost, index.count_batch(probes).tolist()
+        cost, results = cost_of(each(index.match_lengths, lists))
+        return cost, [lengths.tolist() for lengths in results]
+    peer = GramEngine(engine, corpus, shards, cold=True)
+    if call == "scan":
+        cost, results = cost_of(each(peer.count, probes))
+        return cost, list(map(peer.read_count, results))
+    cost, results = cost_of(each(peer.match_lengths, lists))
+    return cost, list(map(peer.read_match_lengths, results))
+
+
+def cold_cost(
+    engine: str, corpus: str, shards: int, call: str, rounds: Queries
+) -> tuple[Cost, Any]:
+    """The mean cost of a query, with an eviction and a new process for each round of them."""
+    folder = (data.index_folder if engine == "memindex" else peers.infinigram_folder)(
+        corpus, shards
+    )
+    measured = []
+    for queries in rounds:
+        memory.evict(folder)
+        measured.append(memory.in_child(ask, engine, corpus, shards, call, queries))
+    cost = Cost(*np.mean([cost for cost, _ in measured], axis=0) / rounds.shape[1])
+    if not cost.pages:
+        raise RuntimeError(f"{folder} stayed in memory: is it on tmpfs, or open elsewhere?")
+    return cost, [answer for _, answer in measured]
+
+
+def report_cold(report: Report, corpus: str, generated: Queries, rounds: int) -> None:
+    scans = generated[: rounds * _SCANNED].reshape(rounds, _SCANNED, -1)
+    singles = generated[:rounds].reshape(rounds, 1, -1)
+    for name, call, queries, targets in (
+        (f"cold `scan` at {MIN_LENGTH}", "scan", scans, Cost(10, 20)),
+        ("cold `match_lengths`", "match_lengths", singles, Cost(4, 4)),
+    ):
+        ours, expected = cold_cost("memindex", corpus, 1, call, queries)
+        theirs = {}
+        for peer in _PEERS:
+            theirs[peer], answers = cold_cost(peer, corpus, 1, call, queries)
+            check_agreement(f"{name} of {peer}", expected, answers)
+        for field, (what, unit, scale) in enumerate(
+            [("time", "ms a query", 1e3), ("reads", "pages a query", 1)]
+        ):
+            best, peer = min((cost[field], peer) for peer, cost in theirs.items())
+            report.figure(
+                f"{name}, {what}",
+                ours[field] * scale,
+                unit,
+                against=peer,
+                baseline=best * scale,
+                lower_is_better=True,
+                at_least=targets[field],
+            )
+        sharded, answers = cold_cost("memindex", corpus, 256, call, queries)
+        check_agreement(f"{name} on many shards", expected, answers)
+        report.figure(f"{name}, about 256 shards, time", sharded.seconds * 1e3, "ms a query")
+        report.figure(f"{name}, about 256 shards, reads", sharded.pages, "pages a query")
+
+
+def capped_batch(
+    group: memory.Cgroup, folder: Path, call: str, queries: Queries
+) -> tuple[Cost, bool]:
+    """The cost of one batch inside the cgroup, and whether it finished in time."""
+    batch = Batch(queries)
+    group.join()
+
+    def work() -> bool:
+        backend, deadline = memindex.open(folder).backend, Cancellation(_PATIENCE)
+        try:
+            if call == "scan":
+                backend.scan(batch, MIN_LENGTH, deadline)
+            else:
+                backend.match_lengths(batch, deadline)
+        except CancelledError:
+            return False
+        return True
+
+    return cost_of(work)
+
+
+def report_capped(report: Report, corpus: str, queries: Queries) -> None:
+    folder = data.index_folder(corpus, 16)
+    size = folder_bytes(folder)
+    for call in ("scan", "match_lengths"):
+        with ExitStack() as stack:
+            try:
+                group = stack.enter_context(memory.memory_cgroup())
+            except OSError as error:
+                print(f"skipped the capped cache, which needs a cgroup: {error}", file=sys.stderr)
+                return
+            # A cgroup caps the heap and the cache together. The cache that is loaded here is not
+            # charged to it, so a first run measures the heap alone.
+            memory.load(folder)
+            memory.in_child(capped_batch, group, folder, call, queries)
+            group.limit(group.peak() + size // 4)
+            memory.evict(folder)
+            cost, finished = memory.in_child(capped_batch, group, folder, call, queries)
+        name = f"capped `{call}`, {queries.size / 1e6:.3g} M tokens"
+        reads = cost.pages * memory.PAGE / size
+        if finished:
+            report.figure(f"{name}, reads", reads, "× the index", at_most=1.2)
+            report.figure(f"{name}, rate", queries.size / 1e6 / cost.seconds, "M tokens/s")
+        else:
+            note = f"stopped unfinished, after reading the index {reads:.1f} times"
+            report.figure(f"{name}, time", cost.seconds, "s", at_most=_PATIENCE - 1, note=note)
+
+
+def main() -> None:
+    parser = options(__doc__, corpus="200m")
+    parser.add_argument("--only", choices=("cold", "capped"))
+    args = parser.parse_args()
+    count = 200 if args.quick else _CAPPED_TOKENS // QUERY_TOKENS + 1
+    generated = workload("generated", args.corpus, count, args.seed)
+    corpus = data.describe(args.corpus)
+    if args.only != "capped":
+        setup = (
+            f"{corpus}; generated queries, one thread, one shard unless stated. A page is 4 KiB "
+            "read from the disk. Each row is against the better of infini-gram and fast-gram."
+        )
+        with Report(f"cold-{args.corpus}", f"A cold index: {args.corpus}", setup) as report:
+            report_cold(report, args.corpus, generated, 2 if args.quick else 10)
+    if args.only != "cold":
+        setup = f"{corpus} in about 16 shards; one batch of generated queries, on all cores."
+        title = f"A page cache a quarter of the index: {args.corpus}"
+        with Report(f"cold-capped-{args.corpus}", title, setup) as report:
+            report_capped(report, args.corpus, generated)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,132 @@
+"""Each peer behind the same few calls, every one made in the cheapest way that the peer offers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from memindex import Spans
+from numpy.typing import NDArray
+
+from bench import peers
+from bench.data import token_file
+
+MIN_LENGTH = 50
+STRIDE = MIN_LENGTH // 2
+
+Query = list[int]
+
+
+class DisagreementError(Exception):
+    """Two engines answered the same query differently, so their times cannot be compared."""
+
+
+def check_agreement(what: str, ours: list[Any], theirs: list[Any]) -> None:
+    for number, (our, their) in enumerate(zip(ours, theirs, strict=True)):
+        if our != their:
+            raise DisagreementError(f"{what}, query {number}: {our!r:.300} against {their!r:.300}")
+
+
+def plain(result: Any) -> Any:
+    """One of memindex's batch results as lists, which `==` compares."""
+    if isinstance(result, np.ndarray):
+        return result.tolist()
+    return list(map(plain, result)) if isinstance(result, list | tuple | Spans) else result
+
+
+def windows(query: Query) -> list[Query]:
+    """Every match of `MIN_LENGTH` holds one of these whole, so counting them finds candidates."""
+    return [query[start : start + STRIDE] for start in range(0, len(query) - STRIDE + 1, STRIDE)]
+
+
+def spans_of(lengths: list[int]) -> list[tuple[int, int]]:
+    """What `scan` should give for a query with these match lengths."""
+    return [
+        (start, length)
+        for start, length in enumerate(lengths)
+        if length >= MIN_LENGTH and (start == 0 or lengths[start - 1] <= length)
+    ]
+
+
+class GramEngine:
+    """infini-gram or fast-gram, which share an index format and most of an interface.
+
+    The calls named as memindex's are timed and give the peer's own result; `read_*` converts one.
+    """
+
+    def __init__(self, name: str, corpus: str, shards: int = 1, *, cold: bool = False) -> None:
+        self.name = name
+        self.folder = peers.infinigram_folder(corpus, shards)
+        self._eos = token_file(corpus).eos
+        self._engine: Any
+        if name == "fast-gram":
+            self._engine = peers.load("fastgram").GramEngine(str(self.folder), self._eos, threads=1)
+            self._distribution = self._engine.primitive_ntd
+        else:
+            # Its prefetching helps a cold index, and only costs a warm one system calls.
+            depths = {} if cold else {f"{part}_prefetch_depth": 0 for part in ("ds", "sa", "od")}
+            engine = peers.load("infini_gram.engine").InfiniGramEngine
+            self._engine = engine(str(self.folder), self._eos, **depths)
+            self._distribution = self._engine.ntd
+        self.count: Callable[[Query], Any] = self._engine.count
+        self.contains = self.count
+        self.match_lengths: Callable[[Query], Any] = self._engine.creativity
+
+    def next_tokens(self, query: Query) -> Any:
+        # Past `max_support` occurrences it would sample.
+        return self._distribution(query, max_support=2**40)
+
+    def locate(self, query: Query, occurrences: int) -> Any:
+        return self._engine.search_docs(query, maxnum=occurrences, max_disp_len=1)
+
+    def read_count(self, result: Any) -> int:
+        return int(result["count"])
+
+    def read_contains(self, result: Any) -> bool:
+        return self.read_count(result) > 0
+
+    def read_match_lengths(self, result: Any) -> list[int]:
+        return [end - start for start, end in enumerate(result["rs"])]
+
+    def read_next_tokens(self, result: Any) -> dict[int, int]:
+        following = result["result_by_token_id"].items()
+        ends = (self._eos, peers.SEPARATOR)
+        return {token: found["cont_cnt"] for token, found in following if token not in ends}
+
+    def read_documents(self, result: Any) -> set[int]:
+        """A sample: it draws occurrences with replacement."""
+        return {document["doc_ix"] for document in result["documents"]}
+
+
+class Tokengrams:
+    """It has no match lengths and no documents: `locate` gives positions in the token file."""
+
+    name = "tokengrams"
+
+    def __init__(self, corpus: str) -> None:
+        self.folder = peers.tokengrams_folder(corpus)
+        self._tokens = token_file(corpus)
+        self._engine = peers.load_tokengrams().MemmapIndex(
+            str(self.folder / "tokens.bin"), str(self.folder / "table.idx"), self._tokens.eos + 1
+        )
+        self.count: Callable[[Query], Any] = self._engine.count
+        self.contains: Callable[[Query], Any] = self._engine.contains
+        self.next_tokens: Callable[[Query], Any] = self._engine.count_next
+
+    def locate(self, query: Query, occurrences: int) -> Any:
+        return self._engine.positions(query)
+
+    def read_count(self, result: Any) -> int:
+        return int(result)
+
+    def read_contains(self, result: Any) -> bool:
+        return bool(result)
+
+    def read_next_tokens(self, result: Any) -> dict[int, int]:
+        counts: NDArray[np.int64] = np.array(result[: self._tokens.eos])
+        return {int(token): int(counts[token]) for token in counts.nonzero()[0]}
+
+    def read_documents(self, result: Any) -> set[int]:
+        return set((np.searchsorted(self._tokens.offsets, result, side="right") - 1).tolist())
+
+
+Peer = GramEngine | Tokengrams

@@ -1,0 +1,146 @@
+"""Every query through Python and gRPC, with each kind of input, and every command's whole time."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import memindex
+
+from bench import data, memory
+from bench.cache import scratch
+from bench.engines import check_agreement, plain
+from bench.queries import Queries
+from bench.report import Report, options
+from bench.timing import MEMINDEX, each, run, seconds, timed, warm_seconds
+from bench.workloads import workload
+
+
+@contextmanager
+def served(folder: Path) -> Iterator[str]:
+    """The address of a server on this machine."""
+    command = [*MEMINDEX, "serve", "--index", str(folder), "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout is not None
+            yield f"grpc://{server.stdout.readline().split()[-1]}"
+        finally:
+            server.terminate()
+
+
+def report_transports(
+    report: Report, local: memindex.Index, remote: memindex.Index, work: dict[str, Queries]
+) -> None:
+    for method, queries in work.items():
+        batch = "scan" if method == "scan" else f"{method}_batch"
+        lists = queries[:300].tolist()
+        singles = [[query] for query in lists] if method == "scan" else lists
+        calls, rates, answers = [], [], []
+        for index in (local, remote):
+            calls.append(warm_seconds(each(getattr(index, method), singles))[0] / len(lists) * 1e6)
+            elapsed, results = timed(partial(getattr(index, batch), queries))
+            elapsed = min(elapsed, timed(partial(getattr(index, batch), queries))[0])
+            rates.append(len(queries) / elapsed / 1e3)
+            answers.append(plain(results))
+        check_agreement(f"{method} over gRPC", *answers)
+        compare = partial(report.figure, against="in process")
+        name = f"`{method}` over gRPC"
+        compare(f"{name}, one call", calls[1], "µs", baseline=calls[0], lower_is_better=True)
+        compare(f"{name}, {len(queries):,} at once", rates[1], "k queries/s", baseline=rates[0])
+
+
+def report_inputs(report: Report, index: memindex.Index, queries: Queries) -> None:
+    tokenizer = index.require_tokenizer()
+    texts = [tokenizer.decode(query) for query in queries]
+    forms: dict[str, Any] = {
+        "a 2-D array": queries,
+        "a 2-D array of int64": queries.astype("int64"),
+        "a list of arrays": list(queries),
+        "lists": queries.tolist(),
+        "text": texts,
+    }
+    for name, form in forms.items():
+        elapsed, _ = warm_seconds(partial(index.scan, form))
+        report.figure(f"`scan` of {name}", queries.size / 1e6 / elapsed, "M tokens/s")
+    for name, form in (("an array", queries), ("a list", forms["lists"]), ("text", texts)):
+        elapsed, results = warm_seconds(each(index.longest_match, list(form[:500])))
+        report.figure(f"one `longest_match` of {name}", elapsed / len(results) * 1e6, "µs")
+
+
+def report_commands(
+    report: Report, corpus: str, address: str, phrase: list[int], text: str
+) -> None:
+    folder, ids = data.index_folder(corpus), ",".join(map(str, phrase))
+    commands: dict[str, list[object]] = {
+        "info": ["info", "--index", folder],
+        "count --tokens": ["count", "--tokens", ids, "--index", folder],
+        **{
+            f"{name} TEXT": [name, "--index", folder, "--", text]
+            for name in ("count", "match", "locate")
+        },
+        "show": ["show", 0, "--length", 1000, "--index", folder],
+        "match TEXT, over gRPC": ["match", "--index", address, "--", text],
+    }
+    for name, arguments in commands.items():
+        elapsed = seconds(partial(run, [*MEMINDEX, *arguments]), repeats=3)
+        report.figure(
+            f"`memindex {name}`".replace(", over gRPC`", "`, over gRPC"), elapsed * 1e3, "ms"
+        )
+
+
+def report_upkeep(report: Report, corpus: str) -> None:
+    more = data.heldout_file(corpus)
+    with scratch() as folder:
+        copy = shutil.copytree(data.index_folder(corpus, 16), folder / "index")
+        steps: dict[str, list[object]] = {
+            "`memindex verify`": ["verify"],
+            f"`memindex add`, {more.tokens / 1e6:.2g} M tokens": ["add", *more.build_arguments()],
+            "`memindex remove`, one document": ["remove", "--document", 0],
+            "`memindex compact`, from about 16 shards": ["compact"],
+        }
+        for name, arguments in steps.items():
+            report.figure(name, run([*MEMINDEX, *arguments, "--index", copy]).seconds, "s")
+
+
+def main() -> None:
+    args = options(__doc__).parse_args()
+    size = 200 if args.quick else 20_000
+    folder = data.index_folder(args.corpus)
+    generated = workload("generated", args.corpus, size, args.seed)
+    phrases = workload("copied", args.corpus, 100 * size, args.seed, 16)
+    few = phrases[: size // 2]
+    work = {
+        "scan": generated,
+        "longest_match": generated[: size // 10],
+        "match_lengths": generated[: size // 10],
+        "count": phrases,
+        "count_documents": few[: size // 10],
+        "locate": few,
+        "next_tokens": few,
+    }
+    memory.load(folder)
+    corpus = data.describe(args.corpus)
+    with (
+        memindex.open(folder) as local,
+        served(folder) as address,
+        memindex.open(address) as remote,
+    ):
+        setup = (
+            f"{corpus}; warm, with client and server sharing all cores. Matching takes generated "
+            "queries, and the rest 16-token phrases of the corpus."
+        )
+        with Report("interfaces-grpc", "Python and gRPC", setup) as report:
+            report_transports(report, local, remote, work)
+        with Report("interfaces-inputs", "Kinds of query", f"{corpus}; warm, all cores.") as report:
+            report_inputs(report, local, generated[: size // 4])
+        with Report("interfaces-commands", "Commands", f"{corpus}; from start to exit.") as report:
+            text = local.require_tokenizer().decode(phrases[0]).replace("\0", " ")
+            report_commands(report, args.corpus, address, phrases[0].tolist(), text)
+            report_upkeep(report, args.corpus)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""Control and measurement of the page cache and of memory, on Linux.
+
+Only the benchmark's own files are evicted, and only its own child processes are capped.
+"""
+
+import os
+import re
+import resource
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+PAGE = 4096
+
+
+def load(*folders: Path) -> None:
+    """Bring the files into the page cache."""
+    buffer = bytearray(1 << 24)
+    for path in (path for folder in folders for path in folder.rglob("*") if path.is_file()):
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
+def evict(folder: Path) -> None:
+    """Drop the files from the page cache. Pages that some process has mapped stay."""
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def pages_read() -> int:
+    """What this process has fetched from storage so far, read-ahead included."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_inblock * 512 // PAGE
+
+
+def in_child(function: Callable[..., T], *arguments: Any) -> T:
+    """Call it in a process of its own, whose mappings end with it."""
+    with ProcessPoolExecutor(1, get_context("fork")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def heap_growth(work: Callable[[], object]) -> int:
+    """The most that anonymous memory grew during the call, sampled each millisecond."""
+
+    def anonymous() -> int:
+        found = re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())
+        assert found is not None
+        return int(found[1]) * 1024
+
+    def sample() -> None:
+        while not done.wait(0.001):
+            samples.append(anonymous())
+
+    samples, done = [anonymous()], threading.Event()
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        result = work()
+        samples.append(anonymous())
+        del result
+    finally:
+        done.set()
+        sampler.join()
+    return max(samples) - samples[0]
+
+
+@dataclass(frozen=True)
+class Cgroup:
+    folder: Path
+    limit_file: str
+    peak_file: str
+
+    def join(self) -> None:
+        (self.folder / "cgroup.procs").write_text(str(os.getpid()))
+
+    def limit(self, size: int) -> None:
+        (self.folder / self.limit_file).write_text(str(size))
+
+    def peak(self) -> int:
+        return int((self.folder / self.peak_file).read_text())
+
+
+@contextmanager
+def memory_cgroup() -> Iterator[Cgroup]:
+    """A new cgroup inside this process's own, so that every limit on that one still holds.
+
+    Raises `OSError` where the user may not make one with a memory controller.
+    """
+    lines = Path("/proc/self/cgroup").read_text().splitlines()
+    own = dict(line.split(":", 2)[1:] for line in lines)
+    name = f"memindex-bench-{os.getpid()}"
+    if "memory" in own:
+        folder = Path(f"/sys/fs/cgroup/memory{own['memory']}", name)
+        group = Cgroup(folder, "memory.limit_in_bytes", "memory.max_usage_in_bytes")
+    else:
+        group = Cgroup(Path(f"/sys/fs/cgroup{own['']}", name), "memory.max", "memory.peak")
+    group.folder.mkdir()
+    try:
+        group.peak()
+        yield group
+    finally:
+        group.folder.rmdir()

@@ -1,0 +1,19 @@
+"""The sections of the benchmark, in the order of the run and of the performance page."""
+
+SECTIONS: dict[str, list[list[str]]] = {
+    # Each module, with the options of each of its runs.
+    "build": [["--corpus", "prose"], ["--corpus", "200m"]],
+    "queries": [["--corpus", "full"], ["--corpus", "unseen"]],
+    "calls": [[]],
+    "shards": [[]],
+    "cold": [[]],
+    "inputs": [[]],
+    "interfaces": [[]],
+    "service": [[]],
+    "text": [[]],
+    "formats": [[]],
+    "scale": [[]],
+    "audit": [[]],
+    "guard": [[]],
+    "extraction": [[]],
+}
