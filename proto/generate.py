@@ -1,0 +1,25 @@
+"""Write the Python messages for the wire contract: `python proto/generate.py [FOLDER]`."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROTO = Path(__file__).resolve().parent
+PACKAGE = PROTO.parent / "python" / "memindex" / "service"
+HEADER = "# Written by proto/generate.py.\n# ruff: noqa\n# fmt: off\n# mypy: ignore-errors\n"
+
+
+def generate(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", f"--proto_path={PROTO}"]
+        outputs = [f"--python_out={scratch}", f"--pyi_out={scratch}"]
+        subprocess.run([*protoc, *outputs, "memindex/v1/index.proto"], check=True)
+        for file in Path(scratch, "memindex", "v1").iterdir():
+            # protoc names the module after the proto's path, and pickle imports it by that name.
+            code = file.read_text().replace("memindex.v1.index_pb2", "memindex.service.index_pb2")
+            (folder / file.name).write_text(HEADER + code)
+
+
+if __name__ == "__main__":
+    generate(Path(sys.argv[1]) if len(sys.argv) > 1 else PACKAGE)

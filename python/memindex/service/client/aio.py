@@ -1,0 +1,173 @@
+"""The asyncio client: the blocking one on threads, so that tokenizing too stays off the loop."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
+
+from memindex._core import Cancellation
+from memindex.arrays import Tokens
+from memindex.index.api import DEFAULT_MIN_LENGTH, Index
+from memindex.index.opening import Location, open_index
+from memindex.index.queries import Query
+from memindex.index.results import Info
+from memindex.service.client.connection import cancellation
+from memindex.service.client.stream import Generations, Verdict, Verification
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_CONCURRENT_CALLS = 64
+_VERDICTS_AHEAD = 256
+
+
+class Passage(NamedTuple):
+    """A slice of a document, already read. `length` is the whole document's."""
+
+    number: int
+    length: int
+    source: str
+    row: int
+    id: str | None
+    metadata: dict[str, Any]
+    tokens: Tokens
+    text: str | None
+
+
+def _awaitable(
+    method: Callable[Concatenate[Index, P], T],
+) -> Callable[Concatenate["AsyncIndex", P], Coroutine[Any, Any, T]]:
+    async def call(self: "AsyncIndex", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return await _run(self._pool, lambda: method(self.blocking, *arguments, **keywords))
+
+    return wraps(method)(call)
+
+
+async def _run(pool: ThreadPoolExecutor | None, work: Callable[[], T]) -> T:
+    cancel, context = Cancellation(), copy_context()
+    context.run(cancellation.set, cancel)
+    try:
+        return await asyncio.get_running_loop().run_in_executor(pool, context.run, work)
+    finally:
+        cancel.cancel()
+
+
+async def open_async(index: Location | None = None, **options: Any) -> "AsyncIndex":
+    """As `memindex.open`, for asyncio."""
+    return AsyncIndex(await _run(None, lambda: open_index(index, **options)))
+
+
+class AsyncIndex:
+    """The queries of `Index` as coroutines. Cancelling one stops its work on the server."""
+
+    def __init__(self, blocking: Index) -> None:
+        self.blocking = blocking
+        self._pool = ThreadPoolExecutor(_CONCURRENT_CALLS, "memindex-client")
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return AsyncIndex, (self.blocking,)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.blocking.close)
+
+    @property
+    def info(self) -> Info:
+        return self.blocking.info
+
+    longest_match = _awaitable(Index.longest_match)
+    longest_match_batch = _awaitable(Index.longest_match_batch)
+    match_lengths = _awaitable(Index.match_lengths)
+    match_lengths_batch = _awaitable(Index.match_lengths_batch)
+    scan = _awaitable(Index.scan)
+    count = _awaitable(Index.count)
+    count_batch = _awaitable(Index.count_batch)
+    count_documents = _awaitable(Index.count_documents)
+    count_documents_batch = _awaitable(Index.count_documents_batch)
+    locate = _awaitable(Index.locate)
+    locate_batch = _awaitable(Index.locate_batch)
+    next_tokens = _awaitable(Index.next_tokens)
+    next_tokens_batch = _awaitable(Index.next_tokens_batch)
+
+    async def document(self, number: int, start: int = 0, stop: int | None = None) -> Passage:
+        """Tokens `start` to `stop` of a document, with its label."""
+
+        def read() -> Passage:
+            whole = self.blocking.document(number)
+            tokens, tokenizer = whole[start:stop].tokens, self.blocking.tokenizer
+            label = whole.source, whole.row, whole.id, whole.metadata
+            text = tokenizer.decode(tokens) if tokenizer else None
+            return Passage(whole.number, len(whole), *label, tokens, text)
+
+        return await _run(self._pool, read)
+
+    async def verify(
+        self,
+        generations: Generations | AsyncIterable[tuple[Any, Query]],
+        min_length: int = DEFAULT_MIN_LENGTH,
+        sources: int = 1,
+    ) -> AsyncIterator[Verdict]:
+        """As `memindex.service.verify`. The generations may come from an async iterable."""
+        loop = asyncio.get_running_loop()
+        puller = None
+        if isinstance(generations, AsyncIterable):
+            generations = puller = _Puller(generations, loop)
+        verification = Verification(self.blocking, generations, min_length, sources)
+        arrived: asyncio.Queue[Verdict | BaseException | None] = asyncio.Queue()
+        room = threading.Semaphore(_VERDICTS_AHEAD)
+
+        def relay() -> None:
+            end = None
+            try:
+                for verdict in verification.verdicts():
+                    loop.call_soon_threadsafe(arrived.put_nowait, verdict)
+                    room.acquire()
+            except BaseException as error:
+                end = error
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(arrived.put_nowait, end)
+
+        threading.Thread(target=relay, name="memindex-verify", daemon=True).start()
+        try:
+            while isinstance(outcome := await arrived.get(), Verdict):
+                room.release()
+                yield outcome
+            if outcome is not None:
+                raise outcome
+        finally:
+            verification.cancel()
+            room.release(_VERDICTS_AHEAD)
+            if puller:
+                puller.cancel()
+
+
+class _Puller(Iterator[T]):
+    """An async iterable, as an iterator for another thread."""
+
+    def __init__(self, source: AsyncIterable[T], loop: asyncio.AbstractEventLoop) -> None:
+        self._source = aiter(source)
+        self._loop = loop
+        self._pending: Future[T] | None = None
+
+    def __next__(self) -> T:
+        self._pending = asyncio.run_coroutine_threadsafe(self._next(), self._loop)
+        try:
+            return self._pending.result()
+        except StopAsyncIteration:
+            raise StopIteration from None
+
+    async def _next(self) -> T:
+        return await anext(self._source)
+
+    def cancel(self) -> None:
+        if self._pending:
+            self._pending.cancel()

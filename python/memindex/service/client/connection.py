@@ -1,0 +1,202 @@
+"""Calls to one server: several in flight, repeated through outages, and cancellable."""
+
+import os
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import grpc
+
+from memindex._core import Cancellation
+from memindex.errors import CancelledError, Error
+from memindex.service import index_pb2 as pb
+from memindex.service.client.options import Options, open_channel
+from memindex.service.errors import (
+    TOO_LARGE,
+    AnswerTooLargeError,
+    OverloadedError,
+    UnavailableError,
+    error_of,
+)
+from memindex.service.wire import SERVICE
+
+cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+"""Stops the calls made in this context, for callers that reach them through an `Index`."""
+
+TRANSIENT = (UnavailableError, OverloadedError)
+
+_IN_FLIGHT = 4
+_POLL_SECONDS = 0.05
+
+_grpc_process: int | None = None
+"""The process in which gRPC's threads were started. A forked child has their locks but not them."""
+
+
+class Backoff:
+    """The pauses of one outage. They double, with jitter so that workers do not return at once."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self.reset()
+
+    def reset(self) -> None:
+        self._give_up: float | None = None
+        self._pause = 0.02
+
+    def wait(self, error: Error) -> None:
+        """Pause, or raise `error` if the outage has lasted too long."""
+        now = time.monotonic()
+        if self._give_up is None:
+            self._give_up = now + self._patience
+        if now >= self._give_up:
+            raise error
+        time.sleep(min(self._pause * random.uniform(0.5, 1), self._give_up - now))
+        self._pause = min(2 * self._pause, 1)
+
+
+class Connection:
+    """Connects on first use, so that one can be unpickled anywhere."""
+
+    def __init__(self, url: str, options: Options) -> None:
+        self.url = url
+        self.options = options
+        self._lock = threading.Lock()
+        self._channel: grpc.Channel | None = None
+        self._methods: dict[str, Any] = {}
+        self._metadata: tuple[tuple[str, str], ...] = ()
+        self._closed = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Connection, (self.url, self.options)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._channel is not None and _grpc_process == os.getpid():
+            self._channel.close()
+
+    def call(
+        self,
+        method: str,
+        request: Any,
+        cancel: Cancellation | None = None,
+        patience: float | None = None,
+        started: Any = None,
+    ) -> Any:
+        """The response. `started` is an attempt that is already under way."""
+        cancel = cancel or cancellation.get()
+        backoff = None
+        while True:
+            try:
+                if started is None and cancel is None:
+                    return self._invoke(method, request, blocking=True)
+                return _result(started or self._invoke(method, request), cancel)
+            except grpc.RpcError as failure:
+                error = self.translate(failure)
+            if not isinstance(error, TRANSIENT):
+                raise error
+            backoff = backoff or Backoff(self.options.retry_for if patience is None else patience)
+            backoff.wait(error)
+            started = None
+
+    def pipeline(
+        self, method: str, requests: Iterable[Any], cancel: Cancellation | None
+    ) -> Iterator[Any]:
+        """A response for each request, in order. Later ones are sent while the server searches."""
+        flying: deque[tuple[Any, Any]] = deque()
+
+        def land() -> Any:
+            request, started = flying.popleft()
+            return self.call(method, request, cancel, started=started)
+
+        try:
+            for request in requests:
+                flying.append((request, self._invoke(method, request)))
+                if len(flying) == _IN_FLIGHT:
+                    yield land()
+            while flying:
+                yield land()
+        finally:
+            for _, started in flying:
+                started.cancel()
+
+    def stream(self, requests: Iterator[bytes]) -> Any:
+        """A `Verify` call, which yields its responses."""
+        return self._invoke("Verify", requests, blocking=True)
+
+    def translate(self, failure: Any) -> Error:
+        if self._closed:
+            return _closed()
+        code, details = failure.code(), failure.details()
+        if TOO_LARGE in (failure.trailing_metadata() or ()):
+            return AnswerTooLargeError(details)
+        if code is grpc.StatusCode.DEADLINE_EXCEEDED:
+            details = f"no answer within the timeout of {self.options.timeout} s"
+        elif code is grpc.StatusCode.FAILED_PRECONDITION and not self.options.subset:
+            details += ": open it again, or pass follow=True to move on to each new commit"
+        elif code is grpc.StatusCode.UNAVAILABLE and "failed to connect" in details:
+            details = (
+                "cannot connect. Check that `memindex serve` runs there, and that the address "
+                f"starts with grpcs:// exactly if it uses TLS ({details})"
+            )
+        return error_of(code.value[0], f"{self.url}: {details}")
+
+    def _invoke(self, name: str, request: Any, blocking: bool = False) -> Any:
+        method = self._method(name)
+        timeout = None if name == "Verify" else self.options.timeout
+        try:
+            return (method if blocking else method.future)(request, timeout, self._metadata)
+        except ValueError:
+            if self._closed:
+                raise _closed() from None
+            raise
+
+    def _method(self, name: str) -> Any:
+        global _grpc_process
+        if self._closed:
+            raise _closed()
+        if _grpc_process not in (None, os.getpid()):
+            raise Error(
+                "gRPC cannot be used in a process that was forked after it was started: start "
+                'workers with multiprocessing.get_context("spawn"), to which an open index can be '
+                "passed, or connect only after forking"
+            )
+        if not self._methods:
+            with self._lock:
+                if not self._methods:
+                    self._channel, self._metadata = open_channel(self.url, self.options)
+                    _grpc_process = os.getpid()
+                    self._methods = _methods(self._channel)
+        return self._methods[name]
+
+
+def _methods(channel: grpc.Channel) -> dict[str, Any]:
+    methods: dict[str, Any] = {}
+    for method in pb.DESCRIPTOR.services_by_name["IndexService"].methods:
+        path = f"/{SERVICE}/{method.name}"
+        read = getattr(pb, method.output_type.name).FromString
+        if method.client_streaming:
+            methods[method.name] = channel.stream_stream(path, None, read)
+        else:
+            write = getattr(pb, method.input_type.name).SerializeToString
+            methods[method.name] = channel.unary_unary(path, write, read)
+    return methods
+
+
+def _result(started: Any, cancel: Cancellation | None) -> Any:
+    try:
+        while not (cancel and cancel.cancelled):
+            try:
+                return started.result(_POLL_SECONDS if cancel else None)
+            except grpc.FutureTimeoutError:
+                continue
+        raise CancelledError("the call was cancelled")
+    finally:
+        started.cancel()  # on Ctrl-C too, so that the server stops
+
+
+def _closed() -> Error:
+    return Error("this index is closed")

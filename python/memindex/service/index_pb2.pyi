@@ -1,0 +1,408 @@
+# Written by proto/generate.py.
+# ruff: noqa
+# fmt: off
+# mypy: ignore-errors
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class View(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    VIEW_UNSPECIFIED: _ClassVar[View]
+    VIEW_TEXT: _ClassVar[View]
+    VIEW_TOKENS: _ClassVar[View]
+    VIEW_PACKED: _ClassVar[View]
+    VIEW_LABEL: _ClassVar[View]
+VIEW_UNSPECIFIED: View
+VIEW_TEXT: View
+VIEW_TOKENS: View
+VIEW_PACKED: View
+VIEW_LABEL: View
+
+class Query(_message.Message):
+    __slots__ = ("tokens", "text")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    text: str
+    def __init__(self, tokens: _Optional[_Iterable[int]] = ..., text: _Optional[str] = ...) -> None: ...
+
+class PackedIntegers(_message.Message):
+    __slots__ = ("data", "width")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    WIDTH_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    width: int
+    def __init__(self, data: _Optional[bytes] = ..., width: _Optional[int] = ...) -> None: ...
+
+class PackedQueries(_message.Message):
+    __slots__ = ("tokens", "lengths")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    tokens: PackedIntegers
+    lengths: PackedIntegers
+    def __init__(self, tokens: _Optional[_Union[PackedIntegers, _Mapping]] = ..., lengths: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
+
+class Expectation(_message.Message):
+    __slots__ = ("fingerprint", "tokenizer_fingerprint", "subset")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    tokenizer_fingerprint: str
+    subset: Subset
+    def __init__(self, fingerprint: _Optional[str] = ..., tokenizer_fingerprint: _Optional[str] = ..., subset: _Optional[_Union[Subset, _Mapping]] = ...) -> None: ...
+
+class Subset(_message.Message):
+    __slots__ = ("group", "groups", "layout")
+    GROUP_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    LAYOUT_FIELD_NUMBER: _ClassVar[int]
+    group: int
+    groups: int
+    layout: str
+    def __init__(self, group: _Optional[int] = ..., groups: _Optional[int] = ..., layout: _Optional[str] = ...) -> None: ...
+
+class Occurrence(_message.Message):
+    __slots__ = ("document", "offset", "source", "row", "id")
+    DOCUMENT_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    document: int
+    offset: int
+    source: str
+    row: int
+    id: str
+    def __init__(self, document: _Optional[int] = ..., offset: _Optional[int] = ..., source: _Optional[str] = ..., row: _Optional[int] = ..., id: _Optional[str] = ...) -> None: ...
+
+class GetInfoRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetInfoResponse(_message.Message):
+    __slots__ = ("tokens", "documents", "shards", "tokenizer", "fingerprint", "tokenizer_fingerprint", "fold", "bytes", "format", "max_query_tokens", "packed", "lost", "subset", "limits")
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+    SHARDS_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    FOLD_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_FIELD_NUMBER: _ClassVar[int]
+    MAX_QUERY_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
+    SUBSET_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    tokens: int
+    documents: int
+    shards: int
+    tokenizer: str
+    fingerprint: str
+    tokenizer_fingerprint: str
+    fold: bool
+    bytes: int
+    format: int
+    max_query_tokens: int
+    packed: bool
+    lost: _containers.RepeatedScalarFieldContainer[str]
+    subset: Subset
+    limits: Limits
+    def __init__(self, tokens: _Optional[int] = ..., documents: _Optional[int] = ..., shards: _Optional[int] = ..., tokenizer: _Optional[str] = ..., fingerprint: _Optional[str] = ..., tokenizer_fingerprint: _Optional[str] = ..., fold: _Optional[bool] = ..., bytes: _Optional[int] = ..., format: _Optional[int] = ..., max_query_tokens: _Optional[int] = ..., packed: _Optional[bool] = ..., lost: _Optional[_Iterable[str]] = ..., subset: _Optional[_Union[Subset, _Mapping]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+
+class Limits(_message.Message):
+    __slots__ = ("message_bytes", "query_tokens", "queries", "rows", "queued_bytes", "calls")
+    MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    QUERY_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    QUEUED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    message_bytes: int
+    query_tokens: int
+    queries: int
+    rows: int
+    queued_bytes: int
+    calls: int
+    def __init__(self, message_bytes: _Optional[int] = ..., query_tokens: _Optional[int] = ..., queries: _Optional[int] = ..., rows: _Optional[int] = ..., queued_bytes: _Optional[int] = ..., calls: _Optional[int] = ...) -> None: ...
+
+class GetTokenizerRequest(_message.Message):
+    __slots__ = ("expect",)
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ...) -> None: ...
+
+class GetTokenizerResponse(_message.Message):
+    __slots__ = ("fingerprint", "tokenizer")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    TOKENIZER_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    tokenizer: bytes
+    def __init__(self, fingerprint: _Optional[str] = ..., tokenizer: _Optional[bytes] = ...) -> None: ...
+
+class LongestMatchRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "min_length")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    MIN_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    min_length: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., min_length: _Optional[int] = ...) -> None: ...
+
+class LongestMatchResponse(_message.Message):
+    __slots__ = ("fingerprint", "start", "length", "char_start", "char_end")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    CHAR_START_FIELD_NUMBER: _ClassVar[int]
+    CHAR_END_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    start: _containers.RepeatedScalarFieldContainer[int]
+    length: _containers.RepeatedScalarFieldContainer[int]
+    char_start: _containers.RepeatedScalarFieldContainer[int]
+    char_end: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., start: _Optional[_Iterable[int]] = ..., length: _Optional[_Iterable[int]] = ..., char_start: _Optional[_Iterable[int]] = ..., char_end: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class MatchLengthsRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+
+class MatchLengthsResponse(_message.Message):
+    __slots__ = ("fingerprint", "results", "packed")
+    class Result(_message.Message):
+        __slots__ = ("lengths",)
+        LENGTHS_FIELD_NUMBER: _ClassVar[int]
+        lengths: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, lengths: _Optional[_Iterable[int]] = ...) -> None: ...
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    results: _containers.RepeatedCompositeFieldContainer[MatchLengthsResponse.Result]
+    packed: PackedIntegers
+    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[MatchLengthsResponse.Result, _Mapping]]] = ..., packed: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
+
+class ScanRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "min_length")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    MIN_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    min_length: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., min_length: _Optional[int] = ...) -> None: ...
+
+class ScanResponse(_message.Message):
+    __slots__ = ("fingerprint", "query", "start", "length", "char_start", "char_end")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    CHAR_START_FIELD_NUMBER: _ClassVar[int]
+    CHAR_END_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    query: _containers.RepeatedScalarFieldContainer[int]
+    start: _containers.RepeatedScalarFieldContainer[int]
+    length: _containers.RepeatedScalarFieldContainer[int]
+    char_start: _containers.RepeatedScalarFieldContainer[int]
+    char_end: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., query: _Optional[_Iterable[int]] = ..., start: _Optional[_Iterable[int]] = ..., length: _Optional[_Iterable[int]] = ..., char_start: _Optional[_Iterable[int]] = ..., char_end: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class CountRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+
+class CountResponse(_message.Message):
+    __slots__ = ("fingerprint", "counts")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    counts: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class CountDocumentsRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "limit")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    limit: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class CountDocumentsResponse(_message.Message):
+    __slots__ = ("fingerprint", "counts")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    counts: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class LocateRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "limit")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    limit: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class LocateResponse(_message.Message):
+    __slots__ = ("fingerprint", "results")
+    class Result(_message.Message):
+        __slots__ = ("occurrences",)
+        OCCURRENCES_FIELD_NUMBER: _ClassVar[int]
+        occurrences: _containers.RepeatedCompositeFieldContainer[Occurrence]
+        def __init__(self, occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ...) -> None: ...
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    results: _containers.RepeatedCompositeFieldContainer[LocateResponse.Result]
+    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[LocateResponse.Result, _Mapping]]] = ...) -> None: ...
+
+class NextTokensRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+
+class NextTokensResponse(_message.Message):
+    __slots__ = ("fingerprint", "results")
+    class Result(_message.Message):
+        __slots__ = ("tokens", "counts")
+        TOKENS_FIELD_NUMBER: _ClassVar[int]
+        COUNTS_FIELD_NUMBER: _ClassVar[int]
+        tokens: _containers.RepeatedScalarFieldContainer[int]
+        counts: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, tokens: _Optional[_Iterable[int]] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    results: _containers.RepeatedCompositeFieldContainer[NextTokensResponse.Result]
+    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[NextTokensResponse.Result, _Mapping]]] = ...) -> None: ...
+
+class GetDocumentRequest(_message.Message):
+    __slots__ = ("expect", "document", "start", "stop", "view")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENT_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    document: int
+    start: int
+    stop: int
+    view: View
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., document: _Optional[int] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., view: _Optional[_Union[View, str]] = ...) -> None: ...
+
+class GetDocumentResponse(_message.Message):
+    __slots__ = ("fingerprint", "length", "source", "row", "id", "metadata", "text", "tokens", "packed")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    LENGTH_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    length: int
+    source: str
+    row: int
+    id: str
+    metadata: str
+    text: str
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    packed: PackedIntegers
+    def __init__(self, fingerprint: _Optional[str] = ..., length: _Optional[int] = ..., source: _Optional[str] = ..., row: _Optional[int] = ..., id: _Optional[str] = ..., metadata: _Optional[str] = ..., text: _Optional[str] = ..., tokens: _Optional[_Iterable[int]] = ..., packed: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
+
+class VerifyRequest(_message.Message):
+    __slots__ = ("expect", "id", "tokens", "text", "packed", "min_length", "sources")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    MIN_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    id: str
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    text: str
+    packed: PackedIntegers
+    min_length: int
+    sources: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., id: _Optional[str] = ..., tokens: _Optional[_Iterable[int]] = ..., text: _Optional[str] = ..., packed: _Optional[_Union[PackedIntegers, _Mapping]] = ..., min_length: _Optional[int] = ..., sources: _Optional[int] = ...) -> None: ...
+
+class VerifyResponse(_message.Message):
+    __slots__ = ("fingerprint", "id", "error", "tokens", "memorized_tokens", "spans")
+    class Span(_message.Message):
+        __slots__ = ("start", "length", "char_start", "char_end", "count", "sources")
+        START_FIELD_NUMBER: _ClassVar[int]
+        LENGTH_FIELD_NUMBER: _ClassVar[int]
+        CHAR_START_FIELD_NUMBER: _ClassVar[int]
+        CHAR_END_FIELD_NUMBER: _ClassVar[int]
+        COUNT_FIELD_NUMBER: _ClassVar[int]
+        SOURCES_FIELD_NUMBER: _ClassVar[int]
+        start: int
+        length: int
+        char_start: int
+        char_end: int
+        count: int
+        sources: _containers.RepeatedCompositeFieldContainer[Occurrence]
+        def __init__(self, start: _Optional[int] = ..., length: _Optional[int] = ..., char_start: _Optional[int] = ..., char_end: _Optional[int] = ..., count: _Optional[int] = ..., sources: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ...) -> None: ...
+    class Error(_message.Message):
+        __slots__ = ("code", "message")
+        CODE_FIELD_NUMBER: _ClassVar[int]
+        MESSAGE_FIELD_NUMBER: _ClassVar[int]
+        code: int
+        message: str
+        def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    MEMORIZED_TOKENS_FIELD_NUMBER: _ClassVar[int]
+    SPANS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    id: str
+    error: VerifyResponse.Error
+    tokens: int
+    memorized_tokens: int
+    spans: _containers.RepeatedCompositeFieldContainer[VerifyResponse.Span]
+    def __init__(self, fingerprint: _Optional[str] = ..., id: _Optional[str] = ..., error: _Optional[_Union[VerifyResponse.Error, _Mapping]] = ..., tokens: _Optional[int] = ..., memorized_tokens: _Optional[int] = ..., spans: _Optional[_Iterable[_Union[VerifyResponse.Span, _Mapping]]] = ...) -> None: ...

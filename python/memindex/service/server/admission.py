@@ -1,0 +1,66 @@
+"""Keeps the server's memory bounded, by counting the calls and bytes that it holds."""
+
+import asyncio
+from typing import Any
+
+import grpc
+
+from memindex.errors import ArgumentError
+from memindex.service.errors import OverloadedError
+from memindex.service.limits import Limits
+from memindex.service.server.metrics import Metrics
+
+# A message's size is known only once it has all arrived. One that takes this long may be large.
+_UPLOAD_SECONDS = 0.5
+_MOST_UPLOADS = 128
+
+
+class Admission:
+    """To be used from one event loop."""
+
+    def __init__(self, limits: Limits, metrics: Metrics) -> None:
+        self._limits = limits
+        self._uploads: set[asyncio.Timeout] = set()
+        self.calls = 0
+        self.bytes = 0
+        metrics.open_calls.set_function(lambda: self.calls)
+        metrics.queued_bytes.set_function(lambda: self.bytes)
+
+    @property
+    def full(self) -> bool:
+        return self.bytes >= self._limits.queued_bytes
+
+    def check_calls(self) -> None:
+        if self.calls > self._limits.calls:
+            raise OverloadedError(f"the server has {self._limits.calls:,} calls open: retry later")
+
+    def check_room(self, size: int) -> None:
+        """The last sixteenth of the room is kept for small requests, so large ones starve none."""
+        room = self._limits.queued_bytes
+        if size > room >> 12:
+            room -= room >> 4
+        if self.bytes and self.bytes + size > room:
+            raise OverloadedError("the server's queue is full: retry later")
+
+    async def receive(self, context: Any) -> bytes:
+        """The one message of a call."""
+        try:
+            async with asyncio.timeout(None) as arrival:
+                timer = asyncio.get_running_loop().call_later(_UPLOAD_SECONDS, self._slow, arrival)
+                try:
+                    data = await context.read()
+                finally:
+                    timer.cancel()
+                    self._uploads.discard(arrival)
+        except TimeoutError:
+            raise OverloadedError("too many requests are still arriving: retry later") from None
+        if data is grpc.aio.EOF:
+            raise ArgumentError("the call has no request message")
+        self.check_room(len(data))
+        return bytes(data)
+
+    def _slow(self, arrival: asyncio.Timeout) -> None:
+        if len(self._uploads) < _MOST_UPLOADS:
+            self._uploads.add(arrival)
+        else:
+            arrival.reschedule(0)

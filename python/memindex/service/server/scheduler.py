@@ -1,0 +1,150 @@
+"""Takes requests from the event loop to worker threads, and joins the small ones on the way.
+
+Small, large and open-ended requests have threads of their own, so that no kind waits for another.
+"""
+
+import asyncio
+import logging
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from memindex._core import Cancellation
+from memindex.errors import ArgumentError, DamagedIndexError, Error
+from memindex.service.limits import Limits
+from memindex.service.server.metrics import Metrics
+from memindex.service.server.search import Operation, Search
+from memindex.service.server.snapshots import Snapshot
+
+log = logging.getLogger("memindex.service")
+
+Answer = bytes | Error
+"""A serialized response, or why there is none."""
+
+_SMALL_BYTES = 64 << 10
+_BATCH_BYTES = 512 << 10
+_LINGER_SECONDS = 0.002
+"""The longest that a small request waits for others to join it."""
+
+
+class _Kind(NamedTuple):
+    """Requests can share a search if these are equal."""
+
+    operation: Operation
+    settings: tuple[int, ...]
+    snapshot: Snapshot
+
+
+@dataclass
+class _Group:
+    kind: _Kind
+    requests: list[Any] = field(default_factory=list)
+    answers: list[asyncio.Future[Answer]] = field(default_factory=list)
+    size: int = 0
+    waiting: int = 0
+    cancel: Cancellation = field(default_factory=Cancellation)
+    timer: asyncio.Handle | None = None
+
+    def on_done(self, answer: asyncio.Future[Answer]) -> None:
+        self.waiting -= 1
+        if not self.waiting and answer.cancelled() and self.timer is None:
+            self.cancel.cancel()
+            self.requests = []
+
+
+class Scheduler:
+    """To be used from one event loop."""
+
+    def __init__(self, limits: Limits, metrics: Metrics, threads: int) -> None:
+        self._limits = limits
+        self._metrics = metrics
+        self._loop = asyncio.get_running_loop()
+        self._small = ThreadPoolExecutor(max(16, threads), "memindex-small")
+        self._large = ThreadPoolExecutor(max(4, threads // 2), "memindex-large")
+        self._open_ended = ThreadPoolExecutor(4, "memindex-open-ended")
+        self._forming: dict[_Kind, _Group] = {}
+
+    def submit(
+        self, operation: Operation, request: Any, size: int, snapshot: Snapshot, more: bool = False
+    ) -> asyncio.Future[Answer]:
+        """Cancelling the future stops the search, once no other request shares it.
+
+        With `more`, the caller expects further requests at once, and waiting for them pays.
+        """
+        snapshot.check(request.expect)
+        kind = _Kind(operation, operation.settings(request), snapshot)
+        open_ended = operation.open_ended(request)
+        alone = open_ended or size > _SMALL_BYTES
+        group = None if alone else self._forming.get(kind)
+        if group is None:
+            group = _Group(kind)
+            snapshot.users += 1
+        answer: asyncio.Future[Answer] = self._loop.create_future()
+        answer.add_done_callback(group.on_done)
+        group.requests.append(request)
+        group.answers.append(answer)
+        group.size += size
+        group.waiting += 1
+
+        if alone:
+            (self._open_ended if open_ended else self._large).submit(self._work, group)
+        elif group.timer is None:
+            # Even with no delay, the requests that the loop already has in hand join first.
+            self._forming[kind] = group
+            group.timer = self._loop.call_later(more * _LINGER_SECONDS, self._start_small, group)
+        elif group.size >= _BATCH_BYTES:
+            group.timer.cancel()
+            self._start_small(group)
+        return answer
+
+    def close(self) -> None:
+        for pool in (self._small, self._large, self._open_ended):
+            pool.shutdown(cancel_futures=True)
+
+    def _start_small(self, group: _Group) -> None:
+        del self._forming[group.kind]
+        group.timer = None
+        if not group.waiting:
+            group.requests = []
+        self._small.submit(self._work, group)
+
+    def _work(self, group: _Group) -> None:
+        answers = []
+        if requests := group.requests:
+            self._metrics.batch_requests.observe(len(requests))
+            with self._metrics.searches.track_inprogress():
+                answers = self._answer(group.kind, requests, group.cancel)
+        self._loop.call_soon_threadsafe(_deliver, group, answers)
+
+    def _answer(self, kind: _Kind, requests: list[Any], cancel: Cancellation) -> list[Answer]:
+        operation, settings, snapshot = kind
+        try:
+            search = Search(requests, snapshot, self._limits, cancel)
+            answers: list[Answer] = []
+            for response in operation.run(search, *settings):
+                response.fingerprint = snapshot.info.fingerprint
+                answers.append(response.SerializeToString())
+            self._metrics.tokens.inc(search.tokens)
+            return answers
+        except Error as error:
+            failure = type(error)(str(error))  # without the traceback, which holds the arrays
+        except BaseException as error:  # a Rust panic is no Exception
+            # The message might quote a query, so only the type and the place are logged.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error("%s failed with %s:\n%s", operation.name, type(error).__name__, place)
+            failure = Error(f"the server failed with {type(error).__name__}")
+        if len(requests) == 1 or not isinstance(failure, ArgumentError | DamagedIndexError):
+            return [failure] * len(requests)
+        # The fault may lie with one request, and the others are owed their answers.
+        half = len(requests) // 2
+        return self._answer(kind, requests[:half], cancel) + self._answer(
+            kind, requests[half:], cancel
+        )
+
+
+def _deliver(group: _Group, answers: list[Answer]) -> None:
+    group.kind.snapshot.users -= 1
+    for future, answer in zip(group.answers, answers, strict=False):
+        if not future.done():
+            future.set_result(answer)
