@@ -1,0 +1,110 @@
+//! What each token of a model spells.
+
+use std::collections::HashMap;
+
+use crate::symbol::{Decoder, Kind, Symbol, is_continuation, last_word, spell, symbols};
+
+/// A special token is given as no bytes, since decoders drop it. So is an id past the end.
+pub struct Vocabulary {
+    tokens: Vec<Box<[u8]>>,
+    /// The entries that are one word, with or without space before it: folded and sorted.
+    words: Vec<String>,
+    /// Tokens by their first visible character, with all gaps under a space.
+    by_first: HashMap<char, Vec<u32>>,
+    /// Tokens that begin inside a character.
+    continuations: Vec<u32>,
+    /// How many letters, digits and signs each token holds, at least.
+    solid: Vec<u32>,
+}
+
+impl Vocabulary {
+    pub fn new(tokens: Vec<Box<[u8]>>) -> Vocabulary {
+        let (mut words, mut continuations, mut solid) = (Vec::new(), Vec::new(), Vec::new());
+        let mut by_first: HashMap<char, Vec<u32>> = HashMap::new();
+        let mut folded = Vec::new();
+        for (id, token) in (0..).zip(&tokens) {
+            let mut decoder = Decoder::default();
+            folded.clear();
+            for &byte in token {
+                decoder.push(byte, |symbol| folded.push(symbol));
+            }
+            if let Some(&first) = folded.iter().find(|s| s.kind != Kind::Invisible) {
+                by_first.entry(bucket(first)).or_default().push(id);
+            }
+            if token.first().copied().is_some_and(is_continuation) {
+                continuations.push(id);
+            }
+            let word = last_word(&folded);
+            let lead = &folded[..folded.len() - word.len()];
+            if !word.is_empty()
+                && !decoder.is_mid_character()
+                && lead.iter().all(|symbol| symbol.kind == Kind::Gap)
+            {
+                words.push(spell(word));
+            }
+            let is_solid = |s: &&Symbol| matches!(s.kind, Kind::Letter | Kind::Digit | Kind::Other);
+            solid.push(folded.iter().filter(is_solid).count() as u32);
+        }
+        words.sort_unstable();
+        words.dedup();
+        Vocabulary {
+            tokens,
+            words,
+            by_first,
+            continuations,
+            solid,
+        }
+    }
+
+    pub fn bytes(&self, id: u32) -> &[u8] {
+        self.tokens.get(id as usize).map_or(&[], |token| token)
+    }
+
+    /// Whether some entry is this word, in any case or form.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.words.binary_search(&spell(&symbols(word))).is_ok()
+    }
+
+    pub(crate) fn ids(&self) -> impl Iterator<Item = u32> {
+        0..self.tokens.len() as u32
+    }
+
+    pub(crate) fn words_from(&self, prefix: &str) -> impl Iterator<Item = &String> {
+        let first = self.words.partition_point(|word| word.as_str() < prefix);
+        self.words[first..]
+            .iter()
+            .take_while(move |word| word.starts_with(prefix))
+    }
+
+    /// At least the tokens whose first visible symbol is this one.
+    pub(crate) fn starting_with(&self, symbol: Symbol) -> &[u32] {
+        self.by_first
+            .get(&bucket(symbol))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn continuations(&self) -> &[u32] {
+        &self.continuations
+    }
+
+    /// The shortest end of `ids` that is sure to hold more than `count` letters, digits and signs.
+    pub(crate) fn tail<'a>(&self, ids: &'a [u32], count: usize) -> &'a [u32] {
+        let mut seen = 0;
+        let start = ids.iter().rposition(|&id| {
+            seen += self
+                .solid
+                .get(id as usize)
+                .map_or(0, |&solid| solid as usize);
+            seen > count
+        });
+        &ids[start.unwrap_or(0)..]
+    }
+}
+
+fn bucket(symbol: Symbol) -> char {
+    if symbol.kind == Kind::Gap {
+        ' '
+    } else {
+        symbol.character
+    }
+}
