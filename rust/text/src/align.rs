@@ -20,7 +20,7 @@ impl Spellings {
     }
 }
 
-impl Encoder {
+impl Encoder<'_> {
     /// For each range of the ids of `text`, the characters that it covers whole.
     pub fn char_ranges(
         &self,
@@ -37,12 +37,8 @@ impl Encoder {
             let start = |at: usize| origins.get(at).map_or(text.len(), |origin| origin.start);
             let mut spans = self.spans(spellings, &folded)?;
             for span in &mut spans {
-                let end = if span.start < span.end {
-                    origins[span.end - 1].end
-                } else {
-                    start(span.start)
-                };
-                *span = start(span.start)..end;
+                let end = span.end.checked_sub(1).map_or(0, |at| origins[at].end);
+                *span = start(span.start)..end.max(start(span.start));
             }
             spans
         } else {

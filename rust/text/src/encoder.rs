@@ -10,9 +10,10 @@ use crate::parallel::map_groups;
 use crate::seam::Stitcher;
 
 /// A tokenizer model, and whether text is folded for it.
-pub struct Encoder {
+#[derive(Clone, Copy)]
+pub struct Encoder<'a> {
     /// The model.
-    pub engine: Engine,
+    pub engine: &'a Engine,
     /// Whether every text is folded first.
     pub fold: bool,
 }
@@ -40,7 +41,7 @@ impl Encoded {
     }
 }
 
-impl Encoder {
+impl Encoder<'_> {
     /// The ids of each text. `threads` counts the caller's; `None` is one for each core.
     pub fn encode_batch(&self, texts: &[Cow<'_, str>], threads: Option<usize>) -> Result<Encoded> {
         if !self.fold {
@@ -104,7 +105,7 @@ impl Encoder {
                 let found = ready.next_if(|((of, range, _), _)| (*of, range) == (number, wanted));
                 found.map(|(_, ids)| ids)
             };
-            stitchers[number].advance(&self.engine, text.as_ref(), last, prepared, &mut all.ids)?;
+            stitchers[number].advance(self.engine, text.as_ref(), last, prepared, &mut all.ids)?;
             all.offsets.push(all.ids.len());
         }
         Ok(all)
@@ -123,7 +124,7 @@ impl Stream {
     /// The ids that are settled once `piece` is added; all that remain, if it is the `last`.
     pub fn push(
         &mut self,
-        encoder: &Encoder,
+        encoder: Encoder<'_>,
         piece: &str,
         last: bool,
         threads: Option<usize>,

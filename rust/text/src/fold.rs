@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::decompose_compatible;
+use unicode_normalization::char::{canonical_combining_class, decompose_compatible};
 
 use crate::characters::{CharacterSet, attaches};
 
@@ -98,6 +98,7 @@ pub(crate) struct Folder {
     /// A base character and its marks, held until they can be composed, and where they came from.
     cluster: Vec<char>,
     origin: Range<usize>,
+    base: char,
     /// Whitespace that is held until the next character shows whether it counts.
     space: Option<Range<usize>>,
     previous: Kind,
@@ -141,11 +142,13 @@ impl Folder {
     ) {
         if self.cluster.is_empty() || !attaches(part) {
             self.compose(emit);
-            self.origin.start = origin.start;
+            (self.origin.start, self.base) = (origin.start, part);
+        } else if canonical_combining_class(part) == 0 {
+            self.base = part;
         }
         self.origin.end = origin.end;
         // İ is the Turkish capital of i, so its dot is a matter of case.
-        if !(part == '\u{307}' && self.cluster.first() == Some(&'i')) {
+        if !(part == '\u{307}' && self.base == 'i') {
             self.cluster.push(part);
         }
     }
