@@ -1,24 +1,47 @@
-"""A real `memindex serve` process on a free loopback port."""
+"""Real servers on free loopback ports, and a bare client for them."""
 
+import asyncio
 import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
+from concurrent.futures import Future
 from urllib.request import ProxyHandler, build_opener
 
+import grpc
+from memindex.service import index_pb2 as pb
+from memindex.service.addresses import Address
+from memindex.service.server.running import Settings, serve
+from memindex.service.server.snapshots import Snapshot
+from memindex.service.wire import SERVICE
 from prometheus_client.parser import text_string_to_metric_families
 
 
-class Server:
-    """`with Server(folder) as server: memindex.open(server.url)`. Options go to the command.
+class _Observed:
+    def metrics(self):
+        return (
+            build_opener(ProxyHandler({})).open(f"http://{self._metrics}/metrics").read().decode()
+        )
 
-    `prefix` goes before the command, to run it in a network namespace.
-    """
+    def metric(self, name, **labels):
+        """The sum of the samples with that name and those labels."""
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self.metrics())
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
 
-    def __init__(self, folder, *options, port=0, env=None, prefix=()):
-        self._command = [*prefix, sys.executable, "-m", "memindex", "serve", "--json"]
+
+class Server(_Observed):
+    """`with Server(folder) as server: memindex.open(server.url)`. A process, with these options."""
+
+    def __init__(self, folder, *options, port=0, env=None):
+        self._command = [sys.executable, "-m", "memindex", "serve", "--json"]
         self._command += ["--index", str(folder), "--metrics", "127.0.0.1:0", *map(str, options)]
         self._scheme = "grpcs" if "--tls-cert" in options else "grpc"
         self._env = os.environ | (env or {})
@@ -63,16 +86,64 @@ class Server:
         self._log.seek(0)
         return self._log.read()
 
-    def metrics(self):
-        return (
-            build_opener(ProxyHandler({})).open(f"http://{self._metrics}/metrics").read().decode()
-        )
 
-    def metric(self, name, **labels):
-        """The sum of the samples with that name and those labels."""
-        return sum(
-            sample.value
-            for family in text_string_to_metric_families(self.metrics())
-            for sample in family.samples
-            if sample.name == name and labels.items() <= sample.labels.items()
-        )
+class ThreadServer(_Observed):
+    """A server in this process, for a backend or `Settings` that the command does not offer."""
+
+    def __init__(self, backend, **settings):
+        loopback = Address("127.0.0.1", 0)
+        settings = Settings(loopback, metrics=loopback, **{"grace": 5} | settings)
+        started = Future()
+
+        async def main():
+            loop, stop = asyncio.get_running_loop(), asyncio.Event()
+            self._stop = lambda: loop.call_soon_threadsafe(stop.set)
+            await serve(
+                lambda: Snapshot(backend), settings, lambda *at: started.set_result(at), stop
+            )
+
+        self._thread = threading.Thread(target=asyncio.run, args=(main(),), daemon=True)
+        self._thread.start()
+        self.address, self._metrics = map(str, started.result(60))
+        self.url = f"grpc://{self.address}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stop()
+        self._thread.join(60)
+        assert not self._thread.is_alive()
+
+
+class Stub:
+    """The methods as another language sees them: `stub.Scan(queries=[{"text": "..."}])`."""
+
+    def __init__(self, server):
+        options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+        self.channel = grpc.insecure_channel(server.address, options)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.channel.close()
+
+    def method(self, name):
+        """It takes messages or raw bytes."""
+        kind = self.channel.stream_stream if name == "Verify" else self.channel.unary_unary
+        return kind(f"/{SERVICE}/{name}", _serialize, getattr(pb, f"{name}Response").FromString)
+
+    def __getattr__(self, name):
+        return lambda **fields: self.method(name)(getattr(pb, f"{name}Request")(**fields), 60)
+
+
+def _serialize(message):
+    return message if isinstance(message, bytes) else message.SerializeToString()
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.02)

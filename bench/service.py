@@ -1,0 +1,228 @@
+"""The gRPC service on loopback: batched scans, the Verify stream, and many clients at once."""
+
+import asyncio
+import multiprocessing
+import re
+import subprocess
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import grpc
+import memindex
+import numpy as np
+from memindex.service import index_pb2 as pb
+from memindex.service import verify
+from memindex.service.wire import SERVICE, write_integers
+
+from bench import data
+from bench.report import Report, options
+from bench.timing import MEMINDEX, timed
+from bench.workloads import WORKLOADS, workload
+
+SPAWN = multiprocessing.get_context("spawn")
+CLIENTS = 64
+CLIENT_PROCESSES = 4
+
+
+class Served(NamedTuple):
+    address: str
+    pid: int
+
+    @property
+    def url(self) -> str:
+        return f"grpc://{self.address}"
+
+    def anonymous_megabytes(self) -> float:
+        """The server's own memory, without the pages of the index."""
+        found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
+        assert found
+        return int(found[1]) * 1024 / 1e6
+
+
+@contextmanager
+def serving(folder: Path) -> Iterator[Served]:
+    command = [*MEMINDEX, "serve", f"--index={folder}", "--listen=127.0.0.1:0", "--threads=1"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout
+            yield Served(process.stdout.readline().split()[-1], process.pid)
+        finally:
+            process.terminate()
+
+
+def in_turns(*works: Callable[[], object], turns: int) -> list[float]:
+    """The median seconds of each. They take turns, so that a noisy spell slows them all."""
+    times = [[timed(work)[0] for work in works] for _ in range(turns)]
+    return [median(column) for column in zip(*times, strict=True)]
+
+
+def batched(report: Report, name: str, queries: Any, local: memindex.Index, url: str) -> None:
+    with memindex.open(url) as remote:
+        assert list(remote.scan(queries)) == list(local.scan(queries))
+        far, near = in_turns(lambda: remote.scan(queries), lambda: local.scan(queries), turns=7)
+    report.figure(
+        f"scan over gRPC, {name}",
+        queries.size / far / 1e6,
+        "M tokens/s",
+        against="in process",
+        baseline=queries.size / near / 1e6,
+        at_least=0.7,
+    )
+
+
+def serve_nothing(use_asyncio: bool, parent: Connection) -> None:
+    """A stream that answers each message with an empty one, on either of grpcio's servers."""
+
+    def blocking(requests: Iterator[bytes], _: object) -> Iterator[bytes]:
+        return (b"" for _ in requests)
+
+    async def awaiting(requests: AsyncIterator[bytes], context: Any) -> None:
+        async for _ in requests:
+            await context.write(b"")
+
+    async def main() -> None:
+        server: Any = grpc.aio.server() if use_asyncio else grpc.server(ThreadPoolExecutor(2))
+        method: Any = grpc.stream_stream_rpc_method_handler(awaiting if use_asyncio else blocking)
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(SERVICE, {"Verify": method})]
+        )
+        port = server.add_insecure_port("127.0.0.1:0")
+        if starting := server.start():
+            await starting
+        parent.send(f"127.0.0.1:{port}")
+        await asyncio.Event().wait()
+
+    asyncio.run(main())
+
+
+@contextmanager
+def empty_handler(use_asyncio: bool) -> Iterator[str]:
+    ours, theirs = SPAWN.Pipe()
+    process = SPAWN.Process(target=serve_nothing, args=(use_asyncio, theirs))
+    process.start()
+    try:
+        yield ours.recv()
+    finally:
+        process.terminate()
+        process.join()
+
+
+def send_all(address: str, messages: list[bytes]) -> None:
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        responses: Any = channel.stream_stream(f"/{SERVICE}/Verify")(iter(messages))
+        assert sum(1 for _ in responses) == len(messages)
+
+
+def streamed(report: Report, queries: Any, local: memindex.Index, served: Served) -> None:
+    messages = []
+    for query in queries:
+        request = pb.VerifyRequest()
+        write_integers(request.packed, query)
+        messages.append(request.SerializeToString())
+    with (
+        memindex.open(served.url) as remote,
+        empty_handler(use_asyncio=False) as blocking,
+        empty_handler(use_asyncio=True) as awaiting,
+    ):
+        found = [(v.id, *span[:2]) for v in verify(remote, enumerate(queries)) for span in v.spans]
+        assert found == [span[:3] for span in local.scan(queries)]
+        client, bare, *empty = in_turns(
+            lambda: list(verify(remote, enumerate(queries))),
+            *(partial(send_all, at, messages) for at in (served.address, blocking, awaiting)),
+            turns=3,
+        )
+    for name, seconds in (("prepared messages", bare), ("through verify()", client)):
+        report.figure(
+            f"Verify stream, {name}",
+            len(queries) / seconds,
+            "generations/s",
+            against="an empty handler",
+            baseline=len(queries) / min(empty),
+            at_least=0.6,
+        )
+
+
+class Outcome(NamedTuple):
+    latencies: list[float]
+    errors: int
+    wrong: int
+
+
+def run_client(url: str, queries: Any, expected: list[Any], until: float, seed: int) -> Outcome:
+    """One generation a call, each as soon as the last is answered. Nothing is retried."""
+    latencies, errors, wrong, random = [], 0, 0, np.random.default_rng(seed)
+    with memindex.open(url, wait=60, retry_for=0) as index:
+        while time.time() < until:
+            number = int(random.integers(len(queries)))
+            try:
+                seconds, spans = timed(partial(index.scan, queries[number : number + 1]))
+            except memindex.Error:
+                errors += 1
+            else:
+                latencies.append(seconds)
+                wrong += list(spans) != expected[number]
+    return Outcome(latencies, errors, wrong)
+
+
+def run_clients(client: Callable[[int], Outcome], seeds: range) -> list[Outcome]:
+    with ThreadPoolExecutor(len(seeds)) as threads:
+        return list(threads.map(client, seeds))
+
+
+def crowded(
+    report: Report, queries: Any, local: memindex.Index, served: Served, duration: float
+) -> None:
+    expected = [list(local.scan([query])) for query in queries]
+    client = partial(run_client, served.url, queries, expected, time.time() + duration)
+    with ProcessPoolExecutor(CLIENT_PROCESSES, SPAWN) as processes:
+        shares = [range(first, CLIENTS, CLIENT_PROCESSES) for first in range(CLIENT_PROCESSES)]
+        running = [processes.submit(run_clients, client, seeds) for seeds in shares]
+        time.sleep(duration * 0.3)
+        warm = served.anonymous_megabytes()
+        time.sleep(duration * 0.65)
+        growth = served.anonymous_megabytes() - warm
+        outcomes = [outcome for share in running for outcome in share.result()]
+    milliseconds = np.concatenate([outcome.latencies for outcome in outcomes]) * 1000
+    name = f"{CLIENTS} clients for {duration:.0f} s"
+    report.figure(f"{name}: calls", len(milliseconds) / duration, "calls/s")
+    report.figure(f"{name}: p50", np.percentile(milliseconds, 50), "ms")
+    report.figure(f"{name}: p99", np.percentile(milliseconds, 99), "ms")
+    report.figure(f"{name}: errors", sum(o.errors for o in outcomes), "calls", at_most=0)
+    report.figure(f"{name}: wrong answers", sum(o.wrong for o in outcomes), "calls", at_most=0)
+    note = f"from {warm:.0f} MB, once warm"
+    report.figure(f"{name}: growth of the server", growth, "MB", at_most=5, note=note)
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--soak", action="store_true", help="run the many clients for five minutes")
+    args = parser.parse_args()
+    count = 2000 if args.quick else 20_000
+    folder = data.index_folder(args.corpus, shards=1)
+    setup = (
+        f"The {args.corpus} corpus in one shard, {count:,} queries of 512 tokens, one thread a "
+        "search, with clients and server on the same cores. The empty handler is on the faster of "
+        "grpcio's two servers."
+    )
+    with (
+        Report("service", "The gRPC service", setup) as report,
+        memindex.open(folder, threads=1) as local,
+        serving(folder) as served,
+    ):
+        queries = {name: workload(name, args.corpus, count, args.seed) for name in WORKLOADS}
+        for name in WORKLOADS:
+            batched(report, name, queries[name], local, served.url)
+        streamed(report, queries["generated"][: count // 2], local, served)
+        duration = 300 if args.soak else 8 if args.quick else 60
+        crowded(report, queries["generated"][:1000], local, served, duration)
+
+
+if __name__ == "__main__":
+    main()

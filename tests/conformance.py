@@ -1,0 +1,173 @@
+"""The checks that every kind of index must pass, against the brute-force twin.
+
+It is also a script, for an index that only another network namespace can reach:
+`python conformance.py ADDRESS CORPUS`.
+"""
+
+import pickle
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import memindex
+import numpy as np
+import pytest
+from naive import NaiveIndex
+
+_ALPHABETS = {
+    "binary": [0, 1],
+    # On both sides of each width on the wire, and of the two-unit boundary in the index.
+    "edges": [0, 255, 256, memindex._core.FIRST_WIDE_ID, 65535, 65536, 2_000_000],
+    "text": list("abé 世😀\n"),
+}
+CORPORA = list(_ALPHABETS)
+
+
+class Corpus:
+    """Seeded documents with repeats, runs and empty ones, and queries that partly copy them."""
+
+    def __init__(self, name):
+        self.random = rng = random.Random(name)
+        self.alphabet = _ALPHABETS[name]
+        self.is_text = name == "text"
+        documents = [rng.choices(self.alphabet, k=rng.randrange(160)) for _ in range(24)]
+        documents += [[], documents[0], self.alphabet[:2] * 70, self.alphabet[:1] * 90]
+        documents += [document[20:110] for document in documents[:6]]
+        rng.shuffle(documents)
+        self._symbols = documents
+        self.documents = [self._query(document) for document in documents]
+        self.ids = [None if n % 3 else f"doc-{n}" * (n % 2) for n in range(len(documents))]
+        self.metadata = [{"n": n, "big": 2**60, "é": [None]} for n in range(len(documents))]
+        self.naive = NaiveIndex(map(self.tokens, self.documents))
+        self.queries = [self._query(self._splice()) for _ in range(40)] + [[], self.documents[1]]
+        self.queries += [self._query(self.alphabet[:2] * 100), [2**40, 1], [4464, 70000]]
+        self.short = [query[: rng.randrange(6)] for query in self.queries] + self.queries[:8]
+
+    def build(self, folder):
+        labels = {"ids": self.ids, "metadata": self.metadata, "shard_tokens": 300}
+        if self.is_text:
+            return memindex.build(texts=self.documents, index=folder, tokenizer="bytes", **labels)
+        return memindex.build(self.documents, folder, **labels)
+
+    @staticmethod
+    def tokens(query):
+        return list(query.encode()) if isinstance(query, str) else query
+
+    def _query(self, symbols):
+        return "".join(symbols) if self.is_text else symbols
+
+    def _splice(self):
+        rng, symbols = self.random, []
+        for _ in range(rng.randrange(1, 4)):
+            document = rng.choice(self._symbols)
+            start = rng.randrange(len(document) // 2 + 1)
+            symbols += document[start : start + rng.randrange(120)]
+            symbols += rng.choices(self.alphabet, k=rng.randrange(3))
+        return symbols
+
+
+def check_info(index, corpus):
+    assert index.info.documents == len(corpus.documents)
+    assert index.info.tokens == sum(map(len, corpus.naive.documents))
+    assert index.info.shards > 3
+    assert index.info.tokenizer == ("bytes" if corpus.is_text else None)
+    assert index.info.subset is None
+
+
+def check_match_lengths(index, corpus):
+    expected = [corpus.naive.match_lengths(corpus.tokens(query)) for query in corpus.queries]
+    assert [found.tolist() for found in index.match_lengths_batch(corpus.queries)] == expected
+    assert index.match_lengths(corpus.queries[0]).tolist() == expected[0]
+    assert index.match_lengths([]).dtype == np.int64
+
+
+def check_longest_match(index, corpus):
+    for least in (1, 7, 50):
+        expected = [corpus.naive.longest_match(corpus.tokens(q), least) for q in corpus.queries]
+        assert [found[:2] for found in index.longest_match_batch(corpus.queries, least)] == expected
+        assert [index.longest_match(q, least)[:2] for q in corpus.queries[-6:]] == expected[-6:]
+
+
+def check_scan(index, corpus):
+    for least in (1, 9, 49, 50, 51, 2**70):
+        spans = index.scan(corpus.queries, least)
+        expected = corpus.naive.scan(map(corpus.tokens, corpus.queries), least)
+        assert [span[:3] for span in spans] == expected
+        assert expected or least > 51
+        for span in spans if corpus.is_text else ():
+            if isinstance(text := corpus.queries[span.query], str):
+                copied = text.encode()[span.start : span.start + span.length]
+                assert copied in text[span.char_start : span.char_end].encode()
+
+
+def check_counts(index, corpus):
+    queries = list(map(corpus.tokens, corpus.short))
+    assert index.count_batch(corpus.short).tolist() == list(map(corpus.naive.count, queries))
+    documents = list(map(corpus.naive.count_documents, queries))
+    assert index.count_documents_batch(corpus.short).tolist() == documents
+    for limit in (0, 3):
+        capped = [min(count, limit) for count in documents]
+        assert index.count_documents_batch(corpus.short, limit).tolist() == capped
+
+
+def check_locate(index, corpus):
+    expected = [corpus.naive.occurrences(corpus.tokens(query)) for query in corpus.short]
+    for limit in (None, 0, 1, 10):
+        for found, places in zip(index.locate_batch(corpus.short, limit), expected, strict=True):
+            given = [occurrence[:2] for occurrence in found]
+            assert given == sorted(set(given) & set(places))
+            assert len(given) == len(places[:limit])
+            for document, _, source, row, id_ in found:
+                assert (source, row, id_) == ("<memory>", document, corpus.ids[document])
+
+
+def check_next_tokens(index, corpus):
+    answers = index.next_tokens_batch(corpus.short * 2)
+    for query, (ids, counts) in zip(corpus.short * 2, answers, strict=True):
+        found = list(zip(ids.tolist(), counts.tolist(), strict=True))
+        assert found == corpus.naive.next_tokens(corpus.tokens(query))
+
+
+def check_documents(index, corpus):
+    for number, tokens in enumerate(corpus.naive.documents):
+        document = index.document(number)
+        assert document.tokens.tolist() == tokens
+        assert document[5:20].tokens.tolist() == tokens[5:20]
+        assert document[20:5].tokens.tolist() == []
+        assert document.text == (corpus.documents[number] if corpus.is_text else None)
+        assert (document.id, document.metadata) == (corpus.ids[number], corpus.metadata[number])
+
+
+def check_empty_batches(index, corpus):
+    assert len(index.scan([])) == len(index.count_batch([])) == 0
+    assert index.longest_match_batch([]) == index.match_lengths_batch([]) == []
+    assert index.locate_batch([]) == index.next_tokens_batch([]) == []
+
+
+def check_mistakes(index, corpus):
+    with pytest.raises(ValueError, match="query 700"):
+        index.scan([[1, 2]] * 700 + [[1, -2]] + [[1, 2]] * 299)
+    with pytest.raises(ValueError, match="min_length"):
+        index.scan([[1]], 0)
+    with pytest.raises(ValueError, match="no document"):
+        index.document(len(corpus.documents))
+    if not corpus.is_text:
+        with pytest.raises(ValueError, match="--tokenizer"):
+            index.count("text")
+
+
+def check_threads_and_pickling(index, corpus):
+    expected = [corpus.naive.longest_match(corpus.tokens(query)) for query in corpus.queries]
+    with pickle.loads(pickle.dumps(index)) as copy, ThreadPoolExecutor(8) as pool:
+        assert [found[:2] for found in pool.map(copy.longest_match, corpus.queries)] == expected
+    with pytest.raises(memindex.Error, match="closed"):
+        copy.count([1])
+
+
+CHECKS = [check for name, check in globals().items() if name.startswith("check_")]
+
+if __name__ == "__main__":
+    with memindex.open(sys.argv[1]) as served:
+        for check in CHECKS:
+            check(served, Corpus(sys.argv[2]))
+    print(f"{len(CHECKS)} checks passed")

@@ -1,0 +1,140 @@
+"""The blocking and asyncio clients."""
+
+import asyncio
+import multiprocessing
+import pickle
+import socket
+import threading
+
+import memindex
+import pytest
+from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.service import AsyncIndex, IndexChangedError, UnavailableError, open_async
+from serving import Server, ThreadServer, wait_until
+
+
+def test_info_is_the_local_info(remote, local):
+    assert remote.info == local.info
+
+
+@pytest.mark.parametrize("address", ["grpc://", "grpc://host", "grpc://unix:/x", "grpc://h:70000"])
+def test_a_malformed_address(address):
+    with pytest.raises(ArgumentError, match="HOST:PORT"):
+        memindex.open(address)
+
+
+def test_mistaken_options(server):
+    with pytest.raises(ArgumentTypeError, match=r"tiemout: .* timeout"):
+        memindex.open(server.url, tiemout=1)
+    with pytest.raises(ArgumentError, match="seconds"):
+        memindex.open(server.url, timeout=-1)
+
+
+def test_no_server_is_a_plain_error(cli):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"grpc://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(UnavailableError, match="memindex serve"):
+            memindex.open(url, wait=0)
+        assert len(cli("info", "--index", url, status=1).stderr.splitlines()) == 1
+
+
+def test_the_callers_tokenizer_must_be_the_indexs(server, tmp_path):
+    memindex.open(server.url, tokenizer="bytes").close()
+    folded = memindex.build(texts=["a"], index=tmp_path / "a", tokenizer="bytes", fold=True)
+    bare = memindex.build([[1]], tmp_path / "b")
+    for index, cause in ((folded, "send text"), (bare, "no tokenizer")):
+        with ThreadServer(index.backend) as other, pytest.raises(ArgumentError, match=cause):
+            memindex.open(other.url, tokenizer="bytes")
+
+
+def test_a_batch_rides_out_a_restart(folder, local, corpus):
+    queries = corpus.short * 1000
+    with Server(folder) as server, memindex.open(server.url) as index:
+        assert index.tokenizer
+        server.kill()
+        restart = threading.Thread(target=server.start)
+        restart.start()
+        assert index.count_batch(queries).tolist() == local.count_batch(queries).tolist()
+        restart.join()
+
+
+def test_a_restart_on_another_index_is_noticed(tmp_path):
+    memindex.build([[1, 2]], tmp_path / "first").close()
+    memindex.build([[3, 4]], tmp_path / "second").close()
+    with Server(tmp_path / "first") as server:
+        index = memindex.open(server.url)
+        copy = pickle.dumps(index)
+    with Server(tmp_path / "second", port=server.port):
+        for stale in (index, pickle.loads(copy)):
+            with stale, pytest.raises(IndexChangedError):
+                stale.count([1, 2])
+
+
+def test_spawned_workers_are_given_an_open_index(remote, local, corpus):
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        assert pool.map(remote.count, corpus.short) == local.count_batch(corpus.short).tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_workers_fail_at_once_with_advice(remote, local):
+    assert remote.count("ab") == local.count("ab")
+    forking = multiprocessing.get_context("fork")
+    with forking.Pool(1) as pool, pytest.raises(memindex.Error, match="spawn"):
+        pool.apply_async(remote.count, ("ab",)).get(30)
+    assert remote.count("ab") == local.count("ab")
+
+
+def test_asyncio_has_every_query(server, local, corpus):
+    others = {"require_tokenizer", "tokenizer"}
+    assert {name for name in vars(memindex.Index) if name[0] != "_"} - others <= set(
+        dir(AsyncIndex)
+    )
+
+    async def main():
+        async with await open_async(server.url) as index:
+            matches = await asyncio.gather(*map(index.longest_match, corpus.queries))
+            assert matches == local.longest_match_batch(corpus.queries)
+            assert list(await index.scan(corpus.queries, 9)) == list(local.scan(corpus.queries, 9))
+            passage = await index.document(1, 0, 30)
+            assert (passage.text, passage.row) == (local.document(1)[:30].text, 1)
+            with pytest.raises(ArgumentError):
+                await index.count([-1])
+            async with pickle.loads(pickle.dumps(index)) as copy:
+                assert await copy.count("ab") == local.count("ab")
+
+    asyncio.run(main())
+
+
+def test_cancelling_a_task_stops_the_server(gated):
+    async def main():
+        async with await open_async(server.url) as index:
+            task = asyncio.create_task(index.scan([[gated.SLOW]]))
+            assert await asyncio.to_thread(gated.entered.acquire, timeout=60)
+            task.cancel()
+            assert await asyncio.to_thread(gated.cancelled.wait, 60)
+
+    with ThreadServer(gated) as server:
+        asyncio.run(main())
+
+
+def test_asyncio_streams(server):
+    async def generations(count, then_wait=False):
+        for number in range(count):
+            await asyncio.sleep(0)
+            yield number, "ab" * 30
+        if then_wait:
+            await asyncio.Event().wait()
+
+    async def main():
+        async with await open_async(server.url) as index:
+            found = [(v.id, v.memorized_tokens) async for v in index.verify(generations(600))]
+            assert found == [(number, 60) for number in range(600)]
+            assert [v.id async for v in index.verify({"only": "ab"})] == ["only"]
+
+            abandoned = index.verify(generations(1, then_wait=True))
+            assert (await anext(abandoned)).id == 0
+            await abandoned.aclose()
+            await asyncio.to_thread(wait_until, lambda: not server.metric("memindex_open_calls"))
+
+    asyncio.run(main())

@@ -1,0 +1,188 @@
+"""Limits, batching, fairness and cancellation."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import memindex
+import numpy as np
+import pytest
+from memindex.errors import ArgumentError, CancelledError
+from memindex.index.local import LocalBackend
+from memindex.service import OverloadedError
+from memindex.service import index_pb2 as pb
+from memindex.service.limits import Limits
+from serving import Server, Stub, ThreadServer, wait_until
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """A server, and the tokens of its index's only document."""
+    tokens = np.random.default_rng(0).integers(0, 70_000, 1_000_000, np.uint32)
+    folder = tmp_path_factory.mktemp("large") / "index"
+    memindex.build([tokens], folder).close()
+    with Server(folder) as server:
+        yield server, tokens
+
+
+def test_a_request_of_over_5_mb(large):
+    server, tokens = large
+    with memindex.open(server.url) as index:
+        spans = index.scan([[1], np.concatenate([tokens, tokens[:500_000]]), tokens[:60]])
+    assert [span[:3] for span in spans] == [(1, 0, 1_000_000), (1, 1_000_000, 500_000), (2, 0, 60)]
+
+
+def test_a_tiny_request_with_an_answer_of_over_50_mb(tmp_path):
+    name = "a long id " * 100
+    memindex.build([[7] * 60_000], tmp_path / "index", ids=[name]).close()
+    with (
+        ThreadServer(LocalBackend(tmp_path / "index")) as server,
+        memindex.open(server.url) as index,
+    ):
+        found = index.locate([7], limit=None)
+    assert found == [(0, offset, "<memory>", 0, name) for offset in range(60_000)]
+
+
+def test_a_batch_is_split_and_keeps_its_numbering(large):
+    server, tokens = large
+    queries = np.tile(tokens, 3).reshape(-1, 100)
+    queries[1::2] = 70_001
+    before = server.metric("memindex_calls_total", method="Scan")
+    with memindex.open(server.url) as index:
+        assert index.scan(queries).query.tolist() == list(range(0, len(queries), 2))
+        assert np.array_equal(index.document(0).tokens, tokens)
+    assert server.metric("memindex_calls_total", method="Scan") - before > 2
+
+
+def test_cancelling_stops_the_search_itself(large):
+    server, _ = large
+    novel = np.random.default_rng(1).integers(0, 65_000, 8_000_000, np.uint16)
+    request = pb.MatchLengthsRequest()
+    request.packed.tokens.data, request.packed.tokens.width = novel.tobytes(), 2
+    request.packed.lengths.data, request.packed.lengths.width = np.uint32(len(novel)).tobytes(), 4
+    searched = server.metric("memindex_query_tokens_total")
+    with Stub(server) as stub:
+        call = stub.method("MatchLengths").future(request)
+        wait_until(lambda: server.metric("memindex_searches") == 1)
+        assert call.cancel()
+        wait_until(lambda: server.metric("memindex_searches") == 0)
+    # Only a search that reaches its end counts its tokens.
+    assert server.metric("memindex_query_tokens_total") == searched
+
+
+def test_a_timeout_reaches_the_backend(gated):
+    with ThreadServer(gated) as server, memindex.open(server.url, timeout=2) as index:
+        with pytest.raises(CancelledError, match="timeout"):
+            index.scan([[gated.SLOW]])
+        assert gated.cancelled.wait(60)
+
+
+def test_requests_past_a_limit_are_refused(folder):
+    limits = Limits(message_bytes=4096, query_tokens=100, queries=5, rows=20)
+    with ThreadServer(LocalBackend(folder), limits=limits) as server, Stub(server) as stub:
+        for method, fields, code in [
+            ("Count", {"queries": [{"text": "a" * 5000}]}, "RESOURCE_EXHAUSTED"),
+            ("Count", {"queries": [{}, {"text": "a" * 101}]}, "INVALID_ARGUMENT.*query 1 has 101"),
+            ("Count", {"queries": [{}] * 6}, "INVALID_ARGUMENT.*6 queries"),
+            ("Locate", {"queries": [{"text": "a"}], "limit": 21}, "INVALID_ARGUMENT.*occurrences"),
+            ("NextTokens", {"queries": [{}] * 5}, "INVALID_ARGUMENT.*next tokens"),
+            ("GetDocument", {"document": 1}, "INVALID_ARGUMENT.*100 at a time"),
+        ]:
+            with pytest.raises(grpc.RpcError, match=f"(?s){code}"):
+                getattr(stub, method)(**fields)
+        with memindex.open(server.url) as index:
+            with pytest.raises(ArgumentError, match="query 700 has 101 tokens"):
+                index.scan([[1]] * 700 + [[1] * 101] + [[1]] * 299)
+            with pytest.raises(ArgumentError, match=r"query 7: .* lower the limit"):
+                index.locate_batch([[1]] * 7 + ["a"], limit=None)
+            assert np.array_equal(
+                index.document(1).tokens, memindex.open(folder).document(1).tokens
+            )
+
+
+def test_huge_queries_fill_the_queue_and_starve_no_small_one(gated, local):
+    huge = [np.full(100_000, gated.SLOW)]
+    with (
+        ThreadServer(gated, limits=Limits(queued_bytes=1_000_000), threads=2) as server,
+        memindex.open(server.url) as patient,
+        memindex.open(server.url, retry_for=0) as hasty,
+        ThreadPoolExecutor(12) as pool,
+    ):
+        scans = [pool.submit(patient.scan, huge) for _ in range(12)]
+        wait_until(lambda: server.metric("memindex_queued_bytes") >= 900_000)
+        with pytest.raises(OverloadedError):
+            hasty.scan(huge)
+        assert list(hasty.scan(["abab"], 2)) == list(local.scan(["abab"], 2))
+        assert server.metric("memindex_queued_bytes") <= 1_000_000
+        gated.gate.set()
+        assert [len(scan.result()) for scan in scans] == [0] * 12
+        wait_until(lambda: server.metric("memindex_queued_bytes") == 0)
+
+
+def test_a_slow_small_query_holds_up_no_other(gated):
+    with ThreadServer(gated) as server, Stub(server) as stub:
+        slow = stub.method("Scan").future(pb.ScanRequest(queries=[{"tokens": [gated.SLOW]}]))
+        assert gated.entered.acquire(timeout=60)
+        assert stub.Scan(queries=[{"text": "ab" * 30}]).length == [60]
+        assert slow.cancel()
+        assert gated.cancelled.wait(60)
+
+
+def test_too_many_calls_are_refused(gated):
+    with ThreadServer(gated, limits=Limits(calls=1)) as server, Stub(server) as stub:
+        slow = stub.method("Scan").future(pb.ScanRequest(queries=[{"tokens": [gated.SLOW]}]))
+        assert gated.entered.acquire(timeout=60)
+        with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+            stub.GetInfo()
+        gated.gate.set()
+        slow.result()
+        assert stub.GetInfo().limits.calls == 1
+
+
+def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
+    monkeypatch.setattr("memindex.service.server.admission._MOST_UPLOADS", 2)
+    release = threading.Event()
+
+    def late():
+        release.wait(60)
+        yield b""
+
+    with ThreadServer(LocalBackend(folder)) as server, Stub(server) as stub:
+        count = stub.channel.stream_unary("/memindex.v1.IndexService/Count")
+        calls = [count.future(late()) for _ in range(3)]
+        wait_until(lambda: any(call.done() for call in calls))
+        release.set()
+        assert sorted(call.code().name for call in calls) == ["OK", "OK", "RESOURCE_EXHAUSTED"]
+
+
+def test_small_requests_share_searches_and_keep_their_own_answers(server, stub, local, corpus):
+    queries = [query for query in corpus.queries if query != [2**40, 1]] * 10
+    requests = [
+        pb.ScanRequest(queries=[{"text" if isinstance(query, str) else "tokens": query}] * 2)
+        for query in queries
+    ]
+    requests[100].queries.add(text="a", tokens=[1])
+    before = server.metric("memindex_batch_requests_count")
+    calls = [stub.method("Scan").future(request, 60) for request in requests]
+    assert "query 2 has both" in calls[100].details()
+    del calls[100], queries[100]
+    for call, query in zip(calls, queries, strict=True):
+        found, spans = call.result(), local.scan([query] * 2)
+        for name in ("query", "start", "length", "char_start", "char_end"):
+            column = getattr(spans, name)
+            assert list(getattr(found, name)) == ([] if column is None else column.tolist())
+    assert server.metric("memindex_batch_requests_count") - before < len(requests)
+
+
+def test_an_unexpected_failure_logs_no_query(folder, caplog):
+    class Broken(LocalBackend):
+        def count(self, batch, cancel=None):
+            raise RuntimeError(bytes(batch.tokens.tolist()).decode())
+
+    private = "my private text"
+    with ThreadServer(Broken(folder)) as server, memindex.open(server.url) as index:
+        with pytest.raises(memindex.Error, match="RuntimeError"):
+            index.count(private)
+        assert index.longest_match("ab")
+    assert "RuntimeError" in caplog.text
+    assert private not in caplog.text
