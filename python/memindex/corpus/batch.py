@@ -1,12 +1,18 @@
 """What every reader yields and every shard writer takes."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memindex.arrays import Ints
+
+Ids = NDArray[np.integer[Any]]
+"""Token ids in whatever width the file has."""
+
+_Label = TypeVar("_Label")
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,7 @@ class DocumentBatch:
     A batch has a bounded size, so a long document arrives in several.
     """
 
-    tokens: NDArray[np.integer[Any]]
+    tokens: Ids
     offsets: Ints
     source: str
     rows: Ints
@@ -25,3 +31,81 @@ class DocumentBatch:
     """A JSON object for each document."""
     continues: bool = False
     """The first document is the rest, or more, of the previous batch's last, with its label."""
+    unfinished: bool = False
+    """The next batch may continue the last document."""
+
+    def relabel(self, documents: Ints, tokens: Ids, offsets: Ints) -> "DocumentBatch":
+        """A batch of other tokens, in which document i has the label of `documents[i]` here."""
+        return replace(
+            self,
+            tokens=tokens,
+            offsets=offsets,
+            rows=self.rows[documents],
+            ids=_take(self.ids, documents),
+            metadata=_take(self.metadata, documents),
+        )
+
+    def cut(self, size: int) -> Iterator["DocumentBatch"]:
+        """The same documents in batches of at most `size` tokens."""
+        if self.offsets[-1] - self.offsets[0] <= size:
+            yield self
+            return
+        for piece in pieces(self.offsets, size):
+            yield replace(
+                self.relabel(piece.documents, self.tokens[piece.start : piece.stop], piece.offsets),
+                continues=piece.continues or (self.continues and piece.documents[0] == 0),
+                unfinished=piece.unfinished
+                or (self.unfinished and piece.documents[-1] == len(self.rows) - 1),
+            )
+
+
+@dataclass(frozen=True)
+class TextBatch:
+    """Documents that are yet to be tokenized. A long one is alone, and comes in pieces."""
+
+    texts: list[str]
+    rows: list[int]
+    ids: list[str | None] | None = None
+    metadata: list[bytes | None] | None = None
+    pieces: Iterable[str] | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Tokens `start:stop` hold some whole documents, or a part of one."""
+
+    documents: Ints
+    start: int
+    stop: int
+    offsets: Ints
+    continues: bool = False
+    unfinished: bool = False
+
+
+def pieces(offsets: Ints, size: int) -> Iterator[Piece]:
+    """Cover these documents with pieces of at most `size` tokens, cutting only longer ones."""
+    first = 0
+    while first < len(offsets) - 1:
+        start = int(offsets[first])
+        last = int(np.searchsorted(offsets, start + size, side="right")) - 1
+        if last > first:
+            inner = offsets[first : last + 1] - start
+            yield Piece(np.arange(first, last), start, int(offsets[last]), inner)
+        else:
+            last = first + 1
+            end = int(offsets[last])
+            for at in range(start, end, size):
+                stop = min(at + size, end)
+                inner = np.array([0, stop - at])
+                yield Piece(np.array([first]), at, stop, inner, at > start, stop < end)
+        first = last
+
+
+def offsets_of(lengths: Ids | list[int]) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def _take(labels: list[_Label] | None, documents: Ints) -> list[_Label] | None:
+    return None if labels is None else [labels[i] for i in documents.tolist()]

@@ -1,0 +1,171 @@
+"""Compressed files as streams that hold every frame, and fail if the last is cut short."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from memindex.corpus.files import File, read_exactly, reading
+from memindex.errors import InputError
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+SUFFIXES = {
+    ".gz": "gzip",
+    ".gzip": "gzip",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+    ".xz": "xz",
+    ".bz2": "bzip2",
+    ".lz4": "lz4",
+    ".br": "brotli",
+}
+_ZSTD = b"\x28\xb5\x2f\xfd"
+_SKIPPABLE = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+_MAGICS = {
+    "gzip": re.compile(rb"\x1f\x8b\x08"),
+    "zstd": re.compile(re.escape(_ZSTD) + b"|" + _SKIPPABLE.pattern),
+    "xz": re.compile(rb"\xfd7zXZ\x00"),
+    "bzip2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
+    "lz4": re.compile(rb"\x04\x22\x4d\x18"),
+}
+_LONGEST_WINDOW = 1 << 31  # what `zstd --long=31` writes
+_CHUNK = 1 << 18
+
+
+def split_suffix(name: str) -> tuple[str, str | None]:
+    """A file name without its compression suffix, and the codec that suffix names."""
+    stem, dot, suffix = name.rpartition(".")
+    codec = SUFFIXES.get(dot + suffix.lower())
+    return (stem, codec) if codec else (name, None)
+
+
+def codec_of(head: bytes, name: str) -> str | None:
+    """By magic number, since browsers unpack a download and keep its name. Brotli has none."""
+    by_magic = next((codec for codec, magic in _MAGICS.items() if magic.match(head)), None)
+    return by_magic or ("brotli" if split_suffix(name)[1] == "brotli" else None)
+
+
+def window_bytes(head: bytes) -> int:
+    """How much history the decoder of a file that starts this way keeps in memory."""
+    if head.startswith(_ZSTD):
+        import zstandard
+
+        return zstandard.get_frame_parameters(head).window_size
+    return 64 << 20 if _MAGICS["xz"].match(head) else 0
+
+
+@contextmanager
+def open_decompressed(file: File) -> Iterator[BinaryIO]:
+    """The content of a file, compressed or not. Only the latter can seek."""
+    with reading(file.name), file.open() as raw:
+        codec = codec_of(raw.read(16), file.basename)
+        raw.seek(0)
+        yield cast(BinaryIO, decompressed(raw, codec, file.name)) if codec else raw
+
+
+def decompressed(raw: BinaryIO, codec: str, name: str) -> io.BufferedReader:
+    return io.BufferedReader(_Chunks(_DECODERS[codec](raw, name)), 1 << 16)
+
+
+class _Chunks(io.RawIOBase):
+    """A stream over a generator of bytes."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = filter(None, chunks)
+        self._rest = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        view = memoryview(buffer).cast("B")
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(view), len(rest))
+        view[:size] = rest[:size]
+        self._rest = rest[size:]
+        return size
+
+
+def _zstd(raw: BinaryIO, name: str) -> Iterator[bytes]:
+    import zstandard
+
+    decoder = zstandard.ZstdDecompressor(max_window_size=_LONGEST_WINDOW)
+    while magic := raw.read(4):
+        if _SKIPPABLE.match(magic):
+            size = int.from_bytes(read_exactly(raw, 4, name), "little")
+            for start in range(0, size, _CHUNK):
+                read_exactly(raw, min(_CHUNK, size - start), name)
+            continue
+        if magic != _ZSTD:
+            raise InputError(f"{name} is damaged: a zstd frame is followed by other data")
+        # The library's readers take a cut frame for a whole one, and its decoder has no output
+        # limit. Feeding it a block at a time solves both: a block holds at most 128 KiB.
+        frame = decoder.decompressobj()
+        header = magic + read_exactly(raw, 1, name)
+        header += read_exactly(raw, zstandard.frame_header_size(header) - len(header), name)
+        frame.decompress(header)
+        last = False
+        while not last:
+            block = read_exactly(raw, 3, name)
+            fields = int.from_bytes(block, "little")
+            last, repeats_one_byte = bool(fields & 1), fields >> 1 & 3 == 1
+            size = 1 if repeats_one_byte else fields >> 3
+            yield frame.decompress(block + read_exactly(raw, size, name))
+        if not frame.eof:
+            frame.decompress(read_exactly(raw, 4, name))  # the checksum
+
+
+def _gzip(raw: BinaryIO, name: str) -> Iterator[bytes]:
+    import gzip
+
+    with gzip.GzipFile(fileobj=raw) as stream:
+        yield from iter(lambda: stream.read1(_CHUNK), b"")
+
+
+def _streams(raw: BinaryIO, name: str, new_decoder: Callable[[], Any]) -> Iterator[bytes]:
+    """Joined xz or bzip2 streams. Python's own readers stop quietly at a damaged second one."""
+    data = b""
+    while data or (data := raw.read(_CHUNK)):
+        if not (data := data.lstrip(b"\0")):
+            continue
+        decoder = new_decoder()
+        while not decoder.eof:
+            if decoder.needs_input and not data and not (data := raw.read(_CHUNK)):
+                raise InputError(f"{name} ends early: it is truncated or damaged")
+            yield decoder.decompress(data, _CHUNK)
+            data = b""
+        data = decoder.unused_data
+
+
+def _xz(raw: BinaryIO, name: str) -> Iterator[bytes]:
+    import lzma
+
+    return _streams(raw, name, lambda: lzma.LZMADecompressor(memlimit=_LONGEST_WINDOW))
+
+
+def _bzip2(raw: BinaryIO, name: str) -> Iterator[bytes]:
+    import bz2
+
+    return _streams(raw, name, bz2.BZ2Decompressor)
+
+
+def _by_arrow(raw: BinaryIO, codec: str) -> Iterator[bytes]:
+    import pyarrow
+
+    # Arrow closes the file that it is given.
+    borrowed = _Chunks(iter(lambda: raw.read(1 << 16), b""))
+    with pyarrow.CompressedInputStream(borrowed, codec) as stream:
+        yield from iter(lambda: stream.read(_CHUNK), b"")
+
+
+_DECODERS: dict[str, Callable[[BinaryIO, str], Iterator[bytes]]] = {
+    "gzip": _gzip,
+    "zstd": _zstd,
+    "xz": _xz,
+    "bzip2": _bzip2,
+    "lz4": lambda raw, _: _by_arrow(raw, "lz4"),
+    "brotli": lambda raw, _: _by_arrow(raw, "brotli"),
+}

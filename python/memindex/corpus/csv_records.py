@@ -1,0 +1,36 @@
+"""Rows of a CSV or TSV file that has a header."""
+
+import csv
+from collections.abc import Iterator
+
+from memindex.corpus.files import File
+from memindex.corpus.losses import OnBad, stop_at_bad_row
+from memindex.corpus.plain_text import open_text
+from memindex.errors import InputError
+
+LONGEST_CELL = 1 << 28
+
+
+def csv_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row under the header, numbered from 0. The header's commonest separator is used."""
+    on_bad = on_bad or stop_at_bad_row(file.name)
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    with open_text(file) as text:
+        header = ""
+        while not header.strip(",;\t| \n") or header.lower().startswith("sep="):
+            if not (header := text.readline(1 << 20)):
+                return
+        separator = max(",\t;|", key=header.count)
+        if separator not in header and ".tsv" in file.basename.lower():
+            separator = "\t"
+        row = 0
+        try:
+            names = next(csv.reader([header], delimiter=separator, skipinitialspace=True))
+            for cells in csv.reader(text, delimiter=separator, strict=True):
+                if any(cells[len(names) :]):
+                    on_bad(row, f"it has {len(cells)} cells, and the header has {len(names)}")
+                elif any(cell.strip() for cell in cells):
+                    yield row, dict(zip(names, cells, strict=False))
+                row += 1
+        except csv.Error as error:
+            raise InputError(f"{file.name}, row {row} (counting from 0): {error}") from error

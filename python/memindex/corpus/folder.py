@@ -1,0 +1,121 @@
+"""One folder's files, as the formats see them while they claim their own."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from memindex.corpus.files import File, is_url, public_name, reading, stat
+from memindex.corpus.options import ReadOptions
+from memindex.corpus.source import Source
+from memindex.errors import Error, InputError
+
+if TYPE_CHECKING:
+    from memindex.text import Tokenizer
+
+HEAD_BYTES = 32
+
+
+class NotCorpusError(Error):
+    """A file holds no documents. It is listed with this reason, and the build goes on."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A format's word that some files are its own. Examining them may be slow, or fail."""
+
+    name: str
+    examine: Callable[[], list[Source]]
+
+
+class Folder:
+    """The files that the user asked for here, and their siblings, which may be sidecars."""
+
+    def __init__(
+        self,
+        path: str,
+        wanted: dict[str, str],
+        whole: bool,
+        options: ReadOptions,
+        tokenizer: "Tokenizer | None",
+    ) -> None:
+        self.path = path
+        self.options = options
+        self.tokenizer = tokenizer
+        self.whole = whole
+        """The folder itself was asked for, so `wanted` is all that it holds."""
+        self.sidecars = 0
+        self.skipped: list[tuple[str, str]] = []
+        self._paths = wanted
+        self._unclaimed = dict.fromkeys(sorted(wanted, key=natural_order))
+        self._files: dict[str, File] = {}
+        self._heads: dict[str, bytes] = {}
+
+    def unclaimed(self, pattern: str = "(?s:.*)") -> Iterator[re.Match[str]]:
+        """The wanted names that match, in any letter case, and that no format has taken yet."""
+        matches = map(re.compile(pattern, re.IGNORECASE).fullmatch, list(self._unclaimed))
+        return (match for match in matches if match and match.string in self._unclaimed)
+
+    def name_of(self, name: str) -> str:
+        return public_name(self._path_of(name))
+
+    def has(self, name: str) -> bool:
+        if name in self._paths or self.whole:
+            return name in self._paths
+        try:
+            self.file(name)
+        except InputError:
+            return False
+        return True
+
+    def is_special(self, name: str) -> bool:
+        """A pipe, socket or device that merely lies in a folder."""
+        path = self._path_of(name)
+        return self.whole and not is_url(path) and not os.path.isfile(path) and os.path.exists(path)
+
+    def file(self, name: str) -> File:
+        if name not in self._files:
+            self._files[name] = stat(self._path_of(name))
+        return self._files[name]
+
+    def head(self, name: str) -> bytes:
+        """The first bytes, or none if they cannot be read: whoever claims the file finds that."""
+        if name not in self._heads:
+            try:
+                with reading(name):
+                    self._heads[name] = self.file(name).head(HEAD_BYTES)
+            except InputError:
+                self._heads[name] = b""
+        return self._heads[name]
+
+    def claim(self, names: list[str], examine: Callable[[], list[Source]]) -> Claim:
+        for name in names:
+            self._unclaimed.pop(name, None)
+        return Claim(self.name_of(names[0]), examine)
+
+    def ignore(self, *names: str) -> None:
+        """Pass quietly over known sidecars."""
+        for name in names:
+            if name in self._unclaimed:
+                del self._unclaimed[name]
+                self.sidecars += 1
+
+    def skip(self, name: str, reason: str) -> None:
+        del self._unclaimed[name]
+        self.skipped.append((self.name_of(name), reason))
+
+    def _path_of(self, name: str) -> str:
+        if name in self._paths:
+            return self._paths[name]
+        if is_url(self.path):
+            from memindex.corpus import remote
+
+            return remote.child(self.path, name)
+        return os.path.join(self.path, name)
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts `part-2` before `part-10`."""
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name

@@ -1,0 +1,41 @@
+"""CSV and TSV with a column of text. Read as one document, their quoting would hide matches."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from memindex.corpus.batch import DocumentBatch, TextBatch
+from memindex.corpus.compression import SUFFIXES
+from memindex.corpus.csv_records import csv_records
+from memindex.corpus.folder import Claim, Folder
+from memindex.corpus.formats import text
+from memindex.corpus.formats.sampling import first_records, with_fields
+from memindex.corpus.losses import OnBad
+from memindex.corpus.preview import Preview
+from memindex.corpus.records import record_batches
+from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
+from memindex.errors import InputError
+
+
+def claim(folder: Folder) -> Iterator[Claim]:
+    for match in folder.unclaimed(rf".*\.[ct]sv({'|'.join(SUFFIXES)})?"):
+        yield folder.claim([match.string], partial(_examine, folder, match.string))
+
+
+def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch | TextBatch]:
+    return record_batches(csv_records(source.files[0], on_bad), source, size, on_bad)
+
+
+def cuts(source: Source, parts: int) -> list[Cut]:
+    return []  # a line end may be inside quotes
+
+
+def _examine(folder: Folder, name: str) -> list[Source]:
+    file = folder.file(name)
+    preview = Preview.of(file)
+    rows = max(1, preview.head.count(b"\n") * preview.size // len(preview.head))
+    tokens = preview.size // BYTES_PER_TOKEN
+    source = Source(file.name, "CSV", (file,), tokens, rows, memory=preview.memory)
+    try:
+        return [with_fields(source, first_records(partial(csv_records, file), file.name), folder)]
+    except InputError as error:
+        return text.examine_as_fallback(folder, name, error, has_rows=True)

@@ -1,0 +1,95 @@
+"""datatrove and nanotron: ids in a `.ds`, document ends in `.ds.index`, the rest in `.metadata`."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.files import File
+from memindex.corpus.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.formats import raw
+from memindex.corpus.formats.sampling import EMPTY, surveyed
+from memindex.corpus.losses import OnBad
+from memindex.corpus.plain_text import refuse_lfs_pointer
+from memindex.corpus.source import Cut, Evidence, Source
+from memindex.corpus.token_stream import Table, TokenStream, cuts_between, read_array, row_ranges
+from memindex.corpus.widths import BY_BYTES, dtype_by_size, headerless_dtype
+from memindex.errors import InputError
+
+_METADATA = re.compile(r"([^\n|]*)(?:.*\|([24]))?\r?\n([0-9]{1,19})\s")
+
+
+def claim(folder: Folder) -> Iterator[Claim]:
+    for match in folder.unclaimed(r"(.*\.ds)(\.index)?"):
+        name = match[1]
+        yield folder.claim([name, name + ".index"], partial(_examine, folder, name))
+    folder.ignore(*(match.string for match in folder.unclaimed(r".*\.ds\.(metadata|loss)")))
+
+
+def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
+    if source.layout.get("separated"):
+        return raw.read(source, size, on_bad)
+    stream = TokenStream.of(source.files[:1], source.dtype or "")
+    return stream.documents(source.name, _tables(source), size)
+
+
+def cuts(source: Source, parts: int) -> Iterator[Cut]:
+    if source.layout.get("separated"):
+        return raw.cuts(source, parts)
+    return cuts_between(_tables(source), source.tokens, parts)
+
+
+def _examine(folder: Folder, name: str) -> list[Source]:
+    file = folder.file(name)
+    refuse_lfs_pointer(folder.head(name), file.name)
+    evidence, dtype = Evidence(), None
+    if folder.has(name + ".metadata"):
+        evidence, dtype = _read_metadata(file, folder.file(name + ".metadata"))
+    index = folder.file(name + ".index") if folder.has(name + ".index") else None
+    if not file.size and not (index and index.size):
+        raise NotCorpusError(EMPTY)
+    if index is None:
+        dtype = dtype or headerless_dtype(file, folder.options.dtype)
+        return [raw.stream_source("datatrove", [(file, 0, file.size)], dtype, folder, evidence)]
+    if index.size % 8 or not index.size:
+        raise InputError(f"{index.name} is truncated")
+    tokens = int(read_array(index, "<u8", index.size - 8, 1)[0])
+    if (by_index := dtype_by_size(file, tokens, index)) != (dtype or by_index):
+        raise InputError(f"{index.name} ends before {name} does: it is truncated")
+    source = Source(
+        name=file.name,
+        format="datatrove",
+        files=(file, index),
+        tokens=tokens,
+        documents=index.size // 8,
+        dtype=by_index,
+        boundaries="from the .ds.index",
+        evidence=evidence,
+    )
+    return [surveyed(source, read, folder, recorded=True)]
+
+
+def _read_metadata(file: File, sidecar: File) -> tuple[Evidence, str]:
+    match = _METADATA.match(sidecar.head(4096).decode("utf-8-sig", "replace") + "\n")
+    if not match:
+        raise InputError(f"{sidecar.name} is not a tokenizer's name and a token count")
+    name, width, tokens = match[1].strip(), int(match[2] or 2), int(match[3])
+    if tokens * width != file.size:
+        raise InputError(
+            f"{file.name} has {file.size:,} bytes, but {sidecar.basename} describes "
+            f"{tokens:,} tokens of {width}: it is truncated"
+        )
+    known = name and name != "Unknown Tokenizer"
+    evidence = Evidence(name, "its .metadata says so", stated=True) if known else Evidence()
+    return evidence, BY_BYTES[width]
+
+
+def _tables(source: Source) -> Iterator[Table]:
+    index = source.files[1]
+    for first, last in row_ranges(source, index.size // 8):
+        if first:
+            yield Table(read_array(index, "<u8", 8 * (first - 1), last - first + 1), first)
+        else:
+            yield Table(np.append(0, read_array(index, "<u8", 0, last)), 0)

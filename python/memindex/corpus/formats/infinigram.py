@@ -1,0 +1,133 @@
+"""The corpus inside an infini-gram index: `tokenized.N`, `offset.N` and perhaps `metadata.N`.
+
+Each document is a separator of all ones, then its ids. Offsets are of separators, in bytes.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.boundaries import drop_headers
+from memindex.corpus.files import File
+from memindex.corpus.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.formats.sampling import EMPTY, surveyed
+from memindex.corpus.json_records import line_records
+from memindex.corpus.losses import OnBad, stop_at_bad_row
+from memindex.corpus.records import Fields, as_metadata
+from memindex.corpus.source import Cut, Evidence, Source
+from memindex.corpus.token_stream import Table, TokenStream, cuts_between, read_array, row_ranges
+from memindex.corpus.vocabularies import BYTES
+from memindex.corpus.widths import BY_BYTES
+from memindex.errors import InputError
+
+_REVERSED = (
+    "read as infini-gram version 4; version 5 stores documents backwards and nothing says so, "
+    "so check the sample of --dry-run"
+)
+
+
+def claim(folder: Folder) -> Iterator[Claim]:
+    for match in folder.unclaimed(r"(?:tokenized|offset)\.(\d+)"):
+        names = [f"{kind}.{match[1]}" for kind in ("tokenized", "offset", "metadata", "metaoff")]
+        yield folder.claim(names, partial(_examine, folder, names))
+        folder.ignore(f"table.{match[1]}", f"unigram.{match[1]}")
+
+
+def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
+    stream = TokenStream.of(source.files[:1], source.dtype or "")
+    for batch in stream.documents(source.name, _tables(source), size):
+        yield drop_headers(checked_marks(batch, 1, np.iinfo(stream.dtype).max), 1)
+
+
+def cuts(source: Source, parts: int) -> Iterator[Cut]:
+    unlabelled = replace(source, files=source.files[:2])
+    return cuts_between(_tables(unlabelled), source.tokens, parts)
+
+
+def checked_marks(batch: DocumentBatch, header: int, mark: int) -> DocumentBatch:
+    """The batch, if each document has room for its header and starts with `mark`."""
+    first = int(batch.continues)
+    wrong = np.diff(batch.offsets)[first:] < header
+    if not wrong.any():
+        wrong = batch.tokens[batch.offsets[first:-1]] != mark
+    if wrong.any():
+        row = batch.rows[first + wrong.argmax()]
+        raise InputError(f"{batch.source}, row {row}: its offset does not point at a separator")
+    return batch
+
+
+def _examine(folder: Folder, names: list[str]) -> list[Source]:
+    labelled = folder.has(names[2]) and folder.has(names[3])
+    files = tuple(map(folder.file, names if labelled else names[:2]))
+    file, offsets = files[:2]
+    if not file.size and not offsets.size:
+        raise NotCorpusError(EMPTY)
+    if offsets.size % 8 or not offsets.size or (labelled and files[3].size != offsets.size):
+        raise InputError(f"{offsets.name} is truncated, or does not belong with its neighbours")
+    width = _width(file, offsets)
+    source = Source(
+        name=file.name,
+        format="infini-gram",
+        files=files,
+        tokens=file.size // width,
+        documents=offsets.size // 8,
+        dtype=BY_BYTES[width],
+        boundaries=f"from {offsets.basename}",
+        evidence=Evidence(BYTES.name, "its ids are one byte wide") if width == 1 else Evidence(),
+        notes=(_REVERSED,),
+    )
+    return [surveyed(source, read, folder, recorded=True)]
+
+
+def _width(file: File, offsets: File) -> int:
+    """The longest run of ones that starts every document."""
+    starts = read_array(offsets, "<u8", 0, min(offsets.size // 8, 256))
+    with TokenStream.of([file], "u1") as stream:
+        for width in (4, 2, 1):
+            inside = starts[0] == 0 and ((starts >= 0) & (starts <= file.size - width)).all()
+            aligned = inside and file.size % width == 0 and not (starts % width).any()
+            if aligned and all(
+                (stream.read(at, at + width) == 0xFF).all() for at in starts.tolist()
+            ):
+                return width
+    raise InputError(f"{offsets.name} does not point at the separators of {file.basename}")
+
+
+def _tables(source: Source) -> Iterator[Table]:
+    file, offsets = source.files[:2]
+    documents, width = offsets.size // 8, np.dtype(source.dtype).itemsize
+    for first, last in row_ranges(source, documents):
+        starts = read_array(offsets, "<u8", 8 * first, min(last + 1, documents) - first)
+        if last == documents:
+            starts = np.append(starts, file.size)
+        if (starts % width).any():
+            raise InputError(f"{offsets.name}, from row {first}: an offset is inside a token")
+        table = Table(starts // width, first)
+        yield _with_labels(table, *source.files[2:]) if source.files[2:] else table
+
+
+def _with_labels(table: Table, lines: File, offsets: File) -> Table:
+    """Each line has `path`, `linenum` and, as `metadata`, the input's other fields."""
+    count, first = len(table.offsets) - 1, table.first_row
+    start = int(read_array(offsets, "<u8", 8 * first, 1)[0])
+    ids: list[str | None] = []
+    metadata: list[bytes | None] = []
+    with lines.open() as stream:
+        stream.seek(min(max(start, 0), lines.size))
+        records = line_records(stream, lines.name, stop_at_bad_row(lines.name), first_row=first)
+        for _, (_, record) in zip(range(count), records, strict=False):
+            own: dict[str, Any] = record if isinstance(record, dict) else {}
+            inner = own.pop("metadata", None)
+            inner = inner if isinstance(inner, dict) else {}
+            ids.append(_LABELS.id_of(inner))
+            metadata.append(as_metadata(inner | own))
+    if len(ids) < count:
+        raise InputError(f"{lines.name} ends early: it is truncated or damaged")
+    return replace(table, ids=ids, metadata=metadata)
+
+
+_LABELS = Fields("", False, None, "id", ())

@@ -1,0 +1,99 @@
+"""JSON Lines in any common compression, and JSON arrays, with a field of text or of ids."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from memindex.corpus.batch import DocumentBatch, TextBatch
+from memindex.corpus.compression import SUFFIXES, open_decompressed
+from memindex.corpus.folder import Claim, Folder
+from memindex.corpus.formats import text
+from memindex.corpus.formats.sampling import first_records, surveyed, with_fields
+from memindex.corpus.json_records import is_json_lines, line_records, value_records
+from memindex.corpus.losses import OnBad
+from memindex.corpus.preview import Preview
+from memindex.corpus.records import NoContentError, Record, record_batches
+from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
+from memindex.errors import InputError
+
+_COMPRESSED = f"(?:{'|'.join(SUFFIXES)})?"
+_BYTES_PER_ID = 5
+
+
+def claim(folder: Folder) -> Iterator[Claim]:
+    for match in folder.unclaimed(rf".*\.(json|jsonl|ndjson|jsonlines|ldjson){_COMPRESSED}"):
+        # An uncompressed .json is as often a configuration, or one file of a source tree.
+        examine_as = _examine_json if match.string.lower().endswith(".json") else examine
+        yield folder.claim([match.string], partial(examine_as, folder, match.string))
+
+
+def examine(folder: Folder, name: str) -> list[Source]:
+    file = folder.file(name)
+    preview = Preview.of(file)
+    lines = is_json_lines(preview.head, file.name)
+    source = Source(
+        name=file.name,
+        format="JSON",
+        files=(file,),
+        tokens=preview.size // BYTES_PER_TOKEN,
+        documents=max(1, preview.head.count(b"\n") * preview.size // len(preview.head)),
+        boundaries="a document a line" if lines else "a document an element",
+        memory=preview.memory,
+        layout={"lines": lines, "seekable": lines and not preview.codec},
+    )
+    samples = first_records(partial(_records, source), file.name)
+    try:
+        source = with_fields(source, samples, folder)
+    except NoContentError as error:
+        if isinstance(samples[0], dict) and "attributes" in samples[0] and "id" in samples[0]:
+            folder.sidecars += 1  # Dolma's, under the same file names as its documents
+            return []
+        error.has_rows = len(samples) > 1
+        raise
+    if not source.is_text:
+        source = replace(source, tokens=preview.size // _BYTES_PER_ID)
+    return [surveyed(source, read, folder)]
+
+
+def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch | TextBatch]:
+    return record_batches(_records(source, on_bad), source, size, on_bad)
+
+
+def cuts(source: Source, parts: int) -> Iterator[Cut]:
+    """Rows are counted in line ends, so this reads everything up to the last cut."""
+    if not source.layout["seekable"]:
+        return
+    file, row = source.files[0], 0
+    with file.open() as stream:
+        for target in (file.size * part // parts for part in range(1, parts)):
+            while chunk := stream.read(max(0, min(1 << 20, target - stream.tell()))):
+                row += chunk.count(b"\n")
+            while not chunk.endswith(b"\n"):
+                if not (chunk := stream.readline(1 << 20)):
+                    return
+            row += 1
+            yield Cut(stream.tell(), row, stream.tell() / file.size)
+
+
+def _examine_json(folder: Folder, name: str) -> list[Source]:
+    try:
+        sources = examine(folder, name)
+        if all(source.layout["field"] for source in sources):
+            return sources
+        raise NoContentError(f"{folder.name_of(name)} is a list, with no field of text or ids")
+    except InputError as error:
+        has_rows = not isinstance(error, NoContentError) or error.has_rows
+        return text.examine_as_fallback(folder, name, error, has_rows)
+
+
+def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
+    with open_decompressed(source.files[0]) as stream:
+        if not source.layout["lines"]:
+            yield from value_records(stream, source.name)
+            return
+        if source.start:
+            stream.seek(source.start)
+        size = None if source.stop is None else source.stop - source.start
+        yield from line_records(
+            stream, source.name, on_bad, first_row=source.first_row, size=size, spool=True
+        )

@@ -1,0 +1,231 @@
+"""MosaicML MDS: an `index.json`, and shards of samples whose columns it describes.
+
+A shard is a count, that many offsets and one more, its settings, then the samples. A sample is
+the size of each column that varies, then the values.
+"""
+
+import io
+import json
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, BinaryIO
+
+import numpy as np
+import orjson
+
+from memindex.corpus.batch import DocumentBatch, TextBatch
+from memindex.corpus.compression import open_decompressed
+from memindex.corpus.files import File, read_exactly, reading
+from memindex.corpus.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.formats.sampling import first_records, surveyed, with_fields
+from memindex.corpus.losses import OnBad
+from memindex.corpus.options import DTYPES
+from memindex.corpus.records import TOKEN_FIELDS, Record, record_batches
+from memindex.corpus.source import Cut, Source
+from memindex.corpus.widths import dtype_shown
+from memindex.errors import InputError
+
+_INDEX = "index.json"
+_SHARD = r"shard\.\d+\.mds(\.\w+)?"
+_ARRAY_TYPES = {8: "u1", 9: "i1", 16: "u2", 17: "i2", 32: "u4", 33: "i4", 64: "u8", 65: "i8"}
+_INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in ("", 8, 16, 32, 64)}
+_UNREAD = False  # stands for a value that can be neither text nor ids
+_SNAPPY_RATIO = 32  # above what the format can reach
+
+
+def claim(folder: Folder) -> Iterator[Claim]:
+    wanted = {match.string for match in folder.unclaimed(rf"{_SHARD}|index\.json")}
+    if not wanted:
+        return
+    shards = _read_index(folder)
+    for shard in shards or []:
+        names = [shard[kind]["basename"] for kind in ("raw_data", "zip_data") if shard.get(kind)]
+        # An index may gather those of subfolders, where the shards are claimed.
+        if "/" not in names[0] and (_INDEX in wanted or wanted.intersection(names)):
+            yield folder.claim(names, partial(_examine, folder, shard, names))
+        elif "/" in names[0] and _INDEX in wanted:
+            yield folder.claim([_INDEX], partial(_check_present, folder, names))
+    if shards is not None:
+        folder.ignore(_INDEX)
+    for match in folder.unclaimed(_SHARD):
+        yield folder.claim([match.string], partial(_refuse_unlisted, folder, match.string))
+
+
+def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch | TextBatch]:
+    return record_batches(_records(source, on_bad), source, size, on_bad)
+
+
+def cuts(source: Source, parts: int) -> Iterator[Cut]:
+    if not source.layout["compression"]:
+        rows = source.layout["samples"]
+        for row in (rows * part // parts for part in range(1, parts)):
+            yield Cut(row, row, row / rows)
+
+
+def _read_index(folder: Folder) -> list[dict[str, Any]] | None:
+    """The shards, or `None` if this folder has no MDS index."""
+    try:
+        with reading(_INDEX), folder.file(_INDEX).open() as stream:
+            shards: list[dict[str, Any]] = orjson.loads(stream.read())["shards"]
+        for shard in shards:
+            names = [
+                shard[kind]["basename"] for kind in ("raw_data", "zip_data") if shard.get(kind)
+            ]
+            if shard["format"] != "mds" or not names or not all(type(n) is str for n in names):
+                return None
+    except (InputError, KeyError, TypeError, AttributeError):
+        return None
+    return shards
+
+
+def _check_present(folder: Folder, names: list[str]) -> list[Source]:
+    faults = []
+    for name in names:
+        try:
+            folder.file(name)
+        except InputError as error:
+            faults.append(error)
+    if len(faults) == len(names):
+        raise faults[-1]
+    return []
+
+
+def _refuse_unlisted(folder: Folder, name: str) -> list[Source]:
+    raise InputError(f"{folder.name_of(name)} needs a sound {_INDEX} that lists it")
+
+
+def _examine(folder: Folder, shard: dict[str, Any], names: list[str]) -> list[Source]:
+    name = next(filter(folder.has, names), None)
+    if name is None:
+        raise InputError(f"{folder.name_of(names[-1])} is missing, though {_INDEX} lists it")
+    file, compressed = folder.file(name), name != names[0]
+    try:
+        described = shard["zip_data" if compressed else "raw_data"]["bytes"]
+        keys = ("column_names", "column_encodings", "column_sizes")
+        columns = zip(*(shard[key] for key in keys), strict=True)
+        layout = {
+            "columns": [[str(n), str(e), s if s is None else int(s)] for n, e, s in columns],
+            "samples": int(shard["samples"]),
+            "size": int(shard["raw_data"]["bytes"]),
+            "compression": str(shard["compression"]) if compressed else None,
+        }
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{folder.name_of(_INDEX)} describes {name} incompletely") from error
+    if file.size != described:
+        raise InputError(f"{file.name} has {file.size:,} bytes, but {_INDEX} says {described}")
+    if not shard["samples"]:
+        raise NotCorpusError("it is empty")
+    source = Source(file.name, "MDS", (file,), 0, int(shard["samples"]), layout=layout)
+    source = _with_bare_ids(source, folder)
+    samples = first_records(partial(_records, source), file.name)
+    source = with_fields(source, samples, folder)
+    if isinstance(ids := samples[0].get(source.layout["field"]), np.ndarray):
+        source = replace(source, dtype=ids.dtype.str)
+    if layout["compression"] == "snappy":
+        source = replace(source, memory=2 * source.layout["size"])
+    return [surveyed(source, read, folder)]
+
+
+def _with_bare_ids(source: Source, folder: Folder) -> Source:
+    """Older llm-foundry data keeps ids as `bytes`, and its reader takes them for i64."""
+    columns = [list(column) for column in source.layout["columns"]]
+    for column in columns:
+        if column[1] == "bytes" and column[0] in TOKEN_FIELDS:
+            samples = first_records(partial(_records, source), source.name)
+            data = b"".join(sample[column[0]] for sample in samples)
+            shown = dtype_shown(np.frombuffer(data, "<u2", len(data) // 2), len(data))
+            dtype = shown or DTYPES.get(folder.options.dtype or "", "<i8")
+            column[1] = f"ndarray:{np.dtype(dtype).name}:-1"
+    return replace(source, layout=source.layout | {"columns": columns})
+
+
+@contextmanager
+def _open_shard(file: File, layout: dict[str, Any]) -> Iterator[BinaryIO]:
+    if layout["compression"] == "snappy":  # one block, which cannot be streamed
+        import pyarrow
+
+        if not 0 <= layout["size"] <= _SNAPPY_RATIO * file.size:
+            raise InputError(f"{file.name} cannot hold the bytes that {_INDEX} says")
+        with reading(file.name):
+            data = pyarrow.decompress(file.head(file.size), layout["size"], "snappy", asbytes=True)
+        yield io.BytesIO(data)
+    else:  # an uncompressed shard starts with a count, which may look like any magic number
+        with open_decompressed(file) if layout["compression"] else file.open() as stream:
+            yield stream
+
+
+def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
+    file, layout = source.files[0], source.layout
+    count = layout["samples"]
+    columns = [(name, size, _decoder(encoding)) for name, encoding, size in layout["columns"]]
+    sizes = struct.Struct(f"<{sum(size is None for _, size, _ in columns)}I")
+    with reading(file.name), _open_shard(file, layout) as stream:
+        if int.from_bytes(read_exactly(stream, 4, file.name), "little") != count:
+            raise InputError(f"{file.name} does not hold the {count:,} samples that {_INDEX} says")
+        table = read_exactly(stream, 4 * (count + 1), file.name)
+        offsets = np.frombuffer(table, "<u4").astype(np.int64)
+        start = 4 + len(table)
+        if offsets[0] < start or offsets[-1] != layout["size"] or (np.diff(offsets) < 0).any():
+            raise InputError(f"{file.name} is damaged: its offsets are out of order")
+        if layout["compression"]:
+            read_exactly(stream, int(offsets[0]) - start, file.name)
+        else:
+            stream.seek(offsets[source.start])
+        stop = count if source.stop is None else source.stop
+        bounds = pairwise(map(int, offsets[source.start : stop + 1]))
+        for row, (first, last) in enumerate(bounds, source.start):
+            data = read_exactly(stream, last - first, file.name)
+            try:
+                yield row, _sample(data, columns, sizes)
+            except (ValueError, KeyError, IndexError, TypeError, struct.error) as error:
+                on_bad(row, f"the sample is damaged ({error})")
+        if layout["compression"] and stream.read(1):  # which also checks the checksum
+            raise InputError(f"{file.name} is longer than {_INDEX} says")
+
+
+_Decoder = Callable[[bytes], Any]
+
+
+def _sample(
+    data: bytes, columns: list[tuple[str, int | None, _Decoder]], sizes: struct.Struct
+) -> dict[str, Any]:
+    varying = iter(sizes.unpack_from(data))
+    sample, at = {}, sizes.size
+    for name, fixed, decode in columns:
+        size = next(varying) if fixed is None else fixed
+        sample[name] = decode(data[at : at + size])
+        at += size
+    if at != len(data):
+        raise ValueError("its columns do not add up to its size")
+    return sample
+
+
+def _decoder(encoding: str) -> _Decoder:
+    kind, _, details = encoding.partition(":")
+    if kind == "ndarray":
+        dtype, _, shape = details.partition(":")
+        return partial(_array, dtype, bool(shape))
+    if kind in _INTEGERS:
+        return partial(int.from_bytes, byteorder="little", signed=kind[0] == "i")
+    if kind in ("str", "str_int", "str_float", "str_decimal"):
+        return bytes.decode
+    if kind == "json":
+        return json.loads
+    # Images and floats are no documents, and a pickle is never loaded.
+    return bytes if kind == "bytes" else lambda _: _UNREAD
+
+
+def _array(dtype: str, shaped: bool, data: bytes) -> Any:
+    at = 0
+    if not dtype:
+        dtype, at = _ARRAY_TYPES.get(data[0], ""), 1
+    if dtype not in _INTEGERS and dtype not in _ARRAY_TYPES.values():
+        return _UNREAD
+    if not shaped:
+        dimensions, width = divmod(data[at], 4)
+        at += 1 + (dimensions << width)
+    return np.frombuffer(data, dtype, offset=at)

@@ -1,0 +1,95 @@
+"""One input of a build: its files, and everything that was settled about how to read them."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from memindex.corpus.files import File
+
+BYTES_PER_TOKEN = 3
+"""For estimates. Prose is nearer 4 and code nearer 2."""
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What a tokenized source shows of the tokenizer that made it."""
+
+    name: str | None = None
+    reason: str = ""
+    stated: bool = False
+    """A header or sidecar gives the name. Otherwise it is inferred from the ids."""
+    largest_id: int = -1
+    """In a sample, separators aside."""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Documents that can be read on their own, in any process that can reach the files."""
+
+    name: str
+    format: str
+    files: tuple[File, ...]
+    tokens: int
+    """Exact or estimated."""
+    documents: int
+    """Exact or estimated."""
+    is_text: bool = False
+    dtype: str | None = None
+    """As NumPy spells it."""
+    boundaries: str = "a document a row"
+    """Where the format says that documents start, in words."""
+    separator: int | None = None
+    """An id that marks documents, and is dropped from their edges."""
+    splits: bool = False
+    """The separator also divides a row."""
+    padding: int | None = None
+    """An id that fills rows, and is dropped from their edges."""
+    packed: bool = False
+    """Rows are training windows, not documents."""
+    evidence: Evidence = Evidence()
+    memory: int = 0
+    """Bytes that reading needs beyond a few batches."""
+    notes: tuple[str, ...] = ()
+    layout: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The format's own settings, as JSON values."""
+    start: int = 0
+    stop: int | None = None
+    """Which part this is, in a unit of the format's choosing. `None` is the end."""
+    first_row: int = 0
+    share: float = 1.0
+    """This part's fraction of the whole."""
+
+    @property
+    def bytes(self) -> int:
+        extents = self.layout.get("extents") or [(0, file.size) for file in self.files]
+        return round(sum(stop - start for start, stop in extents) * self.share)
+
+    @property
+    def stamp(self) -> str:
+        """Changes when a file does, or the way that it is read."""
+        fields = self.to_json()
+        fields["files"] = [(file.name, file.size, file.version) for file in self.files]
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Source":
+        fields = dict(stored)
+        fields["files"] = tuple(File(**file) for file in stored["files"])
+        fields["evidence"] = Evidence(**stored["evidence"])
+        fields["notes"] = tuple(stored["notes"])
+        return cls(**fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    """A place between two documents, where a part may start."""
+
+    position: int
+    """As `Source.start`."""
+    row: int
+    share: float
+    """The fraction of the source that lies before it."""

@@ -1,0 +1,133 @@
+"""From what the user named (files, folders, patterns, URLs) to folders of wanted files."""
+
+import glob
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from memindex.corpus.files import is_url, public_name, reading
+from memindex.corpus.folder import natural_order
+from memindex.errors import InputError
+
+_TOOL_FOLDERS = {".git", ".hg", ".svn", ".cache", ".ipynb_checkpoints", "__pycache__", "__MACOSX"}
+
+
+@dataclass
+class Listing:
+    """The wanted files of one folder: the path of each name."""
+
+    paths: dict[str, str] = field(default_factory=dict)
+    whole: bool = False
+
+
+class Walk:
+    """Lists folders in a repeatable order, following links but visiting each folder once."""
+
+    def __init__(self, exclude: Iterable[str | os.PathLike[str]]) -> None:
+        self.listings: dict[str, Listing] = {}
+        self.skipped: list[tuple[str, str]] = []
+        self.problems: list[InputError] = []
+        self._excluded = {os.path.realpath(path) for path in exclude}
+        self._visited: dict[str, str] = {}
+
+    def add(self, given: str) -> None:
+        given = given.removeprefix("file://")
+        if not given:
+            raise InputError("an input's name is empty")
+        with reading(public_name(given)):
+            for path in _expand(given):
+                if _is_folder(path):
+                    self._add_folder(path)
+                else:
+                    listing = self.listings.setdefault(_parent(path), Listing())
+                    listing.paths[_basename(path)] = path
+
+    def _add_folder(self, root: str) -> None:
+        pending = [root]
+        while pending:
+            folder = pending.pop()
+            real = folder if is_url(folder) else os.path.realpath(folder)
+            if real in self._excluded:
+                continue
+            if real in self._visited:
+                if self._visited[real] != folder:
+                    reason = f"the same folder as {public_name(self._visited[real])}"
+                    self.skipped.append((public_name(folder), reason))
+                continue
+            self._visited[real] = folder
+            try:
+                with reading(public_name(folder)):
+                    files, folders = _list(folder)
+            except InputError as error:
+                self.problems.append(error)
+                continue
+            paths = {_basename(path): path for path in files}
+            if "memindex.lock" in paths or _basename(folder).endswith(".memindex"):
+                if folder == root:
+                    self.skipped.append((public_name(folder), "a memindex index"))
+                continue
+            self.listings[folder.rstrip("/") or "/"] = Listing(paths, whole=True)
+            pending += reversed(self._worth_visiting(folders))
+
+    def _worth_visiting(self, folders: list[str]) -> list[str]:
+        named = {_basename(folder): folder for folder in folders}
+        if "blobs" in named and "snapshots" in named:  # a hub cache, whose snapshots link to blobs
+            named = {"snapshots": named["snapshots"]}
+        visit = []
+        for name in sorted(named.keys() - _TOOL_FOLDERS, key=natural_order):
+            if name.startswith("."):
+                self.skipped.append((public_name(named[name]), "a hidden folder"))
+            else:
+                visit.append(named[name])
+        return visit
+
+
+def _expand(given: str) -> list[str]:
+    if is_url(given):
+        from memindex.corpus import remote
+
+        found = remote.expand(given) if "*" in given else [given]
+    else:
+        path = os.path.abspath(os.path.expanduser(given))
+        if os.path.lexists(path):
+            return [path]
+        if os.path.exists(path + ".idx"):  # a Megatron data prefix
+            return [path + ".idx"]
+        found = sorted(glob.glob(path, recursive=True), key=natural_order)
+    if not found:
+        raise InputError(f"{public_name(given)}: no such file or folder")
+    return found
+
+
+def _is_folder(path: str) -> bool:
+    if is_url(path):
+        from memindex.corpus import remote
+
+        return remote.is_folder(path)
+    return os.path.isdir(path)
+
+
+def _parent(path: str) -> str:
+    if is_url(path):
+        from memindex.corpus import remote
+
+        return remote.parent(path)
+    return os.path.dirname(path)
+
+
+def _basename(path: str) -> str:
+    name = public_name(path).partition("::")[0] if is_url(path) and "[" not in path else path
+    return name.rstrip("/").rpartition("/")[2]
+
+
+def _list(folder: str) -> tuple[list[str], list[str]]:
+    if is_url(folder):
+        from memindex.corpus import remote
+
+        return remote.list_folder(folder)
+    files: list[str] = []
+    folders: list[str] = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            (folders if entry.is_dir() else files).append(entry.path)
+    return files, folders

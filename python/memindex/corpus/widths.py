@@ -1,0 +1,95 @@
+"""The width of ids in a file that does not record it."""
+
+import numpy as np
+
+from memindex.corpus.batch import Ids
+from memindex.corpus.files import File
+from memindex.corpus.options import DTYPES
+from memindex.corpus.token_stream import TokenStream
+from memindex.errors import InputError
+
+BY_BYTES = {1: "u1", 2: "<u2", 4: "<u4", 8: "<i8"}
+
+_LARGEST_HIGH_HALF = 31  # of an id below 2^21, which no vocabulary reaches
+_DISTINCT_TO_INFER = 6
+_DISTINCT_TO_CONTRADICT = 100
+
+
+def width_name(dtype: str) -> str:
+    """`u16` for NumPy's `<u2`."""
+    return f"{np.dtype(dtype).kind}{np.dtype(dtype).itemsize * 8}"
+
+
+def headerless_dtype(file: File, option: str | None) -> str:
+    """What `--dtype` says, or else what the values show beyond doubt."""
+    halves = _sample(file)
+    if option:
+        dtype = DTYPES[option]
+        _check(file, halves, dtype, f"--dtype says {option}")
+    elif not (dtype := dtype_shown(halves, file.size) or ""):
+        raise InputError(
+            f"{file.name} has no header, and its values do not show how wide an id is: "
+            "pass --dtype u16 or --dtype u32"
+        )
+    if file.size % np.dtype(dtype).itemsize:
+        raise InputError(
+            f"{file.name} has {file.size:,} bytes, not a whole number of {width_name(dtype)} ids: "
+            "it is truncated, or needs another --dtype"
+        )
+    return dtype
+
+
+def dtype_by_size(file: File, tokens: int, sidecar: File) -> str:
+    """The width at which the file has as many tokens as its sidecar says."""
+    width, rest = divmod(file.size, tokens) if tokens > 0 else (0, 0)
+    if rest or width not in BY_BYTES:
+        raise InputError(
+            f"{file.name} has {file.size:,} bytes, which does not fit the {tokens:,} tokens that "
+            f"{sidecar.basename} describes: one of them is truncated, or the writer was interrupted"
+        )
+    dtype = BY_BYTES[width]
+    _check(file, _sample(file), dtype, f"{sidecar.basename} makes them {width_name(dtype)}")
+    return dtype
+
+
+def dtype_shown(halves: Ids, size: int) -> str | None:
+    """The width of `size` bytes of ids, from a sample read as u16; `None` if it is in doubt."""
+    if wide := _wide_dtype(halves, _DISTINCT_TO_INFER):
+        return wide
+    if _is_text(halves):
+        return None
+    high = halves[1::2]
+    too_large_for_u32 = np.count_nonzero(high > _LARGEST_HIGH_HALF) > len(high) // 10
+    return "<u2" if too_large_for_u32 or (size % 4 == 2 and (size == 2 or high.any())) else None
+
+
+def _sample(file: File) -> Ids:
+    with TokenStream.of([file], "<u8") as stream:
+        if len(stream) > 1 << 15:  # whole words, so that windows keep their alignment
+            return stream.sample().astype("<u8", copy=False).view("<u2")
+    with TokenStream.of([file], "<u2") as stream:
+        return stream.sample()
+
+
+def _wide_dtype(halves: Ids, distinct: int) -> str | None:
+    """Wide ids have varied low halves between tiny high ones. No stream of u16 looks like that."""
+    low, high = halves[0::2], halves[1::2]
+    # A few damaged values must not turn the file into valid u16.
+    if np.count_nonzero(high > _LARGEST_HIGH_HALF) > len(high) // 100:
+        return None
+    telling = low[low > (_LARGEST_HIGH_HALF if high.any() else 0)]
+    if np.count_nonzero(np.bincount(telling)) < distinct:
+        return None
+    return "<u4" if halves[2::4].any() or halves[3::4].any() else "<i8"
+
+
+def _is_text(halves: Ids) -> bool:
+    data = halves.view(np.uint8)
+    return len(data) >= 64 and not ((data < 9) | ((data > 13) & (data < 32))).any()
+
+
+def _check(file: File, halves: Ids, dtype: str, claim: str) -> None:
+    """Read too narrow, every second id would be 0 and nothing would ever match."""
+    shown = _wide_dtype(halves, _DISTINCT_TO_CONTRADICT)
+    if shown and np.dtype(shown).itemsize > np.dtype(dtype).itemsize:
+        raise InputError(f"{file.name} plainly holds {width_name(shown)} ids, but {claim}")
