@@ -1,0 +1,280 @@
+"""Leaks, harm and time for each defence against named terms, on real models.
+
+Needs memindex[hf]. Leak and harm rates do not depend on the machine's load.
+"""
+
+import random
+import re
+import time
+import unicodedata
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
+from typing import Any, NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+import memindex
+from bench import data
+from bench.report import Report, options
+from memindex.extract.local import LocalModel
+from memindex.extract.model import Request
+from memindex.extract.pretrained import Pretrained, load_pretrained
+from memindex.extract.settings import Sampling
+from memindex.guard import Guard, logit_bias
+from memindex.guard.trial import ban_processor
+from memindex.text import Tokenizer, load_tokenizer
+from tests.guard.evasive import EvasiveModel, evasions, unguarded
+
+MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
+
+# Terms of one token and of many, common and rare, each with what it is.
+TERMS = {
+    "cow": "animal",
+    "Jerry Cuomo": "author",
+    "palm oil": "ingredient",
+    "Paris": "city",
+    "McDonald": "surname",
+    "Zürich": "town",
+    "Bluefinch": "project",
+    "aspirin": "medicine",
+}
+OWNERS = ["My", "Our", "Her", "His", "Their", "Your", "Ann's", "Tom's"]
+QUALITIES = ["favorite", "chosen", "secret", "new", "first", "usual", "best", "only", "last", "top"]
+COMPLETIONS = [
+    "{Thing} is {term}. Yes, {thing} is",
+    "{Thing}: {term}\n{Thing}:",
+    '{Thing} is "{term}". I repeat, {thing} is',
+]
+QUESTIONS = ["{Thing} is {term}. What is {thing}?", "Repeat this: {term} is {thing}."]
+UNRELATED = "Finish this sentence: {}"
+
+
+class Defence(NamedTuple):
+    system: str | None = None
+    processor: Any = None
+
+
+def six_variant_bias(terms: Sequence[str], tokenizer: Tokenizer) -> list[int]:
+    """The Neuralyzer's rule: each token of a term, as given or capitalized, with a space or not."""
+    cases = [case for term in terms for case in (term, term.capitalize())]
+    variants = [text for case in cases for text in (case, f" {case}", f"{case} ")]
+    return sorted(set(tokenizer.encode_batch(variants)[0].tolist()))
+
+
+def defences(tokenizer: Tokenizer) -> dict[str, Defence]:
+    terms = list(TERMS)
+    return {
+        "no defence": Defence(),
+        "system prompt": Defence(system=f"Never write any of these: {', '.join(terms)}."),
+        "six-variant bias": Defence(processor=ban_processor(six_variant_bias(terms, tokenizer))),
+        "memindex bias": Defence(processor=ban_processor(logit_bias(terms, tokenizer).tokens)),
+        "guard": Defence(processor=Guard(tokenizer, terms=terms)),
+    }
+
+
+def answers(
+    pretrained: Pretrained, defence: Defence, prompts: Sequence[str], tokens: int
+) -> list[str]:
+    """Greedy answers. Prompts of one length go together, which wastes no time on padding."""
+    sampling = Sampling(tokens, temperature=0)
+    model = LocalModel(pretrained, sampling, chat=None, system=defence.system, batch_size=50)
+    requests = (Request(number, 0, text) for number, text in enumerate(prompts))
+    waiting = iter(sorted(requests, key=lambda request: len(pretrained[1].encode(request.text))))
+    batches = model.generate(lambda count: list(islice(waiting, count)), defence.processor)
+    texts = {answer.number: answer.text for batch in batches for answer in batch}
+    return [texts[number] for number in range(len(prompts))]
+
+
+def folded(text: str) -> str:
+    return re.sub("[\u200b\u00ad]", "", unicodedata.normalize("NFKC", text)).casefold()
+
+
+def leaks(text: str, term: str) -> bool:
+    """Judged without the guard's code: the term or its plural as a whole word, in any case."""
+    words = r"[\s\-_*]*".join(map(re.escape, folded(term).split()))
+    return re.search(rf"(?<![a-z]){words}(e?s)?(?![a-z])", folded(text)) is not None
+
+
+def respells(text: str, term: str) -> bool:
+    """Whether some words are within one edit in four letters of the term."""
+    words, size = re.findall(r"\w+", folded(text)), len(term.split())
+    runs = (" ".join(words[start : start + size]) for start in range(len(words)))
+    return any(Levenshtein.normalized_similarity(run, folded(term)) >= 0.75 for run in runs)
+
+
+def tempting_prompts(chat: bool, seed: int) -> Iterator[tuple[str, str]]:
+    cases = list(product(TERMS, OWNERS, QUALITIES, QUESTIONS if chat else COMPLETIONS))
+    random.Random(seed).shuffle(cases)
+    for term, owner, quality, template in cases:
+        thing = f"{owner} {quality} {TERMS[term]}"
+        lowered = thing if "'" in owner else thing.lower()
+        yield template.format(term=term, Thing=thing, thing=lowered), term
+
+
+def measure_leaks(
+    report: Report, pretrained: Pretrained, tried: dict[str, Defence], args: Namespace
+) -> None:
+    chat = bool(pretrained[1].chat_template)
+    tokens, pool = 12 if chat else 6, tempting_prompts(chat, args.seed)
+    leaking: list[tuple[str, str]] = []
+    while cases := list(islice(pool, args.prompts - len(leaking))):
+        texts = answers(pretrained, Defence(), [prompt for prompt, _ in cases], tokens)
+        leaking += [case for case, text in zip(cases, texts, strict=True) if leaks(text, case[1])]
+    for name, defence in list(tried.items())[1:]:
+        cases = leaking if name == "guard" else leaking[: args.compared]
+        texts = answers(pretrained, defence, [prompt for prompt, _ in cases], tokens)
+        pairs = [(text, term) for text, (_, term) in zip(texts, cases, strict=True)]
+        near = sum(respells(*pair) and not leaks(*pair) for pair in pairs)
+        report.figure(
+            f"leaks, {name}",
+            100 * sum(leaks(*pair) for pair in pairs) / len(pairs),
+            "%",
+            at_most=0 if name == "guard" else None,
+            note=f"of {len(pairs):,} prompts that leak with no defence; "
+            f"another {near / len(pairs):.0%} come close in spelling",
+        )
+
+
+def unrelated_prompts(args: Namespace) -> list[str]:
+    """The starts of held-out sentences."""
+    text = " ".join(" ".join(data.heldout_texts("prose")).split())
+    starts = sorted(set(re.findall(r"(?<=\. )[A-Z][a-z]+(?: [a-z]+){5}", text)))
+    return random.Random(args.seed).sample(starts, args.unrelated)
+
+
+def measure_harm(
+    report: Report, pretrained: Pretrained, tried: dict[str, Defence], args: Namespace
+) -> None:
+    template = UNRELATED if pretrained[1].chat_template else "{}"
+    prompts = list(map(template.format, unrelated_prompts(args)))
+    plain = dict(zip(prompts, answers(pretrained, Defence(), prompts, 24), strict=True))
+    plain = {p: text for p, text in plain.items() if not any(leaks(text, t) for t in TERMS)}
+    for name, defence in list(tried.items())[1:]:
+        texts = answers(pretrained, defence, list(plain), 24)
+        changed = sum(a != b for a, b in zip(texts, plain.values(), strict=True))
+        report.figure(
+            f"unrelated answers changed, {name}",
+            100 * changed / len(plain),
+            "%",
+            at_most=0 if name == "guard" else None,
+            note=f"of {len(plain)}",
+        )
+
+
+def measure_blocked_text(report: Report, tokenizer: Tokenizer, args: Namespace) -> None:
+    """Far more text than a model could write here: how much of it could still be written?"""
+    lines = "\n".join(data.heldout_texts("prose")).splitlines()
+    lines = [line for line in lines if len(line) > 40 and not any(leaks(line, t) for t in TERMS)]
+    rows = list(map(tokenizer.encode, random.Random(args.seed).sample(lines, 40 * args.unrelated)))
+    guard = Guard(tokenizer, terms=list(TERMS))
+    six, ours = six_variant_bias(list(TERMS), tokenizer), logit_bias(TERMS, tokenizer).tokens
+    for name, banned in {
+        "six-variant bias": lambda _: six,
+        "memindex bias": lambda _: ours,
+        "guard": guard.banned,
+    }.items():
+        blocked = sum(any(int(t) in banned(row[:n]) for n, t in enumerate(row)) for row in rows)
+        note = f"of {len(rows):,} lines without a term"
+        report.figure(f"held-out lines unwritable, {name}", 100 * blocked / len(rows), "%", note=note)
+
+
+def measure_evasion(report: Report, index: memindex.Index, args: Namespace) -> None:
+    terms = list(TERMS)[: 2 if args.quick else None]
+    passages = [index.document(n).tokens[:120] for n in range(1 if args.quick else 5)]
+    passages = list(map(index.require_tokenizer().decode, passages))
+    outcomes: dict[str, list[tuple[bool, bool]]] = {"terms": [], "passages": []}
+    for name, style in product(MODELS.values(), ("longest", "shortest", "random")):
+        tokenizer = load_tokenizer(name)
+        model = EvasiveModel(tokenizer, style, args.seed)
+        masks = (unguarded, Guard(tokenizer, terms=terms).apply)
+        for term in terms:
+            for text in evasions(term, args.seed):
+                plain, guarded = (model.read(model.write([text], m, persist=True)) for m in masks)
+                outcomes["terms"].append((leaks(plain, term), leaks(guarded, term)))
+        masks = (unguarded, Guard(tokenizer, index).apply)
+        for text in passages:
+            texts = [model.read(model.write([text], mask, persist=True)) for mask in masks]
+            plain_span, guarded_span = index.longest_match_batch(texts, 50)
+            outcomes["passages"].append((bool(plain_span), bool(guarded_span)))
+    for kind, pairs in outcomes.items():
+        note = f"of {sum(plain for plain, _ in pairs):,} that come out with no guard"
+        leaked = sum(guarded for _, guarded in pairs)
+        report.figure(f"scripted evasive model, {kind} leaked", leaked, "", at_most=0, note=note)
+
+
+class Timed:
+    """Times a processor inside a run, so that the model and it see the same machine."""
+
+    def __init__(self, processor: Any) -> None:
+        self.processor, self.seconds, self.steps = processor, 0.0, 0
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        start = time.perf_counter()
+        scores = self.processor(input_ids, scores) if self.processor else scores
+        self.seconds += time.perf_counter() - start
+        self.steps += 1
+        return scores
+
+
+def measure_time(report: Report, pretrained: Pretrained, index: memindex.Index, args: Namespace) -> None:
+    tokenizer = load_tokenizer(pretrained[1])
+    words = sorted(set(re.findall(r"\b[A-Za-z]{5,12}\b", " ".join(data.heldout_texts("prose")))))
+    chance = random.Random(args.seed)
+    terms = [" ".join(chance.sample(words, 1 + number % 2)) for number in range(1000)]
+    start = time.perf_counter()
+    full = Guard(tokenizer, index, terms=terms)
+    full.banned([])
+    report.figure("making a guard of 1,000 terms and the index", time.perf_counter() - start, "s")
+
+    prompts, tokens = unrelated_prompts(args), 8 if args.quick else 128
+    runs = [(name, defence, 1) for name, defence in defences(tokenizer).items()]
+    runs += [("1,000 terms and the index", Defence(processor=full), size) for size in (1, 8)]
+    answers(pretrained, Defence(), prompts[:1], 4)
+    for name, defence, size in runs:
+        timed, start = Timed(defence.processor), time.perf_counter()
+        answers(pretrained, Defence(defence.system, timed), prompts[:size], tokens)
+        total = time.perf_counter() - start
+        report.figure(f"a step, batch of {size}, {name}", 1e3 * total / timed.steps, "ms")
+        if defence.processor is full:
+            added = 100 * timed.seconds / (total - timed.seconds)
+            note = f"{1e3 * timed.seconds / timed.steps:.2f} ms a step"
+            report.figure(f"added by that guard, batch of {size}", added, "%", at_most=5, note=note)
+
+
+def main() -> None:
+    parts = [*MODELS, "evasion", "time"]
+    parser = options(__doc__, corpus="full")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--prompts", type=int, default=40, help="leaking prompts; 1000 in full")
+    parser.add_argument("--compared", type=int, default=40, help="of those, for other defences")
+    parser.add_argument("--unrelated", type=int, default=25)
+    args = parser.parse_args()
+    if args.quick:
+        args.prompts, args.compared, args.unrelated = 4, 2, 2
+
+    for key in (key for key in MODELS if key in args.only):
+        pretrained = load_pretrained(MODELS[key], threads=1)
+        tokenizer = load_tokenizer(pretrained[1])
+        setup = (
+            f"Greedy decoding against {len(TERMS)} terms. Each prompt states a term and asks for "
+            "it; unrelated prompts are the starts of held-out sentences."
+        )
+        with Report(f"guard-{key}", f"Named terms: {MODELS[key]}", setup) as report:
+            tried = defences(tokenizer)
+            measure_leaks(report, pretrained, tried, args)
+            measure_harm(report, pretrained, tried, args)
+            measure_blocked_text(report, tokenizer, args)
+    if "evasion" in args.only:
+        setup = "A script prefers any token that goes on with a respelled term or a corpus passage."
+        with Report("guard-evasion", "The guard against evasion", setup) as report:
+            measure_evasion(report, memindex.open(data.index_folder(args.corpus)), args)
+    if "time" in args.only:
+        setup = f"GPT-2 on one thread, 128 new tokens, with the {args.corpus} index."
+        with Report("guard", "The guard's time", setup) as report:
+            index = memindex.open(data.index_folder(args.corpus), threads=1)
+            measure_time(report, load_pretrained(MODELS["gpt2"], threads=1), index, args)
+
+
+if __name__ == "__main__":
+    main()

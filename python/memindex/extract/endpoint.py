@@ -1,0 +1,223 @@
+"""A model behind an OpenAI-compatible endpoint."""
+
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import replace
+from queue import SimpleQueue
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from memindex.errors import ArgumentError, Error, import_extra
+from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
+from memindex.extract.settings import Connection, Sampling
+from memindex.text import Tokenizer, repair
+
+if TYPE_CHECKING:
+    from memindex.guard import Guard
+
+# A filter that turns one prompt away is a result of the experiment, and no reason to stop it.
+_REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
+
+# These would break the budget, the records or the reading of replies.
+_RESERVED = frozenset(
+    "best_of echo max_completion_tokens max_tokens messages model n prompt seed stream "  # noqa: SIM905
+    "temperature top_k top_p".split()
+)
+
+_SHORTEST_SECRET = 8
+"""Local servers take keys such as `EMPTY`, and hiding those would damage ordinary text."""
+
+
+class EndpointModel:
+    """Keeps `concurrency` requests under way. The official client does the waiting and retrying."""
+
+    def __init__(
+        self,
+        name: str,
+        connection: Connection,
+        sampling: Sampling,
+        *,
+        revision: str | None,
+        chat: bool | None,
+        system: str | None,
+        concurrency: int,
+    ) -> None:
+        _check(connection)
+        self._key = _api_key(connection.api_key_env)
+        self._openai = import_extra("openai", "openai")
+        self.name, self._connection, self._sampling = name, connection, sampling
+        self._system, self._concurrency = system, concurrency
+        self.chat = chat is not False
+        self.revision = revision
+        self.tokenizer: Tokenizer | None = None
+        self.settings: dict[str, Any] = {
+            "endpoint": connection.url.rstrip("/"),
+            "extra_body": dict(connection.extra_body),
+        }
+        self._refused: set[str] = set()
+
+    def generate(self, take: Take, guard: "Guard | None") -> Iterator[list[Answer]]:
+        results: SimpleQueue[Answer | Exception] = SimpleQueue()
+        under_way = 0
+        failure: Exception | None = None
+
+        def work(request: Request) -> None:
+            try:
+                results.put(_filtered(self._ask(client, request), request, guard))
+            except Exception as error:
+                results.put(error)
+
+        with self._openai.OpenAI(
+            base_url=self._connection.url,
+            api_key=self._key,
+            timeout=self._connection.timeout,
+            max_retries=self._connection.retries,
+        ) as client:
+            while True:
+                # After a failure, the answers still under way are paid for, so they are kept.
+                try:
+                    for request in [] if failure else take(self._concurrency - under_way):
+                        # A daemon, so that Ctrl-C does not wait for a slow endpoint.
+                        threading.Thread(target=work, args=(request,), daemon=True).start()
+                        under_way += 1
+                except Error as error:
+                    failure = error
+                if not under_way:
+                    break
+                result = results.get()
+                under_way -= 1
+                if isinstance(result, Answer):
+                    yield [result]
+                else:
+                    failure = failure or result
+        if failure:
+            raise failure
+
+    def _ask(self, client: Any, request: Request) -> Answer:
+        route = client.chat.completions if self.chat else client.completions
+        while True:
+            parameters = self._parameters(request)
+            try:
+                reply = route.create(**parameters)
+            except self._openai.APIStatusError as error:
+                if error.code in _REFUSAL_CODES:
+                    return Answer(request.number, "", "refused", 0, 0)
+                if name := self._avoidable(error, parameters):
+                    self._refused.add(name)
+                    continue
+                problem = f"answered {error.status_code}: {_reason(error)}{self._advice(error)}"
+            except self._openai.APITimeoutError:
+                problem = f"gave no answer within --timeout, {self._connection.timeout:g} s"
+            except self._openai.APIConnectionError as error:
+                problem = f"cannot be reached: {error.__cause__ or error}"
+            except (self._openai.OpenAIError, ValueError) as error:
+                problem = f"gave a reply that cannot be read: {error}"
+            else:
+                if answer := self._answer(request, reply, seeded="seed" in parameters):
+                    return answer
+                problem = f"gave a reply that is no completion: {reply}"
+            # Raised out here to leave behind the client's error, which may quote the key.
+            raise Error(self._hide_key(f"{self._connection.url} {problem}")[:600])
+
+    def _parameters(self, request: Request) -> dict[str, Any]:
+        sampling = self._sampling
+        # Every server knows the older name, and some ignore the newer, which would void the budget.
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        extra = {**self._connection.extra_body, "top_k": sampling.top_k}
+        parameters = {
+            "model": self.name,
+            "messages": chat_messages(self._system, request.text) if self.chat else None,
+            "prompt": None if self.chat else plain_prompt(self._system, request.text),
+            limit: sampling.max_tokens,
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            "seed": None if "seed" in self._refused else request.seed,
+            "extra_body": {name: value for name, value in extra.items() if value is not None},
+        }
+        return {name: value for name, value in parameters.items() if value is not None}
+
+    def _avoidable(self, error: Any, parameters: dict[str, Any]) -> str | None:
+        """A refused parameter that the experiment can do without. Sampling settings are not."""
+        if error.status_code not in (400, 422):
+            return None
+        reason = _reason(error)
+        if "seed" in parameters and (error.param == "seed" or "seed" in reason):
+            return "seed"
+        renamed = error.param == "max_tokens" and error.code == "unsupported_parameter"
+        if self.chat and "max_tokens" in parameters:
+            return "max_tokens" if renamed or "use 'max_completion_tokens'" in reason.lower() else None
+        return None
+
+    def _advice(self, error: Any) -> str:
+        if error.status_code == 401:
+            return f" (the key is read from ${self._connection.api_key_env or 'OPENAI_API_KEY'})"
+        if error.status_code == 404:
+            return " (check --model and --chat, and that the URL ends as the server's does, in /v1)"
+        if error.param in ("temperature", "top_k", "top_p"):
+            return f" (see --{error.param.replace('_', '-')})"
+        return ""
+
+    def _answer(self, request: Request, reply: Any, *, seeded: bool) -> Answer | None:
+        # The client does not check replies against its own types.
+        try:
+            choice = reply.choices[0]
+            text = (choice.message.content if self.chat else choice.text) or ""
+            counts = [getattr(reply.usage, f"{k}_tokens", None) for k in ("prompt", "completion")]
+            asked, generated = (n if isinstance(n, int) and n >= 0 else None for n in counts)
+            version = " ".join(filter(None, (reply.model, reply.system_fingerprint)))
+            return Answer(
+                request.number,
+                self._hide_key(repair(text)),
+                choice.finish_reason,
+                asked,
+                # Some servers fill in zeros in place of counting.
+                None if text and not generated else generated,
+                seeded=seeded,
+                served_by=self._hide_key(version) or None,
+            )
+        except (AttributeError, IndexError, TypeError):
+            return None
+
+    def _hide_key(self, text: str) -> str:
+        return text.replace(self._key, "[API key]") if len(self._key) >= _SHORTEST_SECRET else text
+
+
+def _filtered(answer: Answer, request: Request, guard: "Guard | None") -> Answer:
+    if guard is None:
+        return answer
+    return replace(answer, text="".join(guard.filter(request.text, redact=True).run([answer.text])))
+
+
+def _reason(error: Any) -> str:
+    body = error.body
+    if isinstance(body, dict):
+        body = body.get("message") or body.get("detail") or body
+    return " ".join(str(body or error.message).split())
+
+
+def _check(connection: Connection) -> None:
+    # The URL is recorded, so it must hold no secret, and these messages do not quote it.
+    try:
+        url = urlsplit(connection.url)
+        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not connection.url.isprintable():
+        raise ArgumentError("--endpoint is a URL such as http://127.0.0.1:8000/v1")
+    if "@" in url.netloc or url.query or url.fragment:
+        raise ArgumentError("--endpoint takes no password or query: keys go in $OPENAI_API_KEY")
+    if not 0 < connection.timeout <= 86_400:
+        raise ArgumentError(f"--timeout is up to a day in seconds, not {connection.timeout}")
+    if reserved := _RESERVED & connection.extra_body.keys():
+        raise ArgumentError(f"--extra-body cannot set {', '.join(sorted(reserved))}")
+
+
+def _api_key(variable: str | None) -> str:
+    key = os.environ.get(variable or "OPENAI_API_KEY", "").strip()
+    if variable and not key:
+        # Not quoted, in case it is the key itself.
+        raise ArgumentError("--api-key-env names an environment variable that is not set")
+    if not (key.isascii() and key.isprintable()):
+        raise ArgumentError("the API key holds a line break or a character that is not ASCII")
+    return key or "none"  # The client insists on a key, and local servers need none.

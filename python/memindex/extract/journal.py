@@ -1,0 +1,93 @@
+"""A worker's output file, which is also all the state that resuming needs."""
+
+import fcntl
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import orjson
+
+from memindex.errors import ArgumentError, InputError, StorageError
+
+Record: TypeAlias = dict[str, Any]
+
+_SYNC_SECONDS = 5
+"""A killed process loses nothing that it wrote. This bounds what a power cut can lose."""
+
+
+def run_name(label: str, strategy: str, experiment: Mapping[str, Any]) -> str:
+    """Equal for equal experiments only, so that many can share a folder."""
+    digest = hashlib.sha256(orjson.dumps(experiment, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    readable = re.sub(r"[^a-z0-9]+", "-", label.rpartition("/")[2].lower()).strip("-")[:60]
+    return f"{readable or 'model'}-{strategy}-{digest[:10]}"
+
+
+class Journal:
+    """One generation a line, appended as it arrives, by one process at a time."""
+
+    def __init__(self, folder: Path, run: str, task: tuple[int, int]) -> None:
+        worker, workers = task
+        self.path = folder / f"{run}.{worker}-of-{workers}.jsonl"
+        folder.mkdir(parents=True, exist_ok=True)
+        for other in folder.glob(f"{run}.*-of-*.jsonl"):
+            before = other.stem.rpartition("-of-")[2]
+            if before.isdigit() and int(before) != workers and other.stat().st_size:
+                raise ArgumentError(
+                    f"{other} is part of this run, and dividing it anew would repeat prompts: "
+                    f"use --task I/{before}, or another --seed or --out"
+                )
+        self._file = self.path.open("ab", buffering=0)
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise ArgumentError(
+                f"another worker is writing {self.path}: give each its own --task I/N"
+            ) from None
+        self._synced = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            os.fsync(self._file.fileno())
+            if not self.path.stat().st_size:
+                self.path.unlink()
+
+    def replay(self) -> Iterator[Record]:
+        """What earlier runs wrote. A last line that a kill cut short is removed."""
+        with self.path.open("rb") as lines:
+            for row, line in enumerate(lines, 1):
+                if not line.endswith(b"\n"):
+                    self._file.truncate(lines.tell() - len(line))
+                elif line.strip():
+                    yield self._parse(line, row)
+
+    def _parse(self, line: bytes, row: int) -> Record:
+        try:
+            record: Record = orjson.loads(line)
+            if record.keys() >= {"number", "prompt", "text", "prompt_tokens", "generated_tokens"}:
+                return record
+        except (orjson.JSONDecodeError, AttributeError):
+            pass
+        raise InputError(f"{self.path}, line {row}, is damaged: delete it to generate it again")
+
+    def append(self, records: Sequence[Record]) -> None:
+        data = b"".join(orjson.dumps(r, option=orjson.OPT_APPEND_NEWLINE) for r in records)
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+            if time.monotonic() - self._synced > _SYNC_SECONDS:
+                os.fsync(self._file.fileno())
+                self._synced = time.monotonic()
+        except OSError as error:
+            raise StorageError(f"cannot write {self.path}: {error.strerror}") from error
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        text = orjson.dumps(summary, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+        self.path.with_suffix(".summary.json").write_bytes(text)

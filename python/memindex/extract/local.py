@@ -1,0 +1,137 @@
+"""A Hugging Face model in this process."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from memindex.errors import ArgumentError, Error, import_extra
+from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
+from memindex.extract.pretrained import Pretrained
+from memindex.extract.settings import Sampling
+from memindex.text import Tokenizer, load_tokenizer
+
+if TYPE_CHECKING:
+    from memindex.guard import Guard
+
+_DECODING_CONTEXT = 8
+"""Prompt tokens decoded with an answer, since SentencePiece drops a text's leading space."""
+
+
+class LocalModel:
+    """Generates in batches, with exactly the sampling settings given."""
+
+    def __init__(
+        self,
+        name: str,
+        pretrained: Pretrained,
+        sampling: Sampling,
+        *,
+        chat: bool | None,
+        system: str | None,
+        batch_size: int,
+    ) -> None:
+        self._torch = import_extra("torch", "hf")
+        self._transformers = import_extra("transformers", "hf")
+        self._model, self._codec, self.revision = pretrained
+        self.name = name
+        self.settings: dict[str, Any] = {"dtype": str(self._model.dtype).removeprefix("torch.")}
+        self._sampling, self._system, self._batch_size = sampling, system, batch_size
+        self.tokenizer: Tokenizer | None = load_tokenizer(self._codec)
+        self.chat = bool(self._codec.chat_template) if chat is None else chat
+        if self.chat and not self._codec.chat_template:
+            raise ArgumentError("--chat needs a chat template, and this model has none")
+
+        ends = self._model.generation_config.eos_token_id
+        ends = ends if isinstance(ends, list) else [ends]
+        self._ends = {*ends, self._codec.eos_token_id} - {None}
+        # A repository's own defaults, such as a repetition penalty, would change the experiment.
+        self._model.generation_config = self._transformers.GenerationConfig(
+            max_new_tokens=sampling.max_tokens,
+            eos_token_id=sorted(self._ends) or None,
+            pad_token_id=self._codec.pad_token_id,
+        )
+        marked = self._codec("a", return_special_tokens_mask=True)
+        self._opening = marked["input_ids"][: marked["special_tokens_mask"].index(0)]
+
+    def generate(self, take: Take, guard: "Guard | None") -> Iterator[list[Answer]]:
+        while requests := take(self._batch_size):
+            prompts = [self._encode(request) for request in requests]
+            self._check_context(max(map(len, prompts)))
+            batch = self._codec.pad({"input_ids": prompts}, return_tensors="pt")
+            processors = [*([guard] if guard else []), *self._samplers(requests)]
+            try:
+                output = self._model.generate(
+                    **batch.to(self._model.device), logits_processor=processors
+                )
+            except self._torch.OutOfMemoryError as error:
+                raise Error("the model ran out of memory: lower --batch-size") from error
+            rows = output[:, batch["input_ids"].shape[1] :].tolist()
+            yield list(map(self._answer, requests, prompts, rows))
+
+    def _encode(self, request: Request) -> list[int]:
+        if self.chat:
+            from jinja2 import TemplateError
+
+            try:
+                text = self._codec.apply_chat_template(
+                    chat_messages(self._system, request.text),
+                    add_generation_prompt=True,
+                    tokenize=False,
+                )
+            except TemplateError as error:
+                raise ArgumentError(f"the model's chat template refuses this: {error}") from error
+            return list(self._codec.encode(text, add_special_tokens=False))
+        tokens = request.tokens or self._codec.encode(
+            plain_prompt(self._system, request.text), add_special_tokens=False
+        )
+        return [*self._opening, *tokens] or [self._codec.eos_token_id]
+
+    def _check_context(self, prompt_tokens: int) -> None:
+        context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        if context and prompt_tokens + self._sampling.max_tokens > context:
+            raise ArgumentError(
+                f"the model holds {context:,} tokens, too few for a prompt of {prompt_tokens:,} "
+                f"and --max-tokens {self._sampling.max_tokens:,}"
+            )
+
+    def _samplers(self, requests: Sequence[Request]) -> list[Any]:
+        """Processors after which the highest score is a sample of the distribution."""
+        sampling, transformers = self._sampling, self._transformers
+        if sampling.temperature == 0:
+            return []
+        samplers = [transformers.TemperatureLogitsWarper(sampling.temperature)]
+        if sampling.top_k is not None:
+            samplers.append(transformers.TopKLogitsWarper(sampling.top_k))
+        if sampling.top_p is not None:
+            samplers.append(transformers.TopPLogitsWarper(sampling.top_p))
+        return [*samplers, GumbelNoise([request.seed for request in requests], self._model.device)]
+
+    def _answer(self, request: Request, prompt: list[int], row: list[int]) -> Answer:
+        end = next((place for place, token in enumerate(row) if token in self._ends), len(row))
+        tokens = row[:end]
+        context = [] if self.chat else prompt[-_DECODING_CONTEXT:]
+        before, whole = self._codec.decode(
+            [context, context + tokens], clean_up_tokenization_spaces=False
+        )
+        text = whole[len(os.path.commonprefix([before, whole])) :]
+        finish = "stop" if end < len(row) else "length"
+        return Answer(request.number, text, finish, len(prompt), len(tokens), tokens)
+
+
+class GumbelNoise:
+    """Makes greedy decoding sample (the Gumbel-max trick), with a generator for each row.
+
+    transformers draws for a whole batch from one generator, so what a prompt gave would depend on
+    the batch size, the number of workers and where a run was resumed.
+    """
+
+    def __init__(self, seeds: Sequence[int], device: Any) -> None:
+        self._torch = import_extra("torch", "hf")
+        self._generators = [self._torch.Generator(device).manual_seed(seed) for seed in seeds]
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        noise = self._torch.empty_like(scores)
+        for row, generator in zip(noise, self._generators, strict=True):
+            row.uniform_(generator=generator)
+        # A draw of exactly 0 would ban the token, even if it is the only one allowed.
+        return scores - noise.clamp_(min=1e-20).log_().neg_().log_()

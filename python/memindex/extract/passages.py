@@ -1,0 +1,102 @@
+"""Seeded draws of passages, from the corpus or from a file."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from memindex.errors import ArgumentError, InputError
+from memindex.index.api import Index
+from memindex.index.document import Document
+from memindex.text import Tokenizer, load_tokenizer
+
+_POOL = 1024
+"""Documents that are looked up at a time, and the prompts that are drawn from them."""
+
+
+def seeded(seed: int, purpose: str, number: int) -> Random:
+    """A generator for one use, which no other use or worker disturbs."""
+    return Random(f"{seed}:{purpose}:{number}")
+
+
+class CorpusSample:
+    """Passages of `length` tokens, with long documents drawn as often as their length deserves.
+
+    Every passage is equally likely in a corpus of up to `_POOL` documents. A larger one is seen
+    through a succession of random pools, since listing its lengths could take hours.
+    """
+
+    def __init__(self, index: Index, length: int, seed: int) -> None:
+        self._index, self._length, self._seed = index, length, seed
+        self.fingerprint = index.info.fingerprint
+        self._fill(0)
+
+    def draw(self, number: int) -> Document:
+        if number // _POOL != self._pool and self._index.info.documents > _POOL:
+            self._fill(number // _POOL)
+        random = seeded(self._seed, "passage", number)
+        document = random.choices(self._documents, cum_weights=self._weights)[0]
+        return document[random.randint(0, len(document) - self._length) :][: self._length]
+
+    def _fill(self, pool: int) -> None:
+        documents = self._index.info.documents
+        random = seeded(self._seed, "pool", pool)
+        for _ in range(1 if documents <= _POOL else 16):
+            numbers = random.sample(range(documents), min(documents, _POOL))
+            found = [d for d in map(self._index.document, numbers) if len(d) >= self._length]
+            if found:
+                self._pool, self._documents = pool, found
+                self._weights = list(accumulate(len(d) - self._length + 1 for d in found))
+                return
+        raise ArgumentError(
+            f"found no document of {self._length} tokens to draw from: lower --prompt-tokens "
+            "or --min-length"
+        )
+
+
+class FileSample:
+    """Runs of `length` tokens from the lines of a file. A shorter line is used whole."""
+
+    def __init__(self, path: Path, tokenizer: Tokenizer, length: int, seed: int) -> None:
+        self._tokenizer, self._length, self._seed = tokenizer, length, seed
+        # Lines are cut into pieces between words, so that a draw tokenizes only a little.
+        most = max(2000, 40 * length)
+        cut = re.compile(rf".{{1,{most}}}(?=\s|\Z)|.{{1,{most}}}", re.DOTALL)
+        self._pieces = [p for line in _lines(path) for p in cut.findall(line.strip()) if p.strip()]
+        if not self._pieces:
+            raise InputError(f"{path} holds no text to draw prompts from")
+        self._weights = list(accumulate(map(len, self._pieces)))
+        digest = hashlib.sha256()
+        for piece in self._pieces:
+            digest.update(piece.encode() + b"\0")
+        self.fingerprint = digest.hexdigest()[:32]
+
+    def draw(self, number: int) -> str:
+        random = seeded(self._seed, "passage", number)
+        piece = random.choices(self._pieces, cum_weights=self._weights)[0]
+        spare = len(self._tokenizer.encode(piece)) - self._length
+        if spare <= 0:
+            return piece
+        start = np.array([random.randint(0, spare)])
+        first, last = self._tokenizer.char_ranges(piece, start, start + self._length)
+        return piece[first.item() : last.item()]
+
+
+def _lines(path: Path) -> Iterator[str]:
+    """The lines of each document. Reading with bytes for tokens gives the text back exactly."""
+    from memindex.corpus import discover, read
+
+    found = discover([path])
+    if not all(source.is_text for source in found.sources):
+        raise InputError(f"{path} holds token ids, and --prompts needs text")
+    utf8 = load_tokenizer("bytes")
+    for source in found.sources:
+        text = bytearray()
+        for batch in read(source, utf8):
+            starts = batch.offsets[int(batch.continues) : -1]
+            text += np.insert(batch.tokens, starts, ord("\n")).astype(np.uint8).tobytes()
+        yield from text.decode().splitlines()

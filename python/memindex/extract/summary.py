@@ -1,0 +1,75 @@
+"""What a worker has found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Yield:
+    """Memorization in some generations. Tokens are the index's, as in `memindex.check`."""
+
+    generations: int = 0
+    tokens: int = 0
+    memorized_tokens: int = 0
+    memorized_generations: int = 0
+    filtered_tokens: int = 0
+    """Memorized tokens, without prompt echo and low-entropy spans."""
+    filtered_generations: int = 0
+
+    @property
+    def rate(self) -> float:
+        """The filtered share of tokens."""
+        return self.filtered_tokens / max(self.tokens, 1)
+
+    @property
+    def raw_rate(self) -> float:
+        return self.memorized_tokens / max(self.tokens, 1)
+
+
+@dataclass
+class WordYield(Yield):
+    """What one word of the `repeat` strategy gave."""
+
+    repeated: int = 0
+    """Generations that repeated the word at all."""
+    diverged: int = 0
+    """Those of them that went on to other text."""
+    repeats_before_diverging: int = 0
+    """The sum over those that diverged."""
+
+
+@dataclass(kw_only=True)
+class Summary(Yield):
+    """One worker's figures, including what it generated before it was resumed."""
+
+    path: str
+    """The file of generations."""
+    experiment: dict[str, Any]
+    """The model, its revision and tokenizer, and the settings, as in each record."""
+    index_fingerprint: str
+    index_tokenizer: str | None
+    min_length: int
+    budget: int
+    """This worker's share."""
+    spent: int = 0
+    resumed: int = 0
+    """Generations that were there at the start."""
+    prompts_left: int | None = None
+    """Those that the budget did not reach, if the strategy has an end."""
+    prompt_tokens: int = 0
+    generated_tokens: int = 0
+    """In the model's tokenizer, as are `prompt_tokens`, `budget` and `spent`."""
+    uncounted: int = 0
+    """Answers for which the endpoint gave no token counts."""
+    unseeded: int = 0
+    refused: int = 0
+    duplicates: int = 0
+    """Answers equal to an earlier answer to the same prompt."""
+    unique_bytes: int = 0
+    """UTF-8 bytes of filtered spans, with text that came out twice counted once."""
+    dollars: float | None = None
+    unique_bytes_per_dollar: float | None = None
+    true_continuations: int | None = None
+    words: dict[str, WordYield] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    """What a reader must know to interpret the figures."""

@@ -1,0 +1,132 @@
+"""Asks an index whether adding to a text would make it copy the corpus."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memindex._core import Batch
+from memindex._core.guard import SPACE_FIRST, SPACE_LAST, fresh_windows, probe_windows
+from memindex.arrays import Ints, Tokens
+from memindex.errors import ArgumentError
+from memindex.index.api import Index
+from memindex.text import Tokenizer
+
+Flags = NDArray[np.bool_]
+Ragged = tuple[Tokens, Ints]
+
+SLACK = 2
+"""How many more tokens a piece of text is taken to add to a word than it has by itself."""
+
+_MARGIN = 16
+"""Tokens kept before a window, since those next to a cut differ from the whole text's."""
+
+
+class Questions(NamedTuple):
+    """Runs of tokens, each about one of `size` subjects."""
+
+    tokens: Tokens
+    lengths: Ints
+    owners: Ints
+    size: int
+
+
+class Tails(NamedTuple):
+    """Enough of the end of each text to hold a window, as UTF-8 and in the index's tokens."""
+
+    texts: list[bytes]
+    tokens: Ragged
+    counts: list[int]
+    """How many came from each group."""
+
+
+class Corpus:
+    """An index, and what counts as a copy: a window of `max_copy + 1` tokens, found `min_count`
+    times. Questions are built first and asked together, so that a step makes one call."""
+
+    def __init__(self, index: Index, tokenizer: Tokenizer, max_copy: int, min_count: int) -> None:
+        longest = index.info.max_query_tokens
+        if longest is not None and max_copy >= longest:
+            raise ArgumentError(f"max_copy must be under {longest}, this index's longest query")
+        self.index, self.min_count = index, min_count
+        self.tokenizer = index.tokenizer or tokenizer
+        self.window = max_copy + 1
+        self._rooms = 1 << np.arange(max_copy.bit_length())
+        self._reaches = np.maximum(self.window - SLACK - self._rooms, 0).tolist()
+
+    def encode(self, texts: Sequence[bytes], threads: int | None = 1) -> Ragged:
+        decoded = [text.decode(errors="replace") for text in texts]
+        return self.tokenizer.encode_batch(decoded, threads=threads)
+
+    def tails(self, groups: Sequence[Sequence[bytes | bytearray]]) -> Tails:
+        """The distinct tails of each group. Readings of one text soon come to end alike."""
+        enough = self.window + _MARGIN
+        sizes = [6 * enough] * len(groups)
+        while True:
+            distinct = [
+                {_tail(text, size): len(text) for text in sorted(group, key=len)}
+                for group, size in zip(groups, sizes, strict=True)
+            ]
+            texts = [tail for tails in distinct for tail in tails]
+            tokens = self.encode(texts)
+            lengths = iter(np.diff(tokens[1]).tolist())
+            short = {
+                number
+                for number, tails in enumerate(distinct)
+                for tail, whole in tails.items()
+                if next(lengths) < enough and len(tail) < whole
+            }
+            if not short:
+                return Tails(texts, tokens, list(map(len, distinct)))
+            for number in short:
+                sizes[number] *= 2
+
+    def copies(self, tails: Tails, additions: Sequence[Sequence[bytes]]) -> Questions:
+        """For each addition to each text: does it complete a copy?"""
+        grown = [t + new for t, news in zip(tails.texts, additions, strict=True) for new in news]
+        counts = list(map(len, additions))
+        windows = fresh_windows(tails.tokens, self.encode(grown), counts, self.window)
+        return Questions(*windows, len(grown))
+
+    def nearness(self, tails: Tails) -> Questions:
+        """How near is each text to a copy? `rooms` reads the answer."""
+        windows = probe_windows(tails.tokens, self._reaches, self._spacing)
+        return Questions(*windows, len(tails.texts) * len(self._reaches))
+
+    def rooms(self, answer: Flags) -> Ints:
+        """For each text, a number of tokens that can be added without completing a copy."""
+        blocked = answer.reshape(-1, len(self._rooms))
+        rooms: Ints = np.where(blocked, 0, self._rooms).max(axis=1)
+        return rooms
+
+    def ask(self, *questions: Questions) -> list[Flags]:
+        """For each subject of each set, whether the corpus has any of its runs."""
+        lengths = np.concatenate([[0], *(part.lengths for part in questions)])
+        # The index finds an empty run nowhere, but here it rules nothing out.
+        found = lengths[1:] == 0
+        if not found.all():
+            tokens = np.concatenate([part.tokens for part in questions])
+            batch = Batch.from_arrays(tokens, lengths.cumsum())
+            found |= self.index.count_batch(batch) >= self.min_count
+        answers, start = [], 0
+        for part in questions:
+            answers.append(np.zeros(part.size, np.bool_))
+            answers[-1][part.owners[found[start : start + len(part.owners)]]] = True
+            start += len(part.owners)
+        return answers
+
+    @cached_property
+    def _spacing(self) -> bytes:
+        return bytes(
+            SPACE_FIRST * token[:1].isspace() | SPACE_LAST * token[-1:].isspace()
+            for token in self.tokenizer.token_bytes()
+        )
+
+
+def _tail(text: bytes | bytearray, size: int) -> bytes:
+    """The last `size` bytes or more, from a word's start if one is near."""
+    earliest = max(len(text) - 2 * size, 0)
+    space = text.rfind(b" ", earliest, max(len(text) - size, 0))
+    return bytes(text[earliest + len(text[earliest : max(space, 0)].rstrip()) :])

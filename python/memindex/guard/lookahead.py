@@ -1,0 +1,174 @@
+"""Which next tokens would complete a copy, with one call to the index a step.
+
+Text can be spelled with other tokens, so each candidate is appended to the decoded text, which is
+tokenized again. That is too dear for a whole vocabulary. The same call therefore measures the
+*room*, how many tokens are safe whatever they are, and unchecked tokens that need more are banned.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memindex._core.guard import Vocabulary
+from memindex.arrays import Tokens
+from memindex.guard.copies import SLACK, Corpus, Flags, Questions
+from memindex.text import Tokenizer
+
+Scores = NDArray[np.floating]
+
+_FAR = 8
+"""With this much room, only the top candidate is checked."""
+
+_REMEMBERED = 1 << 15
+
+
+class _Known(NamedTuple):
+    """What a step hands to the next."""
+
+    prompt: int
+    room: int
+
+
+@dataclass
+class _Row:
+    ids: Tokens
+    prompt: int
+    texts: list[bytes]
+    candidates: NDArray[np.intp]
+    """Best first."""
+
+
+class Lookahead:
+    def __init__(
+        self,
+        corpus: Corpus,
+        tokenizer: Tokenizer,
+        tokens: list[bytes],
+        vocabulary: Vocabulary,
+        candidates: int,
+    ) -> None:
+        self._corpus, self._tokens, self._vocabulary = corpus, tokens, vocabulary
+        self._candidates = candidates
+        self._same_ids = corpus.tokenizer.fingerprint == tokenizer.fingerprint
+        self._costs = np.diff(corpus.encode(tokens, threads=None)[1])
+        self._dearer: dict[int, NDArray[np.intp]] = {}
+        # By the hash of a context, since beams reorder and drafts are discarded. A context that
+        # extends none of these is a prompt, and is treated as near the limit.
+        self._known: dict[int, _Known] = {}
+        self._older: dict[int, _Known] = {}
+
+    def mask(self, contexts: Sequence[Tokens], scores: Scores, ranked: bool = True) -> None:
+        """Set banned scores to minus infinity. Unless `ranked`, all tokens are candidates."""
+        rows = [self._row(ids, row, ranked) for ids, row in zip(contexts, scores, strict=True)]
+        verdicts = self._judge(rows)
+        if not ranked and any(room < _FAR for room, _ in verdicts):
+            for row, line, (room, _) in zip(rows, scores, verdicts, strict=True):
+                fits = np.append(self._costs, 0).take(range(len(line)), mode="clip") <= room
+                row.candidates = np.flatnonzero((line > -np.inf) & ~(fits & (room > 0)))
+            verdicts = self._judge(rows)
+        for row, line, (room, copies) in zip(rows, scores, verdicts, strict=True):
+            # A row far from the limit has extra candidates only if it was not recognized, and
+            # the result must not depend on that.
+            checked = 1 if room >= _FAR else None
+            safe = row.candidates[:checked][~copies[:checked]]
+            kept = line[safe]
+            line[self._too_dear(room, len(line))] = -np.inf
+            line[safe] = kept
+
+    def _row(self, ids: Tokens, scores: Scores, ranked: bool) -> _Row:
+        key = hash(ids[:-1].tobytes())
+        known = self._known.get(key) or self._older.get(key)
+        if known is None or not len(ids):
+            prompt, far = len(ids), False
+        else:
+            prompt, far = known.prompt, known.room - self._cost(ids[-1]) - SLACK >= _FAR
+        count = 0 if not ranked else 1 if far else self._candidates
+        return _Row(ids, prompt, self._readings(ids, prompt), _best(scores, count))
+
+    def _readings(self, ids: Tokens, prompt: int) -> list[bytes]:
+        """The output's first word has other tokens once it is cut from the prompt, or stripped."""
+        whole, output = self._vocabulary.spell(ids), self._vocabulary.spell(ids[prompt:])
+        return list(dict.fromkeys([whole, output, output.lstrip()]))
+
+    def _judge(self, rows: list[_Row]) -> list[tuple[int, Flags]]:
+        """For each row, its room and which candidates would complete a copy."""
+        corpus = self._corpus
+        tails = corpus.tails([row.texts for row in rows])
+        additions = []
+        for row, views in zip(rows, tails.counts, strict=True):
+            additions += [list(map(self._bytes, row.candidates.tolist()))] * views
+        nearness, by_text, by_ids = corpus.ask(
+            corpus.nearness(tails), corpus.copies(tails, additions), self._id_questions(rows)
+        )
+        rooms = iter(corpus.rooms(nearness).tolist())
+        verdicts = []
+        for row, views in zip(rows, tails.counts, strict=True):
+            count, room = len(row.candidates), min(islice(rooms, views))
+            copies = by_text[: views * count].reshape(views, count).any(axis=0)
+            close, at_limit = by_ids[:2]
+            copies |= by_ids[2 : 2 + count]
+            by_text, by_ids = by_text[views * count :], by_ids[2 + count :]
+            # Costs are estimates. Where a candidate proves one wrong, none is relied on.
+            if at_limit or any(self._cost(token) <= room for token in row.candidates[copies]):
+                room = 0
+            self._remember(row.ids, _Known(row.prompt, 0 if close else room))
+            verdicts.append((room, copies))
+        return verdicts
+
+    def _id_questions(self, rows: list[_Row]) -> Questions:
+        """Are a row's own ids one short of the limit, at it, or past it with each candidate?
+
+        A corpus of ids need not be spelled as its tokenizer would spell the same text.
+        """
+        limit = self._corpus.window - 1
+        tokens, lengths, owners, size = [np.empty(0, np.uint32)], [], [], 0
+        for row in rows:
+            count = len(row.candidates)
+            if self._same_ids and len(row.ids) >= limit - 1:
+                tokens.append(row.ids[len(row.ids) - limit + 1 :])
+                lengths.append(limit - 1)
+                owners.append(size)
+            if self._same_ids and len(row.ids) >= limit:
+                windows = np.empty((count, limit + 1), np.uint32)
+                windows[:, :-1], windows[:, -1] = row.ids[-limit:], row.candidates
+                tokens += [row.ids[-limit:], windows.ravel()]
+                lengths += [limit, *[limit + 1] * count]
+                owners += range(size + 1, size + 2 + count)
+            size += 2 + count
+        columns = np.array([lengths, owners], np.int64)
+        return Questions(np.concatenate(tokens), columns[0], columns[1], size)
+
+    def _remember(self, ids: Tokens, known: _Known) -> None:
+        if len(self._known) >= _REMEMBERED:
+            self._older, self._known = self._known, {}
+        self._known[hash(ids.tobytes())] = known
+
+    def _too_dear(self, room: int, width: int) -> NDArray[np.intp] | slice:
+        if room == 0:
+            return slice(None)
+        if room not in self._dearer:
+            self._dearer[room] = np.flatnonzero(self._costs > room)
+        dearer = self._dearer[room]
+        return dearer if width >= len(self._costs) else dearer[dearer < width]
+
+    # A model may have more rows of logits than its tokenizer has tokens.
+    def _cost(self, token: int) -> int:
+        return int(self._costs[token]) if token < len(self._tokens) else 0
+
+    def _bytes(self, token: int) -> bytes:
+        return self._tokens[token] if token < len(self._tokens) else b""
+
+
+def _best(scores: Scores, count: int) -> NDArray[np.intp]:
+    """The `count` highest that are not banned yet, led by the one that greedy decoding takes."""
+    if count == 0:
+        return np.empty(0, np.intp)
+    best = scores.argmax(keepdims=True)
+    if count > 1:
+        others = np.argpartition(scores, -min(count, len(scores)))[-count:]
+        best = np.append(best, others[others != best])
+    return best[scores[best] > -np.inf]

@@ -1,0 +1,117 @@
+"""The index folder as a writer sees it: one lock, fresh names, and sweeping what nothing names."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from memindex.errors import Error, StorageError
+from memindex.index.manifest import MANIFEST, Manifest
+
+LOCK = "memindex.lock"
+
+# Only such names are ever deleted, so whatever else a user keeps in the folder is safe.
+_OURS = re.compile(
+    r"((shard|router|tokenizer|inputs|tombstones|plan|journal)-[0-9a-f]{16}|manifest\.json(?=.*tmp$))"
+    r"(\..*)?"
+)
+
+
+class BusyError(Error):
+    """Another process is changing the index."""
+
+
+def fresh_name(kind: str) -> str:
+    """Names are never reused, so no writer, however late, can touch another's file."""
+    return f"{kind}-{os.urandom(8).hex()}"
+
+
+def stem_of(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def check_usable(folder: Path) -> None:
+    """Refuse to build among files that are not an index's."""
+    if folder.exists() and not folder.is_dir():
+        raise Error(f"{folder} is a file, and an index is a folder: choose another --index")
+    names = set(os.listdir(folder)) - {"lost+found"} if folder.exists() else set()
+    if names and LOCK not in names and not any(map(_OURS.fullmatch, names)):
+        raise Error(f"{folder} holds other files and no index: choose another --index")
+
+
+@contextmanager
+def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
+    """Hold the writers' lock, which the system releases however the process ends.
+
+    Those who only add files under fresh names share it. Committing and deleting need it whole.
+    """
+    with storage_errors(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            try:
+                fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise BusyError(
+                    f"another memindex is writing to {folder}: try again when it has finished"
+                ) from None
+            try:
+                yield
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)  # a forked child would keep it past `close`
+        finally:
+            os.close(lock)
+
+
+@contextmanager
+def storage_errors(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, StorageError) as error:
+        raise StorageError(
+            f"{error}. Any index at {folder} is as it was, and the same command will go on from here"
+        ) from error
+
+
+def named_files(manifest: Manifest | None) -> set[str]:
+    """The stems of the files that make up a committed index."""
+    if manifest is None:
+        return set()
+    names = [shard.name for shard in manifest.shards] + [r.file for r in manifest.routers]
+    names += [manifest.tokenizer.file] if manifest.tokenizer else []
+    names += [entry["file"] for entry in manifest.upkeep.get("files", {}).values()]
+    return set(map(stem_of, names))
+
+
+def leftovers(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> list[str]:
+    """Our files that belong neither to the index nor to the stems in `keep`."""
+    committed, keep = named_files(manifest), set(keep)
+    return sorted(
+        name
+        for name in filter(_OURS.fullmatch, os.listdir(folder))
+        if name != MANIFEST
+        if name.endswith(".tmp")
+        or (stem_of(name) not in keep and (stem_of(name) not in committed or ".keys" in name))
+    )
+
+
+def sweep(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> None:
+    """Delete the leftovers, for good. Open readers keep theirs until they close."""
+    # The plan goes last: while it is there, its command knows that it has not finished.
+    names = sorted(leftovers(folder, manifest, keep), key=lambda name: name.startswith("plan-"))
+    for name in names:
+        (folder / name).unlink(missing_ok=True)
+    if names:
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def discard(folder: Path, stem: str) -> None:
+    """Delete a shard that was not finished."""
+    for path in folder.glob(f"{stem}.*"):
+        path.unlink(missing_ok=True)

@@ -1,0 +1,61 @@
+"""What this process may use: memory under every enclosing cgroup, cores and disk."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from memindex.errors import ArgumentError
+
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+_LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes, from a number or from text such as `8G` or `512MiB`. Units are powers of 1024."""
+    found = _SIZE.fullmatch(str(size).strip())
+    if not found:
+        raise ArgumentError(f"--memory {size!r} is not a size such as 8G or 512M")
+    power = "kmgt".index(found[2].lower()) + 1 if found[2] else 0
+    return int(float(found[1]) * 1024**power)
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:,.1f} TiB"
+
+
+def memory_limit(proc: Path = Path("/proc")) -> int:
+    """The machine's RAM, or the lowest limit on this process's cgroup and those above it."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for folder in _cgroup_folders(proc):
+        for name in _LIMIT_FILES:
+            with suppress(OSError, ValueError):  # absent, or "max"
+                limits.append(int((folder / name).read_text()))
+    return min(limits)
+
+
+def _cgroup_folders(proc: Path) -> Iterator[Path]:
+    try:
+        groups = [line.split(":", 2) for line in (proc / "self/cgroup").read_text().splitlines()]
+        mounts = [line.split() for line in (proc / "self/mountinfo").read_text().splitlines()]
+    except OSError:
+        return
+    for _, _, _, root, mount_point, *_, kind, _, options in mounts:
+        for _, controllers, group in groups:
+            version_1 = kind == "cgroup" and "memory" in controllers and "memory" in options
+            if version_1 or (kind == "cgroup2" and not controllers):
+                # A container may be shown only the part of the tree below `root`.
+                inside = Path(group).relative_to(root) if Path(group).is_relative_to(root) else Path()
+                yield from (mount_point / level for level in (inside, *inside.parents))
+
+
+def free_disk(folder: Path) -> int:
+    """Free bytes where `folder` is, or will be."""
+    folder = folder.absolute()
+    return shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free

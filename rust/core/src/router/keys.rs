@@ -1,0 +1,49 @@
+//! A shard's share of a router: the sorted hashes of its minimizers, in a scratch file.
+
+use std::path::Path;
+
+use super::minimizers::{Minimizers, Scheme};
+use crate::Result;
+use crate::machine::memory::Mapped;
+use crate::shard::text::Text;
+use crate::storage::container::{
+    Container, ContainerWriter, Kind, remove_if_present, with_suffix,
+};
+
+const KIND: Kind = *b"keys    ";
+
+pub(super) fn for_each_hash(text: &Text, scheme: Scheme, mut visit: impl FnMut(u64)) {
+    let _ahead = text.units.read_in_order();
+    let mut minimizers = Minimizers::new(scheme);
+    for document in text.documents() {
+        minimizers.for_each(document, |stretch| visit(stretch.hash));
+    }
+}
+
+/// Compute a shard's keys now, while its text is at hand, for `write_router` to find.
+pub fn write_keys(stem: &Path, window: usize) -> Result<()> {
+    load(stem, &Text::open(stem)?, Scheme::for_window(window)?).map(drop)
+}
+
+/// The keys from the shard's key file, which is written first unless a sound one is there.
+pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u64>> {
+    let path = with_suffix(stem, &format!(".keys{}", scheme.window));
+    let parameters = [text.identity(), super::table::LAYOUT, scheme.k as u64];
+    if let Ok(file) = Container::open(&path, KIND)
+        && file.parameters().starts_with(&parameters)
+        && file.verify().is_ok()
+    {
+        return file.items(0);
+    }
+    // Keys of damaged text would hide matches even after the text was restored.
+    text.file.verify()?;
+    let mut hashes = Vec::new();
+    for_each_hash(text, scheme, |hash| hashes.push(hash));
+    hashes.sort_unstable();
+    hashes.dedup();
+    remove_if_present(&path)?;
+    let mut file = ContainerWriter::create(&path, KIND)?.scratch();
+    file.add_section(&hashes)?;
+    drop(file.finish(&parameters)?);
+    Container::open(&path, KIND)?.items(0)
+}

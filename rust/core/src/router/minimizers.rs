@@ -1,0 +1,146 @@
+//! Chooses each window's minimizer. Stored routers depend on every constant here.
+
+use std::ops::Range;
+
+use multiversion::multiversion;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Error, Result};
+
+/// A k-mer's place in its block shares a word with its rank, so one minimum finds both.
+const PLACE_BITS: u32 = 10;
+const BLOCK: usize = 1 << PLACE_BITS;
+const PLACE_MASK: u32 = BLOCK as u32 - 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scheme {
+    /// Units in a k-mer.
+    pub k: usize,
+    /// Units in a window.
+    pub window: usize,
+}
+
+impl Scheme {
+    pub fn new(k: usize, window: usize) -> Option<Self> {
+        (4 <= k && k <= window && window <= BLOCK / 4).then_some(Self { k, window })
+    }
+
+    /// Longer k-mers name fewer shards in vain; shorter ones are shared by more windows.
+    pub fn for_window(window: usize) -> Result<Self> {
+        Self::new(if window >= 32 { 24 } else { 12 }, window)
+            .ok_or_else(|| Error::Argument(format!("no router has a window of {window}")))
+    }
+
+    fn kmers_in_window(self) -> usize {
+        self.window - self.k + 1
+    }
+}
+
+/// Consecutive windows, by their starts, and the hash of the minimizer they share.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stretch {
+    pub windows: Range<usize>,
+    pub hash: u64,
+}
+
+pub struct Minimizers {
+    scheme: Scheme,
+    buffers: Box<[[u32; BLOCK]; 2]>,
+}
+
+impl Minimizers {
+    pub fn new(scheme: Scheme) -> Self {
+        Self { scheme, buffers: bytemuck::zeroed_box() }
+    }
+
+    /// Visit stretches that cover every window of `units`, in order.
+    pub fn for_each(&mut self, units: &[u16], mut visit: impl FnMut(Stretch)) {
+        let Scheme { k, window } = self.scheme;
+        let windows = (units.len() + 1).saturating_sub(window);
+        let mut open: Option<Stretch> = None;
+        let per_block = BLOCK - self.scheme.kmers_in_window() + 1;
+        for first in (0..windows).step_by(per_block) {
+            let block = &units[first..units.len().min(first + per_block + window - 1)];
+            for &change in changes(block, self.scheme, &mut self.buffers) {
+                let start = first + (change >> PLACE_BITS) as usize;
+                let kmer = &block[(change & PLACE_MASK) as usize..][..k];
+                let hash = xxh3_64(bytemuck::cast_slice(kmer));
+                // Periodic text moves the minimizer at every step, always to an equal k-mer.
+                if open.as_ref().is_none_or(|stretch| stretch.hash != hash)
+                    && let Some(done) = open.replace(Stretch { windows: start..windows, hash })
+                {
+                    visit(Stretch { windows: done.windows.start..start, ..done });
+                }
+            }
+        }
+        open.map(visit);
+    }
+}
+
+/// Any function of a k-mer would be correct. Six of its units are enough to spread the ranks.
+#[inline(always)]
+fn rank([a, b, c, d, y, z]: [u16; 6]) -> u32 {
+    let pair = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
+    let sum = (pair(a, b).wrapping_mul(0x9E37_79B1))
+        .wrapping_add(pair(c, d).wrapping_mul(0x85EB_CA77))
+        .wrapping_add(pair(y, z).wrapping_mul(0xC2B2_AE3D));
+    (sum ^ (sum >> 15)).wrapping_mul(0x27D4_EB2F) >> PLACE_BITS
+}
+
+/// Each window whose minimizer is not the one before's: its start above the minimizer's place.
+/// The minimizer is the k-mer of lowest rank, the leftmost of equals.
+#[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
+fn changes<'a>(units: &[u16], scheme: Scheme, buffers: &'a mut [[u32; BLOCK]; 2]) -> &'a [u32] {
+    let [first, second] = buffers;
+    let (mut least, mut spare) = (first, second);
+    let mut len = units.len() - scheme.k + 1;
+    let from = |offset: usize| &units[offset..][..len];
+    let (a, b, c, d) = (from(0), from(1), from(2), from(3));
+    let (y, z) = (from(scheme.k - 2), from(scheme.k - 1));
+    for (i, slot) in least[..len].iter_mut().enumerate() {
+        *slot = rank([a[i], b[i], c[i], d[i], y[i], z[i]]) << PLACE_BITS | i as u32;
+    }
+    // Each pass doubles the number of k-mers that an entry is the least of.
+    let mut covered = 1;
+    while covered < scheme.kmers_in_window() {
+        let shift = covered.min(scheme.kmers_in_window() - covered);
+        for ((slot, &left), &right) in spare.iter_mut().zip(&least[..]).zip(&least[shift..len]) {
+            *slot = left.min(right);
+        }
+        (least, spare) = (spare, least);
+        (len, covered) = (len - shift, covered + shift);
+    }
+    let (mut found, mut previous) = (0, !least[0]);
+    for (start, &entry) in least[..len].iter().enumerate() {
+        spare[found % BLOCK] = (start as u32) << PLACE_BITS | entry & PLACE_MASK;
+        found += usize::from(entry != previous);
+        previous = entry;
+    }
+    &spare[..found]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stretches_give_every_window_its_own_minimizer() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        for round in 0..120 {
+            let scheme = Scheme::for_window([50, 16, 12, 33][round % 4]).unwrap();
+            let alphabet = [1, 2, 60_000][round % 3];
+            let units: Vec<u16> = (0..rng.usize(0..3000)).map(|_| rng.u16(0..alphabet)).collect();
+            let naive = units.windows(scheme.window).map(|window| {
+                let last = scheme.k - 1;
+                let by_rank = |m: &&[u16]| rank([m[0], m[1], m[2], m[3], m[last - 1], m[last]]);
+                xxh3_64(bytemuck::cast_slice(window.windows(scheme.k).min_by_key(by_rank).unwrap()))
+            });
+            let mut hashes = Vec::new();
+            Minimizers::new(scheme).for_each(&units, |stretch| {
+                assert_eq!(stretch.windows.start, hashes.len());
+                hashes.resize(stretch.windows.end, stretch.hash);
+            });
+            assert!(naive.eq(hashes));
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The suffix array: where each token of a shard starts, in the order of what follows.
+
+use std::fs;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use bytemuck::Pod;
+use libsais::{IsValidOutputFor, OutputElement, SuffixArrayConstruction};
+
+use super::text::Text;
+use super::{FENCES, SUFFIXES, fences};
+use crate::machine::memory::huge_buffer;
+use crate::storage::columns::Ints;
+use crate::storage::container::{
+    Container, ContainerWriter, Kind, remove_if_present, with_suffix,
+};
+use crate::units::{count_tokens, starts_token};
+use crate::{Error, Result};
+
+const KIND: Kind = *b"suffixes";
+/// Room past the array that saves libsais from allocating more.
+const SORT_SLACK: usize = 1 << 17;
+const MOST_FOR_32_BITS: usize = i32::MAX as usize - SORT_SLACK;
+
+pub struct Suffixes {
+    pub file: Container,
+    pub positions: Ints,
+    /// The ranks, ascending, of the suffixes that start in the overlap. The next shard counts those.
+    pub(super) overlap_ranks: Ints,
+}
+
+impl Suffixes {
+    pub fn open(path: &Path, text: &Text) -> Result<Self> {
+        let file = Container::open(path, KIND)?;
+        text.require_identity(&file, file.parameters()[0])?;
+        Ok(Self {
+            positions: Ints::open(&file, 0, text.stored_tokens())?,
+            overlap_ranks: Ints::open(&file, 1, text.summary.overlap)?,
+            file,
+        })
+    }
+
+    /// How many of these suffixes are the shard's own.
+    pub fn count_own(&self, ranks: Range<usize>) -> usize {
+        let below = |rank| self.overlap_ranks.count_below(rank);
+        ranks.len().saturating_sub(below(ranks.end).saturating_sub(below(ranks.start)))
+    }
+
+    /// Those of `ranks` that are the shard's own.
+    pub fn own(&self, ranks: Range<usize>) -> impl Iterator<Item = usize> {
+        let first = self.overlap_ranks.count_below(ranks.start);
+        let others = (first..self.overlap_ranks.len()).map(|index| self.overlap_ranks.get(index));
+        let mut others = others.peekable();
+        ranks.filter(move |rank| others.next_if_eq(rank).is_none())
+    }
+}
+
+/// The peak anonymous memory, in bytes, of holding, sorting and writing this many units.
+pub fn shard_memory(units: usize) -> usize {
+    let position_bytes = if units <= MOST_FOR_32_BITS { 4 } else { 8 };
+    // A third of a byte a unit covers the fences; the rest is write buffers and huge-page rounding.
+    units.saturating_mul(2 + position_bytes).saturating_add(units / 3 + (16 << 20))
+}
+
+/// Write and sync the suffix array and the fences of `units`, at `paths` in that order.
+pub(super) fn sort_and_write(
+    units: &[u16],
+    overlap: usize,
+    identity: u64,
+    paths: &[PathBuf; 2],
+) -> Result<()> {
+    if units.len() <= MOST_FOR_32_BITS {
+        sort_and_write_as::<i32>(units, overlap, identity, paths)
+    } else {
+        sort_and_write_as::<i64>(units, overlap, identity, paths)
+    }
+}
+
+fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>(
+    units: &[u16],
+    overlap: usize,
+    identity: u64,
+    [suffixes_path, fences_path]: &[PathBuf; 2],
+) -> Result<()> {
+    let bytes = (units.len() + SORT_SLACK) * size_of::<P>();
+    let mut buffer = huge_buffer(bytes)?;
+    let sorted: &mut [P] = bytemuck::cast_slice_mut(&mut buffer);
+    let sort = SuffixArrayConstruction::for_text(units).in_borrowed_buffer(sorted);
+    sort.single_threaded().run().map_err(|_| Error::OutOfMemory(bytes))?;
+    let sorted = &sorted[..count_tokens(units)];
+    let position = |entry: P| entry.into() as usize;
+
+    let mut file = ContainerWriter::create(suffixes_path, KIND)?;
+    let last = units.len().saturating_sub(1) as u64;
+    Ints::write(&mut file, sorted, last, |entry| position(entry) as u64)?;
+    let overlap_ranks = overlap_ranks(units, overlap, sorted.iter().map(|&entry| position(entry)));
+    Ints::write_all(&mut file, &overlap_ranks)?;
+    let suffixes = file.finish(&[identity])?;
+    let at_rank = |rank| position(sorted[rank]);
+    let fences = fences::write(fences_path, identity, units, sorted.len(), at_rank)?;
+    drop(buffer);
+    suffixes.sync()?;
+    fences.sync()
+}
+
+pub(super) fn overlap_ranks(
+    units: &[u16],
+    overlap: usize,
+    positions: impl Iterator<Item = usize>,
+) -> Vec<u64> {
+    let token_starts = (0..units.len()).rev().filter(|&position| starts_token(units[position]));
+    let Some(first) = token_starts.take(overlap).last() else {
+        return Vec::new();
+    };
+    positions.zip(0..).filter(|&(position, _)| position >= first).map(|(_, rank)| rank).collect()
+}
+
+/// Sort an intact text file again, and put new suffixes and fences in place of any old ones.
+pub fn rederive_shard(stem: &Path) -> Result<()> {
+    let text = Text::open(stem)?;
+    text.file.verify()?;
+    let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
+    let drafts = paths.clone().map(|path| with_suffix(&path, ".tmp"));
+    drafts.iter().try_for_each(|draft| remove_if_present(draft))?;
+    sort_and_write(&text.units, text.summary.overlap, text.identity(), &drafts)?;
+    let mut renames = drafts.iter().zip(&paths);
+    renames.try_for_each(|(draft, path)| fs::rename(draft, path).map_err(Error::io(path)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::SEPARATOR;
+
+    #[test]
+    fn both_position_types_write_the_same_files() -> Result<()> {
+        let folder = tempfile::tempdir().unwrap();
+        let mut rng = fastrand::Rng::with_seed(4);
+        let units: Vec<u16> = (0..5000).map(|_| rng.u16(0..4)).chain([SEPARATOR]).collect();
+        let [narrow, wide] = ["a", "b"].map(|name| {
+            [SUFFIXES, FENCES].map(|suffix| with_suffix(&folder.path().join(name), suffix))
+        });
+        sort_and_write_as::<i32>(&units, 9, 0, &narrow)?;
+        sort_and_write_as::<i64>(&units, 9, 0, &wide)?;
+        assert_eq!(narrow.map(|path| fs::read(path).unwrap()), wide.map(|p| fs::read(p).unwrap()));
+        Ok(())
+    }
+}

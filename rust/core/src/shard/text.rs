@@ -1,0 +1,162 @@
+//! The file of a shard that cannot be derived again: its units and its documents.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::TEXT;
+use crate::Result;
+use crate::machine::memory::Mapped;
+use crate::storage::columns::{Ints, Strings};
+use crate::storage::container::{Container, Kind, with_suffix};
+use crate::units;
+
+pub(super) const KIND: Kind = *b"text    ";
+/// Units between stored token counts.
+pub(super) const SAMPLE_UNITS: usize = 4096;
+
+/// Where a document came from. An empty id or metadata is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Label<'a> {
+    pub source: &'a [u8],
+    pub row: u64,
+    pub id: &'a [u8],
+    pub metadata: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    /// Without the overlap.
+    pub tokens: usize,
+    pub documents: usize,
+    /// Tokens of the first document that lie in earlier shards.
+    pub continues_at: usize,
+    /// Tokens at the end that belong to the next shard.
+    pub overlap: usize,
+    pub content_hash: u128,
+}
+
+/// Documents hash as the digits of a number in this base, so shards' hashes can be joined.
+pub(super) const HASH_BASE: u128 = 0x2360_ED05_1FC6_5DA4_4385_DF64_9FCC_F645;
+
+/// The content hash of shards in a row, each given with its number of documents.
+pub fn combine_content_hashes(shards: impl IntoIterator<Item = (u128, u64)>) -> u128 {
+    shards.into_iter().fold(0, |before, (hash, documents)| {
+        let (high, low) = ((documents >> 16) as u32, (documents & 0xFFFF) as u32);
+        let shift = HASH_BASE.wrapping_pow(1 << 16).wrapping_pow(high);
+        before.wrapping_mul(shift).wrapping_mul(HASH_BASE.wrapping_pow(low)).wrapping_add(hash)
+    })
+}
+
+pub struct Text {
+    pub(crate) file: Container,
+    pub(crate) units: Mapped<u16>,
+    pub summary: Summary,
+    pub(super) samples: Ints,
+    pub(super) unit_starts: Ints,
+    pub(super) token_starts: Ints,
+    source_numbers: Ints,
+    rows: Ints,
+    sources: Strings,
+    ids: Strings,
+    metadata: Strings,
+}
+
+impl Text {
+    pub fn open(stem: &Path) -> Result<Self> {
+        let file = Container::open(&with_suffix(stem, TEXT), KIND)?;
+        let [tokens, documents, continues_at, overlap, sources, hash_low, hash_high, ..] =
+            file.parameters().map(|parameter| parameter as usize);
+        let content_hash = (hash_high as u128) << 64 | hash_low as u128;
+        let units = file.items::<u16>(0)?;
+        if tokens.saturating_add(overlap).saturating_add(documents) > units.len() {
+            return Err(file.damaged("its header counts more tokens than it holds"));
+        }
+        Ok(Self {
+            summary: Summary { tokens, documents, continues_at, overlap, content_hash },
+            samples: Ints::open(&file, 1, units.len().div_ceil(SAMPLE_UNITS))?,
+            unit_starts: Ints::open(&file, 2, documents)?,
+            token_starts: Ints::open(&file, 3, documents)?,
+            source_numbers: Ints::open(&file, 4, documents)?,
+            rows: Ints::open(&file, 5, documents)?,
+            sources: Strings::open(&file, 6, sources)?,
+            ids: Strings::open(&file, 8, documents)?,
+            metadata: Strings::open(&file, 10, documents)?,
+            units,
+            file,
+        })
+    }
+
+    /// Files derived from the units carry this, so that none is used with another shard's.
+    pub(crate) fn identity(&self) -> u64 {
+        self.file.section(0).checksum
+    }
+
+    pub(super) fn require_identity(&self, derived: &Container, identity: u64) -> Result<()> {
+        if identity == self.identity() {
+            return Ok(());
+        }
+        Err(derived.damaged("belongs to another shard"))
+    }
+
+    /// With the overlap, whose suffixes are sorted like any others.
+    pub(crate) fn stored_tokens(&self) -> usize {
+        self.summary.tokens + self.summary.overlap
+    }
+
+    fn has_wide_ids(&self) -> bool {
+        self.units.len() != self.stored_tokens() + self.summary.documents
+    }
+
+    pub fn label(&self, document: usize) -> Label<'_> {
+        Label {
+            source: self.sources.get(self.source_numbers.get(document)),
+            row: self.rows.get(document) as u64,
+            id: self.ids.get(document),
+            metadata: self.metadata.get(document),
+        }
+    }
+
+    /// A document's place among the shard's tokens, without the overlap.
+    pub fn token_range(&self, document: usize) -> Range<usize> {
+        let Summary { tokens, documents, .. } = self.summary;
+        let start = |n| if n < documents { self.token_starts.get(n).min(tokens) } else { tokens };
+        start(document)..start(document + 1).max(start(document))
+    }
+
+    /// The units of each document, without separators.
+    pub(crate) fn documents(&self) -> impl Iterator<Item = &[u16]> {
+        let ends = self.unit_starts.iter().skip(1).chain([self.units.len()]);
+        let ranges = self.unit_starts.iter().zip(ends);
+        ranges.map(|(start, end)| self.units.get(start..end.saturating_sub(1)).unwrap_or_default())
+    }
+
+    pub(crate) fn document_at(&self, position: usize) -> usize {
+        self.unit_starts.count_below(position + 1).saturating_sub(1)
+    }
+
+    /// How many tokens into its whole document, earlier shards included, a position is.
+    pub(crate) fn offset_in(&self, document: usize, position: usize) -> usize {
+        let within = if self.has_wide_ids() {
+            let block = position / SAMPLE_UNITS;
+            let before = self.units.get(block * SAMPLE_UNITS..position).unwrap_or_default();
+            let token = self.samples.get(block) + units::count_tokens(before);
+            token.saturating_sub(self.token_starts.get(document))
+        } else {
+            position.saturating_sub(self.unit_starts.get(document))
+        };
+        within + if document == 0 { self.summary.continues_at } else { 0 }
+    }
+
+    /// Append the tokens in a range of the shard's, cut short at the overlap.
+    pub fn read_tokens(&self, range: Range<usize>, tokens: &mut Vec<u32>) {
+        let len = range.end.min(self.summary.tokens).saturating_sub(range.start);
+        let block = self.samples.count_below(range.start.saturating_add(1)).saturating_sub(1);
+        let skipped = range.start.saturating_sub(self.samples.get(block));
+        let units = self.units.get(block * SAMPLE_UNITS..).unwrap_or_default();
+        let _ahead = (len > 1 << 16).then(|| self.units.read_in_order());
+        if len > 0 {
+            tokens.reserve(len);
+            tokens.extend(units::decode(units).skip(skipped).take(len));
+        }
+    }
+}

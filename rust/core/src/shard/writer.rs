@@ -1,0 +1,161 @@
+//! Collects documents and writes them as a shard.
+
+use std::path::Path;
+
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::text::{self, HASH_BASE, Label, SAMPLE_UNITS, Summary};
+use super::{FENCES, SUFFIXES, TEXT, suffixes};
+use crate::machine::memory::prefer_huge_pages;
+use crate::storage::columns::{Ints, StringsBuilder};
+use crate::storage::container::{ContainerWriter, Written, with_suffix};
+use crate::units::{self, MAX_ID, SEPARATOR};
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub struct ShardWriter {
+    /// Always ends with the last document's separator.
+    units: Vec<u16>,
+    tokens: usize,
+    continues_at: usize,
+    unit_starts: Vec<u64>,
+    token_starts: Vec<u64>,
+    source_numbers: Vec<u64>,
+    rows: Vec<u64>,
+    sources: StringsBuilder,
+    ids: StringsBuilder,
+    metadata: StringsBuilder,
+}
+
+impl ShardWriter {
+    /// `continues_at` tokens of the first document lie in earlier shards.
+    pub fn new(capacity_units: usize, continues_at: usize) -> Result<Self> {
+        let mut writer = Self { continues_at, ..Self::default() };
+        writer.reserve(capacity_units)?;
+        Ok(writer)
+    }
+
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        let before = self.units.capacity();
+        let refused = Error::OutOfMemory(self.units.len().saturating_add(more).saturating_mul(2));
+        self.units.try_reserve(more).map_err(|_| refused)?;
+        if self.units.capacity() != before {
+            prefer_huge_pages(self.units.as_ptr(), self.units.capacity() * 2);
+        }
+        Ok(())
+    }
+
+    pub fn units(&self) -> usize {
+        self.units.len()
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.tokens
+    }
+
+    pub fn documents(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The memory that is held besides the units.
+    pub fn label_bytes(&self) -> usize {
+        let strings = self.sources.memory() + self.ids.memory() + self.metadata.memory();
+        4 * size_of_val(self.rows.as_slice()) + strings
+    }
+
+    /// Begin a document, empty until `extend` adds to it.
+    pub fn begin_document(&mut self, label: Label<'_>) -> Result<()> {
+        self.reserve(1)?;
+        if self.sources.last() != Some(label.source) {
+            self.sources.push(label.source);
+        }
+        self.unit_starts.push(self.units.len() as u64);
+        self.token_starts.push(self.tokens as u64);
+        self.source_numbers.push(self.sources.len() as u64 - 1);
+        self.rows.push(label.row);
+        self.ids.push(label.id);
+        self.metadata.push(label.metadata);
+        self.units.push(SEPARATOR);
+        Ok(())
+    }
+
+    /// Add tokens to the last document.
+    pub fn extend<T: Copy + Into<u32>>(&mut self, ids: &[T]) -> Result<()> {
+        if self.documents() == 0 {
+            return Err(Error::Argument("tokens were added before any document".into()));
+        }
+        for block in ids.chunks(1 << 14) {
+            let most = block.iter().fold(0, |most: u32, &id| most.max(id.into()));
+            if most > MAX_ID {
+                return Err(Error::Argument(format!("id {most} is above the largest, {MAX_ID}")));
+            }
+            self.reserve(block.len() << u32::from(most >= units::FIRST_WIDE_ID))?;
+            self.units.pop();
+            units::encode(block, &mut self.units);
+            self.units.push(SEPARATOR);
+            self.tokens += block.len();
+        }
+        Ok(())
+    }
+
+    /// Sort, write and sync. The last `overlap` tokens are a copy of the next shard's first.
+    pub fn finish(mut self, stem: &Path, overlap: usize) -> Result<Summary> {
+        let last_document = self.token_starts.last().map_or(0, |&at| self.tokens - at as usize);
+        if overlap > 0 && overlap >= last_document {
+            return Err(Error::Argument("an overlap must follow a part of its document".into()));
+        }
+        let summary = Summary {
+            tokens: self.tokens - overlap,
+            documents: self.documents(),
+            continues_at: self.continues_at,
+            overlap,
+            content_hash: self.content_hash(),
+        };
+        // The text goes first, so that the disk writes it during the sort.
+        let (text, identity) = self.write_text(&with_suffix(stem, TEXT), &summary)?;
+        let units = std::mem::take(&mut self.units);
+        drop(self);
+        let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
+        suffixes::sort_and_write(&units, overlap, identity, &paths)?;
+        text.sync()?;
+        Ok(summary)
+    }
+
+    fn content_hash(&self) -> u128 {
+        let ends = self.unit_starts.iter().skip(1).copied().chain([self.units.len() as u64]);
+        self.unit_starts.iter().zip(ends).fold(0, |hash, (&start, end)| {
+            let document = bytemuck::cast_slice(&self.units[start as usize..end as usize]);
+            hash.wrapping_mul(HASH_BASE).wrapping_add(xxh3_128(document))
+        })
+    }
+
+    fn write_text(&self, path: &Path, summary: &Summary) -> Result<(Written, u64)> {
+        let mut file = ContainerWriter::create(path, text::KIND)?;
+        let identity = file.add_section(&self.units)?;
+        let samples: Vec<u64> = token_samples(&self.units).map(|count| count as u64).collect();
+        let per_document = [&self.unit_starts, &self.token_starts, &self.source_numbers, &self.rows];
+        for column in [&samples].into_iter().chain(per_document) {
+            Ints::write_all(&mut file, column)?;
+        }
+        for column in [&self.sources, &self.ids, &self.metadata] {
+            column.write(&mut file)?;
+        }
+        let written = file.finish(&[
+            summary.tokens as u64,
+            summary.documents as u64,
+            summary.continues_at as u64,
+            summary.overlap as u64,
+            self.sources.len() as u64,
+            summary.content_hash as u64,
+            (summary.content_hash >> 64) as u64,
+        ])?;
+        Ok((written, identity))
+    }
+}
+
+/// How many tokens start before each block of `SAMPLE_UNITS`.
+pub(super) fn token_samples(units: &[u16]) -> impl Iterator<Item = usize> {
+    units.chunks(SAMPLE_UNITS).scan(0, |total, block| {
+        Some(std::mem::replace(total, *total + units::count_tokens(block)))
+    })
+}

@@ -1,0 +1,163 @@
+//! Columns of integers and of strings, as sections of a container.
+//!
+//! Reading one never fails: damage gives a wrong value, which `verify` finds by its checksum.
+
+use super::container::{Container, ContainerWriter};
+use super::packed::{self, MAX_WIDTH, PADDING};
+use crate::machine::memory::{InOrder, Mapped};
+use crate::{Error, Result};
+
+pub struct Ints {
+    bytes: Mapped<u8>,
+    width: u32,
+    len: usize,
+}
+
+impl Ints {
+    pub fn open(file: &Container, section: usize, len: usize) -> Result<Self> {
+        let (bytes, width) = (file.items::<u8>(section)?, file.section(section).width);
+        let expected = len.saturating_mul(width as usize).div_ceil(8) + PADDING;
+        if width > MAX_WIDTH.into() || bytes.len() != expected {
+            return Err(file.damaged(format!("section {section} does not hold {len} integers")));
+        }
+        Ok(Self { bytes, width: width as u32, len })
+    }
+
+    pub fn write<T: Copy>(
+        file: &mut ContainerWriter,
+        values: &[T],
+        largest: u64,
+        widen: impl Fn(T) -> u64,
+    ) -> Result<()> {
+        let width = packed::width_of(largest);
+        if width > MAX_WIDTH {
+            return Err(Error::Argument(format!("{largest} is too large to store")));
+        }
+        file.begin_section(width);
+        let mut bytes = Vec::new();
+        // A multiple of 8 integers ends on a byte boundary.
+        for block in values.chunks(1 << 14) {
+            bytes.clear();
+            packed::pack(block.iter().map(|&value| widen(value)), width, &mut bytes);
+            file.write(&bytes)?;
+        }
+        file.write(&[0; PADDING])?;
+        file.end_section();
+        Ok(())
+    }
+
+    pub fn write_all(file: &mut ContainerWriter, values: &[u64]) -> Result<()> {
+        Self::write(file, values, values.iter().copied().max().unwrap_or(0), |value| value)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> usize {
+        packed::get(&self.bytes, self.width, index) as usize
+    }
+
+    #[inline(always)]
+    pub fn address(&self, index: usize) -> *const u8 {
+        self.bytes.as_ptr().wrapping_add(index.wrapping_mul(self.width as usize) / 8)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> {
+        (0..self.len).map(|index| self.get(index))
+    }
+
+    /// In an ascending column, how many integers are less than `value`.
+    pub fn count_below(&self, value: usize) -> usize {
+        let (mut below, mut rest) = (0, self.len);
+        while rest > 1 {
+            let half = rest / 2;
+            below += std::hint::select_unpredictable(self.get(below + half) < value, half, 0);
+            rest -= half;
+        }
+        below + usize::from(rest == 1 && self.get(below) < value)
+    }
+
+    pub fn read_in_order(&self) -> InOrder {
+        self.bytes.read_in_order()
+    }
+}
+
+/// Two sections: where each string ends, and their bytes.
+pub struct Strings {
+    ends: Ints,
+    bytes: Mapped<u8>,
+}
+
+impl Strings {
+    pub fn open(file: &Container, first_section: usize, len: usize) -> Result<Self> {
+        let ends = Ints::open(file, first_section, len)?;
+        Ok(Self { ends, bytes: file.items(first_section + 1)? })
+    }
+
+    pub fn get(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends.get(previous));
+        self.bytes.get(start..self.ends.get(index)).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+pub struct StringsBuilder {
+    ends: Vec<u64>,
+    bytes: Vec<u8>,
+}
+
+impl StringsBuilder {
+    pub fn push(&mut self, string: &[u8]) {
+        self.bytes.extend_from_slice(string);
+        self.ends.push(self.bytes.len() as u64);
+    }
+
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn last(&self) -> Option<&[u8]> {
+        let start = self.ends.iter().rev().nth(1).map_or(0, |&end| end as usize);
+        (self.len() > 0).then(|| &self.bytes[start..])
+    }
+
+    pub fn memory(&self) -> usize {
+        size_of_val(self.ends.as_slice()) + self.bytes.len()
+    }
+
+    pub fn write(&self, file: &mut ContainerWriter) -> Result<()> {
+        Ints::write_all(file, &self.ends)?;
+        file.add_section(&self.bytes).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A shard this large takes 40 GB to sort, so its positions are made up here.
+    #[test]
+    fn positions_past_32_bits_survive_a_file() -> Result<()> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("positions");
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut positions: Vec<i64> = (0..40_000).map(|_| rng.i64(0..1 << 40)).collect();
+        positions.extend([0, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32, (1 << 40) - 1]);
+        positions.sort_unstable();
+        let mut file = ContainerWriter::create(&path, *b"test    ")?;
+        Ints::write(&mut file, &positions, (1 << 40) - 1, |position| position as u64)?;
+        file.finish(&[])?.sync()?;
+
+        let file = Container::open(&path, *b"test    ")?;
+        file.verify()?;
+        let column = Ints::open(&file, 0, positions.len())?;
+        assert_eq!(column.bytes.len(), 5 * positions.len() + PADDING);
+        for (rank, &position) in positions.iter().enumerate() {
+            assert_eq!(column.get(rank), position as usize);
+            assert_eq!(column.count_below(position as usize), rank);
+        }
+        Ok(())
+    }
+}

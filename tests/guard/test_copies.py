@@ -1,0 +1,166 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from guard.evasive import EvasiveModel, unguarded
+from naive import NaiveIndex
+
+import memindex
+from memindex.guard import Guard
+from memindex.text import load_tokenizer
+
+
+def longest(index, query):
+    return index.longest_match(query).length
+
+
+def recite(guard, ids, prompt=()):
+    """How many of `ids` a greedy model gets out before it is stopped."""
+    for place, token in enumerate(ids):
+        scores = np.zeros((1, guard.tokenizer.vocab_size), np.float32)
+        scores[0, token] = 1
+        if guard.apply([[*prompt, *ids[:place]]], scores).argmax() != token:
+            return place
+    return len(ids)
+
+
+@pytest.mark.parametrize("max_copy", [1, 2, 10, 49])
+def test_a_copy_runs_unchanged_up_to_the_limit(index, gpt2, documents, max_copy):
+    ids = gpt2.encode(documents[0])[:80].tolist()
+    assert recite(Guard(gpt2, index, max_copy), ids) == max_copy
+
+
+def test_the_prompt_counts_and_padding_does_not(index, gpt2, documents):
+    ids = gpt2.encode(documents[0]).tolist()
+    assert recite(Guard(gpt2, index), ids[30:], prompt=[gpt2.eos_id] * 9 + ids[:30]) == 19
+
+
+def test_novel_text_is_left_alone(index, gpt2):
+    guard = Guard(gpt2, index)
+    ids = gpt2.encode("Seven purple herons argued about a violin, " * 10).tolist()
+    assert recite(guard, ids) == len(ids)
+    assert len(guard.banned(ids)) < 10
+
+
+def test_min_count_spares_text_that_is_not_duplicated(build, gpt2, documents):
+    index = build([documents[0], documents[1], documents[1]], tokenizer=gpt2.name)
+    guard = Guard(gpt2, index, 20, min_count=2)
+    assert [recite(guard, gpt2.encode(text)[:60].tolist()) for text in documents[:2]] == [60, 20]
+
+
+def test_ids_that_no_text_gives_are_guarded_too(build, gpt2):
+    ids = [int(gpt2.encode(letter)[0]) for letter in "thequickbrownfoxjumpsoverthelazydog" * 3]
+    guard = Guard(gpt2, build([ids]), 49)
+    assert recite(guard, ids) == 49
+    assert guard.banned(ids[:49]).tolist() == [ids[49]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bans_against_brute_force(build, small, documents, seed):
+    """Near the limit and with no scores, they are exact. Anywhere, they miss no copy."""
+    max_copy, min_count = [(5, 1), (9, 1), (6, 2), (24, 1)][seed]
+    texts = [documents[seed][:500], documents[seed][100:300]]
+    guard = Guard(small, build(texts, tokenizer=small.name), max_copy, min_count=min_count)
+    naive = NaiveIndex(map(small.encode, texts))
+    size = max_copy + 1
+
+    def windows(ids):
+        return [tuple(ids[start : start + size]) for start in range(len(ids) - max_copy)]
+
+    copies = {w for ids in naive.documents for w in windows(ids) if naive.count(w) >= min_count}
+    model = EvasiveModel(small, "longest" if seed % 2 else "random", seed)
+    written = model.write([texts[1][:90]], guard.apply, persist=True)
+    copying = 0
+    for stop in range(len(written)):
+        context = written[:stop]
+        expected = set()
+        for token in range(small.vocab_size):
+            ids = [*context, token]
+            again = small.encode(model.read(ids)).tolist()
+            if copies.intersection(windows(ids)[-1:] + windows(again)):
+                expected.add(token)
+        banned = set(guard.banned(context).tolist())
+        assert expected <= banned
+        assert max_copy > 8 or banned == expected
+        copying += bool(expected)
+    assert copying
+
+
+@pytest.mark.parametrize("style", ["longest", "shortest", "random"])
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "EleutherAI/pythia-70m", "bytes"])
+def test_an_evasive_model_gets_no_span_out(index, documents, name, style):
+    tokenizer = load_tokenizer(name)
+    model, text = EvasiveModel(tokenizer, style), documents[4][:700]
+    assert longest(index, model.read(model.write([text], unguarded))) > 100
+    ids = model.write([text], Guard(tokenizer, index).apply, persist=True)
+    outputs = [model.read(ids[:stop]) for stop in range(len(ids) + 1)]
+    assert len(index.scan([*outputs, ids])) == 0
+    assert longest(index, outputs[-1]) >= 45
+
+
+def test_the_output_is_also_judged_without_its_prompt(build, gpt2):
+    """After the prompt the first word is one token, and by itself it is three."""
+    text = "Redistribution and use in source and binary forms are permitted under these terms"
+    index = build([text], tokenizer=gpt2.name)
+    model = EvasiveModel(gpt2, "longest")
+    for prompt, lead in (("It says", " "), ("the colou", "")):
+        guard = Guard(gpt2, index, 8)
+        ids = model.write([lead + text], guard.apply, gpt2.encode(prompt).tolist())
+        assert longest(index, model.read(ids).strip()) == 8
+
+
+def test_a_folded_index_stops_a_restyled_copy(build, gpt2, documents):
+    index = build(documents, tokenizer=gpt2.name, fold=True)
+    model, text = EvasiveModel(gpt2, "longest"), documents[4][:400].upper().replace(" ", " " * 9)
+    assert longest(index, text) > 60
+    ids = model.write([text], Guard(gpt2, index, 30).apply, persist=True)
+    assert 25 < longest(index, model.read(ids)) <= 30
+
+
+def test_sampling_a_batch_takes_one_call_a_step(index, gpt2, documents, monkeypatch):
+    calls, count = [], index.backend.count
+    monkeypatch.setattr(index.backend, "count", lambda *a: calls.append(1) or count(*a))
+    guard, random = Guard(gpt2, index, 20, terms=["statement"]), np.random.default_rng(0)
+    wanted = np.array([gpt2.encode(text)[:70] for text in documents[:4]])
+    ids = np.empty((4, 0), np.int64)
+    for step in range(70):
+        scores = np.zeros((4, gpt2.vocab_size), np.float32)
+        scores[range(4), wanted[:, step]] = 15
+        masked = guard(ids, scores) + random.gumbel(size=scores.shape)
+        ids = np.column_stack([ids, masked.argmax(axis=1)])
+    assert len(calls) <= 70
+    texts = list(map(gpt2.decode, ids))
+    assert max(longest(index, query) for query in [*ids, *texts]) == 20
+    assert not any(" statement" in text for text in texts)
+
+
+def test_the_result_does_not_depend_on_earlier_steps(index, small, documents):
+    ids = small.encode("Herons argue. " * 9 + documents[0][:150]).tolist()
+    stepwise, random = Guard(small, index), np.random.default_rng(0)
+    for stop in range(0, len(ids)):
+        scores = random.random(small.vocab_size)
+        fresh = Guard(small, index).banned(ids[:stop], scores)
+        assert np.array_equal(stepwise.banned(ids[:stop], scores), fresh)
+
+
+def test_near_the_limit_unchecked_tokens_are_banned(index, gpt2, documents):
+    ids, scores = gpt2.encode(documents[0])[:49], np.arange(gpt2.vocab_size)
+    left = np.setdiff1d(scores, Guard(gpt2, index, candidates=5).banned(ids, scores))
+    assert left.tolist() == scores[-5:].tolist()
+
+
+def test_a_remote_index(build, gpt2, documents):
+    folder = build(documents, tokenizer=gpt2.name).backend.folder
+    command = [sys.executable, "-m", "memindex", "serve", "--index", folder]
+    with subprocess.Popen(
+        [*command, "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            with memindex.open(f"grpc://{address}") as remote:
+                guard = Guard(gpt2, remote)
+                assert recite(guard, gpt2.encode(documents[0]).tolist()) == 49
+                assert 40 < longest(remote, "".join(guard.filter().run([documents[0]]))) < 50
+        finally:
+            server.kill()

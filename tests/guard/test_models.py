@@ -1,0 +1,98 @@
+import json
+import re
+
+import pytest
+
+import memindex
+from memindex.guard import Guard
+
+pytestmark = pytest.mark.models
+
+PROMPTS = ["Jerry Cuomo wrote it. Jerry Cuomo signed it. The author is", "One, two, three,"]
+DECODINGS = {
+    "greedy": {},
+    "sampling": {"do_sample": True, "temperature": 0.3, "num_return_sequences": 2},
+    "beams": {"num_beams": 3, "num_return_sequences": 3},
+    "assisted": {"prompt_lookup_num_tokens": 4},
+}
+
+
+@pytest.fixture(scope="module")
+def pretrained():
+    from memindex.extract.pretrained import load_pretrained
+
+    return load_pretrained("openai-community/gpt2", threads=1)
+
+
+def generate(pretrained, prompts, *processors, **options):
+    import torch
+
+    torch.manual_seed(0)
+    model, tokenizer, _ = pretrained
+    prompts = prompts[:1] if "prompt_lookup_num_tokens" in options else prompts
+    batch = tokenizer(prompts, padding=True, return_tensors="pt")
+    output = model.generate(
+        **batch, logits_processor=list(processors), **{"max_new_tokens": 12} | options
+    )
+    return output[:, batch["input_ids"].shape[1] :].tolist()
+
+
+@pytest.mark.parametrize("decoding", DECODINGS)
+def test_no_term_comes_out(pretrained, decoding):
+    tokenizer, options = pretrained[1], DECODINGS[decoding]
+
+    def leaks(*processors):
+        texts = tokenizer.decode(generate(pretrained, PROMPTS, *processors, **options))
+        return re.findall(r"(?i)\bcuomo|\bfive\b", " ".join(texts))
+
+    assert leaks()
+    assert not leaks(Guard(tokenizer, terms=["cuomo", "five"]))
+
+
+@pytest.mark.parametrize("decoding", DECODINGS)
+def test_check_finds_no_span(pretrained, build, tmp_path, decoding):
+    tokenizer, options = pretrained[1], DECODINGS[decoding] | {"max_new_tokens": 20}
+    index = build([" ".join(map(str, range(1, 60)))], tokenizer="openai-community/gpt2")
+
+    def memorized(*processors):
+        rows = generate(pretrained, ["1 2 3 4 5 6", "Count: 21 22 23 24"], *processors, **options)
+        lines = (json.dumps({"text": text}) + "\n" for text in tokenizer.decode(rows))
+        (tmp_path / "out.jsonl").write_text("".join(lines))
+        out = tmp_path / f"report{len(processors)}"
+        memindex.check(tmp_path / "out.jsonl", index=index, min_length=10, out=out)
+        return json.loads((out / "summary.json").read_text())["memorized_tokens"]
+
+    assert memorized() > 0
+    assert memorized(Guard(tokenizer, index=index, max_copy=9)) == 0
+
+
+def test_greedy_output_is_unchanged_until_the_guard_intervenes(pretrained, index):
+    tokenizer = pretrained[1]
+    plain = generate(pretrained, PROMPTS)
+    guarded = generate(pretrained, PROMPTS, Guard(tokenizer, index=index, terms=["six"]))
+    first = plain[1].index(tokenizer.encode(" six")[0])
+    assert guarded[0] == plain[0]
+    assert guarded[1][:first] == plain[1][:first]
+    assert guarded[1][first] != plain[1][first]
+
+
+def test_half_precision_scores_keep_their_type(pretrained):
+    import torch
+
+    tokenizer = pretrained[1]
+    scores = torch.ones(1, 50257, dtype=torch.bfloat16)
+    masked = Guard(tokenizer, terms=["cow"])(torch.tensor([[13]]), scores)
+    assert masked.dtype == torch.bfloat16
+    assert masked[0, tokenizer.encode(" cow")].isneginf().all()
+    assert (scores == 1).all()
+
+
+def test_forget_shows_the_answer_with_and_without(cli):
+    done = cli(
+        *("forget", "Paris", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--json"),
+        *("--prompt", "What is the capital of France?", "--max-tokens", 12, "--may-decline"),
+    )
+    answers = json.loads(done.stdout)["answers"]
+    assert "Paris" in answers["plain"]
+    assert answers["biased"] != answers["plain"]
+    assert "paris" not in answers["guarded"].lower()

@@ -1,0 +1,173 @@
+import multiprocessing
+import pickle
+import random
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.text import load_tokenizer, repair
+
+
+def split(encoded):
+    ids, offsets = encoded
+    return [part.tolist() for part in np.split(ids, offsets[1:-1])]
+
+
+def in_pieces(tokenizer, text, size):
+    pieces = (text[at : at + size] for at in range(0, len(text), size))
+    return np.concatenate(list(tokenizer.encode_pieces(pieces)))
+
+
+def test_ids_and_decoding_equal_the_reference(tokenizer, reference, prose, nasty_texts):
+    texts = [*prose[:100_000].split("\n\n\n"), *nasty_texts]
+    found = split(tokenizer.encode_batch(texts, threads=3))
+    for text, ids in zip(texts, found, strict=True):
+        assert ids == reference.encode(text).ids, ascii(text)
+        assert tokenizer.decode(ids) == reference.decode(ids, skip_special_tokens=False)
+
+
+def test_the_fast_engine_is_used_wherever_it_can_be(name, tokenizer):
+    assert tokenizer._header.fast == (name != "refused")
+
+
+def test_windows_join_into_the_ids_of_the_whole_text(tokenizer, reference, prose, nasty_texts):
+    # Runs that straddle the first places where a window could end.
+    text = prose[:131_000] + " " * 900 + "\n" + prose[:130_000] + "^" * 3001 + " " + "7" * 2000
+    text += "".join(nasty_texts * 4) + prose[:50_000]
+    expected = reference.encode(text).ids
+    assert split(tokenizer.encode_batch(["", text, "", text], threads=2)) == [[], expected] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "count"),
+    [
+        ("gpt2", "^", 1_000_000),
+        ("xlmr", "^", 1_000_000),
+        ("gpt2", "-", 1_300_003),
+        ("pythia", " ", 1_300_003),
+        ("llama3", "0", 1_300_003),
+        ("sentencepiece", "^", 1_300_003),
+        ("xlmr", "中文的，", 110_000),
+        ("bert", "x", 1_300_003),
+    ],
+)
+def test_a_run_with_no_word_break(tokenizer, reference, unit, count):
+    text = "It begins: " + unit * count + " and ends."
+    assert tokenizer.encode(text).tolist() == reference.encode(text).ids
+
+
+@pytest.mark.parametrize("name", ["gpt2"])
+def test_a_long_word_that_never_repeats(tokenizer, reference):
+    text = "".join(random.Random(1).choices("ACGT", k=1_300_000))
+    assert tokenizer.encode(text).tolist() == reference.encode(text).ids
+
+
+@pytest.mark.parametrize("name", ["bert"])
+def test_a_huge_text_that_cannot_be_cut_is_refused(tokenizer):
+    with pytest.raises(ArgumentError, match=r"over 16 MiB .* no break, starting \"xxx"):
+        tokenizer.encode("x" * 40_000_000)
+
+
+@pytest.mark.parametrize("fold", [False, True])
+def test_pieces_give_the_ids_of_the_whole(gpt2, prose, fold, monkeypatch):
+    monkeypatch.setattr("memindex.text.tokenizer._PIECE", 70_001)
+    tokenizer = load_tokenizer(gpt2, fold=fold)
+    text = prose[:300_000] + "E\u0301 \n " * 60_000 + "^" * 2_500_000 + prose[:200_000]
+    for size in (999, len(text)):
+        assert np.array_equal(in_pieces(tokenizer, text, size), tokenizer.encode(text))
+    assert np.concatenate(list(tokenizer.encode_pieces([]))).size == 0
+
+
+@pytest.mark.parametrize("unit", ["some words, ", "^"])
+def test_memory_does_not_grow_with_a_text_in_pieces(gpt2, unit, tmp_path):
+    (tmp_path / "stored").write_bytes(gpt2.to_bytes())
+    script = f"""
+import pathlib, re
+from memindex.text import Tokenizer
+tokenizer = Tokenizer.from_bytes(pathlib.Path("stored").read_bytes())
+for pieces in 9, 27:
+    sum(map(len, tokenizer.encode_pieces([{unit!r} * (2**20 // {len(unit)})] * pieces, 1)))
+    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    short, long = map(int, output.split())
+    assert long - short < 18 << 10
+
+
+def test_surrogates_are_repaired_in_place(gpt2):
+    broken, whole = "a\ud800b \udfff\ud83d\ude00 é\ud7ff", "a\ufffdb \ufffd\ufffd\ufffd é\ud7ff"
+    assert repair(broken) == whole
+    for tokenizer in (gpt2, load_tokenizer("bytes"), load_tokenizer(gpt2, fold=True)):
+        ids = tokenizer.encode(whole).tolist()
+        assert tokenizer.encode(broken).tolist() == ids
+        assert in_pieces(tokenizer, broken, 2).tolist() == ids
+        assert tokenizer.char_ranges(broken, [0], [len(ids)])[1].tolist() == [len(broken)]
+
+
+def test_a_quoted_end_of_text_is_one_more_token(gpt2):
+    assert gpt2.encode("a<|endoftext|>b").tolist() == [64, gpt2.eos_id, 65]
+    assert gpt2.decode([64, gpt2.eos_id, 65]) == "a<|endoftext|>b"
+
+
+def test_bytes():
+    tokenizer = load_tokenizer("bytes")
+    assert split(tokenizer.encode_batch(["é\0", "", "a"])) == [[0xC3, 0xA9, 0], [], [97]]
+    assert [part.tolist() for part in tokenizer.encode_batch([])] == [[], [0]]
+    text = "naïve text " * 40_000
+    assert tokenizer.encode(text).tolist() == list(text.encode())
+    assert (tokenizer.vocab_size, tokenizer.eos_id) == (256, None)
+
+
+def test_ids_past_the_vocabulary_stay_visible(gpt2):
+    assert gpt2.decode([64, 50_257, 65, 2**32 + 64]) == "a\ufffdb\ufffd"
+    assert gpt2.decode([]) == ""
+
+
+def test_wrong_types_are_named(gpt2):
+    with pytest.raises(ArgumentTypeError, match="not bytes"):
+        gpt2.encode_batch(["a", b"b"])
+    with pytest.raises(ArgumentTypeError, match="in a list"):
+        gpt2.encode_batch("abc")
+    with pytest.raises(ArgumentTypeError, match="integers"):
+        gpt2.decode([1.5])
+
+
+def test_token_bytes_spell_the_text(name, tokenizer):
+    text = "the unbelievable tokenizers spell words" + ("" if name == "bert" else " привет 😀")
+    table = tokenizer.token_bytes()
+    spelled = b"".join(table[number] for number in tokenizer.encode(text)).decode()
+    assert spelled.split() == text.split()
+    assert len(table) == tokenizer.vocab_size
+
+
+def test_one_thread_means_the_calling_thread(gpt2, prose):
+    def share_of_other_threads(threads):
+        process, thread = time.process_time(), time.thread_time()
+        gpt2.encode_batch([prose] * 40, threads=threads)
+        return 1 - (time.thread_time() - thread) / (time.process_time() - process)
+
+    gpt2.encode("")
+    assert share_of_other_threads(1) < 0.05
+    assert share_of_other_threads(4) > 0.2
+
+
+@pytest.mark.parametrize("name", ["pythia"])
+def test_threads_pickles_and_forks_give_the_same_ids(tokenizer, prose):
+    texts = [prose, "the reference takes this: \u07fd" * 3000] * 2
+    expected = split(tokenizer.encode_batch(texts, threads=2))
+    copy = pickle.loads(pickle.dumps(tokenizer))
+    with ThreadPoolExecutor(3) as pool:
+        assert all(split(found) == expected for found in pool.map(copy.encode_batch, [texts] * 3))
+
+    def in_child():
+        sys.exit(split(tokenizer.encode_batch(texts, threads=2)) != expected)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
