@@ -171,3 +171,12 @@ def rederive_shard(stem: _Path) -> None:
 
 def combine_content_hashes(shards: Sequence[tuple[str, int]]) -> str:
     """One hash of (content_hash, documents) pairs, whatever the division of whole documents."""
+
+# Reading corpora
+
+@type_check_only
+class _Corpus:
+    def lift_ids(self, line: bytes, keys: Sequence[bytes]) -> tuple[bytes, list[Tokens | None]]:
+        """A JSON object with `null` for each of these keys that lists plain ids, and the lists."""
+
+corpus: _Corpus
