@@ -54,7 +54,11 @@ class Searcher:
     """Shards, each as (stem, number of its first document), searched as one corpus."""
 
     def __new__(
-        cls, shards: Sequence[tuple[_Path, int]], routers: Sequence[_Path], threads: int
+        cls,
+        shards: Sequence[tuple[_Path, int]],
+        routers: Sequence[_Path],
+        threads: int,
+        max_query_tokens: int | None = None,
     ) -> Searcher: ...
     def longest_match(
         self, batch: Batch, min_length: int, cancel: Cancellation | None = None

@@ -56,6 +56,7 @@ class LocalBackend:
             [(self.folder / manifest.shards[n].name, first_documents[n]) for n in self.shard_numbers],
             [self.folder / router.file for router in manifest.routers],
             self._threads or available_cpus(),
+            manifest.max_query_tokens,
         )
         self._tokenizer = read_tokenizer_file(self.folder, manifest)
 

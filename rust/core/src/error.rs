@@ -23,6 +23,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// The message without its advice to verify, for a report of doing so.
+    pub fn problem(&self) -> String {
+        match self {
+            Self::Damaged { path, problem } => format!("{}: {problem}", path.display()),
+            other => other.to_string(),
+        }
+    }
+
     pub(crate) fn damaged(path: &Path, problem: impl Into<String>) -> Self {
         Self::Damaged { path: path.into(), problem: problem.into() }
     }

@@ -4,4 +4,4 @@ pub(crate) mod compare;
 #[allow(unsafe_code)]
 pub(crate) mod memory;
 pub(crate) mod pager;
-pub(crate) mod parallel;
+pub mod parallel;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use super::memory::{prefetch, start_reading, storage_reads};
+use crate::{Error, Result, Stop};
 
 /// Rounds without a disk read after which the index counts as warm.
 const PATIENCE: u8 = 8;
@@ -30,13 +31,14 @@ impl Default for Coldness {
 
 pub struct Pager<'a> {
     shared: &'a Coldness,
+    stop: Stop<'a>,
     cold: bool,
     round_start: Instant,
 }
 
 impl<'a> Pager<'a> {
-    pub fn new(shared: &'a Coldness) -> Self {
-        Self { shared, cold: shared.0.load(Relaxed) > 0, round_start: Instant::now() }
+    pub fn new(shared: &'a Coldness, stop: Stop<'a>) -> Self {
+        Self { shared, stop, cold: shared.0.load(Relaxed) > 0, round_start: Instant::now() }
     }
 
     pub fn is_cold(&self) -> bool {
@@ -63,7 +65,8 @@ impl<'a> Pager<'a> {
         }
     }
 
-    pub fn end_round(&mut self) {
+    /// Between rounds is also where a call can be stopped.
+    pub fn end_round(&mut self) -> Result<()> {
         let now = Instant::now();
         if self.cold || now - self.round_start > DISK_LATENCY {
             let reads = storage_reads();
@@ -76,5 +79,6 @@ impl<'a> Pager<'a> {
             self.cold = coldness > 0;
         }
         self.round_start = now;
+        if (self.stop)() { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

@@ -152,7 +152,7 @@ impl Router {
     pub fn look_up(
         &self,
         hashes: &[u64],
-        pager: &Pager,
+        pager: &mut Pager,
         mut visit: impl FnMut(usize, u32),
     ) -> Result<()> {
         let (shape, width) = (self.shape, self.shape.entry_bits());
@@ -192,7 +192,7 @@ impl Router {
                 index += 1;
             }
         }
-        Ok(())
+        pager.end_round()
     }
 }
 
@@ -204,14 +204,13 @@ pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
         return Ok(());
     };
     let coldness = Default::default();
-    let mut pager = Pager::new(&coldness);
+    let mut pager = Pager::new(&coldness, &|| false);
     for (text, number) in texts.iter().zip(0..) {
         let mut hashes = Vec::new();
         for_each_hash(text, router.scheme, |hash| hashes.push(hash));
         for round in hashes.chunks(64) {
             let mut found = 0;
-            router.look_up(round, &pager, |_, shard| found += usize::from(shard == number))?;
-            pager.end_round();
+            router.look_up(round, &mut pager, |_, shard| found += usize::from(shard == number))?;
             if found != round.len() {
                 let lacking = text.file.path().display();
                 return Err(router.file.damaged(format!("it lacks entries of {lacking}")));

@@ -1,0 +1,188 @@
+//! Finds where the longest match ends for every start that matters, with few probes.
+//!
+//! As the start moves right, the end never moves left. So a probe caps the ends of all starts
+//! before it and props up those after it, and a start is settled once its cap is no use: no better
+//! than another shard's answer, or too near to reach the threshold.
+
+use std::ops::Range;
+
+use super::probe::{self, Goal, Probe, ROUND};
+use super::queries::{Queries, Spelled};
+use super::repeats::Repeat;
+use crate::Result;
+use crate::machine::compare::common_suffix;
+use crate::machine::pager::Pager;
+use crate::shard::Shard;
+use crate::units::{is_lead, is_trail};
+
+/// A match this long suggests a copy, which bisection crosses faster than a walk does.
+const LONG_MATCH: u32 = 16;
+
+/// The starts `low..high` of a query, whose ends in one shard all lie in `floor..=ceiling`.
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub shard: u32,
+    pub query: u32,
+    pub low: u32,
+    pub high: u32,
+    pub ceiling: u32,
+    floor: u32,
+    /// Probe the middle start, and not the last.
+    bisect: bool,
+}
+
+impl Task {
+    pub fn new(shard: usize, query: usize, starts: Range<usize>, ceiling: usize) -> Self {
+        let (low, high, ceiling) = (starts.start as u32, starts.end as u32, ceiling as u32);
+        Self { shard: shard as u32, query: query as u32, low, high, ceiling, floor: 0, bisect: true }
+    }
+}
+
+/// What is known so far about a chunk of queries.
+pub struct Ends {
+    pub spelled: Spelled,
+    /// For each start, the end of some match. It is the longest's if that reaches the threshold.
+    ends: Vec<u32>,
+    /// Empty when every token is one unit.
+    tokens_before: Vec<u32>,
+    /// For each query, the tokens that a match needs to matter.
+    pub thresholds: Vec<u32>,
+    /// For each query, the tokens in its longest match so far.
+    pub longest: Vec<u32>,
+    /// Whether a match stops mattering once a longer one is found.
+    only_longest: bool,
+}
+
+impl Ends {
+    pub fn new(queries: Queries<'_>, threshold: u32, only_longest: bool) -> Self {
+        let spelled = Spelled::new(queries);
+        let has_wide_ids = spelled.total_units() > queries.tokens();
+        Self {
+            ends: vec![0; spelled.total_units()],
+            tokens_before: if has_wide_ids { spelled.tokens_before() } else { Vec::new() },
+            thresholds: vec![threshold; queries.len()],
+            longest: vec![0; queries.len()],
+            only_longest,
+            spelled,
+        }
+    }
+
+    #[inline(always)]
+    fn token_number(&self, position: u32) -> u32 {
+        self.tokens_before.get(position as usize).copied().unwrap_or(position)
+    }
+
+    /// Visit each token of a query with the length, in tokens, of the match known to start there.
+    #[inline(always)]
+    pub fn for_each_length(&self, query: usize, mut visit: impl FnMut(usize)) {
+        let range = self.spelled.range(query);
+        let starts = range.start as u32..range.end as u32;
+        let starts_and_ends = starts.zip(&self.ends[range]);
+        if self.tokens_before.is_empty() {
+            return starts_and_ends.for_each(|(start, end)| visit(end.saturating_sub(start) as usize));
+        }
+        for (start, &end) in starts_and_ends {
+            if !is_trail(self.spelled.units[start as usize]) {
+                visit(self.token_number(end).saturating_sub(self.token_number(start)) as usize);
+            }
+        }
+    }
+
+    /// Settle every start of these tasks.
+    pub fn settle(
+        &mut self,
+        shards: &[Shard],
+        mut tasks: impl Iterator<Item = Task>,
+        pager: &mut Pager,
+    ) -> Result<()> {
+        // Probes borrow the units while the rest of `self` changes.
+        let units = std::mem::take(&mut self.spelled.units);
+        let (mut waiting, mut repeats) = (Vec::with_capacity(2 * ROUND), Vec::new());
+        let (mut running, mut probes) = (Vec::with_capacity(ROUND), Vec::with_capacity(ROUND));
+        loop {
+            while running.len() < ROUND
+                && let Some(mut task) = waiting.pop().or_else(|| tasks.next())
+            {
+                self.drop_settled(&mut task, &units);
+                if task.low < task.high {
+                    running.push((task, 0));
+                }
+            }
+            if running.is_empty() {
+                break;
+            }
+            // A round with room to spare splits its tasks, so that the next is fuller.
+            let has_room = running.len() < ROUND / 2;
+            for (task, start) in &mut running {
+                let is_wide = (task.high - task.low) / 2 > self.thresholds[task.query as usize];
+                task.bisect = (task.bisect | has_room) & is_wide;
+                *start = if task.bisect { task.low.midpoint(task.high) } else { task.high - 1 };
+                *start += u32::from(is_trail(units[*start as usize]));
+                let (query, len) = (&units[*start as usize..], (task.ceiling - *start) as usize);
+                probes.push(Probe::new(&shards[task.shard as usize], query, len, Goal::Longest));
+            }
+            probe::run(&mut probes, pager)?;
+            for ((task, start), probe) in running.drain(..).zip(probes.drain(..)) {
+                let text = &shards[task.shard as usize].text.units;
+                let before = text.get(..probe.position).unwrap_or_default();
+                let mismatch = start + probe.matched as u32;
+                let ends_on_lead = probe.matched > 0 && is_lead(units[mismatch as usize - 1]);
+                let end = mismatch - u32::from(ends_on_lead);
+                // The occurrence that was found settles earlier starts for as far as it agrees.
+                let first = start - common_suffix(&units[task.low as usize..start as usize], before) as u32;
+                self.record(task.query, first..start + 1, end);
+
+                let long = LONG_MATCH.max(self.thresholds[task.query as usize]);
+                let bisect = !task.bisect && end - start >= long;
+                if start + 1 < task.high {
+                    waiting.push(Task { low: start + 1, floor: end, bisect, ..task });
+                }
+                let mut earlier = Task { high: first, ceiling: end, bisect, ..task };
+                if mismatch < task.ceiling
+                    && let Some(repeat) = Repeat::before(&units, task.low..first, start..mismatch)
+                {
+                    waiting.push(Task { low: repeat.starts.end, ..earlier });
+                    earlier.high = repeat.starts.start;
+                    repeats.push(repeat);
+                }
+                waiting.push(earlier);
+            }
+        }
+        // A repeat may copy from starts that a later one fills.
+        repeats.iter().rev().for_each(|repeat| repeat.copy_ends(&mut self.ends, &units));
+        self.spelled.units = units;
+        Ok(())
+    }
+
+    /// Shrink a task from the right, to a last start that a probe could teach something about.
+    #[inline(always)]
+    fn drop_settled(&mut self, task: &mut Task, units: &[u16]) {
+        let threshold = self.thresholds[task.query as usize];
+        task.high = task.high.min((task.ceiling + 1).saturating_sub(threshold));
+        if task.floor >= task.ceiling && task.low < task.high {
+            self.record(task.query, task.low..task.high, task.ceiling);
+            task.high = task.low;
+        }
+        while task.low < task.high && {
+            let last = task.high as usize - 1;
+            self.ends[last] >= task.ceiling || is_trail(units[last])
+        } {
+            task.high -= 1;
+        }
+    }
+
+    #[inline(always)]
+    fn record(&mut self, query: u32, starts: Range<u32>, end: u32) {
+        let query = query as usize;
+        let tokens = self.token_number(end) - self.token_number(starts.start);
+        self.longest[query] = self.longest[query].max(tokens);
+        if self.only_longest {
+            self.thresholds[query] = self.thresholds[query].max(tokens);
+        }
+        if tokens >= self.thresholds[query] {
+            for known in &mut self.ends[starts.start as usize..starts.end as usize] {
+                *known = end.max(*known);
+            }
+        }
+    }
+}
