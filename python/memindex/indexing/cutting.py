@@ -1,6 +1,5 @@
 """Cutting a stream of documents into shards that fit in memory."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,15 +11,12 @@ from memindex.indexing.documents import Cursor, Piece, Pieces, Run, tokens_of
 
 OVERLAP = 2**20
 """Tokens that each piece of a split document shares with the next."""
+FEWEST_UNITS = 6 * OVERLAP
+"""Every shard must have this much room."""
 
 # Room is counted in units, at about 6 bytes each. Labels are charged double, for their growth.
 _LABEL_BYTES_A_UNIT = 3
-_UNITS_A_DOCUMENT = 12
-
-
-def units_within(memory: int) -> int:
-    """The largest shard that can be sorted in that many bytes."""
-    return bisect_right(range(1, min(memory, 2**39)), memory, key=_core.shard_memory)
+UNITS_A_DOCUMENT = 12
 
 
 @dataclass
@@ -33,8 +29,6 @@ class Filled:
     overlap: int = 0
     erased: int = 0
     """Documents that tombstones kept out."""
-    holding: bool = False
-    """Much of the next document has been read, into memory that belongs to this shard."""
 
 
 class Cutter:
@@ -84,14 +78,13 @@ class Cutter:
         writer, pieces = shard.writer, self._open_long(run)
         if writer.documents:
             # A writer cannot give tokens back, so see first whether the document ends in time.
-            held, tokens, room = [], writer.tokens, self._room(writer) - 2 * OVERLAP
+            held, tokens, room = [], writer.tokens, self._room(writer) - 4 * OVERLAP
             for piece in pieces:
                 held.append(piece)
                 tokens += len(piece)
                 room -= max(_units(piece), piece.nbytes // 4)
                 if tokens > target or room < 0:
                     pieces.put_back(held)
-                    shard.holding = len(held) > 2
                     return False
             pieces.put_back(held)
             del held
@@ -151,5 +144,5 @@ def _most_units(batch: DocumentBatch) -> int:
     """A cheap upper bound on the room that a batch takes."""
     labels = sum(map(len, filter(None, batch.ids or ()))) * 4
     labels += sum(map(len, filter(None, batch.metadata or ())))
-    documents = _UNITS_A_DOCUMENT * len(batch.rows)
+    documents = UNITS_A_DOCUMENT * len(batch.rows)
     return 2 * len(tokens_of(batch)) + documents + labels // _LABEL_BYTES_A_UNIT

@@ -21,6 +21,8 @@ class Cursor(NamedTuple):
     part: int = 0
     document: int = 0
     offset: int = 0
+    row: int = 0
+    """That document's."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Run:
 
     def __getitem__(self, part: slice) -> "Run":
         start, stop, _ = part.indices(len(self))
-        cursor = self.start._replace(document=self.start.document + start)
+        cursor = Cursor(self.start.part, self.start.document + start, 0, int(self.batch.rows[start]))
         return replace(self, batch=select(self.batch, start, stop), start=cursor)
 
 
@@ -74,7 +76,7 @@ def runs(batches: Iterable[DocumentBatch], start: Cursor) -> Iterator[Run]:
 
     document = start.document
     while following:
-        run = Run(following, Cursor(start.part, document))
+        run = Run(following, Cursor(start.part, document, 0, int(following.rows[0])))
         document += len(run)
         following = next(stream, None)
         open_ended = following is not None and following.continues
@@ -92,6 +94,20 @@ def runs(batches: Iterable[DocumentBatch], start: Cursor) -> Iterator[Run]:
             yield _assemble(run[-1:], rest)
             for _ in rest:
                 pass
+
+
+def between(found: Iterator[Run], start: Cursor, end: Cursor | None) -> Iterator[Run]:
+    """The documents from the one that `start` lies in, up to the one at `end`."""
+    for run in found:
+        if end and run.start[:2] >= end[:2]:
+            return
+        at = run.start
+        first = max(0, start.document - at.document) if at.part == start.part else 0
+        last = end.document - at.document if end and at.part == end.part else len(run)
+        if first < min(last, len(run)):
+            yield run[first:last] if first or last < len(run) else run
+        if last < len(run):
+            return
 
 
 def _assemble(run: Run, rest: Iterator[Piece]) -> Run:

@@ -1,16 +1,18 @@
 """The index folder as a writer sees it: one lock, fresh names, and sweeping what nothing names."""
 
 import fcntl
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from memindex.errors import Error, StorageError
-from memindex.index.manifest import MANIFEST, Manifest
+from memindex.errors import DamagedIndexError, Error, StorageError
+from memindex.index.manifest import Manifest, write_atomically
 
 LOCK = "memindex.lock"
+_PLANNING = f"plan-{0:016x}.lock"
 
 # Only such names are ever deleted, so whatever else a user keeps in the folder is safe.
 _OURS = re.compile(
@@ -66,13 +68,23 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def planning(folder: Path) -> Iterator[None]:
+    """Let one process plan while the others, who share the writers' lock, wait for its plan."""
+    with (folder / _PLANNING).open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
 def storage_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, StorageError) as error:
-        raise StorageError(
-            f"{error}. Any index at {folder} is as it was, and the same command will go on from here"
-        ) from error
+        raise StorageError(f"{error}. {reassurance(folder)}") from error
+
+
+def reassurance(folder: Path) -> str:
+    return f"Any index at {folder} is intact, and the same command will go on from here."
 
 
 def named_files(manifest: Manifest | None) -> set[str]:
@@ -81,8 +93,7 @@ def named_files(manifest: Manifest | None) -> set[str]:
         return set()
     names = [shard.name for shard in manifest.shards] + [r.file for r in manifest.routers]
     names += [manifest.tokenizer.file] if manifest.tokenizer else []
-    names += [entry["file"] for entry in manifest.upkeep.get("files", {}).values()]
-    return set(map(stem_of, names))
+    return set(map(stem_of, [*names, *manifest.upkeep.get("files", {}).values()]))
 
 
 def leftovers(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> list[str]:
@@ -91,7 +102,6 @@ def leftovers(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ())
     return sorted(
         name
         for name in filter(_OURS.fullmatch, os.listdir(folder))
-        if name != MANIFEST
         if name.endswith(".tmp")
         or (stem_of(name) not in keep and (stem_of(name) not in committed or ".keys" in name))
     )
@@ -99,8 +109,7 @@ def leftovers(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ())
 
 def sweep(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> None:
     """Delete the leftovers, for good. Open readers keep theirs until they close."""
-    # The plan goes last: while it is there, its command knows that it has not finished.
-    names = sorted(leftovers(folder, manifest, keep), key=lambda name: name.startswith("plan-"))
+    names = leftovers(folder, manifest, keep)
     for name in names:
         (folder / name).unlink(missing_ok=True)
     if names:
@@ -112,6 +121,28 @@ def sweep(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> 
 
 
 def discard(folder: Path, stem: str) -> None:
-    """Delete a shard that was not finished."""
-    for path in folder.glob(f"{stem}.*"):
+    """Delete a shard or a router that was not finished."""
+    for path in folder.glob(f"{stem}*"):
         path.unlink(missing_ok=True)
+
+
+def store(folder: Path, kind: str, data: bytes) -> str:
+    """Write a small file whose name is its checksum."""
+    name = f"{kind}-{_checksum(data)}"
+    write_atomically(folder / name, data)
+    return name
+
+
+def load(folder: Path, name: str) -> bytes:
+    """What `store` wrote."""
+    try:
+        data = (folder / name).read_bytes()
+    except FileNotFoundError:
+        raise DamagedIndexError(f"{folder / name} is missing: restore it from a copy") from None
+    if not name.endswith(_checksum(data)):
+        raise DamagedIndexError(f"{folder / name} fails its checksum: restore it from a copy")
+    return data
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

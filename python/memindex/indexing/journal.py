@@ -7,14 +7,17 @@ processes wrote them. Nothing is synced: a lost line costs only its shard.
 
 import json
 import threading
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from memindex import _core
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents import Cursor
-from memindex.indexing.folder import fresh_name, stem_of
+from memindex.indexing.folder import fresh_name
+from memindex.indexing.inputs import digest
 
 
 @dataclass(frozen=True)
@@ -29,62 +32,74 @@ class Step:
     lost: list[str]
 
 
+class Gap(NamedTuple):
+    """A stretch of a task that no step covers."""
+
+    start: Cursor
+    end: Cursor | None
+    steps_before: int
+
+
 class Journal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._path = folder / fresh_name("journal")
         self._lock = threading.Lock()
-        self._steps: dict[tuple[str, Cursor], Step] = {}
-        self._files: dict[str, set[str]] = {}
+        self._tasks: dict[str, dict[Cursor, Step]] = {}
+        self._seen: set[bytes] = set()
         self.refresh()
 
     def refresh(self) -> None:
         """Take in what other processes have finished."""
         for path in sorted(self._folder.glob("journal-*")):
             for line in path.read_bytes().splitlines():
-                with suppress(ValueError, TypeError, KeyError, FileNotFoundError):  # cut short
-                    self._take_in(_parse(line), stem_of(path.name))
+                with suppress(ValueError, FileNotFoundError):  # cut short, or its shard has gone
+                    if line not in self._seen and self._is_whole(step := _parse(line)):
+                        self._take_in(step)
+                        self._seen.add(line)
 
-    def _take_in(self, step: Step, file: str) -> None:
-        if (step.task, step.start) not in self._steps and self._is_whole(step.shard):
-            self._steps[step.task, step.start] = step
-            self._files.setdefault(step.task, set()).add(file)
+    def _take_in(self, step: Step) -> None:
+        self._tasks.setdefault(step.task, {}).setdefault(step.start, step)
 
-    def _is_whole(self, shard: ShardEntry | None) -> bool:
-        if shard is None:
+    def _is_whole(self, step: Step) -> bool:
+        if step.shard is None:
             return True
-        files = (self._folder / (shard.name + suffix) for suffix in _core.SHARD_SUFFIXES)
-        return sum(file.stat().st_size for file in files) == shard.bytes
+        files = (self._folder / (step.shard.name + suffix) for suffix in _core.SHARD_SUFFIXES)
+        return sum(file.stat().st_size for file in files) == step.shard.bytes
 
     def record(self, step: Step) -> None:
+        fields = asdict(step)
         with self._lock:
             with self._path.open("a") as file:
-                file.write(json.dumps(asdict(step)) + "\n")
-            self._steps.setdefault((step.task, step.start), step)
-            self._files.setdefault(step.task, set()).add(self._path.name)
+                file.write(json.dumps([digest(fields), fields]) + "\n")
+            self._take_in(step)
 
-    def has(self, task: str, start: Cursor) -> bool:
-        return (task, start) in self._steps
+    def _walk(self, task: str) -> Iterator[Step | Gap]:
+        steps = self._tasks.get(task, {})
+        at: Cursor | None = Cursor()
+        passed = 0
+        while at is not None:
+            # Reading can stop between documents, but not inside one.
+            later = (start for start in steps if start > at and not start.offset)
+            yield (stretch := steps.get(at) or Gap(at, min(later, default=None), passed))
+            at, passed = stretch.end, passed + 1
 
-    def chain(self, task: str, start: Cursor | None) -> tuple[list[Step], Cursor | None]:
-        """The finished steps from `start` on, and where the work goes on, if any is left."""
-        steps = []
-        while start is not None and (step := self._steps.get((task, start))):
-            steps.append(step)
-            start = step.end
-        return steps, start
+    def steps(self, task: str) -> list[Step]:
+        return [stretch for stretch in self._walk(task) if isinstance(stretch, Step)]
 
-    def stems(self, tasks: set[str]) -> set[str]:
-        """The files that hold the finished work of these tasks."""
-        shards = {s.shard.name for s in self._steps.values() if s.shard and s.task in tasks}
-        return shards.union(*(self._files.get(task, ()) for task in tasks))
+    def gaps(self, task: str) -> list[Gap]:
+        return [stretch for stretch in self._walk(task) if isinstance(stretch, Gap)]
 
-    def has_other_tasks(self, tasks: set[str]) -> bool:
-        return not tasks.issuperset(self._files)
+    def shards(self, tasks: Iterable[str] | None = None) -> list[ShardEntry]:
+        """The finished shards of these tasks, or of all."""
+        keys = self._tasks if tasks is None else tasks
+        return [step.shard for key in keys for step in self.steps(key) if step.shard]
 
 
 def _parse(line: bytes) -> Step:
-    fields = json.loads(line)
+    checksum, fields = json.loads(line)
+    if checksum != digest(fields):
+        raise ValueError("the line is damaged")
     fields["start"] = Cursor(*fields["start"])
     fields["end"] = fields["end"] and Cursor(*fields["end"])
     fields["shard"] = fields["shard"] and ShardEntry(**fields["shard"])

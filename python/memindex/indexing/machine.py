@@ -1,5 +1,6 @@
 """What this process may use: memory under every enclosing cgroup, cores and disk."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -38,6 +39,29 @@ def memory_limit(proc: Path = Path("/proc")) -> int:
             with suppress(OSError, ValueError):  # absent, or "max"
                 limits.append(int((folder / name).read_text()))
     return min(limits)
+
+
+def available_memory() -> int:
+    """What other programs have left, where the system tells."""
+    return _kilobytes("/proc/meminfo", "MemAvailable") or memory_limit()
+
+
+def anonymous_memory() -> int:
+    """What this process holds besides mapped files, where the system tells."""
+    return _kilobytes("/proc/self/status", "RssAnon")
+
+
+def _kilobytes(path: str, field: str) -> int:
+    with suppress(OSError):
+        if found := re.search(rf"^{field}:\s*(\d+) kB", Path(path).read_text(), re.MULTILINE):
+            return int(found[1]) * 1024
+    return 0
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what readers have freed, and a sort is about to need the whole budget."""
+    with suppress(AttributeError, OSError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _cgroup_folders(proc: Path) -> Iterator[Path]:

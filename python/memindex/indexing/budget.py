@@ -1,0 +1,117 @@
+"""From a memory budget and some cores to the size of shards and the number sorted at once."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from math import isqrt
+
+from memindex import _core
+from memindex.errors import Error
+from memindex.index.local import available_cpus
+from memindex.index.queries import whole_number
+from memindex.indexing import machine
+from memindex.indexing.cutting import FEWEST_UNITS
+from memindex.indexing.machine import format_size
+
+_MIB = 2**20
+_INTERPRETER = 48 * _MIB
+_TOKEN_READER = 40 * _MIB
+_TEXT_READER = 80 * _MIB
+_TOKENIZER_THREAD = 16 * _MIB
+_TOKENS_A_PEER = 2**22
+"""Queries pay for every shard, so n sorts run at once only if each gets n times this many."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one process may use."""
+
+    memory: int
+    threads: int
+    shard_tokens: int | None
+    callers: int
+    """Memory that the calling program held beforehand, which is not the build's."""
+
+    @classmethod
+    def of(cls, memory: int | str | None, threads: int | None, shard_tokens: int | None) -> "Budget":
+        callers = max(0, machine.anonymous_memory() - _INTERPRETER)
+        limit = machine.memory_limit() - callers
+        if memory is None:
+            # The rest is for the page cache, through which shards are written.
+            allowed = min(limit, machine.available_memory()) * 3 // 4
+        else:
+            allowed = min(machine.parse_size(memory), limit * 19 // 20)
+        return cls(
+            allowed,
+            available_cpus() if threads is None else whole_number("threads", threads, 1),
+            None if shard_tokens is None else whole_number("shard_tokens", shard_tokens, 1),
+            callers,
+        )
+
+    def held(self) -> int:
+        """What the build holds before it reads: the interpreter, its plans and the tokenizer."""
+        return max(0, machine.anonymous_memory() - self.callers) + 8 * _MIB
+
+    def size(self, tokens: int, *, text: bool = False, reader: int = 0) -> "Sizing":
+        """For that many tokens. `reader` is the most that any one input needs beyond batches."""
+        held = self.held()
+        reader += _TEXT_READER if text else _TOKEN_READER
+
+        def with_sorts(sorts: int) -> Sizing:
+            # Tokenizing threads get at most an eighth of the memory.
+            threads = max(sorts, min(self.threads, self.memory // 8 // _TOKENIZER_THREAD))
+            fixed = held + sorts * reader + text * threads * _TOKENIZER_THREAD
+            units = units_within((self.memory - fixed) // sorts)
+            return Sizing(sorts, units, threads, fixed, self.shard_tokens)
+
+        alone = with_sorts(1)
+        if alone.units < FEWEST_UNITS:
+            least = alone.fixed + _core.shard_memory(FEWEST_UNITS)
+            raise Error(
+                f"{format_size(self.memory)} of memory is too little: these inputs need "
+                f"--memory {least // _MIB + 8}M, and more gives a faster index"
+            )
+        for sorts in range(self.threads, 1, -1):
+            sizing = with_sorts(sorts)
+            if self.shard_tokens:
+                fits = sizing.capacity >= self.shard_tokens and sizing.units >= FEWEST_UNITS
+                if fits and (sorts - 1) * self.shard_tokens < tokens:
+                    return sizing
+            elif sorts <= useful_sorts(min(tokens, sorts * sizing.capacity)):
+                return sizing
+        return alone
+
+    def with_shard_tokens(self, tokens: int) -> "Budget":
+        return replace(self, shard_tokens=max(1, tokens))
+
+
+@dataclass(frozen=True)
+class Sizing:
+    sorts: int
+    """Shards that are in memory at once."""
+    units: int
+    """The room in each."""
+    threads: int
+    fixed: int
+    """Bytes that are needed besides the shards."""
+    shard_tokens: int | None
+
+    @property
+    def capacity(self) -> int:
+        """Tokens that a shard of ordinary documents holds."""
+        return self.units * 15 // 16
+
+    @property
+    def largest_shard(self) -> int:
+        return min(self.capacity, self.shard_tokens or self.capacity)
+
+    def peak(self, shard_tokens: int) -> int:
+        return self.fixed + self.sorts * _core.shard_memory(min(self.units, shard_tokens * 16 // 15))
+
+
+def useful_sorts(tokens: int) -> int:
+    return max(1, isqrt(tokens // _TOKENS_A_PEER))
+
+
+def units_within(memory: int) -> int:
+    """The largest shard that can be sorted in that many bytes."""
+    return bisect_right(range(1, min(memory, 2**39)), memory, key=_core.shard_memory)

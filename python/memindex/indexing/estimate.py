@@ -1,0 +1,87 @@
+"""What a build will cost, worked out before it starts."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from memindex import _core, corpus
+from memindex.corpus.source import BYTES_PER_TOKEN
+from memindex.errors import Error
+from memindex.indexing import machine
+from memindex.indexing.budget import Sizing
+from memindex.indexing.machine import format_size
+from memindex.indexing.plan import count_shards
+from memindex.text import Tokenizer
+
+# Rough rates for one core and one disk, from `python -m bench.scale`.
+_SORTED_A_SECOND = 20e6
+_TOKENIZED_A_SECOND = 15e6
+_WRITTEN_A_SECOND = 400e6
+
+_SHARD_BYTES_A_TOKEN = 6.05
+_BYTES_A_DOCUMENT = 16
+_KEYS_A_TOKEN = {50: 0.075, 16: 0.34}
+_ROUTER_BYTES_A_KEY = 2.6
+_SCRATCH_BYTES_A_KEY = 8
+_MEMORY_BYTES_A_KEY = 1 / 16
+
+_SAMPLED_SOURCES = 8
+_SAMPLED_TOKENS = 2**15
+
+
+@dataclass(frozen=True)
+class Estimate:
+    tokens: int
+    documents: int
+    shards: int
+    sorts: int
+    """How many run at once."""
+    disk_bytes: int
+    """What the index will grow by."""
+    scratch_bytes: int
+    """Needed besides, until the commit."""
+    memory_bytes: int
+    """In each process."""
+    seconds: float
+
+
+def estimate(
+    tokens: int, text_tokens: int, documents: int, sizing: Sizing, processes: int
+) -> Estimate:
+    shards, sorts = count_shards(tokens, sizing, processes)
+    keys = tokens * sum(_KEYS_A_TOKEN.get(w, 2 / w) for w in _core.router_windows(shards))
+    disk = tokens * _SHARD_BYTES_A_TOKEN + documents * _BYTES_A_DOCUMENT + keys * _ROUTER_BYTES_A_KEY
+    scratch = keys * _SCRATCH_BYTES_A_KEY
+    memory = max(sizing.peak(-(-tokens // shards)), sizing.fixed + keys * _MEMORY_BYTES_A_KEY)
+    cores = sizing.threads * processes
+    working = tokens / _SORTED_A_SECOND / sorts + text_tokens / _TOKENIZED_A_SECOND / cores
+    seconds = max(working, disk / _WRITTEN_A_SECOND / processes)
+    return Estimate(tokens, documents, shards, sorts, int(disk), int(scratch), int(memory), seconds)
+
+
+def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:
+    """How many tokens text really gives for each that its reader expects."""
+    texts = [source for source in sources if source.is_text]
+    if not tokenizer or not texts:
+        return 1.0
+    tokens = size = 0.0
+    for source in texts[:: -(-len(texts) // _SAMPLED_SOURCES)]:
+        batches = corpus.read(source, tokenizer, threads=1, lost=[], batch_tokens=_SAMPLED_TOKENS)
+        with closing(cast(Any, batches)):
+            sample = next((batch.tokens for batch in batches if len(batch.tokens)), None)
+        if sample is not None:
+            size += source.tokens
+            tokens += source.tokens * len(sample) / max(1, len(tokenizer.decode(sample).encode()))
+    return BYTES_PER_TOKEN * tokens / size if size else 1.0
+
+
+def shortage_of_disk(folder: Path, needed: int) -> Error | None:
+    free = machine.free_disk(folder)
+    if needed <= free:
+        return None
+    return Error(
+        f"this needs about {format_size(needed)} of disk space, and {folder} has "
+        f"{format_size(free)}: free some, or choose another --index"
+    )

@@ -1,0 +1,110 @@
+"""Documents that a Python caller holds, as an input."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from memindex import _core
+from memindex.corpus import DocumentBatch
+from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.indexing.documents import HEAD_TOKENS, select
+from memindex.indexing.inputs import Cut, Reading
+from memindex.text import Tokenizer, repair
+
+SOURCE = "<memory>"
+
+
+@dataclass(frozen=True)
+class MemoryInput:
+    batch: DocumentBatch
+    is_text = False  # it has been tokenized
+
+    @classmethod
+    def of(
+        cls,
+        documents: Iterable[Any],
+        tokenizer: Tokenizer | None,
+        ids: Sequence[str | int | None] | None,
+        metadata: Sequence[Mapping[str, Any] | None] | None,
+        source: str,
+    ) -> "MemoryInput":
+        """Texts if there is a `tokenizer` to read them, and otherwise lists of ids."""
+        if tokenizer:
+            tokens, offsets = tokenizer.encode_batch(_texts(documents))
+        else:
+            packed = _pack(documents)
+            tokens, offsets = packed.tokens, packed.offsets
+        count = len(offsets) - 1
+        if not count:
+            raise ArgumentError("no documents were given")
+        for keyword, labels in (("ids", ids), ("metadata", metadata)):
+            if labels is not None and len(labels) != count:
+                raise ArgumentError(f"{keyword} has {len(labels):,} entries, not {count:,}")
+        names = None if ids is None else [None if i is None else repair(str(i)) for i in ids]
+        stored = None if metadata is None else list(map(_as_json, metadata))
+        return cls(DocumentBatch(tokens, offsets, source, np.arange(count), names, stored))
+
+    @property
+    def name(self) -> str:
+        return self.batch.source
+
+    @property
+    def tokens(self) -> int:
+        return max(1, len(self.batch.tokens))
+
+    @cached_property
+    def stamp(self) -> str:
+        batch = self.batch
+        hashed = hashlib.sha256(repr((batch.source, batch.ids, batch.metadata)).encode())
+        hashed.update(batch.offsets.data)
+        hashed.update(batch.tokens.data)
+        return hashed.hexdigest()[:32]
+
+    @property
+    def place(self) -> str:
+        return self.stamp
+
+    version = place
+
+    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+        offsets = self.batch.offsets
+        inner = np.searchsorted(offsets, np.arange(tokens, offsets[-1], tokens)).tolist()
+        return [
+            ({"start": start, "stop": stop}, int(offsets[stop] - offsets[start]))
+            for start, stop in pairwise(sorted({0, *inner, len(offsets) - 1}))
+        ]
+
+    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
+        part = select(self.batch, cut["start"], cut["stop"]) if cut else self.batch
+        return part.cut(HEAD_TOKENS)
+
+
+def _texts(texts: Iterable[Any]) -> list[str]:
+    texts = [texts] if isinstance(texts, str) else list(texts)
+    for number, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise ArgumentTypeError(f"text {number} is {type(text).__name__}, not str")
+    return texts
+
+
+def _pack(documents: Any) -> _core.Batch:
+    if len(documents) and isinstance(documents[0], Integral):
+        documents = [documents]
+    try:
+        return _core.Batch(documents)
+    except (ArgumentError, ArgumentTypeError) as error:
+        raise type(error)(str(error).replace("query", "document")) from None
+
+
+def _as_json(metadata: Mapping[str, Any] | None) -> bytes | None:
+    try:
+        return json.dumps(dict(metadata), separators=(",", ":")).encode() if metadata else None
+    except (TypeError, ValueError) as error:
+        raise ArgumentTypeError(f"metadata must be dictionaries of JSON values: {error}") from error

@@ -1,0 +1,97 @@
+"""What a task reads: files, documents in memory, or the shards of an index."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any, Protocol, TypeAlias
+
+from memindex import corpus
+from memindex.corpus import DocumentBatch, Source
+from memindex.corpus.files import is_url
+from memindex.text import Tokenizer
+
+Cut: TypeAlias = dict[str, Any]
+"""Names a part of an input, in JSON values. An empty one is the whole."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    tokenizer: Tokenizer | None = None
+    threads: int = 1
+    lost: list[str] | None = None
+    """With `--skip-bad`, where to describe what could not be read."""
+    from_row: int = 0
+    """Only for text, in which every document has a row of its own."""
+
+
+class Input(Protocol):
+    @property
+    def tokens(self) -> int:
+        """Exact or estimated."""
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever the documents may have."""
+
+    @property
+    def is_text(self) -> bool: ...
+
+    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+        """Consecutive parts of about that many tokens if it can be cut, each with its size."""
+
+    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class FileInput:
+    source: Source
+    stamp: str
+    tokens: int
+
+    @classmethod
+    def of(cls, source: Source, text_scale: float) -> "FileInput":
+        scale = text_scale if source.is_text else 1
+        return cls(source, source.stamp, max(1, round(source.tokens * scale)))
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def is_text(self) -> bool:
+        return self.source.is_text
+
+    @property
+    def place(self) -> str:
+        """The same however the path was spelled."""
+        file = self.source.files[0]
+        return file.name if is_url(file.path) else os.path.realpath(file.path)
+
+    @property
+    def version(self) -> str:
+        return repr([(file.size, file.version) for file in self.source.files])
+
+    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+        parts = corpus.split(self.source, -(-tokens * self.source.tokens // self.tokens))
+        return [(self._difference(part), round(self.tokens * part.share)) for part in parts]
+
+    def _difference(self, part: Source) -> Cut:
+        """Plans hold only this, since a whole source may hold a URL's password."""
+        values = {field.name: getattr(part, field.name) for field in fields(part)}
+        return {key: value for key, value in values.items() if value != getattr(self.source, key)}
+
+    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
+        return corpus.read(
+            replace(self.source, **cut) if cut else self.source,
+            reading.tokenizer,
+            threads=reading.threads,
+            lost=reading.lost,
+            from_row=reading.from_row,
+        )
+
+
+def digest(*values: object) -> str:
+    """A name for some JSON values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,112 @@
+"""Dividing inputs into tasks, once, so that every process and every rerun sees the same ones."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from memindex.index.manifest import write_atomically
+from memindex.indexing.budget import Sizing, useful_sorts
+from memindex.indexing.folder import planning
+from memindex.indexing.inputs import Cut, Input, digest
+
+_SHARDS_A_TASK = 8
+"""A task's last shard may be small, so larger tasks give fewer shards; smaller ones spread well."""
+_PARTS_A_TASK = 16
+
+
+class Part(NamedTuple):
+    input: Input
+    cut: Cut
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Task:
+    """Consecutive documents, which become one or more shards."""
+
+    settings: str
+    """Whatever else decides the result, such as the tokenizer."""
+    parts: list[Part]
+    shards: int = 1
+    """How many to aim for. Memory may force more."""
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.settings, [(part.input.stamp, part.cut) for part in self.parts])
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(part.tokens for part in self.parts)
+
+
+def count_shards(tokens: int, sizing: Sizing, processes: int) -> tuple[int, int]:
+    """How many shards to aim for, and how many of them are sorted at a time."""
+    shards = -(-tokens // sizing.largest_shard)
+    if sizing.shard_tokens:
+        return shards, min(shards, sizing.sorts * processes)
+    lanes = min(sizing.sorts * processes, max(shards, processes, useful_sorts(tokens)))
+    return -(-shards // lanes) * lanes, lanes
+
+
+def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int) -> list[Task]:
+    total = sum(given.tokens for given in inputs)
+    shards, lanes = count_shards(total, sizing, processes)
+    # Under --shard-tokens all shards but the last are full, and otherwise they are equal.
+    shard_size = sizing.largest_shard if sizing.shard_tokens else -(-total // shards)
+    rounds = 1 if processes == 1 and sizing.shard_tokens else -(-shards // lanes // _SHARDS_A_TASK)
+    size = shard_size * -(-shards // (lanes * rounds))
+    groups: dict[int, list[Part]] = {}
+    before = 0
+    for given in inputs:
+        cuts: list[tuple[Cut, int]] = [({}, given.tokens)]
+        if before // size != (before + given.tokens - 1) // size:
+            even = len(inputs) == 1 and not sizing.shard_tokens
+            cuts = given.cuts(size if even else max(size // _PARTS_A_TASK, 2**10))
+        for cut, tokens in cuts:
+            number = min(before + tokens // 2, total - 1) // size
+            groups.setdefault(number, []).append(Part(given, cut, tokens))
+            before += tokens
+    tasks = []
+    for parts in groups.values():
+        tokens = sum(part.tokens for part in parts)
+        count = max(1, round(tokens / shard_size), -(-tokens // sizing.largest_shard))
+        tasks.append(Task(settings, parts, count))
+    return tasks
+
+
+def plan_name(inputs: Sequence[Input], settings: str) -> str:
+    return "plan-" + digest(settings, [given.stamp for given in inputs])
+
+
+def frozen(
+    folder: Path, inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int
+) -> list[Task]:
+    """The tasks that an earlier process chose for these inputs, or else new ones, saved."""
+    path = folder / plan_name(inputs, settings)
+    with planning(folder):
+        with suppress(FileNotFoundError, ValueError, IndexError, TypeError):
+            return [
+                Task(settings, [Part(inputs[n], cut, tokens) for n, cut, tokens in parts], shards)
+                for parts, shards in _checked(*json.loads(path.read_bytes()))
+            ]
+        tasks = divide(inputs, settings, sizing, processes)
+        numbers = {id(given): number for number, given in enumerate(inputs)}
+        stored = [
+            ([(numbers[id(part.input)], part.cut, part.tokens) for part in task.parts], task.shards)
+            for task in tasks
+        ]
+        write_atomically(path, json.dumps([digest(stored), stored]).encode())
+        return tasks
+
+
+_Stored = list[tuple[list[tuple[int, Cut, int]], int]]
+
+
+def _checked(checksum: str, stored: _Stored) -> _Stored:
+    if checksum != digest(stored):
+        raise ValueError("a damaged plan could leave documents out")
+    return stored

@@ -1,0 +1,127 @@
+"""The options of `build` and `add`, and the inputs that they come to."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict
+
+from memindex import corpus
+from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.index.manifest import Manifest
+from memindex.indexing import in_memory, ledger
+from memindex.indexing.estimate import text_scale
+from memindex.indexing.in_memory import MemoryInput
+from memindex.indexing.inputs import FileInput
+from memindex.indexing.progress import Progress
+from memindex.text import DEFAULT_TOKENIZER, Tokenizer, load_tokenizer
+
+Inputs: TypeAlias = str | os.PathLike[str] | Iterable[Any]
+"""Files, folders, patterns or URLs; or documents, each a sequence of token ids."""
+
+_SKIPPED_LISTED = 20
+
+
+class AddOptions(TypedDict, total=False):
+    """The commands' options, and some for documents in memory."""
+
+    tokenizer: Any
+    dtype: str | None
+    eos: int | None
+    field: str | None
+    skip_bad: bool
+    memory: int | str | None
+    threads: int | None
+    shard_tokens: int | None
+    ray: str | None
+    progress: Progress
+    texts: Iterable[str]
+    """Documents to tokenize, in place of inputs."""
+    ids: Sequence[str | int | None] | None
+    metadata: Sequence[Mapping[str, Any] | None] | None
+    source: str
+    """What results call the source of documents in memory."""
+
+
+class Options(AddOptions, total=False):
+    fold: bool
+    overwrite: bool
+
+
+@dataclass(frozen=True)
+class Material:
+    """What there is to index."""
+
+    inputs: Sequence[FileInput | MemoryInput]
+    tokenizer: Tokenizer | None
+    found: corpus.Discovery
+    has_text: bool
+
+
+def gather(
+    inputs: Inputs | None,
+    folder: Path,
+    options: Options,
+    tokenizer: Tokenizer | None,
+    base: Manifest | None,
+) -> Material:
+    """Settle how to read the inputs. `base` is the index that they will join, if any."""
+    progress, fold = options.get("progress") or Progress(), options.get("fold", False)
+    texts = options.get("texts")
+    if (inputs is None) == (texts is None):
+        raise ArgumentError("give either inputs or texts")
+    given = _as_sequence(inputs)
+    are_paths = len(given) > 0 and all(isinstance(item, str | os.PathLike) for item in given)
+    found = corpus.Discovery((), (), (), 0)
+    if are_paths:
+        if labels := {"ids", "metadata", "source"} & options.keys():
+            raise ArgumentError(f"{min(labels)} is only for documents in memory, not for files")
+        reading = corpus.ReadOptions(
+            options.get("dtype"), options.get("eos"), options.get("field"), bool(options.get("skip_bad"))
+        )
+        found = corpus.discover(given, reading, tokenizer=tokenizer, exclude=[folder])
+        _report(found, progress)
+    has_text, chosen = found.has_text or texts is not None, tokenizer is not None
+    if has_text and tokenizer is None:
+        if base:
+            raise ArgumentError(f"{folder} has no tokenizer for text: name one with --tokenizer")
+        progress.note(f"Tokenizing with GPT-2 ({DEFAULT_TOKENIZER}); --tokenizer names another.")
+        tokenizer = load_tokenizer(DEFAULT_TOKENIZER, fold=fold)
+    if fold or (tokenizer and tokenizer.fold):
+        tokenized = [source.name for source in found.sources if not source.is_text]
+        if tokenized or not has_text:
+            name = tokenized[0] if tokenized else "this input"
+            raise ArgumentError(f"a --fold index is built from text, and {name} holds token ids")
+    corpus.check_tokenizers([*ledger.witnesses(base), *found.sources], tokenizer, chosen=chosen)
+    if are_paths:
+        scale = text_scale(found.sources, tokenizer)
+        return Material([FileInput.of(s, scale) for s in found.sources], tokenizer, found, has_text)
+    documents = MemoryInput.of(
+        given if texts is None else texts,
+        None if texts is None else tokenizer,
+        options.get("ids"),
+        options.get("metadata"),
+        options.get("source", in_memory.SOURCE),
+    )
+    return Material([documents], tokenizer, found, has_text)
+
+
+def _as_sequence(inputs: Any) -> Any:
+    if inputs is None:
+        return []
+    if isinstance(inputs, str | os.PathLike):
+        return [inputs]
+    if hasattr(inputs, "__array__"):
+        return inputs.__array__()
+    if isinstance(inputs, bytes | Mapping) or not isinstance(inputs, Iterable):
+        raise ArgumentTypeError(f"inputs are paths or documents, not {type(inputs).__name__}")
+    return list(inputs)
+
+
+def _report(found: corpus.Discovery, progress: Progress) -> None:
+    for note in found.notes:
+        progress.warn(note)
+    for skipped in found.skipped[:_SKIPPED_LISTED]:
+        progress.warn(f"Skipped {skipped.name}: {skipped.reason}")
+    if (more := len(found.skipped) - _SKIPPED_LISTED) > 0:
+        progress.warn(f"Skipped {more:,} more files, which --json lists.")

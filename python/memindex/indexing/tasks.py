@@ -1,0 +1,196 @@
+"""Running tasks: the one path from documents to shards, for local, scheduled and Ray builds."""
+
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from memindex import _core
+from memindex.corpus import DocumentBatch
+from memindex.index.manifest import ShardEntry
+from memindex.indexing import machine
+from memindex.indexing.budget import Sizing
+from memindex.indexing.cutting import OVERLAP, Cutter, Filled
+from memindex.indexing.documents import Cursor, Run, between, runs, tokens_of
+from memindex.indexing.folder import discard, fresh_name
+from memindex.indexing.inputs import Reading
+from memindex.indexing.journal import Gap, Journal, Step
+from memindex.indexing.plan import Task
+from memindex.indexing.progress import Progress, Stage
+from memindex.indexing.tombstones import Tombstones
+from memindex.text import Tokenizer
+
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the tasks of one change have in common."""
+
+    folder: Path
+    windows: list[int]
+    """The routers that the index is expected to have."""
+    tokenizer: Tokenizer | None = None
+    tombstones: Tombstones | None = None
+    skip_bad: bool = False
+
+
+def run_tasks(
+    job: Job, tasks: Sequence[Task], sizing: Sizing, journal: Journal, progress: Progress
+) -> None:
+    """Write whatever shards of these tasks the journal lacks."""
+    total = sum(task.tokens for task in tasks)
+    done = sum(shard.tokens for shard in journal.shards(task.key for task in tasks))
+    for stage in (Stage.READING, Stage.SORTING):
+        progress.begin(stage, total, done)
+    # Once is enough, unless two earlier runs cut one long document in different places.
+    while gaps := [(task, gap) for task in tasks for gap in journal.gaps(task.key)]:
+        reading = Reading(job.tokenizer, max(1, sizing.threads // min(sizing.sorts, len(gaps))))
+        streams = [_Stream(job, task, gap, sizing, reading, progress) for task, gap in gaps]
+        _Crew(job, streams, journal, progress).run(sizing.sorts)
+    for stage in (Stage.READING, Stage.SORTING):
+        progress.end(stage)
+
+
+class _Stopped(Exception):
+    """Another thread has failed, or the user has interrupted."""
+
+
+class _Stream:
+    """A gap of a task, read a shard at a time by whichever thread is free."""
+
+    def __init__(
+        self, job: Job, task: Task, gap: Gap, sizing: Sizing, reading: Reading, progress: Progress
+    ) -> None:
+        self._job, self._task, self._gap, self._sizing = job, task, gap, sizing
+        self._reading, self._progress = reading, progress
+        self._cutter: Cutter | None = None
+        self._at = gap.start
+        self._number = gap.steps_before
+        self._lost: dict[int, list[str]] = {}
+        self.finished = False
+
+    def fill(self, stop: threading.Event) -> tuple[Filled, Step]:
+        """The next shard, and its step but for the files."""
+        task, start = self._task, self._at
+        if self._cutter is None:
+            self._cutter = Cutter(self._runs(stop), self._sizing.units, start.offset)
+        even = task.tokens // task.shards + 1
+        target = self._sizing.shard_tokens or (even if self._number < task.shards - 1 else _NO_LIMIT)
+        shard = self._cutter.fill(target, min(target, even))
+        end = shard.end or self._gap.end
+        self._number += 1
+        if shard.end:
+            self._at = shard.end
+        else:
+            self.finished, self._cutter = True, None
+        # Losses are known when a part ends, so they belong to the step that leaves it.
+        left = range(start.part, end.part if end else len(task.parts))
+        lost = [loss for part in left for loss in self._lost.pop(part, ())]
+        return shard, Step(task.key, start, end, None, shard.erased, lost)
+
+    def _runs(self, stop: threading.Event) -> Iterator[Run]:
+        job = self._job
+        found = between(self._all_runs(stop), self._gap.start, self._gap.end)
+        return job.tombstones.mark(found, job.tokenizer) if job.tombstones else found
+
+    def _all_runs(self, stop: threading.Event) -> Iterator[Run]:
+        start = self._gap.start
+        for number, part in enumerate(self._task.parts[start.part :], start.part):
+            first, reading = Cursor(number), self._reading
+            if number == start.part and part.input.is_text:  # so that none is tokenized twice
+                first, reading = start._replace(offset=0), replace(reading, from_row=start.row)
+            if self._job.skip_bad:
+                reading = replace(reading, lost=self._lost.setdefault(number, []))
+            yield from runs(self._watched(part.input.read(part.cut, reading), stop), first)
+
+    def _watched(
+        self, batches: Iterator[DocumentBatch], stop: threading.Event
+    ) -> Iterator[DocumentBatch]:
+        for batch in batches:
+            if stop.is_set():
+                raise _Stopped
+            self._progress.advance(Stage.READING, len(tokens_of(batch)))
+            yield batch
+
+
+class _Crew:
+    """Threads that each fill a shard, hand its stream on, and sort it.
+
+    So a file that can only be read from the start still keeps every core sorting.
+    """
+
+    def __init__(
+        self, job: Job, streams: list[_Stream], journal: Journal, progress: Progress
+    ) -> None:
+        self._job, self._journal, self._progress = job, journal, progress
+        self._waiting = deque(streams)
+        self._unfinished = len(streams)
+        self._changed = threading.Condition()
+        self._stop = threading.Event()
+        self._abandoned = False
+        self._failures: list[BaseException] = []
+
+    def run(self, sorts: int) -> None:
+        # A sort cannot be interrupted, and Ctrl-C must not wait for one: hence daemons.
+        threads = [threading.Thread(target=self._work, daemon=True) for _ in range(sorts)]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        except BaseException:
+            self._abandoned = True
+            self._halt()
+            raise
+        if self._failures:
+            raise self._failures[0]
+
+    def _halt(self) -> None:
+        with self._changed:
+            self._stop.set()
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        try:
+            while stream := self._take():
+                self._write_shard(stream)
+        except _Stopped:
+            pass
+        except BaseException as error:
+            self._failures.append(error)
+            self._halt()
+
+    def _take(self) -> _Stream | None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._waiting or not self._unfinished or self._stop.is_set()
+            )
+            return self._waiting.popleft() if self._waiting and not self._stop.is_set() else None
+
+    def _write_shard(self, stream: _Stream) -> None:
+        shard, step = stream.fill(self._stop)
+        with self._changed:
+            if stream.finished:
+                self._unfinished -= 1
+            else:
+                self._waiting.appendleft(stream)  # at the front, so that few readers are open
+            self._changed.notify_all()
+        if not shard.writer.documents:
+            self._journal.record(step)
+            return
+        if shard.writer.units > OVERLAP:
+            machine.release_freed_memory()
+        name = fresh_name("shard")
+        try:
+            entry = ShardEntry(name, **shard.writer.finish(self._job.folder / name, shard.overlap))
+            for window in self._job.windows:
+                _core.write_keys(self._job.folder / name, window)
+            if self._abandoned:  # the folder's lock has gone with the caller
+                raise _Stopped
+            self._journal.record(replace(step, shard=entry))
+        except BaseException:
+            discard(self._job.folder, name)
+            raise
+        self._progress.advance(Stage.SORTING, entry.tokens)

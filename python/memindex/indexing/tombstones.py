@@ -1,0 +1,139 @@
+"""Hashes of erased documents, which keep them out of later builds."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memindex.corpus import DocumentBatch
+from memindex.index.manifest import Manifest
+from memindex.indexing import folder as files
+from memindex.indexing.documents import Piece, Run
+from memindex.text import Tokenizer, fold_text
+
+RECORD = np.dtype(
+    [
+        ("sketch", "<u4"),  # of the length and a few ids, to spare most documents a hash
+        ("tokens", "<u8"),
+        ("tokenizer", "<u8"),
+        ("text", "<u8"),  # for builds with another tokenizer; 0 if the index had none
+        ("label", "<u8"),  # 0 bars any such document; else only the one with this label
+    ]
+)
+Records = NDArray[np.void]
+
+_TEXT_CHARACTERS = 2**16
+"""Well within the head of a long document, whatever the tokenizer."""
+
+
+class Tombstones:
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self._sketches = np.unique(records["sketch"])
+        self._by = {field: np.sort(records[field] ^ records["label"]) for field in ("tokens", "text")}
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @classmethod
+    def read(cls, folder: Path, manifest: Manifest | None) -> "Tombstones":
+        """Without a manifest, as when it is damaged, those of every file in the folder."""
+        if manifest is None:
+            names = [path.name for path in folder.glob("tombstones-*") if not path.suffix]
+        else:
+            names = list(filter(None, [manifest.upkeep.get("files", {}).get("tombstones")]))
+        return cls(np.frombuffer(b"".join(files.load(folder, name) for name in names), RECORD))
+
+    @property
+    def stamp(self) -> str:
+        return hashlib.sha256(self.records.tobytes()).hexdigest()
+
+    def mark(self, runs: Iterable[Run], tokenizer: Tokenizer | None) -> Iterator[Run]:
+        """The same documents, with those that are barred in runs of their own."""
+        foreign = (self.records["tokenizer"] != _identity(tokenizer)) & (self.records["text"] != 0)
+        decoder = tokenizer if foreign.any() else None
+        for run in runs:
+            barred = self.barred(run.batch, decoder)
+            edges = [0, *(np.flatnonzero(np.diff(barred)) + 1).tolist(), len(run)]
+            for start, stop in pairwise(edges):
+                yield replace(run[start:stop], erased=bool(barred[start]))
+
+    def barred(self, batch: DocumentBatch, decoder: Tokenizer | None = None) -> NDArray[np.bool_]:
+        """Which of these documents were erased. With a `decoder`, their text is compared too."""
+        barred = np.zeros(len(batch.rows), bool)
+        suspects = _among(self._sketches, _sketches(batch))
+        for number in np.flatnonzero(suspects | (decoder is not None)).tolist():
+            tokens, label = _tokens(batch, number), label_hash(batch, number)
+            hashes = {"tokens": tokens_hash(batch, number)}
+            if decoder:
+                hashes["text"] = _text_hash(tokens, decoder)
+            barred[number] = any(
+                value and _among(self._by[field], np.array([value, value ^ label], "u8")).any()
+                for field, value in hashes.items()
+            )
+        return barred
+
+
+def records_of(batch: DocumentBatch, numbers: list[int], tokenizer: Tokenizer | None) -> Records:
+    """Tombstones for some documents, each with its label."""
+    sketches = _sketches(batch)
+    return np.array(
+        [
+            (
+                sketches[number],
+                tokens_hash(batch, number),
+                _identity(tokenizer),
+                _text_hash(_tokens(batch, number), tokenizer) if tokenizer else 0,
+                label_hash(batch, number),
+            )
+            for number in numbers
+        ],
+        RECORD,
+    )
+
+
+def tokens_hash(batch: DocumentBatch, number: int) -> int:
+    return _hash(_tokens(batch, number).astype("<u4").tobytes())
+
+
+def label_hash(batch: DocumentBatch, number: int) -> int:
+    """Without the row, which changes when a file is edited."""
+    labels = (batch.source, batch.ids and batch.ids[number], batch.metadata and batch.metadata[number])
+    return _hash(repr([label or None for label in labels]).encode())
+
+
+def _tokens(batch: DocumentBatch, number: int) -> Piece:
+    return batch.tokens[batch.offsets[number] : batch.offsets[number + 1]]
+
+
+def _text_hash(tokens: Piece, tokenizer: Tokenizer) -> int:
+    """Tokenizers and folding change case and spacing, so neither counts."""
+    text = fold_text(tokenizer.decode(tokens)).replace(" ", "")[:_TEXT_CHARACTERS]
+    return _hash(text.encode()) if text else 0
+
+
+def _identity(tokenizer: Tokenizer | None) -> int:
+    return _hash(tokenizer.fingerprint.encode()) if tokenizer else 0
+
+
+def _hash(data: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], "little")
+
+
+def _sketches(batch: DocumentBatch) -> NDArray[np.uint32]:
+    lengths = np.diff(batch.offsets)
+    filled = lengths > 0
+    starts, last = batch.offsets[:-1][filled], lengths[filled] - 1
+    mixed = lengths.astype(np.uint32)
+    for third in range(4):
+        sample = batch.tokens[starts + last * third // 3].astype(np.uint32)
+        mixed[filled] = mixed[filled] * np.uint32(0x9E3779B1) + sample
+    return mixed
+
+
+def _among(ordered: NDArray[np.unsignedinteger], values: NDArray[np.unsignedinteger]) -> NDArray[np.bool_]:
+    return np.searchsorted(ordered, values, "left") < np.searchsorted(ordered, values, "right")
