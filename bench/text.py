@@ -39,7 +39,9 @@ def sample(corpus: str, size: int, seed: int) -> list[str]:
     return texts[: len(list(takewhile(lambda total: total < size, accumulate(map(len, texts)))))]
 
 
-def compare(tokenizer: Tokenizer, peer: tokenizers.Tokenizer, texts: list[str]) -> tuple[float, float]:
+def compare(
+    tokenizer: Tokenizer, peer: tokenizers.Tokenizer, texts: list[str]
+) -> tuple[float, float]:
     """Both rates in MB/s on a first pass, when no word is cached yet. The ids must be equal."""
     tokenizer.encode("")
     ours, (ids, offsets) = timed(partial(tokenizer.encode_batch, texts))
@@ -67,7 +69,9 @@ def measure(corpus: str, quick: bool, seed: int) -> None:
         gpt2 = load_tokenizer(NAMES["GPT-2"])
         for label, work in {
             "GPT-2, folded": partial(gpt2.folded().encode_batch, texts),
-            "GPT-2, character offsets, 1 thread": lambda: [gpt2.char_ranges(t, [0], [0]) for t in texts],
+            "GPT-2, character offsets, 1 thread": lambda: [
+                gpt2.char_ranges(t, [0], [0]) for t in texts
+            ],
         }.items():
             report.figure(label, megabytes(texts) / seconds(work), "MB/s")
         stored = gpt2.to_bytes()

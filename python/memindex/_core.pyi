@@ -184,3 +184,44 @@ class _Corpus:
         """A JSON object with `null` for each of these keys that lists plain ids, and the lists."""
 
 corpus: _Corpus
+
+# Text. Each surrogate in a `str` is read as U+FFFD.
+
+class text:
+    FOLD_VERSION: int
+
+    @final
+    class Engine:
+        """A compiled `tokenizer.json` with ids below `size`, backed by a `text.reference.Reference`."""
+
+        def __new__(cls, definition: bytes, size: int, fast: bool, reference: object) -> text.Engine: ...
+        @staticmethod
+        def of_bytes() -> text.Engine: ...
+        @property
+        def is_fast(self) -> bool: ...
+        def token_bytes(self) -> list[bytes]: ...
+        def encode_batch(
+            self, texts: list[str], fold: bool, threads: int | None
+        ) -> tuple[Tokens, Ints]: ...
+        def char_ranges(
+            self, text: str, starts: NDArray[np.uintp], stops: NDArray[np.uintp], fold: bool
+        ) -> tuple[Ints, Ints]: ...
+        def decode(self, ids: Tokens) -> str: ...
+
+    @final
+    class Stream:
+        """One text that arrives in pieces, cut anywhere."""
+
+        def __new__(cls, engine: text.Engine, fold: bool, threads: int | None) -> text.Stream: ...
+        def push(self, piece: str, last: bool) -> Tokens:
+            """The ids that are settled now; all that remain, after the `last` piece."""
+
+    @staticmethod
+    def repair(text: str) -> str:
+        """`text` with U+FFFD for each surrogate, which UTF-8 cannot hold. The length is kept."""
+    @staticmethod
+    def fold_characters(text: str) -> str:
+        """`text` without case or compatibility forms. Each character is folded by itself."""
+    @staticmethod
+    def fold_text(text: str) -> str:
+        """`text` as a folded index sees it."""

@@ -65,7 +65,9 @@ def test_slices_are_ordered_and_inside_any_text(tokenizer, nasty_texts, fold):
 @pytest.mark.parametrize("name", ["pythia", "xlmr", "bert"])
 def test_slices_agree_with_the_offsets_of_the_reference(tokenizer, reference, prose):
     rng = random.Random(3)
-    words = [word + rng.choice(["", "", "", "…", "\xa0", "É", "\n"]) for word in prose.split()[:4000]]
+    words = [
+        word + rng.choice(["", "", "", "…", "\xa0", "É", "\n"]) for word in prose.split()[:4000]
+    ]
     text = " ".join(words)
     offsets = reference.encode(text).offsets
     ranges = [(start, start + 9) for start in range(len(offsets) - 9)]

@@ -7,8 +7,9 @@ import unicodedata
 import numpy as np
 import pytest
 
+from memindex._core import text as native
 from memindex.text import fold_characters, fold_text, load_tokenizer
-from memindex.text.native import FOLD_VERSION
+
 
 EVERY_CHARACTER = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
 ALPHABET = "aIiİıßẞΣςǅÉe\u0301\u0323\u0307ﬁＡ²…한\u1100\u1161\u11a8 \n\t\xa0\u3000\u2028“”‘'\"`″-–—中。\xad\u200b"
@@ -44,7 +45,9 @@ def test_a_text_may_arrive_a_character_at_a_time(monkeypatch):
 
 def test_no_case_or_normal_form_of_a_character_changes_its_folding():
     known = [c for c in EVERY_CHARACTER if unicodedata.category(c) not in ("Cn", "Co")]
-    text = "|".join(c for c in known if c.upper() != c or c.lower() != c or unicodedata.decomposition(c))
+    text = "|".join(
+        c for c in known if c.upper() != c or c.lower() != c or unicodedata.decomposition(c)
+    )
     forms = [unicodedata.normalize(form, text) for form in ("NFC", "NFD", "NFKC", "NFKD")]
     folded = fold_text(text)
     for variant in (text.upper(), text.lower(), text.title(), text.casefold(), *forms, folded):
@@ -54,7 +57,7 @@ def test_no_case_or_normal_form_of_a_character_changes_its_folding():
 @pytest.mark.parametrize(
     ("original", "copy"),
     [
-        ("“It’s here,” she said", "\"IT'S HERE,\" SHE SAID"),
+        ("“It’s here,” she said", '"IT\'S HERE," SHE SAID'),
         ("``AS IS''", "«as is»"),
         ("wait—no", "wait -- no"),
         ("well-known", "well-\n    known"),
@@ -98,4 +101,7 @@ def test_characters_newer_than_the_rules_are_left_alone():
 def test_the_rules_are_those_that_stored_indexes_were_built_with():
     """If this fails, restore the rules or give them a new version. Do not just update the digest."""
     folded = fold_text("".join(f"a{c}\u0323 {c}{c} " for c in EVERY_CHARACTER))
-    assert (FOLD_VERSION, hashlib.sha256(folded.encode()).hexdigest()[:16]) == (1, "cabeec91faaffa78")
+    assert (native.FOLD_VERSION, hashlib.sha256(folded.encode()).hexdigest()[:16]) == (
+        1,
+        "cabeec91faaffa78",
+    )

@@ -82,7 +82,7 @@ def test_each_rule_changes_the_fingerprint(load):
 
 
 def test_fingerprints_are_those_in_stored_indexes(gpt2):
-    assert gpt2.fingerprint == "0781856b073d91fd31aeaef5af03d29c"
+    assert gpt2.fingerprint == "2c640e1238e7041c7aa96b303403f17d"
 
 
 def test_the_declared_end_of_text_wins(load, tmp_path):
@@ -133,7 +133,9 @@ def test_tiktoken_encodings(gpt2, family, prose, nasty_texts, monkeypatch):
 
 def test_an_encoding_that_would_get_other_ids_is_refused(gpt2):
     ranks = {token: rank for rank, token in enumerate(gpt2.token_bytes()[:3000])}
-    encoding = tiktoken.Encoding("odd", pat_str=r"\D+|\d{1,3}+", mergeable_ranks=ranks, special_tokens={})
+    encoding = tiktoken.Encoding(
+        "odd", pat_str=r"\D+|\d{1,3}+", mergeable_ranks=ranks, special_tokens={}
+    )
     with pytest.raises(Error, match="cannot reproduce the ids of the encoding odd"):
         load_tokenizer(encoding)
 

@@ -1,97 +1,127 @@
 """The tokenizer that an index stores."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import orjson
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
+from memindex._core import text as native
 from memindex.arrays import Ints, Tokens
-from memindex.text.folding import fold_text, fold_with_origins, repair
+from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.text.reference import Reference
+from memindex.text.stored import Header, pack, unpack
+
+_PIECE = 1 << 22
+"""Characters of a streamed text that are encoded at a time."""
 
 
 class Tokenizer:
-    """Text to ids and back. It pickles, and is safe across threads and `fork`."""
+    """Text to ids and back. It pickles, and is safe across threads and `fork`.
 
-    def __init__(self, name: str, definition: str | None, eos_id: int | None, fold: bool) -> None:
-        self.name, self._definition, self.eos_id, self.fold = name, definition, eos_id, fold
+    Get one from `load_tokenizer` or `Index.tokenizer`. `threads=None` is one for each core.
+    """
+
+    def __init__(
+        self, header: Header, definition: bytes, engine: native.Engine | None = None
+    ) -> None:
+        self._header = header
+        self._definition = definition
+        self._compiled = engine
+        self.name = header.name
+        self.vocab_size = header.vocab_size
+        """One more than the largest id."""
+        self.eos_id = header.eos_id
+        self.special_ids = frozenset(header.special_ids)
+        self.fold = bool(header.fold)
+        self.fingerprint = hashlib.sha256(f"{header.digest} {header.fold}".encode()).hexdigest()[
+            :32
+        ]
+        """Equal for tokenizers with the same vocabulary, rules and folding, whatever their names."""
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self.name!r}{', folded' * self.fold}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer.from_bytes, (self.to_bytes(),)
 
     def to_bytes(self) -> bytes:
-        return orjson.dumps([self.name, self._definition, self.eos_id, self.fold])
+        return pack(self._header, self._definition)
 
     @staticmethod
     def from_bytes(data: bytes) -> "Tokenizer":
-        return Tokenizer(*orjson.loads(data))
+        return Tokenizer(*unpack(data))
 
-    @cached_property
-    def _engine(self) -> Any:
-        import tokenizers
-
-        return self._definition and tokenizers.Tokenizer.from_str(self._definition)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(orjson.dumps([self._definition, self.fold])).hexdigest()[:32]
-
-    @cached_property
-    def vocab_size(self) -> int:
-        return int(self._engine.get_vocab_size()) if self._engine else 256
-
-    @cached_property
-    def special_ids(self) -> frozenset[int]:
-        added = self._engine.get_added_tokens_decoder() if self._engine else {}
-        return frozenset(number for number, token in added.items() if token.special)
+    def folded(self) -> "Tokenizer":
+        """This tokenizer, with every text folded first."""
+        header = self._header._replace(fold=native.FOLD_VERSION)
+        return Tokenizer(header, self._definition, self._compiled)
 
     def token_bytes(self) -> list[bytes]:
         """What each id adds to the middle of a text, as UTF-8; perhaps part of a character."""
-        if not self._engine:
-            return [bytes([byte]) for byte in range(256)]
-        plain = [*range(33, 127), *range(161, 173), *range(174, 256)]
-        moved = [byte for byte in range(256) if byte not in plain]
-        table = {chr(b): b for b in plain} | {chr(256 + i): b for i, b in enumerate(moved)}
-        tokens = [self._engine.id_to_token(i) or "" for i in range(self.vocab_size)]
-        if type(self._engine.decoder).__name__ != "ByteLevel":
-            return [token.replace("▁", " ").encode() for token in tokens]
-        return [
-            bytes(map(table.__getitem__, t)) if set(t) <= table.keys() else t.encode()
-            for t in tokens
-        ]
+        return self._engine().token_bytes()
+
+    def shares_vocabulary(self, other: "Tokenizer") -> bool:
+        """Whether ids mean the same to both, but for special tokens that one of them adds."""
+        if self._header.digest == other._header.digest:
+            return True
+        small, large = sorted((self, other), key=lambda tokenizer: tokenizer.vocab_size)
+        if not large.special_ids.issuperset(range(small.vocab_size, large.vocab_size)):
+            return False
+        return small.token_bytes() == large.token_bytes()[: small.vocab_size]
 
     def encode(self, text: str) -> Tokens:
-        text = fold_text(text) if self.fold else repair(text)
-        if not self._engine:
-            return np.frombuffer(text.encode(), np.uint8).astype(np.uint32)
-        return np.array(self._engine.encode(text, add_special_tokens=False).ids, np.uint32)
+        return self._engine().encode_batch([text], self.fold, None)[0]
 
-    def encode_batch(self, texts: Sequence[str], threads: int | None = None) -> tuple[Tokens, Ints]:
-        parts = [np.empty(0, np.uint32), *map(self.encode, texts)]
-        return np.concatenate(parts), np.cumsum([len(part) for part in parts], dtype=np.int64)
+    def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> tuple[Tokens, Ints]:
+        """All the texts' ids, end to end, and their offsets."""
+        if isinstance(texts, str):
+            raise ArgumentTypeError("expected many texts: put a single one in a list")
+        return self._engine().encode_batch(list(texts), self.fold, threads)
 
     def encode_pieces(self, pieces: Iterable[str], threads: int | None = None) -> Iterator[Tokens]:
         """The ids of `"".join(pieces)`, a bounded number at a time."""
-        yield self.encode("".join(pieces))
+        stream = native.Stream(self._engine(), self.fold, threads)
+        held: list[str] = []
+        size = 0
+        for piece in pieces:
+            for start in range(0, len(piece), _PIECE):
+                held.append(piece[start : start + _PIECE])
+                size += len(held[-1])
+                if size >= _PIECE:
+                    yield stream.push("".join(held), False)
+                    held, size = [], 0
+        yield stream.push("".join(held), True)
 
-    def char_ranges(self, text: str, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-        seen, origins = (
-            fold_with_origins(text) if self.fold else (repair(text), np.arange(len(text)))
-        )
-        if self._engine:
-            spans = self._engine.encode(seen, add_special_tokens=False).offsets
-        else:
-            spans = [(i, i + 1) for i, character in enumerate(seen) for _ in character.encode()]
-        first, last = np.array([*spans, (len(seen), len(seen))], np.int64).T
-        origins = np.append(origins, len(text))
-        begin = origins[first[starts]]
-        return begin, np.where(stops > starts, origins[last[stops - 1] - 1] + 1, begin)
+    def char_ranges(self, text: str, starts: ArrayLike, stops: ArrayLike) -> tuple[Ints, Ints]:
+        """For each range of the ids of `text`, the characters that it covers whole."""
+        first, last = _naturals("starts", starts), _naturals("stops", stops)
+        if len(first) != len(last):
+            raise ArgumentError(f"there are {len(first)} starts but {len(last)} stops")
+        return self._engine().char_ranges(text, first, last, self.fold)
 
     def decode(self, ids: ArrayLike) -> str:
-        numbers = np.asarray(ids).tolist()
-        if not self._engine:
-            return bytes(numbers).decode(errors="replace")
-        return str(self._engine.decode(numbers, skip_special_tokens=False))
+        """The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD."""
+        numbers = np.minimum(_naturals("ids", ids), self.vocab_size)
+        return self._engine().decode(numbers.astype(np.uint32))
+
+    def _engine(self) -> native.Engine:
+        # Not a cached_property, whose lock a forked child could inherit held.
+        if self._compiled is None:
+            definition, fast = self._definition, self._header.fast
+            self._compiled = (
+                native.Engine(definition, self.vocab_size, fast, Reference(definition))
+                if definition
+                else native.Engine.of_bytes()
+            )
+        return self._compiled
+
+
+def _naturals(name: str, values: ArrayLike) -> NDArray[np.uintp]:
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise ArgumentTypeError(f"{name} must be a flat sequence of integers")
+    if array.size and array.min() < 0:
+        raise ArgumentError(f"{name} cannot be negative, as {array.min()} is")
+    return array.astype(np.uintp)

@@ -9,25 +9,12 @@ use crate::characters::attaches;
 use crate::encoder::Encoder;
 use crate::engine::floor;
 use crate::fold::Folder;
+use crate::spellings::Spellings;
 use crate::{Error, Result};
-
-/// The bytes that each id adds to a text.
-pub struct Spellings(pub Vec<Vec<u8>>);
-
-impl Spellings {
-    fn of(&self, id: u32) -> &[u8] {
-        self.0.get(id as usize).map_or(&[], Vec::as_slice)
-    }
-}
 
 impl Encoder<'_> {
     /// For each range of the ids of `text`, the characters that it covers whole.
-    pub fn char_ranges(
-        &self,
-        spellings: &Spellings,
-        text: &str,
-        ranges: &[Range<usize>],
-    ) -> Result<Vec<Range<usize>>> {
+    pub fn char_ranges(&self, text: &str, ranges: &[Range<usize>]) -> Result<Vec<Range<usize>>> {
         let spans = if self.fold {
             let (mut folded, mut origins) = (String::new(), Vec::new());
             Folder::default().push(text, true, |character, origin| {
@@ -35,27 +22,24 @@ impl Encoder<'_> {
                 origins.resize(folded.len(), origin);
             });
             let start = |at: usize| origins.get(at).map_or(text.len(), |origin| origin.start);
-            let mut spans = self.spans(spellings, &folded)?;
+            let mut spans = self.spans(&folded)?;
             for span in &mut spans {
                 let end = span.end.checked_sub(1).map_or(0, |at| origins[at].end);
                 *span = start(span.start)..end.max(start(span.start));
             }
             spans
         } else {
-            self.spans(spellings, text)?
+            self.spans(text)?
         };
-        if let Some(range) = ranges
-            .iter()
-            .find(|range| range.start > range.end || range.end > spans.len())
+        if let Some(range) =
+            ranges.iter().find(|range| range.start > range.end || range.end > spans.len())
         {
             return Err(Error::Range(range.clone(), spans.len()));
         }
 
         // Tokens that share a character have overlapping spans. It is left out unless all are in.
         let sides = |token: usize| {
-            let before = token
-                .checked_sub(1)
-                .map_or(0, |previous| spans[previous].end);
+            let before = token.checked_sub(1).map_or(0, |previous| spans[previous].end);
             (before, spans.get(token).map_or(before, |span| span.start))
         };
         let counts = CharacterCounts::new(text);
@@ -68,14 +52,14 @@ impl Encoder<'_> {
     }
 
     /// The bytes of `text` that each of its tokens came from.
-    fn spans(&self, spellings: &Spellings, text: &str) -> Result<Vec<Range<usize>>> {
+    fn spans(&self, text: &str) -> Result<Vec<Range<usize>>> {
         let ids = self.encode_unfolded(&[text], Some(1))?.ids;
         let mut spans: Vec<Range<usize>> = Vec::with_capacity(ids.len());
         while let Some(&id) = ids.get(spans.len()) {
             let position = spans.last().map_or(0, |span| span.end);
-            match follow(text, position, spellings.of(id)) {
+            match follow(text, position, self.engine.spellings().of(id)) {
                 Some(span) => spans.push(span),
-                None => self.consult_reference(spellings, text, &ids, &mut spans)?,
+                None => self.consult_reference(text, &ids, &mut spans)?,
             }
         }
         Ok(spans)
@@ -84,15 +68,11 @@ impl Encoder<'_> {
     /// Extends `spans` past the token that could not be followed.
     fn consult_reference(
         &self,
-        spellings: &Spellings,
         text: &str,
         ids: &[u32],
         spans: &mut Vec<Range<usize>>,
     ) -> Result<()> {
-        let reference = self
-            .engine
-            .reference()
-            .expect("bytes always spell their text");
+        let reference = self.engine.reference().expect("bytes always spell their text");
         let bytes = text.as_bytes();
         let stuck = spans.len();
         let position = spans.last().map_or(0, |span| span.end);
@@ -101,34 +81,23 @@ impl Encoder<'_> {
                 && !bytes[at - 1].is_ascii_whitespace()
                 && bytes.get(at).is_some_and(u8::is_ascii_whitespace)
         };
-        let word = (1..=stuck)
-            .rev()
-            .find(|&token| is_break(&spans[token - 1].end))
-            .unwrap_or(0);
-        let start = word
-            .checked_sub(1)
-            .map_or(0, |previous| spans[previous].end);
+        let word = (1..=stuck).rev().find(|&token| is_break(&spans[token - 1].end)).unwrap_or(0);
+        let start = word.checked_sub(1).map_or(0, |previous| spans[previous].end);
         let nearby = [1, 256].map(|reach| {
-            let end = (position + reach..text.len())
-                .find(is_break)
-                .unwrap_or(text.len());
+            let end = (position + reach..text.len()).find(is_break).unwrap_or(text.len());
             (word, start..end)
         });
         for (first, stretch) in nearby.into_iter().chain([(0, 0..text.len())]) {
             let located = reference.locate(&text[stretch.clone()])?;
-            let agrees = ids[first..]
-                .iter()
-                .take(located.len())
-                .eq(located.iter().map(|(id, _)| id));
+            let agrees =
+                ids[first..].iter().take(located.len()).eq(located.iter().map(|(id, _)| id));
             if agrees && first + located.len() > stuck {
                 spans.truncate(first);
-                spans.extend(tidy(spellings, text, stretch, &located));
+                spans.extend(tidy(self.engine.spellings(), text, stretch, &located));
                 return Ok(());
             }
         }
-        Err(Error::engine(
-            "the fast engine and the tokenizers package disagree on this text",
-        ))
+        Err(Error::engine("the fast engine and the tokenizers package disagree on this text"))
     }
 }
 
@@ -138,12 +107,7 @@ fn follow(text: &str, position: usize, spelling: &[u8]) -> Option<Range<usize>> 
     if text.as_bytes()[position..].starts_with(spelling) {
         return Some(position..position + spelling.len());
     }
-    let space_at = |at: usize| {
-        text.get(at..)?
-            .chars()
-            .next()
-            .filter(|next| next.is_whitespace())
-    };
+    let space_at = |at: usize| text.get(at..)?.chars().next().filter(|next| next.is_whitespace());
     let mut end = position;
     for &byte in spelling {
         if byte == b' ' {
@@ -165,11 +129,8 @@ fn tidy(
     stretch: Range<usize>,
     located: &[(u32, Range<usize>)],
 ) -> Vec<Range<usize>> {
-    let mut positions = Vec::from_iter(
-        text[stretch.clone()]
-            .char_indices()
-            .map(|(at, _)| stretch.start + at),
-    );
+    let mut positions =
+        Vec::from_iter(text[stretch.clone()].char_indices().map(|(at, _)| stretch.start + at));
     positions.push(stretch.end);
     let mut spans = Vec::with_capacity(located.len());
     for (id, characters) in located {
@@ -187,9 +148,7 @@ fn tidy(
             .iter()
             .find(|span| span.end > end)
             .map_or(stretch.end, |span| span.start);
-        let marks = text[end..next.max(end)]
-            .chars()
-            .take_while(|&character| attaches(character));
+        let marks = text[end..next.max(end)].chars().take_while(|&character| attaches(character));
         spans[token].end += marks.map(char::len_utf8).sum::<usize>();
     }
     spans
@@ -210,10 +169,7 @@ impl<'a> CharacterCounts<'a> {
         for block in bytes.chunks(Self::BLOCK) {
             before_block.push(before_block[before_block.len() - 1] + Self::starts(block));
         }
-        Self {
-            bytes,
-            before_block,
-        }
+        Self { bytes, before_block }
     }
 
     /// Characters that start before `position`.

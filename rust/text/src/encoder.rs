@@ -28,16 +28,11 @@ pub struct Encoded {
 
 impl Encoded {
     fn with_capacity(ids: usize) -> Self {
-        Self {
-            ids: Vec::with_capacity(ids),
-            offsets: vec![0],
-        }
+        Self { ids: Vec::with_capacity(ids), offsets: vec![0] }
     }
 
     fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        self.offsets
-            .windows(2)
-            .map(|ends| &self.ids[ends[0]..ends[1]])
+        self.offsets.windows(2).map(|ends| &self.ids[ends[0]..ends[1]])
     }
 }
 
@@ -91,17 +86,11 @@ impl Encoder<'_> {
         let groups: Vec<Encoded> = groups.into_iter().collect::<Result<_>>()?;
 
         let mut all = Encoded::with_capacity(groups.iter().map(|group| group.ids.len()).sum());
-        let mut ready = windows
-            .iter()
-            .zip(groups.iter().flat_map(Encoded::iter))
-            .peekable();
+        let mut ready = windows.iter().zip(groups.iter().flat_map(Encoded::iter)).peekable();
         for (number, text) in texts.iter().enumerate() {
             let prepared = |wanted: &Range<usize>| {
                 let key = (number, wanted.end);
-                while ready
-                    .next_if(|((of, range, _), _)| (*of, range.end) < key)
-                    .is_some()
-                {}
+                while ready.next_if(|((of, range, _), _)| (*of, range.end) < key).is_some() {}
                 let found = ready.next_if(|((of, range, _), _)| (*of, range) == (number, wanted));
                 found.map(|(_, ids)| ids)
             };
@@ -130,8 +119,7 @@ impl Stream {
         threads: Option<usize>,
     ) -> Result<Vec<u32>> {
         if encoder.fold {
-            self.folder
-                .push(piece, last, |character, _| self.unfinished.push(character));
+            self.folder.push(piece, last, |character, _| self.unfinished.push(character));
         } else {
             self.unfinished.push_str(piece);
         }

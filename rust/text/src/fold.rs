@@ -120,9 +120,7 @@ impl Folder {
                 self.compose(&mut emit);
                 self.lay_out(character.to_ascii_lowercase(), origin, &mut emit);
             } else if !is_invisible(character) {
-                fold_character(character, |part| {
-                    self.gather(part, origin.clone(), &mut emit)
-                });
+                fold_character(character, |part| self.gather(part, origin.clone(), &mut emit));
             }
         }
         self.position += text.len();

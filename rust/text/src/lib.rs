@@ -11,12 +11,13 @@ mod engine;
 pub mod fold;
 mod parallel;
 mod seam;
+mod spellings;
 
 use std::ops::Range;
 
-pub use align::Spellings;
 pub use encoder::{Encoded, Encoder, Stream};
 pub use engine::{Engine, Reference};
+pub use spellings::Spellings;
 
 /// Why text could not be tokenized.
 #[derive(Debug, thiserror::Error)]

@@ -33,11 +33,7 @@ pub(crate) fn map_groups<T: Sync, R: Send>(
         let others = Vec::from_iter((1..threads.min(groups.len())).map_while(spawn));
         let mut results = run();
         for other in others {
-            results.extend(
-                other
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            );
+            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         results
     });

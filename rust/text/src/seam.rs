@@ -60,11 +60,7 @@ impl Seam {
                     break;
                 }
                 let unsure = alone.len() - repeated;
-                return Ok(Some(Self {
-                    overlap: tail.len(),
-                    unsure,
-                    repeated,
-                }));
+                return Ok(Some(Self { overlap: tail.len(), unsure, repeated }));
             }
         }
         Ok(None)
@@ -128,11 +124,7 @@ impl Stitcher {
                 return Ok(());
             }
             match Seam::find(engine, &text[window.clone()], ids)? {
-                Some(Seam {
-                    overlap,
-                    unsure,
-                    repeated,
-                }) if self.repeated + unsure <= ids.len() => {
+                Some(Seam { overlap, unsure, repeated }) if self.repeated + unsure <= ids.len() => {
                     out.extend_from_slice(&ids[self.repeated..ids.len() - unsure]);
                     *self = Self {
                         start: window.end - overlap,

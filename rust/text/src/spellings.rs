@@ -1,0 +1,135 @@
+//! The bytes that each id adds to the middle of a text.
+
+use serde_json::Value;
+
+/// A spelling for each id. One may be part of a character, and an unused id's is empty.
+pub struct Spellings {
+    bytes: Vec<u8>,
+    /// Start and end within `bytes`.
+    places: Vec<(usize, usize)>,
+}
+
+impl Spellings {
+    /// Each byte spells itself.
+    pub(crate) fn of_bytes() -> Self {
+        Self {
+            bytes: Vec::from_iter(0..=u8::MAX),
+            places: Vec::from_iter((0..256).map(|at| (at, at + 1))),
+        }
+    }
+
+    /// The spellings of the ids below `size` in a `tokenizer.json`.
+    pub(crate) fn new(definition: &Value, size: usize) -> Self {
+        let mut spellings = Self { bytes: Vec::new(), places: vec![(0, 0); size] };
+        let notation = Notation::new(definition);
+        match &definition["model"]["vocab"] {
+            Value::Object(ids) => {
+                for (token, id) in ids {
+                    spellings.set(id.as_u64(), |out| notation.spell(token, out));
+                }
+            }
+            scored => {
+                for (id, entry) in (0..).zip(scored.as_array().into_iter().flatten()) {
+                    spellings.set(Some(id), |out| notation.spell(text(&entry[0]), out));
+                }
+            }
+        }
+        for added in definition["added_tokens"].as_array().into_iter().flatten() {
+            let content = text(&added["content"]).bytes();
+            spellings.set(added["id"].as_u64(), |out| out.extend(content));
+        }
+        spellings
+    }
+
+    fn set(&mut self, id: Option<u64>, spell: impl FnOnce(&mut Vec<u8>)) {
+        if let Some(place) = id.and_then(|id| self.places.get_mut(id as usize)) {
+            let start = self.bytes.len();
+            spell(&mut self.bytes);
+            *place = (start, self.bytes.len());
+        }
+    }
+
+    pub(crate) fn of(&self, id: u32) -> &[u8] {
+        let (start, end) = self.places.get(id as usize).copied().unwrap_or_default();
+        &self.bytes[start..end]
+    }
+
+    /// Every spelling, in order of id.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        (0..self.places.len() as u32).map(|id| self.of(id))
+    }
+}
+
+/// How a vocabulary writes bytes and the spaces between words.
+struct Notation<'a> {
+    /// For GPT-2's notation, the byte that each code point stands for.
+    byte_level: Option<Vec<Option<u8>>>,
+    /// Whether `<0x41>` is a byte.
+    byte_fallback: bool,
+    /// Marks a token that does not start a word, as BERT's `##`.
+    continues_word: &'a str,
+    /// Marks a token that ends a word, as CLIP's `</w>`.
+    ends_word: &'a str,
+    whole_words: bool,
+}
+
+impl<'a> Notation<'a> {
+    fn new(definition: &'a Value) -> Self {
+        let model = &definition["model"];
+        let steps = ["normalizer", "pre_tokenizer"].map(|key| &definition[key]);
+        Self {
+            byte_level: steps.into_iter().any(is_byte_level).then(byte_alphabet),
+            byte_fallback: model["byte_fallback"] == true,
+            continues_word: text(&model["continuing_subword_prefix"]),
+            ends_word: text(&model["end_of_word_suffix"]),
+            whole_words: model["type"] == "WordLevel",
+        }
+    }
+
+    fn spell(&self, token: &str, out: &mut Vec<u8>) {
+        if let Some(byte) = self.fallback_byte(token) {
+            return out.push(byte);
+        }
+        let rest = token.strip_prefix(self.continues_word);
+        if rest.is_none() || self.whole_words {
+            out.push(b' ');
+        }
+        let token = rest.unwrap_or(token);
+        let stem = token.strip_suffix(self.ends_word).unwrap_or(token);
+        for character in stem.chars() {
+            let byte = match &self.byte_level {
+                Some(alphabet) => alphabet.get(character as usize).copied().flatten(),
+                None => (character == '▁').then_some(b' '),
+            };
+            match byte {
+                Some(byte) => out.push(byte),
+                None => out.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+            }
+        }
+        if stem.len() < token.len() {
+            out.push(b' ');
+        }
+    }
+
+    fn fallback_byte(&self, token: &str) -> Option<u8> {
+        let digits = token.strip_prefix("<0x")?.strip_suffix('>')?;
+        u8::from_str_radix(digits, 16).ok().filter(|_| self.byte_fallback)
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn is_byte_level(step: &Value) -> bool {
+    let inner = ["normalizers", "pretokenizers"].map(|key| step[key].as_array());
+    step["type"] == "ByteLevel" || inner.into_iter().flatten().flatten().any(is_byte_level)
+}
+
+/// A printable byte is written as its Latin-1 character, and the others in order from U+0100.
+fn byte_alphabet() -> Vec<Option<u8>> {
+    let printable = |byte: &u8| matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..);
+    let kept = (0..=u8::MAX).map(|byte| Some(byte).filter(printable));
+    let moved = (0..=u8::MAX).filter(|byte| !printable(byte)).map(Some);
+    kept.chain(moved).collect()
+}
