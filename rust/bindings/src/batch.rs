@@ -44,17 +44,22 @@ impl Batch {
         {
             return Self::of_array(&array, (0..=rows).map(|row| row * columns).collect());
         }
-        let each = queries.try_iter().map_err(|_| ArgumentTypeError::new_err("expected many queries"))?;
+        let each =
+            queries.try_iter().map_err(|_| ArgumentTypeError::new_err("expected many queries"))?;
         let (mut tokens, mut offsets) = (Vec::new(), vec![0]);
         for (number, query) in each.enumerate() {
-            ids::extend(&mut tokens, &query?).map_err(|refusal| refusal.raise(&format!("query {number}")))?;
+            ids::extend(&mut tokens, &query?)
+                .map_err(|refusal| refusal.raise(&format!("query {number}")))?;
             offsets.push(tokens.len());
         }
         Ok(Self { tokens, offsets })
     }
 
     #[staticmethod]
-    fn from_arrays(tokens: &Bound<'_, PyUntypedArray>, offsets: &Bound<'_, PyAny>) -> PyResult<Self> {
+    fn from_arrays(
+        tokens: &Bound<'_, PyUntypedArray>,
+        offsets: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
         let batch = Self::of_array(tokens, from_ints("offsets", offsets)?)?;
         batch.queries()?;
         Ok(batch)

@@ -12,7 +12,11 @@ use crate::errors::{ArgumentError, InputError, OrRaise};
 use crate::ids::{self, Ints, Refusal, from_ints, to_ints};
 use crate::searcher::{LabelRow, label_row};
 
-fn summary_dict<'py>(py: Python<'py>, stem: &std::path::Path, summary: Summary) -> PyResult<Bound<'py, PyDict>> {
+fn summary_dict<'py>(
+    py: Python<'py>,
+    stem: &std::path::Path,
+    summary: Summary,
+) -> PyResult<Bound<'py, PyDict>> {
     let size = |suffix| {
         let mut path = stem.as_os_str().to_owned();
         path.push(suffix);
@@ -41,10 +45,17 @@ struct Documents<'a> {
 impl Documents<'_> {
     fn refuse(&self, token: usize, problem: &str) -> PyErr {
         let row = self.rows[self.offsets.partition_point(|&start| start <= token) - 1];
-        InputError::new_err(format!("{}, row {row}: {problem}; ids run from 0 to {MAX_ID}", self.source))
+        InputError::new_err(format!(
+            "{}, row {row}: {problem}; ids run from 0 to {MAX_ID}",
+            self.source
+        ))
     }
 
-    fn add_to<T: Copy + Into<u32>>(&self, writer: &mut core::ShardWriter, tokens: &[T]) -> PyResult<()> {
+    fn add_to<T: Copy + Into<u32>>(
+        &self,
+        writer: &mut core::ShardWriter,
+        tokens: &[T],
+    ) -> PyResult<()> {
         if tokens.len() != self.offsets[self.rows.len()] {
             return Err(ArgumentError::new_err("offsets run past the tokens"));
         }
@@ -55,9 +66,12 @@ impl Documents<'_> {
         for (number, pair) in self.offsets.windows(2).enumerate() {
             if number > 0 || !self.continues || writer.documents() == 0 {
                 let id = self.ids.get(number).and_then(Option::as_deref).unwrap_or_default();
-                let metadata = self.metadata.get(number).and_then(Option::as_deref).unwrap_or_default();
+                let metadata =
+                    self.metadata.get(number).and_then(Option::as_deref).unwrap_or_default();
                 let (source, row) = (self.source.as_bytes(), self.rows[number] as u64);
-                writer.begin_document(Label { source, row, id: id.as_bytes(), metadata }).or_raise()?;
+                writer
+                    .begin_document(Label { source, row, id: id.as_bytes(), metadata })
+                    .or_raise()?;
             }
             writer.extend(&tokens[pair[0]..pair[1]]).or_raise()?;
         }
@@ -88,7 +102,8 @@ impl ShardWriter {
         metadata: Option<Vec<Option<PyBackedBytes>>>,
         continues: bool,
     ) -> PyResult<()> {
-        let (py, mut offsets, rows) = (tokens.py(), from_ints("offsets", offsets)?, from_ints("rows", rows)?);
+        let (py, mut offsets, rows) =
+            (tokens.py(), from_ints("offsets", offsets)?, from_ints("rows", rows)?);
         if offsets.len() != rows.len() + 1 || !offsets.is_sorted() {
             return Err(ArgumentError::new_err("offsets must rise, and be one more than the rows"));
         }
@@ -132,7 +147,11 @@ impl ShardWriter {
     }
 
     #[pyo3(signature = (stem, overlap=0))]
-    fn finish<'py>(this: &Bound<'py, Self>, stem: PathBuf, overlap: usize) -> PyResult<Bound<'py, PyDict>> {
+    fn finish<'py>(
+        this: &Bound<'py, Self>,
+        stem: PathBuf,
+        overlap: usize,
+    ) -> PyResult<Bound<'py, PyDict>> {
         let (py, writer) = (this.py(), std::mem::take(&mut this.try_borrow_mut()?.0));
         summary_dict(py, &stem, py.detach(|| writer.finish(&stem, overlap)).or_raise()?)
     }
@@ -168,7 +187,9 @@ impl Shard {
     }
 
     fn labels(&self, start: usize, stop: usize) -> Vec<LabelRow<'_>> {
-        (start..stop.min(self.text.summary.documents)).map(|n| label_row(self.text.label(n))).collect()
+        (start..stop.min(self.text.summary.documents))
+            .map(|n| label_row(self.text.label(n)))
+            .collect()
     }
 }
 
@@ -188,7 +209,14 @@ fn write_keys(py: Python<'_>, stem: PathBuf, window: usize) -> PyResult<()> {
 }
 
 #[pyfunction]
-fn write_router(py: Python<'_>, path: PathBuf, window: usize, stems: Vec<PathBuf>, previous: Option<PathBuf>, threads: usize) -> PyResult<()> {
+fn write_router(
+    py: Python<'_>,
+    path: PathBuf,
+    window: usize,
+    stems: Vec<PathBuf>,
+    previous: Option<PathBuf>,
+    threads: usize,
+) -> PyResult<()> {
     py.detach(|| core::write_router(&path, window, &stems, previous.as_deref(), threads)).or_raise()
 }
 
@@ -200,7 +228,11 @@ fn verify_shard(py: Python<'_>, stem: PathBuf) -> Vec<(&'static str, String)> {
 
 #[pyfunction]
 fn verify_router(py: Python<'_>, path: PathBuf, stems: Vec<PathBuf>) -> Vec<String> {
-    py.detach(|| core::verify_router(&path, &stems)).err().iter().map(core::Error::problem).collect()
+    py.detach(|| core::verify_router(&path, &stems))
+        .err()
+        .iter()
+        .map(core::Error::problem)
+        .collect()
 }
 
 #[pyfunction]
@@ -210,7 +242,8 @@ fn rederive_shard(py: Python<'_>, stem: PathBuf) -> PyResult<()> {
 
 #[pyfunction]
 fn combine_content_hashes(shards: Vec<(PyBackedStr, u64)>) -> PyResult<String> {
-    let parsed = shards.iter().map(|(hash, documents)| Ok((u128::from_str_radix(hash, 16)?, *documents)));
+    let parsed =
+        shards.iter().map(|(hash, documents)| Ok((u128::from_str_radix(hash, 16)?, *documents)));
     Ok(format!("{:032x}", core::combine_content_hashes(parsed.collect::<PyResult<Vec<_>>>()?)))
 }
 

@@ -24,7 +24,8 @@ impl Cancellation {
     #[new]
     #[pyo3(signature = (timeout=None))]
     fn new(timeout: Option<f64>) -> Self {
-        let timeout = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+        let timeout =
+            timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         Self { requested: AtomicBool::new(false), deadline }
     }
@@ -48,7 +49,8 @@ thread_local! {
 fn signals_are_due() -> bool {
     let Some((rounds, mut since)) = WATCH.get() else { return false };
     // The clock is read rarely, and never in a call of a few rounds.
-    let due = rounds % 16 == 15 && since.get_or_insert_with(Instant::now).elapsed() > SIGNAL_INTERVAL;
+    let due =
+        rounds % 16 == 15 && since.get_or_insert_with(Instant::now).elapsed() > SIGNAL_INTERVAL;
     WATCH.set(Some((rounds.wrapping_add(1), since.filter(|_| !due))));
     due
 }

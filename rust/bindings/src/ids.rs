@@ -1,6 +1,8 @@
 //! Token ids from whatever Python holds them in. Nothing is ever cast down.
 
-use numpy::{Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -34,7 +36,10 @@ impl Refusal {
     }
 
     fn of_type(prefix: &str, value: &Bound<'_, PyAny>) -> Self {
-        value.get_type().name().map_or_else(Self::Python, |name| Self::Type(format!("{prefix}{name}")))
+        value
+            .get_type()
+            .name()
+            .map_or_else(Self::Python, |name| Self::Type(format!("{prefix}{name}")))
     }
 }
 
@@ -54,7 +59,8 @@ pub fn extend(ids: &mut Vec<u32>, sequence: &Bound<'_, PyAny>) -> Result<(), Ref
     let is_text = sequence.is_instance_of::<PyString>()
         || sequence.is_instance_of::<PyBytes>()
         || sequence.is_instance_of::<PyByteArray>();
-    if is_text || !(sequence.is_instance_of::<PyTuple>() || sequence.is_instance_of::<PySequence>()) {
+    if is_text || !(sequence.is_instance_of::<PyTuple>() || sequence.is_instance_of::<PySequence>())
+    {
         return Err(Refusal::of_type("", sequence));
     }
     sequence.try_iter()?.try_for_each(|item| id_of(&item?).map(|id| ids.push(id)))
@@ -76,7 +82,10 @@ pub fn as_array<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, Py
 }
 
 /// As `extend`, for every element of an array, row by row.
-pub fn extend_from_array(ids: &mut Vec<u32>, array: &Bound<'_, PyUntypedArray>) -> Result<(), Refusal> {
+pub fn extend_from_array(
+    ids: &mut Vec<u32>,
+    array: &Bound<'_, PyUntypedArray>,
+) -> Result<(), Refusal> {
     let dtype = array.dtype();
     let copied = match (dtype.kind(), dtype.itemsize()) {
         _ if array.is_empty() => return Ok(()),
@@ -124,7 +133,11 @@ fn id_of(item: &Bound<'_, PyAny>) -> Result<u32, Refusal> {
         Ok(..0) => Err(Refusal::Negative),
         Ok(id) => Ok(u32::try_from(id).unwrap_or(u32::MAX)),
         Err(error) if error.is_instance_of::<PyOverflowError>(item.py()) => {
-            if item.lt(0)? { Err(Refusal::Negative) } else { Ok(u32::MAX) }
+            if item.lt(0)? {
+                Err(Refusal::Negative)
+            } else {
+                Ok(u32::MAX)
+            }
         }
         Err(_) => Err(Refusal::of_type("one holding ", item)),
     }
@@ -141,5 +154,7 @@ pub type Ints<'py> = Bound<'py, numpy::PyArray1<i64>>;
 pub fn from_ints(name: &str, values: &Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
     let values: numpy::PyArrayLike1<'_, i64, numpy::AllowTypeChange> = values.extract()?;
     let checked = values.as_array().into_iter().map(|&value| usize::try_from(value));
-    checked.collect::<Result<_, _>>().map_err(|_| ArgumentError::new_err(format!("{name} must not be negative")))
+    checked
+        .collect::<Result<_, _>>()
+        .map_err(|_| ArgumentError::new_err(format!("{name} must not be negative")))
 }

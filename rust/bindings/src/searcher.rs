@@ -29,7 +29,11 @@ fn column<'py>(py: Python<'py>, spans: &[Span], field: fn(&Span) -> usize) -> In
 }
 
 fn span_columns<'py>(py: Python<'py>, spans: &[Span]) -> SpanColumns<'py> {
-    (column(py, spans, |s| s.query), column(py, spans, |s| s.start), column(py, spans, |s| s.length))
+    (
+        column(py, spans, |s| s.query),
+        column(py, spans, |s| s.start),
+        column(py, spans, |s| s.length),
+    )
 }
 
 fn positive(min_length: usize) -> PyResult<usize> {
@@ -53,43 +57,79 @@ impl Searcher {
         threads: usize,
         max_query_tokens: Option<usize>,
     ) -> PyResult<Self> {
-        py.detach(|| core::Searcher::open(&shards, &routers, threads, max_query_tokens)).map(Self).or_raise()
+        py.detach(|| core::Searcher::open(&shards, &routers, threads, max_query_tokens))
+            .map(Self)
+            .or_raise()
     }
 
     #[pyo3(signature = (batch, min_length, cancel=None))]
-    fn longest_match<'py>(&self, py: Python<'py>, batch: &Batch, min_length: usize, cancel: Option<&Cancellation>) -> PyResult<(Ints<'py>, Ints<'py>)> {
+    fn longest_match<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        min_length: usize,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<(Ints<'py>, Ints<'py>)> {
         let (queries, min_length) = (batch.queries()?, positive(min_length)?);
         let spans = stoppable(py, cancel, |stop| self.0.longest_match(queries, min_length, stop))?;
         Ok((column(py, &spans, |s| s.start), column(py, &spans, |s| s.length)))
     }
 
     #[pyo3(signature = (batch, cancel=None))]
-    fn match_lengths<'py>(&self, py: Python<'py>, batch: &Batch, cancel: Option<&Cancellation>) -> PyResult<Ints<'py>> {
+    fn match_lengths<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Ints<'py>> {
         let queries = batch.queries()?;
         Ok(to_ints(py, stoppable(py, cancel, |stop| self.0.match_lengths(queries, stop))?))
     }
 
     #[pyo3(signature = (batch, min_length, cancel=None))]
-    fn scan<'py>(&self, py: Python<'py>, batch: &Batch, min_length: usize, cancel: Option<&Cancellation>) -> PyResult<SpanColumns<'py>> {
+    fn scan<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        min_length: usize,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<SpanColumns<'py>> {
         let (queries, min_length) = (batch.queries()?, positive(min_length)?);
         Ok(span_columns(py, &stoppable(py, cancel, |stop| self.0.scan(queries, min_length, stop))?))
     }
 
     #[pyo3(signature = (batch, cancel=None))]
-    fn count<'py>(&self, py: Python<'py>, batch: &Batch, cancel: Option<&Cancellation>) -> PyResult<Ints<'py>> {
+    fn count<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Ints<'py>> {
         let queries = batch.queries()?;
         Ok(to_ints(py, stoppable(py, cancel, |stop| self.0.count(queries, stop))?))
     }
 
     #[pyo3(signature = (batch, limit, cancel=None))]
-    fn count_documents<'py>(&self, py: Python<'py>, batch: &Batch, limit: Option<usize>, cancel: Option<&Cancellation>) -> PyResult<Ints<'py>> {
+    fn count_documents<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        limit: Option<usize>,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Ints<'py>> {
         let (queries, limit) = (batch.queries()?, limit.unwrap_or(usize::MAX));
         Ok(to_ints(py, stoppable(py, cancel, |stop| self.0.count_documents(queries, limit, stop))?))
     }
 
     /// `row_type` is a named tuple of document, offset, source, row and id.
     #[pyo3(signature = (batch, limit, row_type, cancel=None))]
-    fn locate<'py>(&self, batch: &Batch, limit: Option<usize>, row_type: &Bound<'py, PyType>, cancel: Option<&Cancellation>) -> PyResult<Vec<Bound<'py, PyList>>> {
+    fn locate<'py>(
+        &self,
+        batch: &Batch,
+        limit: Option<usize>,
+        row_type: &Bound<'py, PyType>,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Vec<Bound<'py, PyList>>> {
         let (py, queries, limit) = (row_type.py(), batch.queries()?, limit.unwrap_or(usize::MAX));
         let found = stoppable(py, cancel, |stop| self.0.locate(queries, limit, stop))?;
         // Skips the named tuple's own constructor, which is Python code.
@@ -110,7 +150,12 @@ impl Searcher {
     }
 
     #[pyo3(signature = (batch, cancel=None))]
-    fn next_tokens<'py>(&self, py: Python<'py>, batch: &Batch, cancel: Option<&Cancellation>) -> PyResult<(Tokens<'py>, Ints<'py>, Ints<'py>)> {
+    fn next_tokens<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<(Tokens<'py>, Ints<'py>, Ints<'py>)> {
         let queries = batch.queries()?;
         let answers = stoppable(py, cancel, |stop| self.0.next_tokens(queries, stop))?;
         let ends = answers.iter().scan(0, |end, answer| {
@@ -126,16 +171,29 @@ impl Searcher {
         self.0.document(number).map(|(length, label)| (length, label_row(label))).or_raise()
     }
 
-    fn document_tokens<'py>(&self, py: Python<'py>, number: usize, start: usize, stop: usize) -> PyResult<Tokens<'py>> {
+    fn document_tokens<'py>(
+        &self,
+        py: Python<'py>,
+        number: usize,
+        start: usize,
+        stop: usize,
+    ) -> PyResult<Tokens<'py>> {
         let tokens = py.detach(|| self.0.document_tokens(number, start..stop)).or_raise()?;
         Ok(PyArray1::from_vec(py, tokens))
     }
 }
 
 #[pyfunction]
-fn maximal_spans<'py>(query: &Bound<'py, PyAny>, start: &Bound<'py, PyAny>, length: &Bound<'py, PyAny>) -> PyResult<SpanColumns<'py>> {
+fn maximal_spans<'py>(
+    query: &Bound<'py, PyAny>,
+    start: &Bound<'py, PyAny>,
+    length: &Bound<'py, PyAny>,
+) -> PyResult<SpanColumns<'py>> {
     let py = query.py();
-    let rows = from_ints("query", query)?.into_iter().zip(from_ints("start", start)?).zip(from_ints("length", length)?);
+    let rows = from_ints("query", query)?
+        .into_iter()
+        .zip(from_ints("start", start)?)
+        .zip(from_ints("length", length)?);
     let mut spans = rows.map(|((query, start), length)| Span { query, start, length }).collect();
     py.detach(|| core::maximal_spans(&mut spans));
     Ok(span_columns(py, &spans))

@@ -49,9 +49,11 @@ impl Searcher {
         max_query_tokens: Option<usize>,
     ) -> Result<Self> {
         let first_documents = shards.iter().map(|&(_, first)| first).collect();
-        let shards = shards.iter().map(|(stem, _)| Shard::open(stem)).collect::<Result<Vec<_>>>()?;
+        let shards =
+            shards.iter().map(|(stem, _)| Shard::open(stem)).collect::<Result<Vec<_>>>()?;
         let texts: Vec<_> = shards.iter().map(|shard| &shard.text).collect();
-        let routers = routers.iter().filter_map(|path| Router::open(path.as_ref(), &texts).transpose());
+        let routers =
+            routers.iter().filter_map(|path| Router::open(path.as_ref(), &texts).transpose());
         let mut routers = routers.collect::<Result<Vec<_>>>()?;
         routers.sort_by_key(|router| std::cmp::Reverse(router.scheme.window));
         Ok(Self {

@@ -6,9 +6,7 @@ use super::minimizers::{Minimizers, Scheme};
 use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::shard::text::Text;
-use crate::storage::container::{
-    Container, ContainerWriter, Kind, remove_if_present, with_suffix,
-};
+use crate::storage::container::{Container, ContainerWriter, Kind, remove_if_present, with_suffix};
 
 const KIND: Kind = *b"keys    ";
 

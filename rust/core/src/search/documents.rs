@@ -19,7 +19,8 @@ impl Searcher {
         let (mut tokens, mut before) = (Vec::new(), 0);
         for (text, within) in self.pieces(number)? {
             let piece = text.token_range(within);
-            let place = |offset: usize| piece.start + offset.saturating_sub(before).min(piece.len());
+            let place =
+                |offset: usize| piece.start + offset.saturating_sub(before).min(piece.len());
             text.read_tokens(place(range.start)..place(range.end), &mut tokens);
             before += piece.len();
         }

@@ -34,7 +34,15 @@ pub struct Task {
 impl Task {
     pub fn new(shard: usize, query: usize, starts: Range<usize>, ceiling: usize) -> Self {
         let (low, high, ceiling) = (starts.start as u32, starts.end as u32, ceiling as u32);
-        Self { shard: shard as u32, query: query as u32, low, high, ceiling, floor: 0, bisect: true }
+        Self {
+            shard: shard as u32,
+            query: query as u32,
+            low,
+            high,
+            ceiling,
+            floor: 0,
+            bisect: true,
+        }
     }
 }
 
@@ -79,7 +87,8 @@ impl Ends {
         let starts = range.start as u32..range.end as u32;
         let starts_and_ends = starts.zip(&self.ends[range]);
         if self.tokens_before.is_empty() {
-            return starts_and_ends.for_each(|(start, end)| visit(end.saturating_sub(start) as usize));
+            return starts_and_ends
+                .for_each(|(start, end)| visit(end.saturating_sub(start) as usize));
         }
         for (start, &end) in starts_and_ends {
             if !is_trail(self.spelled.units[start as usize]) {
@@ -129,7 +138,8 @@ impl Ends {
                 let ends_on_lead = probe.matched > 0 && is_lead(units[mismatch as usize - 1]);
                 let end = mismatch - u32::from(ends_on_lead);
                 // The occurrence that was found settles earlier starts for as far as it agrees.
-                let first = start - common_suffix(&units[task.low as usize..start as usize], before) as u32;
+                let first =
+                    start - common_suffix(&units[task.low as usize..start as usize], before) as u32;
                 self.record(task.query, first..start + 1, end);
 
                 let long = LONG_MATCH.max(self.thresholds[task.query as usize]);

@@ -51,7 +51,12 @@ fn add_up(counts: &mut Vec<(u32, usize)>) -> usize {
 }
 
 /// Where each run of suffixes with one token after their first `units` units starts, in order.
-fn run_starts(shard: &Shard, ranks: Range<usize>, units: usize, pager: &mut Pager) -> Result<Vec<Sample>> {
+fn run_starts(
+    shard: &Shard,
+    ranks: Range<usize>,
+    units: usize,
+    pager: &mut Pager,
+) -> Result<Vec<Sample>> {
     if ranks.is_empty() {
         return Ok(Vec::new());
     }
@@ -70,7 +75,9 @@ fn run_starts(shard: &Shard, ranks: Range<usize>, units: usize, pager: &mut Page
         round.extend(waiting.drain(waiting.len().saturating_sub(ROUND)..));
         round.iter().for_each(|pair| pager.request::<8>(positions.address(middle(pair))));
         for pair in &round {
-            pager.request::<2>(text.as_ptr().wrapping_add(positions.get(middle(pair)) + units).cast());
+            pager.request::<2>(
+                text.as_ptr().wrapping_add(positions.get(middle(pair)) + units).cast(),
+            );
         }
         for pair in round.drain(..) {
             let between = sample(middle(&pair));

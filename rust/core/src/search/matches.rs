@@ -101,13 +101,19 @@ impl Searcher {
     ) -> Result<Vec<Span>> {
         assert!(min_length > 0, "a match has at least one token");
         let chunks = self.chunks(queries, min_length)?.into_iter().map(|chunk| (chunk, ()));
-        let parts = self.search(chunks.collect(), min_length, only_longest, stop, |ends, chunk, ()| {
-            let mut spans = Vec::new();
-            for query in 0..chunk.len() {
-                pick(ends, query, Span { query: chunk.first + query, ..Span::default() }, &mut spans);
-            }
-            spans
-        })?;
+        let parts =
+            self.search(chunks.collect(), min_length, only_longest, stop, |ends, chunk, ()| {
+                let mut spans = Vec::new();
+                for query in 0..chunk.len() {
+                    pick(
+                        ends,
+                        query,
+                        Span { query: chunk.first + query, ..Span::default() },
+                        &mut spans,
+                    );
+                }
+                spans
+            })?;
         Ok(parts.concat())
     }
 
@@ -117,7 +123,8 @@ impl Searcher {
             Some(_) => SMALLEST_ROUTED_CHUNK,
             None => SMALLEST_CHUNK,
         };
-        let share = if self.threads > 1 { queries.tokens() / (8 * self.threads) } else { usize::MAX };
+        let share =
+            if self.threads > 1 { queries.tokens() / (8 * self.threads) } else { usize::MAX };
         Ok(queries.chunks(share.clamp(smallest, LARGEST_CHUNK), LARGEST_CHUNK))
     }
 
@@ -159,24 +166,42 @@ impl Searcher {
             });
         }
         // Shard by shard, so that an index larger than memory is read once.
-        let mut states = parallel::map(self.threads, chunks.iter().map(|(chunk, _)| *chunk).collect::<Vec<_>>().into_iter(), begin)?;
+        let mut states = parallel::map(
+            self.threads,
+            chunks.iter().map(|(chunk, _)| *chunk).collect::<Vec<_>>().into_iter(),
+            begin,
+        )?;
         for shard in 0..self.shards.len() {
             parallel::map(self.threads, states.iter_mut(), |(ends, open)| {
                 self.settle_in(ends, open, shard..shard + 1, stop)
             })?;
         }
-        parallel::map(self.threads, states.into_iter().zip(chunks), |((ends, _), (chunk, extra))| {
-            Ok(finish(&ends, chunk, extra))
-        })
+        parallel::map(
+            self.threads,
+            states.into_iter().zip(chunks),
+            |((ends, _), (chunk, extra))| Ok(finish(&ends, chunk, extra)),
+        )
     }
 
-    fn settle_routed(&self, ends: &mut Ends, open: &[usize], router: &Router, stop: Stop) -> Result<()> {
+    fn settle_routed(
+        &self,
+        ends: &mut Ends,
+        open: &[usize],
+        router: &Router,
+        stop: Stop,
+    ) -> Result<()> {
         let (mut pager, queries) = (self.pager(stop), open.iter().copied());
         let tasks = routing::tasks(router, self.shards.len(), &ends.spelled, queries, &mut pager)?;
         ends.settle(&self.shards, tasks.into_iter(), &mut pager)
     }
 
-    fn settle_in(&self, ends: &mut Ends, open: &[usize], shards: Range<usize>, stop: Stop) -> Result<()> {
+    fn settle_in(
+        &self,
+        ends: &mut Ends,
+        open: &[usize],
+        shards: Range<usize>,
+        stop: Stop,
+    ) -> Result<()> {
         let ranges: Vec<_> = open.iter().map(|&query| (query, ends.spelled.range(query))).collect();
         let tasks = shards.flat_map(|shard| {
             ranges.iter().map(move |(query, all)| Task::new(shard, *query, all.clone(), all.end))

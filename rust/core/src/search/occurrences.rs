@@ -42,7 +42,12 @@ impl Searcher {
     }
 
     /// The distinct documents that hold each query, counted up to `limit`.
-    pub fn count_documents(&self, queries: Queries<'_>, limit: usize, stop: Stop) -> Result<Vec<usize>> {
+    pub fn count_documents(
+        &self,
+        queries: Queries<'_>,
+        limit: usize,
+        stop: Stop,
+    ) -> Result<Vec<usize>> {
         self.answer(queries, stop, |found, _, pager| {
             let (mut total, mut last) = (0, None);
             for found in found {
@@ -85,13 +90,19 @@ impl Searcher {
     }
 
     /// Up to `limit` places of each query, by document and offset.
-    pub fn locate(&self, queries: Queries<'_>, limit: usize, stop: Stop) -> Result<Vec<Vec<Occurrence<'_>>>> {
+    pub fn locate(
+        &self,
+        queries: Queries<'_>,
+        limit: usize,
+        stop: Stop,
+    ) -> Result<Vec<Vec<Occurrence<'_>>>> {
         self.answer(queries, stop, |found, _, pager| {
             let mut occurrences = Vec::new();
             for found in found {
                 let shard = &self.shards[found.shard];
                 let ranks = shard.suffixes.own(found.ranks.clone()).take(limit - occurrences.len());
-                let mut positions: Vec<_> = ranks.map(|rank| shard.suffixes.positions.get(rank)).collect();
+                let mut positions: Vec<_> =
+                    ranks.map(|rank| shard.suffixes.positions.get(rank)).collect();
                 positions.sort_unstable();
                 for (position, step) in positions.into_iter().zip(1usize..) {
                     let document = shard.text.document_at(position);
@@ -142,7 +153,8 @@ impl Searcher {
             let units = &spelled.units[spelled.range(query)];
             let sought = |shard| Found { query, shard, ranks: 0..0, units: units.len() };
             match self.router_for(units.len()).filter(|_| self.shards.len() >= SHARDS_TO_ROUTE) {
-                Some(router) => found.extend(routing::shards_holding(router, units, pager)?.into_iter().map(sought)),
+                Some(router) => found
+                    .extend(routing::shards_holding(router, units, pager)?.into_iter().map(sought)),
                 None => found.extend((0..self.shards.len()).map(sought)),
             }
         }

@@ -95,7 +95,8 @@ impl<'a> Probe<'a> {
         let Shard { fences, suffixes, .. } = self.shard;
         let first = self.low;
         let last = if self.len > KEY_UNITS { fences.last_equal(first, self.target) } else { first };
-        self.high = ((last + 1).saturating_mul(fences.stride).saturating_add(1)).min(suffixes.positions.len());
+        self.high = ((last + 1).saturating_mul(fences.stride).saturating_add(1))
+            .min(suffixes.positions.len());
         self.low = first.saturating_mul(fences.stride).min(self.high);
         self.fenced = (self.low, self.high);
         let around = suffixes.positions.address(self.middle()).wrapping_sub(128);

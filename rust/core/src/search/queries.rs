@@ -17,7 +17,10 @@ pub struct Queries<'a> {
 
 impl<'a> Queries<'a> {
     pub fn new(tokens: &'a [u32], offsets: &'a [usize]) -> Result<Self> {
-        if offsets.first() == Some(&0) && offsets.last() == Some(&tokens.len()) && offsets.is_sorted() {
+        if offsets.first() == Some(&0)
+            && offsets.last() == Some(&tokens.len())
+            && offsets.is_sorted()
+        {
             return Ok(Self { tokens, offsets, first: 0 });
         }
         Err(Error::Argument("offsets must rise from 0 to the number of tokens".into()))

@@ -95,7 +95,12 @@ impl Fences {
     }
 
     /// Whether these are the fences of the given suffixes.
-    pub(super) fn agree_with(&self, units: &[u16], len: usize, at: impl Fn(usize) -> usize) -> bool {
+    pub(super) fn agree_with(
+        &self,
+        units: &[u16],
+        len: usize,
+        at: impl Fn(usize) -> usize,
+    ) -> bool {
         self.levels.is_empty() || tree(units, len, self.stride, at) == self.nodes.as_flattened()
     }
 }

@@ -133,7 +133,8 @@ impl ShardWriter {
         let mut file = ContainerWriter::create(path, text::KIND)?;
         let identity = file.add_section(&self.units)?;
         let samples: Vec<u64> = token_samples(&self.units).map(|count| count as u64).collect();
-        let per_document = [&self.unit_starts, &self.token_starts, &self.source_numbers, &self.rows];
+        let per_document =
+            [&self.unit_starts, &self.token_starts, &self.source_numbers, &self.rows];
         for column in [&samples].into_iter().chain(per_document) {
             Ints::write_all(&mut file, column)?;
         }
@@ -155,7 +156,7 @@ impl ShardWriter {
 
 /// How many tokens start before each block of `SAMPLE_UNITS`.
 pub(super) fn token_samples(units: &[u16]) -> impl Iterator<Item = usize> {
-    units.chunks(SAMPLE_UNITS).scan(0, |total, block| {
-        Some(std::mem::replace(total, *total + units::count_tokens(block)))
-    })
+    units
+        .chunks(SAMPLE_UNITS)
+        .scan(0, |total, block| Some(std::mem::replace(total, *total + units::count_tokens(block))))
 }

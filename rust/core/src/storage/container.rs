@@ -90,10 +90,6 @@ impl Container {
         &self.path
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.header.file_bytes
-    }
-
     pub fn parameters(&self) -> [u64; PARAMETERS] {
         self.header.parameters
     }
@@ -129,7 +125,9 @@ impl Container {
             self.verify_section(number)?;
             let gap = self.map.get(end..section.offset as usize).unwrap_or_default();
             if gap.iter().any(|&byte| byte != 0) {
-                return Err(self.damaged(format!("the padding before section {number} is not zero")));
+                return Err(
+                    self.damaged(format!("the padding before section {number} is not zero"))
+                );
             }
             end = (section.offset + section.bytes) as usize;
         }
