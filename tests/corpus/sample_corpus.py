@@ -6,12 +6,16 @@ Each format's own writer is used. They cannot share an environment, so install o
     datatrove    datatrove 0.10.1
     datasets     datasets 5.2.0, lm-dataformat 0.0.20
     dolma        dolma 1.2.1
-    megatron     megatron-core
+    infinigram   infini-gram 2.6.0
+    megatron     megatron-core 0.16.1, and a torch that has torch.jit.script
     mds          mosaicml-streaming 0.13.0
 """
 
+import json
 import shutil
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +102,16 @@ def dolma():
                 writer.write(TokenizerOutput.from_tokens(*label, [*document, eos]))
 
 
+def infinigram():
+    with tempfile.TemporaryDirectory() as inputs:
+        records = [{"text": text, "id": f"doc-{n}"} for n, text in enumerate(TEXTS)]
+        Path(inputs, "in.jsonl").write_text("".join(json.dumps(r) + "\n" for r in records))
+        folders = ["--data_dir", inputs, "--save_dir", str(fresh("infini-gram").resolve())]
+        options = "--token_dtype u8 --add_metadata --mem 1 --cpus 1 --ulimit 1024".split()  # noqa: SIM905
+        command = [sys.executable, "-m", "infini_gram.indexing", *folders, *options]
+        subprocess.run(command, check=True)
+
+
 def megatron():
     from megatron.core.datasets.indexed_dataset import IndexedDatasetBuilder
 
@@ -127,5 +141,5 @@ def mds():
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (datatrove, datasets, dolma, megatron, mds)}
-    groups[sys.argv[1]]()
+    groups = (datatrove, datasets, dolma, infinigram, megatron, mds)
+    {group.__name__: group for group in groups}[sys.argv[1]]()

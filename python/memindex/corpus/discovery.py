@@ -22,7 +22,7 @@ Input = str | os.PathLike[str]
 _REMOTE_THREADS = 8
 _DATASET_PAPERS = re.compile(
     r"(readme|licen[cs]e|copying|notice|citation|changelog|datasheet|(md5|sha\d+)sums?|checksums?)"
-    r"([._-].*)?|.*\.(log|md5|sha\d+)",
+    r"(\.(md|txt|rst|cff|bib))?|.*\.(log|md5|sha\d+)",
     re.IGNORECASE,
 )
 
@@ -101,6 +101,7 @@ class _Ledger:
         self._lost: list[str] = []
         self._sidecars = 0
         self._first_names: dict[str, str] = {}
+        self._named: set[str] = set()
 
     def lose(self, error: InputError) -> None:
         if not self._options.skip_bad:
@@ -121,6 +122,8 @@ class _Ledger:
                 found += filter(self._is_new, outcome)
         self._sidecars += folder.sidecars
         self._skipped += (Skipped(*entry) for entry in folder.skipped)
+        if not folder.whole:
+            self._named.update(source.name for source in found)
         beside_ids = not all(source.is_text for source in found)
         for source in found:
             if beside_ids and folder.whole and _is_file_of_text(source) and not _is_prose(source):
@@ -149,15 +152,20 @@ class _Ledger:
         """A README or a configuration is a document among text files, but not beside a dataset."""
         if any(_is_file_of_text(source) and not _is_paper(source) for source in self._sources):
             return
-        data = [source for source in self._sources if not _is_file_of_text(source)]
-        for source in filter(_is_file_of_text, self._sources):
+        data = not all(map(_is_file_of_text, self._sources))
+        kept = []
+        for source in self._sources:
             if (complaint := source.layout.get("complaint")) and source.layout["has_rows"]:
                 self.lose(InputError(complaint))
             elif complaint:
                 self._skipped.append(Skipped(source.name, "it has no text or token field"))
-            elif data:
+            elif not data or not _is_file_of_text(source) or source.name in self._named:
+                kept.append(source)
+            elif source.name.lower().endswith(".log"):
+                self._skipped.append(Skipped(source.name, "a log, beside a dataset"))
+            else:
                 self._sidecars += 1
-        self._sources = data or [s for s in self._sources if "complaint" not in s.layout]
+        self._sources = kept
 
     def _check_field_was_used(self) -> None:
         """`--field` settles the files that have it, so a misspelt one would pass unnoticed."""

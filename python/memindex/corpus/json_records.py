@@ -4,25 +4,26 @@ import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any, BinaryIO
 
 import orjson
 
+from memindex import _core
 from memindex.corpus.compression import open_decompressed
 from memindex.corpus.files import File, reading
 from memindex.corpus.long_text import lift_long_strings, restore
 from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.plain_text import NOT_UTF8, refuse_wide_encodings
+from memindex.corpus.plain_text import NOT_UTF8
 from memindex.errors import InputError
+from memindex.text.folding import repair
 
 LONG_LINE = 1 << 22
 LONGEST_VALUE = 1 << 28
 """In characters, for a record that is not on a line of its own and so must be held whole."""
 
 _CHUNK = 1 << 20
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ARRAY_OF_RECORDS = re.compile(rb'\s*\[\s*[\[{"\]]')
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 _LENIENT = json.JSONDecoder(strict=False)
@@ -31,7 +32,7 @@ _LENIENT = json.JSONDecoder(strict=False)
 def json_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int, Any]]:
     """Each record with its row: its line in JSON Lines, and otherwise its position, from 0."""
     with open_decompressed(file) as stream:
-        lines = is_json_lines(stream.read(_CHUNK), file.name)
+        lines = is_json_lines(stream.read(_CHUNK))
     with open_decompressed(file) as stream:
         if lines:
             yield from line_records(stream, file.name, on_bad or stop_at_bad_row(file.name))
@@ -39,9 +40,8 @@ def json_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int,
             yield from value_records(stream, file.name)
 
 
-def is_json_lines(head: bytes, name: str) -> bool:
+def is_json_lines(head: bytes) -> bool:
     """Whether a file that starts this way has a record a line."""
-    refuse_wide_encodings(head, name)
     head = head.removeprefix(codecs.BOM_UTF8).strip()
     lines = [line.rstrip() for line in head.split(b"\n", 8)[:8]]
     if _ARRAY_OF_RECORDS.match(head) or b"}\r{" in lines[0]:
@@ -122,6 +122,21 @@ def value_records(stream: BinaryIO, name: str) -> Iterator[tuple[int, Any]]:
             raise InputError(f"{name}, row {row} (counting from 0) {_complaint(error)}") from error
 
 
+def id_parser(keys: Sequence[str]) -> Callable[[bytes], Any]:
+    """A `parse` for `line_records` that gives these fields' lists of ids as arrays, quickly."""
+    encoded = [key.encode() for key in keys]
+
+    def parse(line: bytes) -> Any:
+        outline, lists = _core.corpus.lift_ids(line, encoded)
+        record = orjson.loads(outline)
+        for key, ids in zip(keys, lists, strict=True):
+            if ids is not None:
+                record[key] = ids
+        return record
+
+    return parse
+
+
 class _RestOfLine:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
@@ -157,7 +172,7 @@ def _has_surrogate_escape(text: str, start: int, stop: int) -> bool:
 
 def _repair(value: Any) -> Any:
     if isinstance(value, str):
-        return _SURROGATE.sub("\ufffd", value)
+        return repair(value)
     if isinstance(value, dict):
         return {_repair(key): _repair(inner) for key, inner in value.items()}
     return [_repair(inner) for inner in value] if isinstance(value, list) else value

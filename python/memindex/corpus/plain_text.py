@@ -1,6 +1,5 @@
 """Text files, which must be UTF-8."""
 
-import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,14 +11,6 @@ from memindex.errors import InputError
 
 NOT_UTF8 = "is not UTF-8: convert the file, for example with iconv"
 
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-
-
-def refuse_wide_encodings(head: bytes, name: str) -> None:
-    """Name the cause for what Windows calls Unicode, which would otherwise pass for binary."""
-    if head.startswith(_WIDE_MARKS):
-        raise InputError(f"{name} is UTF-16 or UTF-32, so it {NOT_UTF8}")
-
 
 @contextmanager
 def open_text(file: File) -> Iterator[TextIO]:
@@ -29,7 +20,6 @@ def open_text(file: File) -> Iterator[TextIO]:
             yield io.TextIOWrapper(stream, encoding="utf-8-sig")
         except UnicodeDecodeError as error:
             near = bytes(error.object[max(0, error.start - 20) : error.end + 20])
-            refuse_wide_encodings(bytes(error.object), file.name)
             raise InputError(f"{file.name} {NOT_UTF8} (near {near!r})") from error
 
 

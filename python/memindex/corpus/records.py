@@ -1,6 +1,5 @@
 """From records with named fields (JSON, CSV, table rows, MDS samples) to batches."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +12,7 @@ from memindex.corpus.long_text import LongText
 from memindex.corpus.losses import OnBad
 from memindex.corpus.source import BYTES_PER_TOKEN, Source
 from memindex.errors import InputError
+from memindex.text.folding import repair
 
 Record = tuple[int, Any]
 """A row number, and its value."""
@@ -28,7 +28,6 @@ _METADATA_FIELDS = frozenset(
 )
 _LONGEST_LABEL = 1 << 14
 _MOST_ROWS = 1 << 14
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _MISSING: Any = object()
 
 
@@ -105,7 +104,7 @@ class Fields:
         if value is None or value is _MISSING:
             return None
         text = value.hex() if isinstance(value, bytes) else str(value)
-        return text[:_LONGEST_LABEL] if text.isascii() else repaired(text[:_LONGEST_LABEL])
+        return repair(text[:_LONGEST_LABEL])
 
     def metadata_of(self, record: Any) -> bytes | None:
         return as_metadata({k: v for k in self.metadata if (v := record.get(k)) is not None})
@@ -126,6 +125,12 @@ class Fields:
         if len(mask := _as_ids(mask, "biu")) != len(ids):
             raise ValueError(f"its {self.mask} and its {self.content} differ in length")
         return ids if mask.all() else ids[mask != 0]
+
+    def rivals(self, samples: Sequence[Any]) -> list[str]:
+        """The other usual fields that hold text, where one of them was chosen."""
+        keys = dict.fromkeys(key for s in samples if isinstance(s, Mapping) for key in s)
+        usual = [key for key in keys if key.lower() in TEXT_FIELDS and _holds_text(samples, key)]
+        return [key for key in usual if key != self.content] if self.content in usual else []
 
     def size_of(self, samples: Iterable[Any]) -> int:
         """About how many tokens these records hold."""
@@ -200,11 +205,6 @@ class _Pending:
         self._contents: list[Any] = []
         self._ids: list[str | None] = []
         self._metadata: list[bytes | None] = []
-
-
-def repaired(text: str) -> str:
-    """With U+FFFD for each lone surrogate, as tokenizers treat corpus and queries."""
-    return _SURROGATE.sub("\ufffd", text)
 
 
 def as_metadata(values: dict[str, Any]) -> bytes | None:

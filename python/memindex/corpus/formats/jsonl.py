@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import orjson
+
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.compression import SUFFIXES, open_decompressed
 from memindex.corpus.folder import Claim, Folder
 from memindex.corpus.formats import text
 from memindex.corpus.formats.sampling import first_records, surveyed, with_fields
-from memindex.corpus.json_records import is_json_lines, line_records, value_records
+from memindex.corpus.json_records import id_parser, is_json_lines, line_records, value_records
 from memindex.corpus.losses import OnBad
 from memindex.corpus.preview import Preview
-from memindex.corpus.records import NoContentError, Record, record_batches
+from memindex.corpus.records import TOKEN_FIELDS, NoContentError, Record, record_batches
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 
@@ -30,7 +32,7 @@ def claim(folder: Folder) -> Iterator[Claim]:
 def examine(folder: Folder, name: str) -> list[Source]:
     file = folder.file(name)
     preview = Preview.of(file)
-    lines = is_json_lines(preview.head, file.name)
+    lines = is_json_lines(preview.head)
     source = Source(
         name=file.name,
         format="JSON",
@@ -95,5 +97,17 @@ def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
             stream.seek(source.start)
         size = None if source.stop is None else source.stop - source.start
         yield from line_records(
-            stream, source.name, on_bad, first_row=source.first_row, size=size, spool=True
+            stream,
+            source.name,
+            on_bad,
+            first_row=source.first_row,
+            size=size,
+            parse=orjson.loads if source.is_text else id_parser(_id_fields(source)),
+            spool=True,
         )
+
+
+def _id_fields(source: Source) -> list[str]:
+    if "field" not in source.layout:  # it is yet to be chosen
+        return list(TOKEN_FIELDS)
+    return [key for key in (source.layout["field"], source.layout["mask"]) if key]

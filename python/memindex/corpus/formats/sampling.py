@@ -58,6 +58,9 @@ def with_fields(source: Source, samples: Sequence[Any], folder: Folder) -> Sourc
     """The source with its fields chosen, and its tokens estimated from its number of rows."""
     fields = Fields.choose(source.name, samples, folder.options.field)
     tokens = source.tokens or fields.size_of(samples) * source.documents // len(samples)
+    if not folder.options.field and (rivals := fields.rivals(samples)):
+        note = f"field {fields.content!r} is indexed and {rivals[0]!r} is not; --field chooses"
+        source = replace(source, notes=(note,))
     return replace(fields.applied_to(source), tokens=tokens)
 
 

@@ -9,7 +9,7 @@ from memindex.corpus.compression import split_suffix
 from memindex.corpus.folder import Claim, Folder, NotCorpusError
 from memindex.corpus.json_records import is_json_lines
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import open_text, refuse_wide_encodings
+from memindex.corpus.plain_text import NOT_UTF8, open_text
 from memindex.corpus.preview import Preview
 from memindex.corpus.records import NoContentError
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
@@ -19,6 +19,7 @@ from memindex.errors import InputError
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
 _BINARY_MAGICS = (b"%PDF", b"\xff\xd8\xff", b"GIF8", b"ID3")
 _PIECE = 1 << 21
+_QUOTED = "read as one text, quoting and all; if its rows are documents, name their --field"
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
@@ -48,7 +49,8 @@ def examine_as_fallback(
     if (has_rows and is_data) or b"\0" in preview.head:
         raise complaint
     layout = {"complaint": str(complaint), "has_rows": has_rows}
-    return [replace(_source(folder, name, preview), layout=layout)]
+    notes = (_QUOTED,) if has_rows else ()
+    return [replace(_source(folder, name, preview), layout=layout, notes=notes)]
 
 
 def _examine(folder: Folder, name: str) -> list[Source]:
@@ -61,14 +63,13 @@ def _examine(folder: Folder, name: str) -> list[Source]:
     stem = split_suffix(name)[0].lower()
     if preview.head.startswith((PARQUET + b"\x15", ARROW_FILE + b"\0")) and not preview.codec:
         return arrow.examine(folder, name)
-    refuse_wide_encodings(preview.head, file.name)
     is_binary = b"\0" in preview.head[:8192] or preview.head.startswith(_BINARY_MAGICS)
     if is_binary and not stem.endswith(_TEXT_SUFFIXES):
-        raise NotCorpusError("a binary file of no known format")
+        raise NotCorpusError("not UTF-8 text, and of no known format")
     if is_binary and preview.head.count(b"\0") > len(preview.head) // 4:
-        raise InputError(f"{file.name} is full of zero bytes: it is UTF-16, or damaged")
+        raise InputError(f"{file.name} is full of zero bytes, so it is damaged or {NOT_UTF8}")
     # Dumps are often JSON Lines under another name, such as `RS_2019-04.zst`.
-    if _starts_an_object(preview.head) and is_json_lines(preview.head, file.name):
+    if _starts_an_object(preview.head) and is_json_lines(preview.head):
         try:
             return jsonl.examine(folder, name)
         except InputError as error:

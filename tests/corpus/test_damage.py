@@ -1,0 +1,69 @@
+"""Seeded damage to every binary format gives documents or an `InputError`, in little memory."""
+
+import random
+import shutil
+import tracemalloc
+
+import pyarrow
+import pytest
+from memindex.errors import InputError
+
+from corpus import writers
+from corpus.reader import documents, random_documents
+from corpus.sample_corpus import SAMPLES
+
+WRITTEN = ["NumPy", "Pythia parts", "llm.c", "infini-gram", "deduplicate-text-datasets"]
+SAMPLED = [
+    *("datasets-arrow", "datasets-padded", "datasets-text", "datatrove", "dolma", "infini-gram"),
+    *("mds", "mds-packed", "mds-snappy", "mds-text", "megatron-sentences", "pile"),
+]
+EXTREMES = [b"\xff" * 8, b"\xff\xff\xff\x7f", b"\0\0\0\x80", bytes(8), b"9" * 12, b"-1", b"null"]
+
+
+@pytest.fixture(params=[*(f"written {n}" for n in WRITTEN), *(f"sample {n}" for n in SAMPLED)])
+def files(request, tmp_path):
+    kind, _, name = request.param.partition(" ")
+    if kind == "written":
+        writers.TOKEN_FORMATS[name](tmp_path, random_documents(0, 9, 60))
+    else:
+        shutil.copytree(SAMPLES / name, tmp_path, dirs_exist_ok=True)
+    return {path: path.read_bytes() for path in sorted(tmp_path.rglob("*")) if path.is_file()}
+
+
+def read_or_refuse(folder):
+    try:
+        return documents(folder)
+    except InputError:
+        return None
+
+
+def damaged(data, choose):
+    at = choose.randrange(min(len(data), choose.choice([16, 48, len(data)])))
+    new = choose.choice([*EXTREMES, choose.randbytes(1), choose.randbytes(1), choose.randbytes(4)])
+    return data[:at] + new + data[at + len(new) :]
+
+
+def test_damage_is_refused_or_read_in_little_memory(files, tmp_path, rounds=60):
+    choose = random.Random(0)
+    assert documents(tmp_path)
+    tracemalloc.start()
+    try:
+        for _ in range(rounds):
+            path = choose.choice(list(files))
+            path.write_bytes(damaged(files[path], choose))
+            read_or_refuse(tmp_path)
+            path.write_bytes(files[path])
+        assert tracemalloc.get_traced_memory()[1] < 64 << 20
+    finally:
+        tracemalloc.stop()
+    assert pyarrow.default_memory_pool().max_memory() < 1 << 30
+
+
+def test_a_cut_file_never_gives_a_shorter_corpus(files, tmp_path):
+    whole = documents(tmp_path)
+    for path, data in files.items():
+        for size in {len(data) - 1, len(data) - 8, len(data) - 10, len(data) // 2, 16}:
+            if 0 < size < len(data):
+                path.write_bytes(data[:size])
+                assert read_or_refuse(tmp_path) in (None, whole), (path.name, size)
+        path.write_bytes(data)

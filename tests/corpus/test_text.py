@@ -1,0 +1,248 @@
+"""Files of text, in the forms that pipelines, people, Windows and spreadsheets save."""
+
+import bz2
+import codecs
+import gzip
+import json
+import lzma
+import random
+
+import orjson
+import pyarrow
+import pyarrow.parquet
+import pytest
+import zstandard
+from memindex.corpus import discover, json_records, long_text, split
+from memindex.errors import InputError
+
+from corpus import writers
+from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
+
+TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']
+RECORDS = [{"id": f"d{n}", "text": text} for n, text in enumerate(TEXTS)]
+LINES = b"".join(orjson.dumps(record) + b"\n" for record in RECORDS)
+CODECS = {
+    "gz": gzip.compress,
+    "zst": zstandard.compress,
+    "zstd": zstandard.ZstdCompressor(write_checksum=True).compress,
+    "xz": lzma.compress,
+    "bz2": bz2.compress,
+    "lz4": lambda data: pyarrow.compress(data, "lz4", asbytes=True),
+    "br": lambda data: pyarrow.compress(data, "brotli", asbytes=True),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(data, name="a.jsonl"):
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        return tmp_path / name
+
+    return write
+
+
+class TestCompression:
+    @pytest.mark.parametrize("suffix", CODECS)
+    def test_every_codec(self, suffix, save):
+        assert texts(save(CODECS[suffix](LINES), f"a.jsonl.{suffix}")) == TEXTS
+
+    @pytest.mark.parametrize("suffix", sorted(CODECS.keys() - {"br"}))
+    def test_files_joined_with_cat(self, suffix, save):
+        assert texts(save(CODECS[suffix](LINES) * 2, f"a.jsonl.{suffix}")) == TEXTS * 2
+
+    @pytest.mark.parametrize("suffix", CODECS)
+    @pytest.mark.parametrize("missing", [1, 4, 10])
+    def test_a_cut_file_is_never_a_shorter_corpus(self, suffix, missing, save):
+        data = CODECS[suffix](lines(*({"text": f"{n**3}"} for n in range(20_000))))
+        with pytest.raises(InputError, match=rf"a\.jsonl\.{suffix}"):
+            texts(save(data[:-missing], f"a.jsonl.{suffix}"))
+
+    @pytest.mark.parametrize("suffix", ["gz", "zst", "xz", "bz2"])
+    def test_a_damaged_second_frame_is_noticed(self, suffix, save):
+        data = CODECS[suffix](LINES)
+        with pytest.raises(InputError, match=rf"a\.jsonl\.{suffix}"):
+            texts(save(data + b"??" + data[2:], f"a.jsonl.{suffix}"))
+
+    def test_skippable_frames(self, save):
+        skippable = b"\x5a\x2a\x4d\x18\x03\0\0\0abc"
+        assert texts(save((skippable + zstandard.compress(LINES)) * 2, "a.jsonl.zst")) == TEXTS * 2
+
+    def test_a_long_window(self, save):
+        # The header that `zstd --long=31` gives a pipe, then one uncompressed block.
+        frame = b"\x28\xb5\x2f\xfd\x00\xa8" + (len(LINES) << 3 | 1).to_bytes(3, "little") + LINES
+        assert zstandard.get_frame_parameters(frame).window_size == 2**31
+        assert texts(save(frame, "RS_2019-04.zst")) == TEXTS
+
+    def test_the_content_names_the_codec(self, save):
+        assert texts(save(LINES, "a.json.gz"), save(gzip.compress(LINES))) == TEXTS * 2
+
+
+class TestJson:
+    @pytest.mark.parametrize(
+        ("data", "rows"),
+        [
+            (LINES.replace(b"\n", b"\r\n"), [0, 1, 2, 3]),
+            (LINES.replace(b"\n", b"\r"), [0, 1, 2, 3]),
+            (codecs.BOM_UTF8 + LINES, [0, 1, 2, 3]),
+            (LINES.replace(b"\n", b"\n" + codecs.BOM_UTF8), [0, 1, 2, 3]),
+            (LINES.rstrip(), [0, 1, 2, 3]),
+            (b"\n" + LINES.replace(b"\n", b"\n \t\r\n"), [1, 3, 5, 7]),
+            (LINES.replace(b'"text"', b'"Text"'), [0, 1, 2, 3]),
+            (json.dumps(RECORDS), [0, 1, 2, 3]),
+            (json.dumps(RECORDS, indent=2), [0, 1, 2, 3]),
+            ("\n".join(json.dumps(record, indent=2) for record in RECORDS), [0, 1, 2, 3]),
+        ],
+    )
+    @pytest.mark.parametrize("name", ["a.jsonl", "A.JSON"])
+    def test_every_record_with_its_true_row(self, data, rows, name, save):
+        found = [(d.text, d.row, d.id) for d in documents(save(data, name))]
+        assert found == list(zip(TEXTS, rows, ["d0", "d1", "d2", "d3"], strict=True))
+
+    @pytest.mark.parametrize("form", ["%s\n", "[%s]"])
+    def test_a_lone_surrogate_is_repaired_as_in_a_query(self, form, save):
+        (found,) = documents(save(form % r'{"text":"a\ud800b","id":"\udc00","score":NaN}'))
+        assert (found.tokens, found.id) == (BYTES.encode("a\ud800b").tolist(), "\ufffd")
+
+    @pytest.mark.parametrize(
+        ("record", "field", "text"),
+        [
+            ({"raw_content": "a", "url": "u"}, None, "a"),
+            ({"content": "a", "hexsha": "f0"}, None, "a"),
+            ({"text": "a", "tokens": 1}, None, "a"),
+            ({"text": ["a", "b"]}, None, "a\n\nb"),
+            ({"text": None}, None, ""),
+            ("a", None, "a"),
+            ({"text": "a", "input_ids": [98]}, None, "b"),
+            ({"text": "a", "input_ids": [98]}, "text", "a"),
+            ({"page": {"prose": "a"}}, "page.prose", "a"),
+        ],
+    )
+    def test_the_field_is_found(self, record, field, text, save):
+        assert texts(save(lines(record, record)), field=field) == [text, text]
+
+    def test_a_passed_over_text_field_is_mentioned(self, save):
+        (note,) = discover([save(lines({"text": "a", "code": "b"}))]).notes
+        assert "'code' is not; --field" in note
+
+    def test_unknown_fields_are_listed(self, save):
+        with pytest.raises(InputError, match=r"--field \('question', 'answer'\)"):
+            texts(save(lines({"question": "a", "answer": "b"})))
+
+    def test_a_misspelt_field_is_refused(self, save):
+        with pytest.raises(InputError, match="'txet'"):
+            texts(save(LINES), field="txet")
+
+    @pytest.mark.parametrize(
+        "bad", [b'{"text": "cut', b'{"id": 1}', b'{"text":"\xe9"}', b"[" * 9999]
+    )
+    @pytest.mark.parametrize("row", [0, 2])
+    def test_a_bad_row_stops_reading_or_is_recorded(self, bad, row, save):
+        rows = LINES.split(b"\n")
+        path = save(b"\n".join([*rows[:row], bad, *rows[row:]]))
+        with pytest.raises(InputError, match=rf"a\.jsonl, row {row}"):
+            texts(path)
+        found, (loss,) = with_losses(path)
+        assert [document.text for document in found] == TEXTS
+        assert f"a.jsonl, row {row}" in loss
+
+    def test_rows_before_a_cut_are_kept_and_the_rest_recorded(self, save):
+        data = gzip.compress(lines(*({"text": f"{n**3}"} for n in range(50_000))))
+        found, (loss,) = with_losses(save(data[: len(data) // 2], "a.json.gz"))
+        assert [document.text for document in found] == [f"{n**3}" for n in range(len(found))]
+        assert f"nothing after row {len(found) - 1} was indexed" in loss
+
+    def test_parts_have_true_rows(self, save):
+        (source,) = sources(save((LINES + b"\r\n\n") * 50))
+        parts = split(source, 100)
+        assert len(parts) > 10
+        assert documents_of(parts) == documents_of([source])
+
+    @pytest.mark.parametrize("seed", range(20))
+    def test_long_lines_are_read_as_short_ones_are(self, seed, save, monkeypatch):
+        choose = random.Random(seed)
+        alphabet = ["a", "u", "d83d", "\\", '"', "\n", "é", "🌍", "\ud83d ", "{", " "]
+        written = ["".join(choose.choices(alphabet, k=choose.randrange(200))) for _ in range(20)]
+        path = save(lines(*({"id": n, "text": t, "url": "u"} for n, t in enumerate(written))))
+        expected = documents(path)
+        monkeypatch.setattr(json_records, "LONG_LINE", 40 + seed)
+        monkeypatch.setattr(json_records, "_CHUNK", 1 + seed)
+        monkeypatch.setattr(long_text, "LONG_STRING", 16)
+        assert documents(path) == expected
+
+    @pytest.mark.parametrize("seed", range(5))
+    def test_the_id_parser_agrees_with_a_json_parser(self, seed):
+        choose, parse = random.Random(seed), json_records.id_parser(["ids"])
+        line = '{"a": {"ids": [1]}, "b": "\\"ids\\":[2]", "ids": [0, 12,345 ,6789012]}'
+        for _ in range(2000):
+            at = choose.randrange(len(line))
+            changed = (
+                line[:at] + choose.choice('0 9,.-e"\\[]{}:') + line[at + choose.randrange(2) :]
+            )
+            try:
+                expected = orjson.dumps(orjson.loads(changed))
+            except ValueError:
+                with pytest.raises(orjson.JSONDecodeError):
+                    parse(changed.encode())
+            else:
+                parsed = parse(changed.encode())
+                assert orjson.dumps(parsed, option=orjson.OPT_SERIALIZE_NUMPY) == expected
+
+
+class TestCsv:
+    @pytest.mark.parametrize(
+        "data",
+        [
+            'id,text\n1,"a, ""b""\nc"\n2,é\n',
+            '\ufeffID;Text\r\n1;"a, ""b""\r\nc"\r\n2;é\r\n;\r\n',
+            'sep=;\n"id";"text";\n1;"a, ""b""\nc";\n2;é;',
+            '\nid\ttext\n1\t"a, ""b""\nc"\n\n2\té\n',
+            'id, text\n1, "a, ""b""\nc"\n2, é\n',
+        ],
+    )
+    def test_as_spreadsheets_save_it(self, data, save):
+        found = documents(save(data, "a.csv"))
+        assert [(d.id, d.text) for d in found] == [("1", 'a, "b"\nc'), ("2", "é")]
+
+    @pytest.mark.parametrize("row", ["2,unquoted, comma", '2,"never closed'])
+    def test_a_bad_row_is_named(self, row, save):
+        with pytest.raises(InputError, match=r"a\.csv, row 1"):
+            texts(save(f"id,text\n1,a\n{row}\n", "a.csv"))
+
+
+class TestFiles:
+    @pytest.mark.parametrize(
+        "data", ["é\nb\n", "\ufeffé\r\nb\r\n", gzip.compress("é\nb\n".encode())]
+    )
+    def test_a_file_is_a_document(self, data, save):
+        assert texts(save(data, "a.txt")) == ["é\nb\n"]
+
+    def test_a_file_longer_than_a_batch_is_one_document(self, save):
+        assert texts(save(text := "é wörd\n" * 350_000, "a.txt")) == [text]
+
+    @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+    @pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.json", "a.csv"])
+    def test_another_encoding_is_named(self, encoding, name, save):
+        text = "id,text\n1,café\n" if name == "a.csv" else '{"text": "café"}\n' * 2
+        with pytest.raises(InputError, match=rf"{name}.*not UTF-8"):
+            texts(save(text.encode(encoding), name))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pyarrow.large_string(),
+        pyarrow.binary(),
+        pyarrow.dictionary(pyarrow.int32(), pyarrow.string()),
+    ],
+)
+def test_parquet_text_of_any_type(kind, tmp_path):
+    table = pyarrow.table({"content": pyarrow.array([*TEXTS, None]).cast(kind)})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=2, compression="zstd")
+    (source,) = sources(tmp_path)
+    assert [(d.row, d.text) for d in documents_of(split(source, 5))] == [*enumerate([*TEXTS, ""])]
+
+
+@pytest.mark.parametrize("size", [5, 1 << 20])
+def test_the_text_of_a_deduplication_index(size, tmp_path):
+    writers.deduplicate(tmp_path, TEXTS)
+    assert [d.text for d in documents_of(sources(tmp_path), batch_tokens=size)] == TEXTS
