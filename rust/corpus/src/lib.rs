@@ -16,10 +16,7 @@ pub struct Lifted {
 ///
 /// The outline is valid JSON exactly if the line is.
 pub fn lift_ids(line: &[u8], keys: &[&[u8]]) -> Lifted {
-    let mut lifted = Lifted {
-        outline: Vec::new(),
-        lists: vec![None; keys.len()],
-    };
+    let mut lifted = Lifted { outline: Vec::new(), lists: vec![None; keys.len()] };
     let (mut at, mut copied, mut depth) = (0, 0, 0isize);
     while let Some(&byte) = line.get(at) {
         at += 1;
@@ -125,11 +122,7 @@ mod tests {
 
     #[test]
     fn every_length_of_number_is_converted() {
-        for id in (0..10_000_000)
-            .step_by(997)
-            .chain(0..1100)
-            .chain([9_999_999])
-        {
+        for id in (0..10_000_000).step_by(997).chain(0..1100).chain([9_999_999]) {
             let text = format!("{id}]");
             assert_eq!(parse_id(text.as_bytes(), 0), Some((id, text.len() - 1)));
         }
@@ -145,17 +138,7 @@ mod tests {
 
     #[test]
     fn anything_but_plain_ids_is_left_for_the_parser() {
-        let lists = [
-            "[]",
-            "[1,]",
-            "[01]",
-            "[-1]",
-            "[1.0]",
-            "[1e3]",
-            "[12345678]",
-            "[1 2]",
-            "[1",
-        ];
+        let lists = ["[]", "[1,]", "[01]", "[-1]", "[1.0]", "[1e3]", "[12345678]", "[1 2]", "[1"];
         for list in lists {
             let line = format!(r#"{{"ids":{list}}}"#);
             assert_eq!(lift(&line), (line, None));
