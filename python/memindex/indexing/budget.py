@@ -1,7 +1,7 @@
 """From a memory budget and some cores to the size of shards and the number sorted at once."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isqrt
 
 from memindex import _core
@@ -32,7 +32,9 @@ class Budget:
     """Memory that the calling program held beforehand, which is not the build's."""
 
     @classmethod
-    def of(cls, memory: int | str | None, threads: int | None, shard_tokens: int | None) -> "Budget":
+    def of(
+        cls, memory: int | str | None, threads: int | None, shard_tokens: int | None
+    ) -> "Budget":
         callers = max(0, machine.anonymous_memory() - _INTERPRETER)
         limit = machine.memory_limit() - callers
         if memory is None:
@@ -50,6 +52,10 @@ class Budget:
     def held(self) -> int:
         """What the build holds before it reads: the interpreter, its plans and the tokenizer."""
         return max(0, machine.anonymous_memory() - self.callers) + 8 * _MIB
+
+    def threads_with(self, each: int) -> int:
+        """How many threads can have that many bytes each; at least one."""
+        return max(1, min(self.threads, (self.memory - self.held()) // each))
 
     def size(self, tokens: int, *, text: bool = False, reader: int = 0) -> "Sizing":
         """For that many tokens. `reader` is the most that any one input needs beyond batches."""
@@ -80,9 +86,6 @@ class Budget:
                 return sizing
         return alone
 
-    def with_shard_tokens(self, tokens: int) -> "Budget":
-        return replace(self, shard_tokens=max(1, tokens))
-
 
 @dataclass(frozen=True)
 class Sizing:
@@ -105,7 +108,9 @@ class Sizing:
         return min(self.capacity, self.shard_tokens or self.capacity)
 
     def peak(self, shard_tokens: int) -> int:
-        return self.fixed + self.sorts * _core.shard_memory(min(self.units, shard_tokens * 16 // 15))
+        return self.fixed + self.sorts * _core.shard_memory(
+            min(self.units, shard_tokens * 16 // 15)
+        )
 
 
 def useful_sorts(tokens: int) -> int:

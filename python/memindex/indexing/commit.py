@@ -22,24 +22,19 @@ def commit(folder: Path, manifest: Manifest, budget: Budget) -> Manifest:
     shards = manifest.shards
     previous = {router.window: folder / router.file for router in manifest.routers}
     largest = max((shard.tokens for shard in shards), default=0)
-    room = (budget.memory - budget.held()) // (largest * _KEY_BYTES_A_TOKEN + 2**24)
+    threads = budget.threads_with(largest * _KEY_BYTES_A_TOKEN + 2**24)
     routers = []
     for window in _core.router_windows(len(shards)) if shards else ():
         path = folder / files.fresh_name("router")
         stems = [folder / shard.name for shard in shards]
         try:
-            _core.write_router(
-                path, window, stems, previous.get(window), max(1, min(budget.threads, room))
-            )
+            _core.write_router(path, window, stems, previous.get(window), threads)
         except BaseException:
             files.discard(folder, path.name)
             raise
         routers.append(RouterEntry(path.name, window, path.stat().st_size))
     limit = OVERLAP if any(shard.overlap for shard in shards) else None
-    return publish(folder, replace(manifest, routers=routers, max_query_tokens=limit))
-
-
-def publish(folder: Path, manifest: Manifest) -> Manifest:
+    manifest = replace(manifest, routers=routers, max_query_tokens=limit)
     manifest.commit(folder)
     files.sweep(folder, manifest)
     return manifest

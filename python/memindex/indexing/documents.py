@@ -41,7 +41,9 @@ class Run:
 
     def __getitem__(self, part: slice) -> "Run":
         start, stop, _ = part.indices(len(self))
-        cursor = Cursor(self.start.part, self.start.document + start, 0, int(self.batch.rows[start]))
+        cursor = Cursor(
+            self.start.part, self.start.document + start, 0, int(self.batch.rows[start])
+        )
         return replace(self, batch=select(self.batch, start, stop), start=cursor)
 
 
@@ -80,7 +82,9 @@ def runs(batches: Iterable[DocumentBatch], start: Cursor) -> Iterator[Run]:
         document += len(run)
         following = next(stream, None)
         open_ended = following is not None and following.continues
-        alone = np.flatnonzero(np.diff(run.batch.offsets[: -1 if open_ended else None]) > HEAD_TOKENS)
+        alone = np.flatnonzero(
+            np.diff(run.batch.offsets[: -1 if open_ended else None]) > HEAD_TOKENS
+        )
         done = 0
         for number in alone.tolist():
             if number > done:

@@ -44,7 +44,13 @@ class Estimate:
     """Needed besides, until the commit."""
     memory_bytes: int
     """In each process."""
+    commit_bytes: int
+    """Memory for merging the routers."""
     seconds: float
+
+    def least_disk(self, counted: bool) -> int:
+        """Less than this surely does not suffice, even if the tokens were only guessed."""
+        return int((self.disk_bytes + self.scratch_bytes) * (0.9 if counted else 0.6))
 
 
 def estimate(
@@ -52,13 +58,17 @@ def estimate(
 ) -> Estimate:
     shards, sorts = count_shards(tokens, sizing, processes)
     keys = tokens * sum(_KEYS_A_TOKEN.get(w, 2 / w) for w in _core.router_windows(shards))
-    disk = tokens * _SHARD_BYTES_A_TOKEN + documents * _BYTES_A_DOCUMENT + keys * _ROUTER_BYTES_A_KEY
+    disk = (
+        tokens * _SHARD_BYTES_A_TOKEN + documents * _BYTES_A_DOCUMENT + keys * _ROUTER_BYTES_A_KEY
+    )
     scratch = keys * _SCRATCH_BYTES_A_KEY
-    memory = max(sizing.peak(-(-tokens // shards)), sizing.fixed + keys * _MEMORY_BYTES_A_KEY)
+    memory, merging = sizing.peak(-(-tokens // shards)), int(keys * _MEMORY_BYTES_A_KEY)
     cores = sizing.threads * processes
     working = tokens / _SORTED_A_SECOND / sorts + text_tokens / _TOKENIZED_A_SECOND / cores
     seconds = max(working, disk / _WRITTEN_A_SECOND / processes)
-    return Estimate(tokens, documents, shards, sorts, int(disk), int(scratch), int(memory), seconds)
+    return Estimate(
+        tokens, documents, shards, sorts, int(disk), int(scratch), memory, merging, seconds
+    )
 
 
 def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from memindex.errors import DamagedIndexError, Error, StorageError
@@ -65,6 +65,12 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
                 fcntl.flock(lock, fcntl.LOCK_UN)  # a forked child would keep it past `close`
         finally:
             os.close(lock)
+
+
+def locked_index(folder: Path) -> AbstractContextManager[None]:
+    """The lock of an index that must exist already."""
+    Manifest.read(folder)
+    return locked(folder)
 
 
 @contextmanager

@@ -59,6 +59,10 @@ class MemoryInput:
     def tokens(self) -> int:
         return max(1, len(self.batch.tokens))
 
+    @property
+    def documents(self) -> int:
+        return len(self.batch.rows)
+
     @cached_property
     def stamp(self) -> str:
         batch = self.batch

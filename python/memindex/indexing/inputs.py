@@ -64,6 +64,10 @@ class FileInput:
         return self.source.is_text
 
     @property
+    def documents(self) -> int:
+        return self.source.documents
+
+    @property
     def place(self) -> str:
         """The same however the path was spelled."""
         file = self.source.files[0]

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memindex import _core
+from memindex.errors import Error
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents import Cursor
 from memindex.indexing.folder import fresh_name
@@ -55,11 +56,12 @@ class Journal:
             for line in path.read_bytes().splitlines():
                 with suppress(ValueError, FileNotFoundError):  # cut short, or its shard has gone
                     if line not in self._seen and self._is_whole(step := _parse(line)):
-                        self._take_in(step)
+                        self.take_in([step])
                         self._seen.add(line)
 
-    def _take_in(self, step: Step) -> None:
-        self._tasks.setdefault(step.task, {}).setdefault(step.start, step)
+    def take_in(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self._tasks.setdefault(step.task, {}).setdefault(step.start, step)
 
     def _is_whole(self, step: Step) -> bool:
         if step.shard is None:
@@ -72,7 +74,7 @@ class Journal:
         with self._lock:
             with self._path.open("a") as file:
                 file.write(json.dumps([digest(fields), fields]) + "\n")
-            self._take_in(step)
+            self.take_in([step])
 
     def _walk(self, task: str) -> Iterator[Step | Gap]:
         steps = self._tasks.get(task, {})
@@ -86,6 +88,13 @@ class Journal:
 
     def steps(self, task: str) -> list[Step]:
         return [stretch for stretch in self._walk(task) if isinstance(stretch, Step)]
+
+    def complete_steps(self, tasks: Iterable[str]) -> list[Step]:
+        """What to commit. A gap would be documents silently left out."""
+        keys = list(tasks)
+        if any(map(self.gaps, keys)):
+            raise Error("some shards were not finished: run the same command again")
+        return [step for key in keys for step in self.steps(key)]
 
     def gaps(self, task: str) -> list[Gap]:
         return [stretch for stretch in self._walk(task) if isinstance(stretch, Gap)]

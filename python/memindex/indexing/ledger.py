@@ -34,7 +34,8 @@ def read(folder: Path, manifest: Manifest) -> list[Entry]:
 
 
 def to_bytes(entries: Iterable[Entry]) -> bytes:
-    return json.dumps(list(entries)).encode()
+    """The last entry for each place."""
+    return json.dumps(list({entry.place: entry for entry in entries}.values())).encode()
 
 
 def witnesses(manifest: Manifest | None) -> list[Source]:

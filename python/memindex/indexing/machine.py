@@ -75,7 +75,9 @@ def _cgroup_folders(proc: Path) -> Iterator[Path]:
             version_1 = kind == "cgroup" and "memory" in controllers and "memory" in options
             if version_1 or (kind == "cgroup2" and not controllers):
                 # A container may be shown only the part of the tree below `root`.
-                inside = Path(group).relative_to(root) if Path(group).is_relative_to(root) else Path()
+                inside = (
+                    Path(group).relative_to(root) if Path(group).is_relative_to(root) else Path()
+                )
                 yield from (mount_point / level for level in (inside, *inside.parents))
 
 

@@ -57,6 +57,23 @@ class Material:
     found: corpus.Discovery
     has_text: bool
 
+    @property
+    def sources(self) -> list[corpus.Source]:
+        return [given.source for given in self.inputs if isinstance(given, FileInput)]
+
+    @property
+    def tokens(self) -> int:
+        return sum(given.tokens for given in self.inputs)
+
+    @property
+    def documents(self) -> int:
+        return sum(given.documents for given in self.inputs)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `tokens` comes from the sizes of token files, and is more than a guess."""
+        return all(source.dtype and source.padding is None for source in self.sources)
+
 
 def gather(
     inputs: Inputs | None,
@@ -77,7 +94,10 @@ def gather(
         if labels := {"ids", "metadata", "source"} & options.keys():
             raise ArgumentError(f"{min(labels)} is only for documents in memory, not for files")
         reading = corpus.ReadOptions(
-            options.get("dtype"), options.get("eos"), options.get("field"), bool(options.get("skip_bad"))
+            options.get("dtype"),
+            options.get("eos"),
+            options.get("field"),
+            bool(options.get("skip_bad")),
         )
         found = corpus.discover(given, reading, tokenizer=tokenizer, exclude=[folder])
         _report(found, progress)

@@ -16,6 +16,7 @@ from memindex.indexing.documents import Cursor, Run, between, runs, tokens_of
 from memindex.indexing.folder import discard, fresh_name
 from memindex.indexing.inputs import Reading
 from memindex.indexing.journal import Gap, Journal, Step
+from memindex.indexing.parallel import in_parallel
 from memindex.indexing.plan import Task
 from memindex.indexing.progress import Progress, Stage
 from memindex.indexing.tombstones import Tombstones
@@ -77,7 +78,9 @@ class _Stream:
         if self._cutter is None:
             self._cutter = Cutter(self._runs(stop), self._sizing.units, start.offset)
         even = task.tokens // task.shards + 1
-        target = self._sizing.shard_tokens or (even if self._number < task.shards - 1 else _NO_LIMIT)
+        target = self._sizing.shard_tokens or (
+            even if self._number < task.shards - 1 else _NO_LIMIT
+        )
         shard = self._cutter.fill(target, min(target, even))
         end = shard.end or self._gap.end
         self._number += 1
@@ -130,22 +133,14 @@ class _Crew:
         self._changed = threading.Condition()
         self._stop = threading.Event()
         self._abandoned = False
-        self._failures: list[BaseException] = []
 
     def run(self, sorts: int) -> None:
-        # A sort cannot be interrupted, and Ctrl-C must not wait for one: hence daemons.
-        threads = [threading.Thread(target=self._work, daemon=True) for _ in range(sorts)]
+        """After a failure the sorts under way finish, and are kept; after Ctrl-C, neither."""
         try:
-            for thread in threads:
-                thread.start()
-            for thread in threads:
-                thread.join()
-        except BaseException:
+            in_parallel(lambda _: self._work(), range(sorts), sorts)
+        finally:
             self._abandoned = True
             self._halt()
-            raise
-        if self._failures:
-            raise self._failures[0]
 
     def _halt(self) -> None:
         with self._changed:
@@ -158,9 +153,9 @@ class _Crew:
                 self._write_shard(stream)
         except _Stopped:
             pass
-        except BaseException as error:
-            self._failures.append(error)
+        except BaseException:
             self._halt()
+            raise
 
     def _take(self) -> _Stream | None:
         with self._changed:

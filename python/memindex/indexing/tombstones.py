@@ -34,7 +34,9 @@ class Tombstones:
     def __init__(self, records: Records) -> None:
         self.records = records
         self._sketches = np.unique(records["sketch"])
-        self._by = {field: np.sort(records[field] ^ records["label"]) for field in ("tokens", "text")}
+        self._by = {
+            field: np.sort(records[field] ^ records["label"]) for field in ("tokens", "text")
+        }
 
     def __len__(self) -> int:
         return len(self.records)
@@ -102,7 +104,11 @@ def tokens_hash(batch: DocumentBatch, number: int) -> int:
 
 def label_hash(batch: DocumentBatch, number: int) -> int:
     """Without the row, which changes when a file is edited."""
-    labels = (batch.source, batch.ids and batch.ids[number], batch.metadata and batch.metadata[number])
+    labels = (
+        batch.source,
+        batch.ids and batch.ids[number],
+        batch.metadata and batch.metadata[number],
+    )
     return _hash(repr([label or None for label in labels]).encode())
 
 
@@ -135,5 +141,7 @@ def _sketches(batch: DocumentBatch) -> NDArray[np.uint32]:
     return mixed
 
 
-def _among(ordered: NDArray[np.unsignedinteger], values: NDArray[np.unsignedinteger]) -> NDArray[np.bool_]:
+def _among(
+    ordered: NDArray[np.unsignedinteger], values: NDArray[np.unsignedinteger]
+) -> NDArray[np.bool_]:
     return np.searchsorted(ordered, values, "left") < np.searchsorted(ordered, values, "right")

@@ -1,0 +1,191 @@
+"""`memindex remove`, `compact`, `attach` and `verify`."""
+
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from memindex import indexing
+from memindex.cli.build import MemoryOption, ShardTokensOption
+from memindex.cli.common import IndexOption, JsonOption, ThreadsOption, show, show_json, tell
+from memindex.cli.progress import showing_progress
+from memindex.cli.query_output import counted, one_line
+from memindex.errors import ArgumentError
+from memindex.index.opening import resolve
+from memindex.indexing import Receipt
+
+_LISTED = 20
+
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
+
+
+def remove(
+    index: IndexOption = None,
+    source: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="An input file, a folder of them, or a pattern."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="ID", help="A document's id.")
+    ] = None,
+    containing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Sought in text and metadata, whatever its case."),
+    ] = None,
+    tombstones: Annotated[
+        bool, typer.Option(help="Keep hashes that stop a later add or build from restoring them.")
+    ] = True,
+    dry_run: DryRun = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    memory: MemoryOption = None,
+    threads: ThreadsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase the documents that meet any of the conditions, each of which may be repeated."""
+    with showing_progress(index) as progress:
+        receipt = indexing.remove(
+            index,
+            sources=source or (),
+            ids=ids or (),
+            containing=containing or (),
+            tombstones=tombstones,
+            dry_run=dry_run,
+            confirm=None if yes else _ask,
+            memory=memory,
+            threads=threads,
+            progress=progress,
+        )
+    if as_json:
+        show_json(asdict(receipt) | {"documents": [one._asdict() for one in receipt.documents]})
+    if not receipt.documents:
+        tell("No document matches, so nothing was removed.")
+    elif receipt.status == "declined":
+        tell("Nothing was removed.")
+        raise typer.Exit(1)
+    elif not as_json:
+        show("\n".join(_preview(receipt) if dry_run else _receipt(receipt, resolve(index))))
+    if receipt.status == "removed":
+        tell("Audits can no longer see this text: a model that emits it will not be reported.")
+        tell("A program that has the index open sees the old one until it opens it again.")
+
+
+def _ask(receipt: Receipt) -> bool:
+    tell("\n".join(_preview(receipt)))
+    print("Erase them for good? [y/N] ", end="", file=sys.stderr, flush=True)
+    if not (answer := sys.stdin.readline()):
+        tell("")
+        raise ArgumentError("there was no answer, so nothing was removed: pass --yes")
+    return answer.strip().lower() in ("y", "yes")
+
+
+def _preview(receipt: Receipt) -> list[str]:
+    documents, shards = (
+        counted(len(receipt.documents), "document"),
+        counted(receipt.shards, "shard"),
+    )
+    return [f"This would erase {documents}, and rewrite {shards}:", *_documents(receipt)]
+
+
+def _receipt(receipt: Receipt, index: str) -> list[str]:
+    erased = (
+        f"{counted(len(receipt.documents), 'document')} ({counted(receipt.tokens or 0, 'token')})"
+    )
+    lines = [f"Erased {erased} from {index} at {receipt.time}:", *_documents(receipt)]
+    lines.append(f"Rewrote {counted(receipt.shards, 'shard')}, and deleted the old files.")
+    lines.append(f"Fingerprint: {receipt.fingerprint_before} is now {receipt.fingerprint_after}.")
+    if receipt.still_present:
+        lines.append(
+            f"The whole text of {receipt.still_present:,} of them also occurs in documents that "
+            "stay; --containing finds those."
+        )
+    return lines
+
+
+def _documents(receipt: Receipt) -> list[str]:
+    lines = [
+        one_line(f"  document {number}: {source}, row {row}{f', id {id_}' if id_ else ''}")
+        for number, source, row, id_ in receipt.documents[:_LISTED]
+    ]
+    more = len(receipt.documents) - _LISTED
+    return lines + [f"  and {more:,} more, which --json lists"] * (more > 0)
+
+
+def compact(
+    index: IndexOption = None,
+    shard_tokens: ShardTokensOption = None,
+    dry_run: DryRun = False,
+    memory: MemoryOption = None,
+    threads: ThreadsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Rebuild small shards as large ones, which answer queries sooner."""
+    with showing_progress(index) as progress:
+        done = indexing.compact(
+            index,
+            shard_tokens=shard_tokens,
+            memory=memory,
+            threads=threads,
+            dry_run=dry_run,
+            progress=progress,
+        )
+    if as_json:
+        show_json(asdict(done))
+    before, tokens = counted(done.shards_before, "shard"), counted(done.tokens_rewritten, "token")
+    if done.shards_before == done.shards_after and not done.tokens_rewritten:
+        tell(f"Nothing to do: {before}, and no two neighbours fit in one.")
+    else:
+        verb = "Would rewrite" if dry_run else "Rewrote"
+        tell(f"{verb} {tokens}, from {before} to {done.shards_after:,}.")
+
+
+def attach(
+    tokenizer: Annotated[
+        str, typer.Option(metavar="NAME|FILE|bytes", help="The one that made the corpus's ids.")
+    ],
+    index: IndexOption = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", "--force", help="Replace one that was attached before.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Give a tokenizer to an index of token ids, so that queries and results can be text."""
+    with indexing.attach(tokenizer, index, overwrite=overwrite) as attached:
+        if as_json:
+            show_json(asdict(attached.info))
+        tell(f"Attached {attached.info.tokenizer}.")
+        if attached.info.documents:
+            start = attached.require_tokenizer().decode(attached.document(0)[:24].tokens)
+            tell(f"If it is the right one, this reads well: {start!r}")
+
+
+def verify(
+    index: IndexOption = None,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Rebuild damaged suffix arrays, fences and routers.")
+    ] = False,
+    memory: MemoryOption = None,
+    threads: ThreadsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check every file of an index. Fails if one is damaged."""
+    with showing_progress(index) as progress:
+        found = indexing.verify(
+            index, repair=repair, memory=memory, threads=threads, progress=progress
+        )
+    if as_json:
+        show_json(asdict(found) | {"ok": bool(found)})
+    else:
+        for verdict, problems in (("repaired", found.repaired), ("damaged", found.problems)):
+            for problem in problems:
+                show(f"{verdict}: {problem.file}: {problem.problem}")
+        if found:
+            show(f"{resolve(index)} is sound: {counted(found.shards, 'shard')} checked.")
+    if found.leftovers:
+        tell(f"An unfinished command has left {counted(found.leftovers, 'file')}: run it again.")
+    if any(problem.repairable for problem in found.problems):
+        tell("`memindex verify --repair` rebuilds suffix arrays, fences and routers.")
+    if not all(problem.repairable for problem in found.problems):
+        tell("Other files must be restored from a copy, or by `memindex build --overwrite`.")
+    if not found:
+        raise typer.Exit(1)

@@ -1,0 +1,185 @@
+"""What `build` and `add` share: from the material to a commit, or to a preview."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from memindex import _core, corpus
+from memindex.errors import ArgumentError, Error, InputError
+from memindex.index.local import LocalBackend
+from memindex.index.manifest import MANIFEST, Manifest
+from memindex.index.results import Info
+from memindex.indexing import folder as files
+from memindex.indexing import ledger, plan
+from memindex.indexing.budget import Budget, Sizing
+from memindex.indexing.commit import commit, tidy, with_file, with_tokenizer
+from memindex.indexing.estimate import Estimate, estimate, shortage_of_disk
+from memindex.indexing.inputs import digest
+from memindex.indexing.journal import Journal, Step
+from memindex.indexing.machine import format_size
+from memindex.indexing.progress import Progress
+from memindex.indexing.request import Material, Options
+from memindex.indexing.tasks import Job
+from memindex.indexing.tombstones import Tombstones
+from memindex.indexing.workers import Workers, on_ray
+
+Share = tuple[int, int]
+"""Share I, counted from 0, of N."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `build` or `add` did, or would do."""
+
+    status: Literal["committed", "unchanged", "share done", "dry run"]
+    skipped: tuple[corpus.Skipped, ...]
+    info: Info | None = None
+    estimate: Estimate | None = None
+    sources: tuple[corpus.Description, ...] = ()
+    """In a dry run, how each would be read."""
+    tokens: int = 0
+    """In the new shards."""
+    documents: int = 0
+    erased: int = 0
+    """Documents that tombstones kept out."""
+
+
+class Change:
+    """One run of `build` or `add`."""
+
+    def __init__(self, folder: Path, options: Options, dry_run: bool, share: Share | None) -> None:
+        if share and options.get("ray"):
+            raise ArgumentError("--task and --ray are two ways to spread a build: choose one")
+        self.folder, self._options, self._dry_run, self._share = folder, options, dry_run, share
+        self.progress = options.get("progress") or Progress()
+        self.budget = Budget.of(
+            options.get("memory"), options.get("threads"), options.get("shard_tokens")
+        )
+
+    def lock(self) -> AbstractContextManager[None]:
+        if self._dry_run:
+            return nullcontext()
+        return files.locked(self.folder, shared=bool(self._share))
+
+    def unchanged(self, current: Manifest, material: Material) -> Outcome:
+        info = LocalBackend(self.folder, 1).info  # which finds a missing or truncated file
+        if not self._dry_run and not self._share:
+            tidy(self.folder, current)
+        return Outcome("unchanged", material.found.skipped, info)
+
+    def extend(self, current: Manifest | None, base: Manifest, material: Material) -> Outcome:
+        """Put `base`, with new shards for the material, in the place of `current`."""
+        tombstones = Tombstones.read(self.folder, current)
+        with self._workers() as workers:
+            sizing = workers.budget.size(
+                -(-material.tokens // workers.processes),
+                text=material.found.has_text,
+                reader=max((source.memory for source in material.sources), default=0),
+            )
+            text = sum(given.tokens for given in material.inputs if given.is_text)
+            expected = estimate(
+                material.tokens, text, material.documents, sizing, workers.processes
+            )
+            if self._dry_run:
+                return self._preview(material, expected)
+            if not self._share:
+                self._prepare_to_commit(current, expected)
+            job = Job(
+                self.folder.absolute(),
+                _core.router_windows(len(base.shards) + expected.shards),
+                material.tokenizer,
+                tombstones,
+                bool(self._options.get("skip_bad")),
+            )
+            steps = self._run(job, material, workers, sizing, expected)
+        shards = [step.shard for step in steps if step.shard]
+        return Outcome(
+            "share done" if self._share else "committed",
+            material.found.skipped,
+            None if self._share else self._commit(base, material, steps, tombstones),
+            expected,
+            tokens=sum(shard.tokens for shard in shards),
+            documents=sum(shard.new_documents for shard in shards),
+            erased=sum(step.erased for step in steps),
+        )
+
+    def _workers(self) -> AbstractContextManager[Workers]:
+        if address := self._options.get("ray"):
+            return on_ray(address, self._options.get("memory"), self.budget)
+        return nullcontext(Workers(self.budget, self._share[1] if self._share else 1))
+
+    def _preview(self, material: Material, expected: Estimate) -> Outcome:
+        if shortage := shortage_of_disk(self.folder, expected.least_disk(material.is_counted)):
+            self.progress.warn(f"The build would be refused: {shortage}")
+        sources = tuple(corpus.describe(source, material.tokenizer) for source in material.sources)
+        return Outcome("dry run", material.found.skipped, estimate=expected, sources=sources)
+
+    def _prepare_to_commit(self, current: Manifest | None, expected: Estimate) -> None:
+        if (needed := self.budget.held() + expected.commit_bytes) > self.budget.memory:
+            raise Error(f"merging the router will need --memory {needed // 2**20 + 16}M")
+        # Nothing tells debris from the files of an index whose manifest is damaged.
+        if current or not (self.folder / MANIFEST).exists():
+            tidy(self.folder, current)
+
+    def _run(
+        self, job: Job, material: Material, workers: Workers, sizing: Sizing, expected: Estimate
+    ) -> list[Step]:
+        tokenizer = job.tokenizer.fingerprint if job.tokenizer and material.has_text else None
+        tombstones = job.tombstones.stamp if job.tombstones else None
+        settings = digest(tokenizer, tombstones, job.skip_bad, sizing.shard_tokens)
+        tasks = plan.frozen(self.folder, material.inputs, settings, sizing, workers.processes)
+        journal = Journal(self.folder)
+        finished = journal.shards(task.key for task in tasks)
+        if stale := len(journal.shards()) - len(finished):
+            self.progress.warn(
+                f"The inputs or options have changed since an interrupted run, so {stale:,} of its "
+                "shards cannot be used. They are deleted at the commit."
+            )
+        if self._share:
+            tasks = tasks[self._share[0] :: self._share[1]]
+        tokens = sum(task.tokens for task in tasks)
+        done = journal.shards(task.key for task in tasks)
+        left = max(0, tokens - sum(shard.tokens for shard in done))
+        needed = expected.least_disk(material.is_counted) * left // expected.tokens
+        if shortage := shortage_of_disk(self.folder, needed):
+            raise shortage
+        if sizing.capacity < min(sizing.shard_tokens or 0, tokens):
+            self.progress.warn(
+                f"The memory allows shards of only about {sizing.capacity:,} tokens."
+            )
+        if done:
+            self.progress.note(
+                f"Going on from earlier runs, which finished {len(done):,} shard(s)."
+            )
+        else:
+            memory = format_size(expected.memory_bytes)
+            self.progress.note(f"Indexing about {tokens:,} tokens, in about {memory} of memory.")
+        workers.run(job, tasks, sizing, journal, self.progress)
+        return journal.complete_steps(task.key for task in tasks)
+
+    def _commit(
+        self, base: Manifest, material: Material, steps: list[Step], tombstones: Tombstones
+    ) -> Info:
+        shards = base.shards + [step.shard for step in steps if step.shard]
+        lost = [*material.found.lost, *(loss for step in steps for loss in step.lost)]
+        if not any(shard.tokens for shard in shards) and not tombstones:
+            raise InputError("; ".join(["the inputs hold no tokens", *lost[:5]]))
+        upkeep = {
+            "evidence": ledger.evidence([*ledger.witnesses(base), *material.sources]),
+            "has_text": material.has_text or base.upkeep.get("has_text", False),
+        }
+        manifest = replace(
+            base,
+            shards=shards,
+            packed=base.packed or material.found.packed,
+            lost=list(dict.fromkeys(base.lost + lost)),
+            upkeep=base.upkeep | upkeep,
+        )
+        entries = ledger.read(self.folder, base) + list(map(ledger.Entry.of, material.inputs))
+        manifest = with_file(self.folder, manifest, "inputs", ledger.to_bytes(entries))
+        if tombstones:
+            manifest = with_file(self.folder, manifest, "tombstones", tombstones.records.tobytes())
+        if material.tokenizer and not manifest.tokenizer:
+            manifest = with_tokenizer(self.folder, manifest, material.tokenizer)
+        return commit(self.folder, manifest, self.budget).info()

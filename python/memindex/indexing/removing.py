@@ -1,0 +1,157 @@
+"""`remove`: erasing documents, by rewriting the shards that hold them."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from memindex import _core
+from memindex.index.manifest import Manifest
+from memindex.index.opening import Location, local_folder
+from memindex.indexing import folder as files
+from memindex.indexing import ledger
+from memindex.indexing.budget import Budget
+from memindex.indexing.commit import commit, stored_tokenizer, tidy, with_file
+from memindex.indexing.documents import Cursor, runs
+from memindex.indexing.inputs import Reading, digest
+from memindex.indexing.parallel import in_parallel
+from memindex.indexing.progress import Progress, Stage
+from memindex.indexing.selecting import Selected, Selection
+from memindex.indexing.stored import Group, groups_of, rewrite, searcher_of
+from memindex.indexing.tombstones import Records, Tombstones, records_of
+from memindex.text import Tokenizer
+
+_SEARCH_MEMORY = 2**27
+"""For each thread."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What `remove` erased, or would erase."""
+
+    status: Literal["removed", "nothing matched", "dry run", "declined"]
+    documents: list[Selected]
+    """With the numbers that they had. Later documents move down to fill the gaps."""
+    shards: int
+    """How many are rewritten."""
+    fingerprint_before: str
+    time: str
+    fingerprint_after: str | None = None
+    tokens: int | None = None
+    still_present: int | None = None
+    """Erased documents whose whole text also occurs in one that stays."""
+
+
+def remove(
+    index: Location | None = None,
+    *,
+    sources: str | Iterable[str] = (),
+    ids: str | Iterable[str] = (),
+    containing: str | Iterable[str] = (),
+    tombstones: bool = True,
+    dry_run: bool = False,
+    confirm: Callable[[Receipt], bool] | None = None,
+    memory: int | str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Receipt:
+    """Erase every document that has one of these sources or ids, or contains one of these texts.
+
+    `confirm` is shown what would go, and may decline.
+    """
+    folder, progress = local_folder(index), progress or Progress()
+    budget = Budget.of(memory, threads, None)
+    with nullcontext() if dry_run else files.locked_index(folder):
+        manifest = Manifest.read(folder)
+        tokenizer = stored_tokenizer(folder, manifest)
+        selection = Selection(_listed(sources), _listed(ids), _listed(containing), tokenizer)
+        earlier, entries = Tombstones.read(folder, manifest), ledger.read(folder, manifest)
+        groups, selected = _find(groups_of(folder, manifest), selection, budget, progress)
+        before = manifest.info()
+        shards = sum(len(group.shards) for group in groups)
+        time = datetime.now(UTC).isoformat(timespec="seconds")
+        receipt = Receipt("dry run", selected, shards, before.fingerprint, time)
+        if dry_run:
+            return receipt
+        if not selected:
+            files.sweep(folder, manifest)  # a killed `remove` may have left the old shards
+            return replace(receipt, status="nothing matched")
+        if confirm and not confirm(receipt):
+            return replace(receipt, status="declined")
+        tidy(folder, manifest)
+        kept = rewrite(folder, manifest, [[group] for group in groups], budget, progress)
+        manifest = replace(manifest, shards=kept)
+        records, still_present = _tombstones(folder, manifest, groups, tokenizer, budget)
+        if tombstones:
+            data = earlier.records.tobytes() + np.unique(records).tobytes()
+            manifest = with_file(folder, manifest, "tombstones", data)
+        gone = {document.source for document in selected if selection.has_source(document.source)}
+        manifest = _without_sources(folder, manifest, entries, gone, tombstones)
+        after = commit(folder, manifest, budget).info()
+    return replace(
+        receipt,
+        status="removed",
+        fingerprint_after=after.fingerprint,
+        tokens=before.tokens - after.tokens,
+        still_present=still_present,
+    )
+
+
+def _listed(values: str | Iterable[str]) -> list[str]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(map(str, values if several else [values]))
+
+
+def _find(
+    groups: list[Group], selection: Selection, budget: Budget, progress: Progress
+) -> tuple[list[Group], list[Selected]]:
+    """The groups that lose documents, and those documents."""
+    progress.begin(Stage.SEARCHING, sum(group.tokens for group in groups))
+    threads = budget.threads_with(_SEARCH_MEMORY)
+    found = in_parallel(lambda group: selection.find(group, progress), groups, threads)
+    progress.end(Stage.SEARCHING)
+    affected = [
+        replace(group, dropped=frozenset(one.document - group.first_document for one in selected))
+        for group, selected in zip(groups, found, strict=True)
+        if selected
+    ]
+    return affected, [one for selected in found for one in selected]
+
+
+def _tombstones(
+    folder: Path, after: Manifest, groups: list[Group], tokenizer: Tokenizer | None, budget: Budget
+) -> tuple[Records, int]:
+    """For the dropped documents; and how many of their texts stay in other documents.
+
+    A tombstone for such a text names its label too, or a rebuild would lose the other documents.
+    """
+    remaining = searcher_of(folder, after, budget.threads)
+    records, still_present = [], 0
+    for group in groups:
+        for run in runs(replace(group, dropped=frozenset()).read({}, Reading()), Cursor()):
+            batch = run.batch
+            numbers = [n for n in range(len(run)) if run.start.document + n in group.dropped]
+            if not numbers:
+                continue
+            texts = [batch.tokens[batch.offsets[n] : batch.offsets[n + 1]] for n in numbers]
+            present = remaining.count(_core.Batch(texts)) > 0
+            filled = np.diff(batch.offsets)[numbers] > 0
+            records.append(records_of(batch, numbers, tokenizer))
+            records[-1]["label"][filled & ~present] = 0
+            still_present += int(np.count_nonzero(filled & present))
+    return np.concatenate(records), still_present
+
+
+def _without_sources(
+    folder: Path, manifest: Manifest, entries: list[ledger.Entry], gone: set[str], remember: bool
+) -> Manifest:
+    names = set(map(digest, gone))
+    erased = [entry._replace(erased=True) for entry in entries if entry.name in names]
+    entries = [entry for entry in entries if entry.name not in names] + erased * remember
+    prefixes = tuple(name + mark for name in gone for mark in ", :")
+    lost = [loss for loss in manifest.lost if not loss.startswith(prefixes)]
+    return with_file(folder, replace(manifest, lost=lost), "inputs", ledger.to_bytes(entries))

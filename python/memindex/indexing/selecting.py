@@ -1,0 +1,111 @@
+"""Finding the documents that `remove` is asked to erase."""
+
+import json
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from memindex.errors import ArgumentError
+from memindex.indexing.documents import Cursor, Run, runs, tokens_of
+from memindex.indexing.inputs import Reading
+from memindex.indexing.progress import Progress, Stage
+from memindex.indexing.stored import Group, Label
+from memindex.text import Tokenizer, fold_text
+
+_SEAM_TOKENS = 2**12
+"""How much of one piece of a long document is decoded again with the next, besides the text."""
+
+
+class Selected(NamedTuple):
+    document: int
+    source: str
+    row: int
+    id: str | None
+
+
+class Selection:
+    """Documents that meet any of the conditions."""
+
+    def __init__(
+        self, sources: list[str], ids: list[str], texts: list[str], tokenizer: Tokenizer | None
+    ) -> None:
+        if not (sources or ids or texts):
+            raise ArgumentError("say what to remove, with --source, --id or --containing")
+        if not all(value.strip() for value in (*sources, *texts)):
+            raise ArgumentError("an empty --source or --containing would select every document")
+        if texts and not tokenizer:
+            raise ArgumentError("--containing needs a tokenizer: give one with `memindex attach`")
+        self._sources, self._ids, self._tokenizer = sources, set(ids), tokenizer
+        self._texts = {fold_text(text).strip() for text in texts}
+        for text in texts if tokenizer else ():
+            # As the index holds it: a tokenizer may drop accents, or put spaces around marks.
+            assert tokenizer
+            if tokenizer.special_ids.isdisjoint((tokens := tokenizer.encode(text)).tolist()):
+                self._texts.add(fold_text(tokenizer.decode(tokens)).strip())
+        self._texts.discard("")
+        self.has_source = lru_cache(1024)(self._has_source)
+
+    def _has_source(self, source: str) -> bool:
+        """By name, by another spelling of its path, by a folder above it, or by a pattern."""
+        path = os.path.abspath(source) + os.sep
+        return any(
+            path.startswith(os.path.abspath(given) + os.sep) or fnmatchcase(source, given)
+            for given in self._sources
+        )
+
+    def find(self, group: Group, progress: Progress) -> list[Selected]:
+        in_text = set(self._search(group, progress)) if self._texts else set()
+        found = [
+            Selected(group.first_document + number, *label[:3])
+            for number, label in enumerate(group.labels())
+            if number in in_text or self._has_label(label)
+        ]
+        if not self._texts:
+            progress.advance(Stage.SEARCHING, group.tokens)
+        return found
+
+    def _has_label(self, label: Label) -> bool:
+        source, _, id_, metadata = label
+        if id_ in self._ids or self.has_source(source):
+            return True
+        if not self._texts or not (id_ or metadata):
+            return False
+        return self._occurs("\0".join([id_ or "", *_values(json.loads(metadata or b"{}"))]))
+
+    def _occurs(self, text: str) -> bool:
+        folded = fold_text(text)
+        return any(sought in folded for sought in self._texts)
+
+    def _search(self, group: Group, progress: Progress) -> Iterator[int]:
+        assert self._tokenizer
+        for run in runs(group.read({}, Reading()), Cursor()):
+            if run.rest is None:
+                tokens, offsets = run.batch.tokens, run.batch.offsets.tolist()
+                for number, (start, stop) in enumerate(pairwise(offsets), run.start.document):
+                    if self._occurs(self._tokenizer.decode(tokens[start:stop])):
+                        yield number
+                progress.advance(Stage.SEARCHING, offsets[-1] - offsets[0])
+            elif any(map(self._occurs, self._long_text(run, progress))):
+                yield run.start.document
+
+    def _long_text(self, run: Run, progress: Progress) -> Iterator[str]:
+        assert self._tokenizer
+        seam = _SEAM_TOKENS + 4 * max(map(len, self._texts))
+        tokens = run.batch.tokens[:0]
+        for piece in chain([tokens_of(run.batch)], run.rest or ()):
+            tokens = np.concatenate([tokens[-seam:], piece])
+            yield self._tokenizer.decode(tokens)
+            progress.advance(Stage.SEARCHING, len(piece))
+
+
+def _values(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _values(inner)
+    elif value is not None:
+        yield str(value)

@@ -1,0 +1,154 @@
+"""The shards of an index as an input, for rewriting them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from memindex import _core
+from memindex.corpus.batch import DocumentBatch, pieces
+from memindex.errors import DamagedIndexError
+from memindex.index.manifest import Manifest, ShardEntry
+from memindex.indexing.budget import Budget
+from memindex.indexing.cutting import UNITS_A_DOCUMENT
+from memindex.indexing.documents import HEAD_TOKENS, select
+from memindex.indexing.estimate import shortage_of_disk
+from memindex.indexing.inputs import Cut, Reading, digest
+from memindex.indexing.journal import Journal
+from memindex.indexing.plan import Part, Task
+from memindex.indexing.progress import Progress
+from memindex.indexing.tasks import Job, run_tasks
+
+Label: TypeAlias = tuple[str, int, str | None, bytes | None]
+"""Source, row, id and metadata."""
+
+_LABELS_AT_ONCE = 2**12
+
+
+@dataclass(frozen=True)
+class Group:
+    """Whole documents: one shard, or the several that a long document is split among."""
+
+    folder: Path
+    shards: list[ShardEntry]
+    first_document: int
+    dropped: frozenset[int] = field(default_factory=frozenset)
+    """Documents that reading leaves out, counted from the group's first."""
+    is_text = False
+
+    @property
+    def tokens(self) -> int:
+        return sum(shard.tokens for shard in self.shards)
+
+    @property
+    def units(self) -> int:
+        """At least the room that it takes in a new shard."""
+        sizes = [
+            (self.folder / (s.name + _core.SHARD_SUFFIXES[0])).stat().st_size for s in self.shards
+        ]
+        return sum(sizes) // 2 + 2 * UNITS_A_DOCUMENT * sum(s.documents for s in self.shards)
+
+    @cached_property
+    def stamp(self) -> str:
+        return digest([shard.name for shard in self.shards], sorted(self.dropped))
+
+    def bytes_kept(self) -> int:
+        """Roughly: as if all its documents had one length."""
+        documents = sum(shard.new_documents for shard in self.shards)
+        return sum(s.bytes for s in self.shards) * (documents - len(self.dropped)) // documents
+
+    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+        return [({}, self.tokens)]
+
+    def labels(self) -> Iterator[Label]:
+        """Of every document, without reading its tokens."""
+        for entry in self.shards:
+            shard = _core.Shard(self.folder / entry.name)
+            for first in range(entry.continues_at > 0, entry.documents, _LABELS_AT_ONCE):
+                yield from shard.labels(first, first + _LABELS_AT_ONCE)
+
+    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
+        before = 0
+        for entry in self.shards:
+            # Otherwise damage could hide a text, or be copied under a sound checksum.
+            shard = _checked(self.folder / entry.name)
+            offsets, continued = shard.offsets(), entry.continues_at > 0
+            for first in range(0, entry.documents, _LABELS_AT_ONCE):
+                for piece in pieces(offsets[first : first + _LABELS_AT_ONCE + 1], HEAD_TOKENS):
+                    start = first + int(piece.documents[0])
+                    labels = shard.labels(start, start + len(piece.documents))
+                    sources, rows, ids, metadata = map(list, zip(*labels, strict=True))
+                    tokens = shard.tokens(piece.start, piece.stop)
+                    continues = piece.continues or (continued and start == 0)
+                    batch = DocumentBatch(
+                        tokens, piece.offsets, "", np.array(rows), ids, metadata, continues
+                    )
+                    yield from self._kept(batch, sources, before + start - continued)
+            before += entry.new_documents
+
+    def _kept(
+        self, batch: DocumentBatch, sources: list[str], first: int
+    ) -> Iterator[DocumentBatch]:
+        start = 0
+        kinds = ((source, number in self.dropped) for number, source in enumerate(sources, first))
+        for (source, dropped), alike in groupby(kinds):
+            stop = start + len(list(alike))
+            if not dropped:
+                yield replace(select(batch, start, stop), source=source)
+            start = stop
+
+
+def _checked(stem: Path) -> _core.Shard:
+    for suffix, problem in _core.verify_shard(stem):
+        if suffix == _core.SHARD_SUFFIXES[0]:
+            raise DamagedIndexError(f"{stem}{suffix}: {problem}")
+    return _core.Shard(stem)
+
+
+def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searcher:
+    """For shards that need be neither committed nor routed."""
+    stems = [folder / shard.name for shard in manifest.shards]
+    return _core.Searcher(list(zip(stems, manifest.first_documents(), strict=True)), [], threads)
+
+
+def groups_of(folder: Path, manifest: Manifest) -> list[Group]:
+    groups: list[Group] = []
+    for shard, first in zip(manifest.shards, manifest.first_documents(), strict=True):
+        if not shard.continues_at:
+            groups.append(Group(folder, [], first))
+        groups[-1].shards.append(shard)
+    return groups
+
+
+def rewrite(
+    folder: Path,
+    manifest: Manifest,
+    merges: Sequence[Sequence[Group]],
+    budget: Budget,
+    progress: Progress,
+) -> list[ShardEntry]:
+    """The shards of the index, with a new one for each list of consecutive groups.
+
+    One that no longer fits in memory becomes several.
+    """
+    tasks = [Task("", [Part(group, {}, group.tokens) for group in merge]) for merge in merges]
+    largest = max(sum(group.units for group in merge) for merge in merges)
+    sizing = replace(budget, shard_tokens=largest).size(largest * len(merges))
+    journal = Journal(folder)
+    pending = (merge for merge, task in zip(merges, tasks, strict=True) if journal.gaps(task.key))
+    needed = sum(group.bytes_kept() for merge in pending for group in merge)
+    if shortage := shortage_of_disk(folder, needed):
+        raise shortage
+    job = Job(folder, _core.router_windows(len(manifest.shards)))
+    run_tasks(job, tasks, sizing, journal, progress)
+    new: dict[str, list[ShardEntry]] = {}
+    for merge, task in zip(merges, tasks, strict=True):
+        new |= {shard.name: [] for group in merge for shard in group.shards}
+        new[merge[0].shards[0].name] = [
+            s.shard for s in journal.complete_steps([task.key]) if s.shard
+        ]
+    return [shard for old in manifest.shards for shard in new.get(old.name, [old])]
