@@ -1,22 +1,23 @@
 """Seeded damage to every binary format gives documents or an `InputError`, in little memory."""
 
+import os
 import random
 import shutil
 import tracemalloc
 
 import pyarrow
 import pytest
-from memindex.errors import InputError
-
 from corpus import writers
 from corpus.reader import documents, random_documents
 from corpus.sample_corpus import SAMPLES
+from memindex.errors import InputError
 
 WRITTEN = ["NumPy", "Pythia parts", "llm.c", "infini-gram", "deduplicate-text-datasets"]
 SAMPLED = [
     *("datasets-arrow", "datasets-padded", "datasets-text", "datatrove", "dolma", "infini-gram"),
     *("mds", "mds-packed", "mds-snappy", "mds-text", "megatron-sentences", "pile"),
 ]
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
 EXTREMES = [b"\xff" * 8, b"\xff\xff\xff\x7f", b"\0\0\0\x80", bytes(8), b"9" * 12, b"-1", b"null"]
 
 
@@ -43,12 +44,12 @@ def damaged(data, choose):
     return data[:at] + new + data[at + len(new) :]
 
 
-def test_damage_is_refused_or_read_in_little_memory(files, tmp_path, rounds=60):
+def test_damage_is_refused_or_read_in_little_memory(files, tmp_path):
     choose = random.Random(0)
     assert documents(tmp_path)
     tracemalloc.start()
     try:
-        for _ in range(rounds):
+        for _ in range(ROUNDS):
             path = choose.choice(list(files))
             path.write_bytes(damaged(files[path], choose))
             read_or_refuse(tmp_path)

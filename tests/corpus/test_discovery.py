@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from memindex.corpus import discover
-from memindex.errors import InputError
-
 from corpus import writers
 from corpus.reader import documents_of, lines, random_documents, sources, texts, with_losses
+from memindex.corpus import discover
+from memindex.errors import InputError
 
 ROWS = lines({"text": "a"}, {"text": "b"})
 

@@ -3,10 +3,9 @@
 import shutil
 
 import pytest
-from memindex.corpus import describe, discover
-
 from corpus.reader import documents, sources, texts, tokens
 from corpus.sample_corpus import DOCUMENTS, EOS, SAMPLES, TEXTS, WIDE_DOCUMENTS, WINDOWS
+from memindex.corpus import describe, discover
 
 EXPECTED = {
     **dict.fromkeys(["datasets-arrow", "datasets-padded", "datatrove", "dolma"], DOCUMENTS),

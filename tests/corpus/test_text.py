@@ -12,11 +12,10 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import zstandard
-from memindex.corpus import discover, json_records, long_text, split
-from memindex.errors import InputError
-
 from corpus import writers
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
+from memindex.corpus import discover, json_records, long_text, split
+from memindex.errors import InputError
 
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']
 RECORDS = [{"id": f"d{n}", "text": text} for n, text in enumerate(TEXTS)]

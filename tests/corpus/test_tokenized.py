@@ -7,9 +7,6 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
-from memindex.corpus import check_tokenizers, discover, split
-from memindex.errors import InputError
-
 from corpus import writers
 from corpus.reader import (
     BYTES,
@@ -22,6 +19,8 @@ from corpus.reader import (
     with_losses,
 )
 from corpus.writers import EOS
+from memindex.corpus import check_tokenizers, discover, split
+from memindex.errors import InputError
 
 DOCUMENTS = random_documents(0)
 FORMATS = writers.TOKEN_FORMATS | {

@@ -9,11 +9,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from memindex.corpus import split
-from memindex.errors import InputError
-
 from corpus.reader import documents, documents_of, sources, texts, tokens
 from corpus.sample_corpus import DOCUMENTS, SAMPLES, TEXTS
+from memindex.corpus import split
+from memindex.errors import InputError
 
 
 class WholeFiles(SimpleHTTPRequestHandler):
