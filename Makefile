@@ -26,6 +26,31 @@ test: develop
 	cargo test --workspace --exclude memindex-bindings
 	$(BIN)/pytest -n auto
 
+# Tests that need torch get an environment of their own. PyPI's torch brings 5 GB of GPU libraries,
+# so conda-forge's CPU build is used where there is micromamba.
+MODELS := .venv-models
+
+$(MODELS)/bin/python:
+ifneq ($(shell command -v micromamba),)
+	micromamba create --quiet --yes --prefix $(abspath $(MODELS)) --channel conda-forge \
+		python=3.11 'pytorch=*=cpu_generic*'
+else
+	$(PYTHON) -m venv $(MODELS)
+endif
+
+# It shares the extension that `develop` builds in the source tree.
+$(MODELS)/bin/memindex: pyproject.toml | $(BIN)/uv $(MODELS)/bin/python
+	$(BIN)/uv pip install --quiet --python $(MODELS)/bin/python --group dev \
+		-r pyproject.toml --extra hf --extra openai 'transformers[serving]'
+	echo '$(abspath python)' > "$$($(MODELS)/bin/python -c \
+		'import site; print(site.getsitepackages()[0])')/memindex.pth"
+	printf '#!/bin/sh\nexec "$${0%%/*}/python" -m memindex "$$@"\n' > $@
+	chmod +x $@
+
+.PHONY: test-models
+test-models: develop $(MODELS)/bin/memindex
+	$(MODELS)/bin/python -m pytest -m models
+
 lint: $(VENV)/.installed
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
