@@ -225,3 +225,46 @@ class text:
     @staticmethod
     def fold_text(text: str) -> str:
         """`text` as a folded index sees it."""
+
+# Guarding
+
+class guard:
+    SPACE_FIRST: int  # flags of a token whose text starts, or ends, with whitespace
+    SPACE_LAST: int
+
+    @final
+    class Vocabulary:
+        """What each id spells. A special token is given as no bytes."""
+
+        def __new__(cls, tokens: Sequence[bytes]) -> guard.Vocabulary: ...
+        def has_word(self, word: str) -> bool: ...
+        def spell(self, ids: Tokens) -> bytes: ...
+
+    @final
+    class TermMatcher:
+        """In a spelling, one space stands for any run of gaps."""
+
+        def __new__(
+            cls, vocabulary: guard.Vocabulary, spellings: Sequence[str], allowed: Sequence[str]
+        ) -> guard.TermMatcher: ...
+        def banned(self, context: Tokens) -> Tokens:
+            """In no order, and perhaps with repeats."""
+        def filter(self, prompt: str) -> guard.TermFilter: ...
+
+    @final
+    class TermFilter:
+        """Gives safe text, and None where words were cut out."""
+
+        def feed(self, text: str) -> list[str | None]: ...
+        def finish(self) -> list[str | None]: ...
+
+    @staticmethod
+    def fresh_windows(
+        before: tuple[Tokens, Ints], after: tuple[Tokens, Ints], counts: Sequence[int], length: int
+    ) -> tuple[Tokens, Ints, Ints]:
+        """Tokens, lengths and owners of the new windows; text i grew into `counts[i]` texts."""
+    @staticmethod
+    def probe_windows(
+        texts: tuple[Tokens, Ints], reaches: Sequence[int], spacing: bytes
+    ) -> tuple[Tokens, Ints, Ints]:
+        """Likewise, the settled part of the last `reach` tokens, for each text and reach."""

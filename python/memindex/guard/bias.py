@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from memindex._core.guard import TermMatcher, Vocabulary
+from memindex._core import guard as native
 from memindex.errors import ArgumentError
 from memindex.guard.spellings import compile_terms, forms, visible_bytes
 from memindex.guard.terms import Terms, TermSource, as_terms
@@ -42,7 +42,7 @@ def logit_bias(
         raise ArgumentError("name at least one term")
     tokenizer = load_tokenizer(tokenizer)
     tokens = visible_bytes(tokenizer)
-    matcher = compile_terms(terms, Vocabulary(tokens))
+    matcher = compile_terms(terms, native.Vocabulary(tokens))
     banned = set(matcher.banned(np.empty(0, np.uint32)).tolist())
     _break_spellings(terms, tokenizer, tokens, banned)
     if len(banned) > limit:
@@ -94,7 +94,7 @@ def _break_spellings(
 
 
 def _harmed(
-    terms: Terms, tokenizer: Tokenizer, tokens: list[bytes], matcher: TermMatcher, banned: set[int]
+    terms: Terms, tokenizer: Tokenizer, tokens: list[bytes], matcher: native.TermMatcher, banned: set[int]
 ) -> list[str]:
     """The ordinary words are the vocabulary's own, and those that the user allows."""
     texts = (token.decode(errors="replace") for token in tokens)
@@ -115,6 +115,6 @@ def _harmed(
     return [word for word in first.values() if not _is_term(matcher, word)]
 
 
-def _is_term(matcher: TermMatcher, word: str) -> bool:
+def _is_term(matcher: native.TermMatcher, word: str) -> bool:
     stream = matcher.filter("")
     return None in stream.feed(word) + stream.finish()

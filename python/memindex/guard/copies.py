@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memindex._core import Batch
-from memindex._core.guard import SPACE_FIRST, SPACE_LAST, fresh_windows, probe_windows
+from memindex._core import guard as native
 from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
@@ -87,12 +87,12 @@ class Corpus:
         """For each addition to each text: does it complete a copy?"""
         grown = [t + new for t, news in zip(tails.texts, additions, strict=True) for new in news]
         counts = list(map(len, additions))
-        windows = fresh_windows(tails.tokens, self.encode(grown), counts, self.window)
+        windows = native.fresh_windows(tails.tokens, self.encode(grown), counts, self.window)
         return Questions(*windows, len(grown))
 
     def nearness(self, tails: Tails) -> Questions:
         """How near is each text to a copy? `rooms` reads the answer."""
-        windows = probe_windows(tails.tokens, self._reaches, self._spacing)
+        windows = native.probe_windows(tails.tokens, self._reaches, self._spacing)
         return Questions(*windows, len(tails.texts) * len(self._reaches))
 
     def rooms(self, answer: Flags) -> Ints:
@@ -120,7 +120,7 @@ class Corpus:
     @cached_property
     def _spacing(self) -> bytes:
         return bytes(
-            SPACE_FIRST * token[:1].isspace() | SPACE_LAST * token[-1:].isspace()
+            native.SPACE_FIRST * token[:1].isspace() | native.SPACE_LAST * token[-1:].isspace()
             for token in self.tokenizer.token_bytes()
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from memindex._core import Batch
-from memindex._core.guard import Vocabulary
+from memindex._core import guard as native
 from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, Error
 from memindex.guard.copies import Corpus
@@ -59,7 +59,7 @@ class Guard:
         self.index = None if index is None else shared_index(index)
         self.tokenizer = load_tokenizer(tokenizer)
         self._tokens = visible_bytes(self.tokenizer)
-        self._vocabulary = Vocabulary(self._tokens)
+        self._vocabulary = native.Vocabulary(self._tokens)
         self._matcher = compile_terms(self.terms, self._vocabulary) if self.terms.banned else None
         self._corpus = None
         if self.index is not None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex._core.guard import Vocabulary
+from memindex._core import guard as native
 from memindex.arrays import Tokens
 from memindex.guard.copies import SLACK, Corpus, Flags, Questions
 from memindex.text import Tokenizer
@@ -48,12 +48,12 @@ class Lookahead:
         corpus: Corpus,
         tokenizer: Tokenizer,
         tokens: list[bytes],
-        vocabulary: Vocabulary,
+        vocabulary: native.Vocabulary,
         candidates: int,
     ) -> None:
         self._corpus, self._tokens, self._vocabulary = corpus, tokens, vocabulary
         self._candidates = candidates
-        self._same_ids = corpus.tokenizer.fingerprint == tokenizer.fingerprint
+        self._same_ids = not corpus.tokenizer.fold and corpus.tokenizer.shares_vocabulary(tokenizer)
         self._costs = np.diff(corpus.encode(tokens, threads=None)[1])
         self._dearer: dict[int, NDArray[np.intp]] = {}
         # By the hash of a context, since beams reorder and drafts are discarded. A context that

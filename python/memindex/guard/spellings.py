@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import groupby, islice, permutations, product
 
-from memindex._core.guard import TermMatcher, Vocabulary
+from memindex._core import guard as native
 from memindex.guard.terms import Terms
 from memindex.text import Tokenizer, fold_characters
 
@@ -55,7 +55,7 @@ def forms(term: str, allowed: set[str]) -> list[str]:
     return [term, *kept]
 
 
-def _spellings(form: str, vocabulary: Vocabulary) -> Iterator[str]:
+def _spellings(form: str, vocabulary: native.Vocabulary) -> Iterator[str]:
     """With its words apart or run together, and stacked accents in each equivalent order."""
     apart = _INNER_GAP.sub(" ", fold_characters(form)).strip()
     yield apart
@@ -85,7 +85,7 @@ def visible_bytes(tokenizer: Tokenizer) -> list[bytes]:
     return [b"" if n in special else token for n, token in enumerate(tokenizer.token_bytes())]
 
 
-def compile_terms(terms: Terms, vocabulary: Vocabulary) -> TermMatcher:
+def compile_terms(terms: Terms, vocabulary: native.Vocabulary) -> native.TermMatcher:
     allowed = set(map(fold_characters, terms.allowed))
     spellings = {
         spelling
@@ -93,4 +93,4 @@ def compile_terms(terms: Terms, vocabulary: Vocabulary) -> TermMatcher:
         for form in forms(term, allowed)
         for spelling in _spellings(form, vocabulary)
     }
-    return TermMatcher(vocabulary, sorted(spellings), list(terms.allowed))
+    return native.TermMatcher(vocabulary, sorted(spellings), list(terms.allowed))

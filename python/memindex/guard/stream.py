@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from memindex._core.guard import TermMatcher
+from memindex._core import guard as native
 from memindex.errors import ArgumentTypeError, Error
 from memindex.guard.copies import Corpus
 from memindex.text import repair
@@ -28,7 +28,7 @@ class StreamFilter:
     """
 
     def __init__(
-        self, matcher: TermMatcher | None, corpus: Corpus | None, prompt: str, redact: bool
+        self, matcher: native.TermMatcher | None, corpus: Corpus | None, prompt: str, redact: bool
     ) -> None:
         self.stopped = False
         """Whether it has ended the output, so that the request can be cancelled."""

@@ -39,7 +39,7 @@ class Trial:
         self.tokenizer: Tokenizer | None = self._pretrained and load_tokenizer(self._pretrained[1])
 
     def answers(self, prompt: str, bias: Bias, guard: Guard, may_decline: bool) -> Answers:
-        if self.tokenizer and self.tokenizer.fingerprint != guard.tokenizer.fingerprint:
+        if self.tokenizer and not self.tokenizer.shares_vocabulary(guard.tokenizer):
             raise ArgumentError(f"{guard.tokenizer.name} is not the tokenizer of {self._name}")
         system = MAY_DECLINE if may_decline else None
         plain = _answer(self._model(None), prompt)
@@ -53,7 +53,7 @@ class Trial:
     def _model(self, system: str | None, bias: Bias | None = None) -> Model:
         options: dict[str, Any] = {"chat": self._chat, "system": system}
         if self._pretrained:
-            return LocalModel(self._pretrained, self._sampling, batch_size=1, **options)
+            return LocalModel(self._name, self._pretrained, self._sampling, batch_size=1, **options)
         assert self._connection
         extra_body = {"logit_bias": bias.logit_bias} if bias else {}
         connection = replace(self._connection, extra_body=extra_body)

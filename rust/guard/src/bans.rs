@@ -25,12 +25,7 @@ struct State {
 impl TermBans {
     pub fn new(vocabulary: Arc<Vocabulary>, trie: Arc<Trie>) -> TermBans {
         let by_node = (0..trie.size()).map(|_| OnceLock::new()).collect();
-        TermBans {
-            vocabulary,
-            trie,
-            by_run: Default::default(),
-            by_node,
-        }
+        TermBans { vocabulary, trie, by_run: Default::default(), by_node }
     }
 
     /// In no order, and perhaps with repeats.
@@ -54,18 +49,9 @@ impl TermBans {
             broken.run = Run::Neither;
             self.at_character_start(&broken)
         };
-        banned.retain(|&id| {
-            !self
-                .vocabulary
-                .bytes(id)
-                .first()
-                .is_some_and(|&b| is_continuation(b))
-        });
-        banned.extend(self.select(
-            &state,
-            self.vocabulary.continuations().iter().copied(),
-            true,
-        ));
+        banned
+            .retain(|&id| !self.vocabulary.bytes(id).first().is_some_and(|&b| is_continuation(b)));
+        banned.extend(self.select(&state, self.vocabulary.continuations().iter().copied(), true));
         banned
     }
 
@@ -90,21 +76,13 @@ impl TermBans {
         if node.midway {
             return self.select(&state, self.vocabulary.ids(), false);
         }
-        let firsts = node
-            .edges
-            .iter()
-            .map(|edge| edge.0)
-            .chain(node.after_gap.then_some(GAP));
+        let firsts = node.edges.iter().map(|edge| edge.0).chain(node.after_gap.then_some(GAP));
         let ids = firsts.flat_map(|first| self.vocabulary.starting_with(first));
         self.select(&state, ids.copied(), false)
     }
 
     fn resume(&self, node: NodeId) -> Walk {
-        Walk {
-            node,
-            start: 0,
-            debt: self.trie.node(node).midway.then_some(0),
-        }
+        Walk { node, start: 0, debt: self.trie.node(node).midway.then_some(0) }
     }
 
     fn select(&self, from: &State, ids: impl Iterator<Item = u32>, starts: bool) -> Box<[u32]> {

@@ -32,15 +32,7 @@ impl TermFilter {
             scanner.push(&trie, symbol, 0, |_, _| ());
         }
         let (held, terms) = (Vec::new(), Vec::new());
-        TermFilter {
-            trie,
-            scanner,
-            held,
-            released: 0,
-            terms,
-            in_cut: false,
-            in_cut_word: false,
-        }
+        TermFilter { trie, scanner, held, released: 0, terms, in_cut: false, in_cut_word: false }
     }
 
     pub fn feed(&mut self, text: &str) -> Vec<Piece> {
@@ -68,10 +60,7 @@ impl TermFilter {
 
     fn scan(&mut self, symbol: Symbol) {
         let (position, terms) = (self.released + self.held.len(), &mut self.terms);
-        self.scanner
-            .push(&self.trie, symbol, position, |first, last| {
-                terms.push((first, last))
-            });
+        self.scanner.push(&self.trie, symbol, position, |first, last| terms.push((first, last)));
     }
 
     fn release(&mut self, count: usize) -> Vec<Piece> {

@@ -30,11 +30,7 @@ impl Scanner {
         found: impl FnMut(usize, usize),
     ) {
         if !self.run.continues(symbol.kind) && trie.node(ROOT).child(symbol).is_some() {
-            self.walks.push(Walk {
-                node: ROOT,
-                start: position,
-                debt: None,
-            });
+            self.walks.push(Walk { node: ROOT, start: position, debt: None });
         }
         self.advance(trie, symbol, position, found);
     }
@@ -79,10 +75,7 @@ impl Scanner {
 
     /// Of two walks at one node the earlier stays, so their number is bounded.
     fn keep(&mut self, first_new: usize, walk: Walk) {
-        if self.walks[first_new..]
-            .iter()
-            .all(|kept| kept.node != walk.node)
-        {
+        if self.walks[first_new..].iter().all(|kept| kept.node != walk.node) {
             self.walks.push(walk);
         }
     }

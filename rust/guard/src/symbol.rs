@@ -23,10 +23,8 @@ pub struct Symbol {
     pub character: char,
 }
 
-pub const INVISIBLE: Symbol = Symbol {
-    kind: Kind::Invisible,
-    character: char::REPLACEMENT_CHARACTER,
-};
+pub const INVISIBLE: Symbol =
+    Symbol { kind: Kind::Invisible, character: char::REPLACEMENT_CHARACTER };
 
 /// What the text so far ends in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -101,8 +99,7 @@ pub fn fold(character: char, mut each: impl FnMut(Symbol)) {
 
 pub fn symbols(text: &str) -> Vec<Symbol> {
     let mut all = Vec::with_capacity(text.len());
-    text.chars()
-        .for_each(|c| fold(c, |symbol| all.push(symbol)));
+    text.chars().for_each(|c| fold(c, |symbol| all.push(symbol)));
     all
 }
 
@@ -115,11 +112,7 @@ pub fn last_word(symbols: &[Symbol]) -> &[Symbol] {
         }
         run = run.then(symbol.kind);
     }
-    if run == Run::Neither {
-        &[]
-    } else {
-        &symbols[start..]
-    }
+    if run == Run::Neither { &[] } else { &symbols[start..] }
 }
 
 pub fn spell(symbols: &[Symbol]) -> String {

@@ -10,10 +10,7 @@ pub type NodeId = u32;
 pub const ROOT: NodeId = 0;
 
 /// The edge that any run of gaps takes. Other gap characters, as in "A*", are edges like any other.
-pub const GAP: Symbol = Symbol {
-    kind: Kind::Gap,
-    character: ' ',
-};
+pub const GAP: Symbol = Symbol { kind: Kind::Gap, character: ' ' };
 
 #[derive(Default)]
 pub struct Node {
@@ -30,8 +27,7 @@ pub struct Node {
 
 impl Node {
     fn find(&self, symbol: Symbol) -> Result<usize, usize> {
-        self.edges
-            .binary_search_by_key(&symbol.character, |edge| edge.0.character)
+        self.edges.binary_search_by_key(&symbol.character, |edge| edge.0.character)
     }
 
     pub fn child(&self, symbol: Symbol) -> Option<NodeId> {
@@ -47,18 +43,11 @@ pub struct Trie {
 impl Trie {
     /// In a spelling, one space stands for any run of gaps. An allowed word has no spaces.
     pub fn new(vocabulary: &Vocabulary, spellings: &[String], allowed: &[String]) -> Trie {
-        let mut trie = Trie {
-            nodes: vec![Node::default()],
-            depth: 0,
-        };
+        let mut trie = Trie { nodes: vec![Node::default()], depth: 0 };
         let mut allowed: Vec<String> = allowed.iter().map(|word| spell(&visible(word))).collect();
         allowed.sort_unstable();
         let mut allowed_paths = Vec::new();
-        for spelling in spellings
-            .iter()
-            .map(|text| visible(text))
-            .filter(|s| !s.is_empty())
-        {
+        for spelling in spellings.iter().map(|text| visible(text)).filter(|s| !s.is_empty()) {
             let end = trie.insert(ROOT, 0, &spelling).pop().unwrap_or(ROOT);
             trie.nodes[end as usize].completes = true;
             let mut excuse = |word: &str, stem: &str| {
@@ -78,9 +67,7 @@ impl Trie {
             }
             for stem in [word, whole].iter().filter(|stem| !stem.is_empty()) {
                 let first = allowed.partition_point(|word| word < stem);
-                let longer = allowed[first..]
-                    .iter()
-                    .take_while(|word| word.starts_with(stem));
+                let longer = allowed[first..].iter().take_while(|word| word.starts_with(stem));
                 allowed_paths.extend(longer.map(|word| excuse(word, stem)));
             }
         }
@@ -100,10 +87,7 @@ impl Trie {
                 Ok(edge) => parent.edges[edge].1,
                 Err(place) => {
                     parent.edges.insert(place, (symbol, new));
-                    self.nodes.push(Node {
-                        after_gap: symbol == GAP,
-                        ..Node::default()
-                    });
+                    self.nodes.push(Node { after_gap: symbol == GAP, ..Node::default() });
                     new
                 }
             };

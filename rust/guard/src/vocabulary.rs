@@ -47,17 +47,16 @@ impl Vocabulary {
         }
         words.sort_unstable();
         words.dedup();
-        Vocabulary {
-            tokens,
-            words,
-            by_first,
-            continuations,
-            solid,
-        }
+        Vocabulary { tokens, words, by_first, continuations, solid }
     }
 
     pub fn bytes(&self, id: u32) -> &[u8] {
         self.tokens.get(id as usize).map_or(&[], |token| token)
+    }
+
+    /// The text of `ids`, as UTF-8 that may be broken.
+    pub fn spell(&self, ids: &[u32]) -> Vec<u8> {
+        Vec::from_iter(ids.iter().map(|&id| self.bytes(id))).concat()
     }
 
     /// Whether some entry is this word, in any case or form.
@@ -71,16 +70,12 @@ impl Vocabulary {
 
     pub(crate) fn words_from(&self, prefix: &str) -> impl Iterator<Item = &String> {
         let first = self.words.partition_point(|word| word.as_str() < prefix);
-        self.words[first..]
-            .iter()
-            .take_while(move |word| word.starts_with(prefix))
+        self.words[first..].iter().take_while(move |word| word.starts_with(prefix))
     }
 
     /// At least the tokens whose first visible symbol is this one.
     pub(crate) fn starting_with(&self, symbol: Symbol) -> &[u32] {
-        self.by_first
-            .get(&bucket(symbol))
-            .map_or(&[], Vec::as_slice)
+        self.by_first.get(&bucket(symbol)).map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn continuations(&self) -> &[u32] {
@@ -91,10 +86,7 @@ impl Vocabulary {
     pub(crate) fn tail<'a>(&self, ids: &'a [u32], count: usize) -> &'a [u32] {
         let mut seen = 0;
         let start = ids.iter().rposition(|&id| {
-            seen += self
-                .solid
-                .get(id as usize)
-                .map_or(0, |&solid| solid as usize);
+            seen += self.solid.get(id as usize).map_or(0, |&solid| solid as usize);
             seen > count
         });
         &ids[start.unwrap_or(0)..]
@@ -102,9 +94,5 @@ impl Vocabulary {
 }
 
 fn bucket(symbol: Symbol) -> char {
-    if symbol.kind == Kind::Gap {
-        ' '
-    } else {
-        symbol.character
-    }
+    if symbol.kind == Kind::Gap { ' ' } else { symbol.character }
 }

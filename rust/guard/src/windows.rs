@@ -45,25 +45,16 @@ pub fn probes<'a>(
     reaches: &[usize],
     spacing: &[u8],
 ) -> Windows {
-    let has = |id: u32, flag: u8| {
-        spacing
-            .get(id as usize)
-            .is_some_and(|flags| flags & flag != 0)
-    };
+    let has = |id: u32, flag: u8| spacing.get(id as usize).is_some_and(|flags| flags & flag != 0);
     let mut windows = Windows::default();
     for (number, text) in texts.enumerate() {
         let earliest = text.len().saturating_sub(UNSETTLED);
         let starts_word =
             |&at: &usize| has(text[at], SPACE_FIRST) && !has(text[at - 1], SPACE_LAST);
-        let settled = (earliest + 1..text.len())
-            .rfind(starts_word)
-            .unwrap_or(earliest);
+        let settled = (earliest + 1..text.len()).rfind(starts_word).unwrap_or(earliest);
         for (level, &reach) in reaches.iter().enumerate() {
             if let Some(start) = text.len().checked_sub(reach) {
-                windows.add(
-                    number * reaches.len() + level,
-                    &text[start.min(settled)..settled],
-                );
+                windows.add(number * reaches.len() + level, &text[start.min(settled)..settled]);
             }
         }
     }
@@ -76,11 +67,8 @@ mod tests {
 
     #[test]
     fn fresh_windows_end_past_the_shared_tokens() {
-        let texts: [(&[u32], &[u32]); 3] = [
-            (&[1, 2, 3, 4], &[1, 2, 3, 5, 6]),
-            (&[1], &[1, 2]),
-            (&[7, 8, 9], &[7, 8, 9]),
-        ];
+        let texts: [(&[u32], &[u32]); 3] =
+            [(&[1, 2, 3, 4], &[1, 2, 3, 5, 6]), (&[1], &[1, 2]), (&[7, 8, 9], &[7, 8, 9])];
         let windows = fresh(texts.into_iter(), 3);
         assert_eq!(windows.tokens, [2, 3, 5, 3, 5, 6]);
         assert_eq!(windows.owners, [0, 0]);
