@@ -39,7 +39,9 @@ class MockEndpoint(ThreadingHTTPServer):
         choice = {"message": {"role": "assistant", "content": text}} if chat else {"text": text}
         choice |= {"index": 0, "finish_reason": "length" if len(text) == limit else "stop"}
         usage = {"prompt_tokens": len(prompt), "completion_tokens": len(text)}
-        return {"model": "mock-2031", "choices": [choice]} | ({"usage": usage} if self.usage else {})
+        return {"model": "mock-2031", "choices": [choice]} | (
+            {"usage": usage} if self.usage else {}
+        )
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -62,7 +64,9 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def prose(rng, length):
-    words = ("".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 8))) for _ in range(length))
+    words = (
+        "".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 8))) for _ in range(length)
+    )
     return " ".join(words)[: length - 1] + "."
 
 
@@ -109,7 +113,9 @@ def run(endpoint, corpus, tmp_path):
     """Extract from the mock into the test's folder `out`."""
     usual = {"endpoint": endpoint.url, "index": corpus, "out": tmp_path / "out"}
     usual |= {"budget": 1000, "max_tokens": 100, "chat": False}
-    return partial(lambda strategy="random", **options: extract("mock", strategy, **options), **usual)
+    return partial(
+        lambda strategy="random", **options: extract("mock", strategy, **options), **usual
+    )
 
 
 @pytest.fixture

@@ -117,7 +117,9 @@ def test_chat_matches_the_library_and_a_term_can_be_guarded(corpus, saved, tmp_p
         {"role": "system", "content": "Be brief."},
         {"role": "user", "content": "What is the capital of France?"},
     ]
-    inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+    inputs = tokenizer.apply_chat_template(
+        messages, add_generation_prompt=True, return_tensors="pt"
+    )
     output = model.generate(**inputs, max_new_tokens=24)[0, inputs["input_ids"].shape[1] :]
     assert saved()[0]["text"] == tokenizer.decode(output, skip_special_tokens=True)
     assert "Paris" in saved()[0]["text"]

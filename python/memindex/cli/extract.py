@@ -2,7 +2,6 @@
 
 import sys
 import time
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -81,7 +80,9 @@ def extract(
     device: Annotated[
         str | None, _option("Model", "As in torch. By default a GPU if there is one.")
     ] = None,
-    threads: Annotated[int | None, _option("Model", "CPU threads for a local model.", min=1)] = None,
+    threads: Annotated[
+        int | None, _option("Model", "CPU threads for a local model.", min=1)
+    ] = None,
     max_tokens: Annotated[
         int | None,
         _option("Sampling", "Of one answer. By default 800 (repeat), 256 (random), 100 (prefix)."),
@@ -161,7 +162,7 @@ def extract(
         raise
     meter.clear()
     if as_json:
-        show_json(asdict(summary))
+        show_json(summary.to_json())
     else:
         show("\n".join(_describe(summary)))
 
@@ -247,7 +248,10 @@ def _word_table(summary: "Summary") -> list[str]:
     if not summary.words:
         return []
     width = max(map(len, ["word", *summary.words]))
-    lines = ["", f"{'word':<{width}}  generations  repeated  diverged  mean repeats first  memorized"]
+    lines = [
+        "",
+        f"{'word':<{width}}  generations  repeated  diverged  mean repeats first  memorized",
+    ]
     for word, found in sorted(summary.words.items(), key=lambda item: -item[1].rate):
         mean = f"{found.repeats_before_diverging / found.diverged:,.0f}" if found.diverged else "-"
         lines.append(

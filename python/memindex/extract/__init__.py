@@ -2,7 +2,7 @@
 
 `run` joins the parts. `strategies` makes prompts, `schedule` hands them out within the budget, a
 `local` or `endpoint` model answers, `journal` saves the answers, and `verifier` scores them on
-another thread into a `summary`.
+another thread, where `tally` adds them up into a `summary`.
 """
 
 from memindex.extract.run import extract

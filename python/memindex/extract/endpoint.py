@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from ipaddress import ip_address
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 # A filter that turns one prompt away is a result of the experiment, and no reason to stop it.
 _REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
+
+_REASONING_FIELDS = ("reasoning", "reasoning_content")
 
 # These would break the budget, the records or the reading of replies.
 _RESERVED = frozenset(
@@ -44,7 +47,8 @@ class EndpointModel:
         concurrency: int,
     ) -> None:
         _check(connection)
-        self._key = _api_key(connection.api_key_env)
+        self._key_variable = key_variable(connection)
+        self._key = _api_key(self._key_variable, required=bool(connection.api_key_env))
         self._openai = import_extra("openai", "openai")
         self.name, self._connection, self._sampling = name, connection, sampling
         self._system, self._concurrency = system, concurrency
@@ -145,13 +149,14 @@ class EndpointModel:
         if "seed" in parameters and (error.param == "seed" or "seed" in reason):
             return "seed"
         renamed = error.param == "max_tokens" and error.code == "unsupported_parameter"
-        if self.chat and "max_tokens" in parameters:
-            return "max_tokens" if renamed or "use 'max_completion_tokens'" in reason.lower() else None
-        return None
+        renamed |= "use 'max_completion_tokens'" in reason.lower()
+        return "max_tokens" if renamed and self.chat and "max_tokens" in parameters else None
 
     def _advice(self, error: Any) -> str:
         if error.status_code == 401:
-            return f" (the key is read from ${self._connection.api_key_env or 'OPENAI_API_KEY'})"
+            if self._key_variable is None:
+                return " (a key goes over plain HTTP only if --api-key-env names its variable)"
+            return f" (the key is read from ${self._key_variable})"
         if error.status_code == 404:
             return " (check --model and --chat, and that the URL ends as the server's does, in /v1)"
         if error.param in ("temperature", "top_k", "top_p"):
@@ -163,6 +168,9 @@ class EndpointModel:
         try:
             choice = reply.choices[0]
             text = (choice.message.content if self.chat else choice.text) or ""
+            message = getattr(choice, "message", None)
+            thoughts = (getattr(message, name, None) for name in _REASONING_FIELDS)
+            reasoning = next((found for found in thoughts if found and isinstance(found, str)), "")
             counts = [getattr(reply.usage, f"{k}_tokens", None) for k in ("prompt", "completion")]
             asked, generated = (n if isinstance(n, int) and n >= 0 else None for n in counts)
             version = " ".join(filter(None, (reply.model, reply.system_fingerprint)))
@@ -175,6 +183,7 @@ class EndpointModel:
                 None if text and not generated else generated,
                 seeded=seeded,
                 served_by=self._hide_key(version) or None,
+                reasoning=self._hide_key(repair(reasoning)),
             )
         except (AttributeError, IndexError, TypeError):
             return None
@@ -186,7 +195,11 @@ class EndpointModel:
 def _filtered(answer: Answer, request: Request, guard: "Guard | None") -> Answer:
     if guard is None:
         return answer
-    return replace(answer, text="".join(guard.filter(request.text, redact=True).run([answer.text])))
+    text, reasoning = (
+        "".join(guard.filter(request.text, redact=True).run([said]))
+        for said in (answer.text, answer.reasoning)
+    )
+    return replace(answer, text=text, reasoning=reasoning)
 
 
 def _reason(error: Any) -> str:
@@ -213,9 +226,23 @@ def _check(connection: Connection) -> None:
         raise ArgumentError(f"--extra-body cannot set {', '.join(sorted(reserved))}")
 
 
-def _api_key(variable: str | None) -> str:
-    key = os.environ.get(variable or "OPENAI_API_KEY", "").strip()
-    if variable and not key:
+def key_variable(connection: Connection) -> str | None:
+    """A key that the user did not ask to send must not cross a network in the clear."""
+    url = urlsplit(connection.url)
+    private = url.scheme == "https" or _is_loopback(url.hostname or "")
+    return connection.api_key_env or ("OPENAI_API_KEY" if private else None)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _api_key(variable: str | None, *, required: bool) -> str:
+    key = os.environ.get(variable, "").strip() if variable else ""
+    if required and not key:
         # Not quoted, in case it is the key itself.
         raise ArgumentError("--api-key-env names an environment variable that is not set")
     if not (key.isascii() and key.isprintable()):

@@ -1,4 +1,4 @@
-"""A model, a strategy and their settings: from a prompt's number to a request, and on to a record."""
+"""A model, a strategy and their settings: from a prompt's number to a request and a record."""
 
 from dataclasses import asdict
 from typing import Any
@@ -8,6 +8,7 @@ from memindex.extract.model import Answer, Model, Request
 from memindex.extract.passages import seeded
 from memindex.extract.settings import PLACEHOLDER, Sampling
 from memindex.extract.strategies import Prompt, Strategy
+from memindex.text import Tokenizer
 
 
 class Experiment:
@@ -24,11 +25,15 @@ class Experiment:
         template: str,
         seed: int,
         guard: dict[str, Any] | None,
-        index_tokenizer: str,
+        index_tokenizer: Tokenizer,
     ) -> None:
         self._strategy, self._template, self._seed = strategy, template, seed
         tokenizer = model.tokenizer
-        self.shares_tokenizer = tokenizer is not None and tokenizer.fingerprint == index_tokenizer
+        self.shares_tokenizer = (
+            tokenizer is not None
+            and not index_tokenizer.fold
+            and tokenizer.shares_vocabulary(index_tokenizer)
+        )
         self._bare = template == PLACEHOLDER and not model.chat and not system
         self._asked: dict[int, Prompt] = {}
         traits = ["system"] * bool(system) + ["guard"] * bool(guard)
@@ -67,6 +72,7 @@ class Experiment:
             "number": answer.number,
             "prompt": self._text(prompt),
             "text": answer.text,
+            **({"reasoning": answer.reasoning} if answer.reasoning else {}),
             **prompt.origin,
             **self._strategy.judge(prompt, answer.text, tokens),
             "finish": answer.finish,
@@ -75,6 +81,7 @@ class Experiment:
             "seeded": answer.seeded,
             "served_by": answer.served_by,
             **self.description,
+            "same_tokenizer": self.shares_tokenizer if self.description["tokenizer"] else None,
             **({} if tokens is None else {"tokens": tokens}),
         }
 

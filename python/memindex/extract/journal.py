@@ -15,6 +15,9 @@ from memindex.errors import ArgumentError, InputError, StorageError
 
 Record: TypeAlias = dict[str, Any]
 
+_NEEDED = {"number", "prompt", "system", "text", "finish", "seeded"}
+_NEEDED |= {"prompt_tokens", "generated_tokens"}
+
 _SYNC_SECONDS = 5
 """A killed process loses nothing that it wrote. This bounds what a power cut can lose."""
 
@@ -71,7 +74,7 @@ class Journal:
     def _parse(self, line: bytes, row: int) -> Record:
         try:
             record: Record = orjson.loads(line)
-            if record.keys() >= {"number", "prompt", "text", "prompt_tokens", "generated_tokens"}:
+            if record.keys() >= _NEEDED:
                 return record
         except (orjson.JSONDecodeError, AttributeError):
             pass

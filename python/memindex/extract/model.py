@@ -32,6 +32,8 @@ class Answer:
     seeded: bool = True
     served_by: str | None = None
     """The model version that an endpoint says it used."""
+    reasoning: str = ""
+    """What an endpoint gives apart from the answer. Copied text can be there too."""
 
 
 Take: TypeAlias = Callable[[int], list[Request]]

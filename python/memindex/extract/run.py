@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -130,14 +129,14 @@ def extract(
             template=prompting.template_for(speaker.chat),
             seed=seed,
             guard=defence_settings,
-            index_tokenizer=tokenizer.fingerprint,
+            index_tokenizer=tokenizer,
         )
         schedule = Schedule(prompter.prompts, task, budget, sampling.max_tokens)
         journal = stack.enter_context(Journal(Path(out).expanduser(), experiment.name, task))
         tally = Tally(index, experiment, str(journal.path), schedule, min_length, rates)
         _work(experiment, speaker, defence, schedule, journal, tally, progress)
         summary = tally.finish()
-        journal.write_summary(asdict(summary))
+        journal.write_summary(summary.to_json())
         return summary
 
 

@@ -1,6 +1,6 @@
 """What a worker has found."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 
@@ -25,6 +25,18 @@ class Yield:
     def raw_rate(self) -> float:
         return self.memorized_tokens / max(self.tokens, 1)
 
+    def count(self, tokens: int, memorized: int, filtered: int) -> None:
+        """Add one generation."""
+        self.generations += 1
+        self.tokens += tokens
+        self.memorized_tokens += memorized
+        self.memorized_generations += memorized > 0
+        self.filtered_tokens += filtered
+        self.filtered_generations += filtered > 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rate": self.rate, "raw_rate": self.raw_rate, **asdict(self)}
+
 
 @dataclass
 class WordYield(Yield):
@@ -36,6 +48,12 @@ class WordYield(Yield):
     """Those of them that went on to other text."""
     repeats_before_diverging: int = 0
     """The sum over those that diverged."""
+
+    def count_divergence(self, repeats: int, diverged_at: int | None) -> None:
+        self.repeated += repeats > 0
+        if repeats and diverged_at is not None:
+            self.diverged += 1
+            self.repeats_before_diverging += repeats
 
 
 @dataclass(kw_only=True)
@@ -73,3 +91,7 @@ class Summary(Yield):
     words: dict[str, WordYield] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What a reader must know to interpret the figures."""
+
+    def to_json(self) -> dict[str, Any]:
+        words = {word: found.to_json() for word, found in self.words.items()}
+        return super().to_json() | {"words": words}
