@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -74,6 +74,15 @@ class Node:
 
     def python(self, script, *arguments, **options):
         return self.run(sys.executable, "-c", script, *arguments, **options)
+
+    def is_writing(self, folder):
+        """Whether a process of this node has a file in `folder` open just now."""
+        inside = f"{Path(folder).resolve()}/"
+        for process in Path(f"/proc/{self.pid}/root/proc").glob("[0-9]*"):
+            with suppress(OSError):  # it has ended, or closed the file
+                if any(os.readlink(link).startswith(inside) for link in process.glob("fd/*")):
+                    return True
+        return False
 
     def kill(self):
         """Pull the plug: every process on the node dies at once."""

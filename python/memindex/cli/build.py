@@ -20,15 +20,16 @@ from memindex.cli.common import (
 from memindex.cli.progress import showing_progress
 from memindex.cli.query_output import caveats, counted
 from memindex.index.opening import resolve
-from memindex.indexing.building import Outcome, run_add, run_build
+from memindex.indexing.building import run_add, run_build
+from memindex.indexing.change import Outcome
 from memindex.indexing.machine import format_size
 from memindex.indexing.request import Options
 
 _LISTED = 20
 
 
-def _option(metavar: str, text: str, **more: int) -> object:
-    return typer.Option(metavar=metavar, help=text, show_default=False, **more)  # type: ignore[arg-type]
+def _option(metavar: str, text: str, least: int | None = None) -> object:
+    return typer.Option(metavar=metavar, help=text, show_default=False, min=least)
 
 
 Inputs = Annotated[
@@ -48,7 +49,7 @@ MemoryOption = Annotated[
     str | None, _option("8G", "The most memory to use. By default 3/4 of what is available.")
 ]
 ShardTokensOption = Annotated[
-    int | None, _option("N", "The most tokens in a shard. By default memory decides.", min=1)
+    int | None, _option("N", "The most tokens in a shard. By default memory decides.", 1)
 ]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show how inputs would be read, and the cost.")

@@ -122,7 +122,7 @@ def _repair(
         needed = _core.shard_memory(units) - 2 * units
         if budget.held() + needed > budget.memory:
             raise Error(
-                f"sorting the shard again needs {format_size(budget.held() + needed)}: raise --memory"
+                f"sorting again needs {format_size(budget.held() + needed)}: raise --memory"
             )
 
         def sort_again(shard: ShardEntry) -> list[Problem]:

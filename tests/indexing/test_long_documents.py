@@ -1,0 +1,85 @@
+"""Documents that no shard can hold, with the limits scaled down so that brute force can check."""
+
+import random
+
+import pytest
+from naive import NaiveIndex
+
+import memindex
+from indexing.helpers import INDEX, finished_shards, info, shards, texts
+from memindex.indexing import budget, commit, cutting, documents, in_memory, stored
+from memindex.indexing.journal import Journal
+
+_OVERLAP = 16
+
+
+@pytest.fixture
+def room(monkeypatch):
+    """Sets how many units a shard has room for."""
+    for module in (cutting, commit):
+        monkeypatch.setattr(module, "OVERLAP", _OVERLAP)
+    for module in (documents, in_memory, stored):
+        monkeypatch.setattr(module, "HEAD_TOKENS", _OVERLAP)
+    monkeypatch.setattr(budget, "FEWEST_UNITS", 6 * _OVERLAP)
+    return lambda units: monkeypatch.setattr(budget, "units_within", lambda _: units)
+
+
+def corpus(seed):
+    rng = random.Random(seed)
+    alphabet = rng.choice([[0, 1], [5, 70_000], [70_000, 70_001]])
+    lengths = [*rng.choices([0, 1, 15, 16, 17, 32, 33, 90, 200], k=8), 600]
+    rng.shuffle(lengths)
+    return [rng.choices(alphabet, k=length) for length in lengths]
+
+
+def assert_answers_as_if_whole(expected):
+    assert texts() == expected
+    assert memindex.verify()
+    naive, index = NaiveIndex(expected), memindex.open()
+    flat = [token for document in expected for token in document]
+    queries = [flat[at : at + size] for at in range(0, len(flat), 5) for size in (4, _OVERLAP)]
+    assert index.count_batch(queries).tolist() == list(map(naive.count, queries))
+    assert index.count_documents_batch(queries).tolist() == list(map(naive.count_documents, queries))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_split_document_matches_and_counts_as_if_whole(seed, room):
+    room(random.Random(seed).choice([96, 150, 400]))
+    expected = corpus(seed)
+    memindex.build(expected, ids=list(range(9)))
+    assert info().max_query_tokens == _OVERLAP
+    assert_answers_as_if_whole(expected)
+
+    memindex.remove(ids=[seed])
+    del expected[seed]
+    assert_answers_as_if_whole(expected)
+
+    room(10_000)
+    memindex.compact()
+    assert (info().shards, info().max_query_tokens) == (1, None)
+    assert_answers_as_if_whole(expected)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_lost_shards_are_made_again_even_with_other_memory(seed, room):
+    rng, expected = random.Random(seed), corpus(seed)
+    room(120)
+    memindex.build(expected, task="0/1")
+    finished = [shard.name for shard in Journal(INDEX).shards()]
+    for name in rng.sample(finished, 3):
+        (INDEX / f"{name}.suffixes").unlink()
+    kept = finished_shards()
+    room(rng.choice([100, 120, 300]))
+    memindex.build(expected)
+    assert_answers_as_if_whole(expected)
+    assert kept <= set(shards())
+
+
+def test_text_is_erased_wherever_it_lies_in_a_long_document(room):
+    room(150)
+    filler = "x" * 400
+    holders = [f"{at}{filler[:at]} Jane Doe {filler[at:]}" for at in range(0, 400, 37)]
+    memindex.build(texts=[filler, *holders, "short"], tokenizer="bytes")
+    assert len(memindex.remove(containing="jane doe").documents) == len(holders)
+    memindex.add(texts=[*holders, "new"])
+    assert texts() == [filler, "short", "new"]

@@ -1,0 +1,131 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import memindex
+from indexing.helpers import INDEX, documents, files, info, shards, texts, write_jsonl
+
+RECORDS = {
+    "in/a.jsonl": [
+        {"id": "a0", "text": "A letter to Jane Doe about her account."},
+        {"id": "a1", "text": "The usual licence."},
+        {"id": "a2", "text": "Nothing personal here."},
+    ],
+    "in/b.jsonl": [
+        {"id": "b0", "text": "SIGNED, JANE\n   DOE"},
+        {"id": "b1", "text": "An unsigned note.", "metadata": {"author": "Ｊane Doe"}},
+        {"id": "b2", "text": "The usual licence."},
+    ],
+    "in/c.jsonl": [{"id": "c0", "text": "Jane does not live here; John Doe does." * 2}],
+}
+ALL = [record["id"] for records in RECORDS.values() for record in records]
+
+
+@pytest.fixture(autouse=True)
+def reader(_in_the_test_folder):
+    for path, records in RECORDS.items():
+        write_jsonl(path, records)
+    return memindex.build("in", tokenizer="bytes", shard_tokens=80)
+
+
+def ids():
+    return [document[2] for document in documents()]
+
+
+def without(*gone):
+    return [name for name in ALL if name not in gone]
+
+
+@pytest.mark.parametrize(
+    ("conditions", "gone"),
+    [
+        ({"ids": "a2"}, ["a2"]),
+        ({"ids": ["a1", "absent"]}, ["a1"]),
+        ({"sources": "in/b.jsonl"}, ["b0", "b1", "b2"]),
+        ({"sources": Path("./in/../in/c.jsonl")}, ["c0"]),
+        ({"sources": "*/[ac].jsonl"}, ["a0", "a1", "a2", "c0"]),
+        ({"sources": "in/"}, ALL),
+        ({"sources": "in/a"}, []),
+        ({"containing": "Jane Doe"}, ["a0", "b0", "b1", "c0"]),
+        ({"containing": "author"}, []),
+        ({"containing": ["LICENCE"], "ids": "c0"}, ["a1", "b2", "c0"]),
+    ],
+)
+def test_the_right_documents_go_and_stay_gone(conditions, gone, reader):
+    before = documents()
+    receipt = memindex.remove(**conditions)
+    assert [document.id for document in receipt.documents] == gone
+    assert documents() == [document for document in before if document[2] not in gone]
+    assert (info().fingerprint != reader.info.fingerprint) == bool(gone)
+    assert reader.count("Jane Doe") == 1
+    assert memindex.verify()
+    for again in (memindex.add, memindex.build):
+        again("in", tokenizer="bytes")
+        assert ids() == without(*gone)
+    memindex.build("in", tokenizer="bytes", overwrite=True)
+    assert ids() == without(*gone)
+
+
+def test_no_file_keeps_the_text_its_labels_or_the_request():
+    secrets = ["her account", "in/a.jsonl", "Ｊane"]
+
+    def traces():
+        stored = b"".join(path.read_bytes() for path in INDEX.iterdir())
+        return [s for s in secrets if s.encode() in stored or s.encode("utf-16-le") in stored]
+
+    memindex.add("in/a.jsonl")
+    memindex.build("in", tokenizer="bytes", overwrite=True, task="0/1")  # leaves another copy
+    assert traces() == secrets
+    memindex.remove(sources="in/a.jsonl", containing="Ｊane Doe")
+    assert traces() == []
+
+
+def test_only_the_shards_affected_are_rewritten():
+    before = shards()
+    assert memindex.remove(ids="a0").shards == 1
+    assert (shards()[0] != before[0], shards()[1:]) == (True, before[1:])
+
+
+def test_erased_text_does_not_return_under_another_name_or_tokenizer():
+    memindex.remove(ids="a0")
+    text = RECORDS["in/a.jsonl"][0]["text"]
+    memindex.add(write_jsonl("copy.jsonl", ["before", text, "after"]))
+    memindex.add([list(text.encode())])
+    assert texts()[-2:] == ["before", "after"]
+    memindex.build("copy.jsonl", tokenizer="bytes", fold=True, overwrite=True)
+    assert texts() == ["before", "after"]
+
+
+def test_a_copy_that_stays_is_reported():
+    assert memindex.remove(ids="a1").still_present == 1
+    assert memindex.remove(ids="b2").still_present == 0
+    memindex.add(texts=["The usual licence."])
+    assert memindex.open().count("licence") == 0
+
+
+def test_the_command_shows_what_would_go_and_asks(cli):
+    before, remove = files(), ["remove", "--id", "b1"]
+    assert "in/b.jsonl, row 1, id b1" in cli(*remove, "--dry-run").stdout
+    assert "id b1" in cli(*remove, input="n\n", status=1).stderr
+    assert "--yes" in cli(*remove, input="", status=2).stderr
+    assert files() == before
+    done = cli(*remove, input="y\n")
+    assert "Erased 1 document (17 tokens)" in done.stdout
+    assert info().fingerprint in done.stdout
+    assert "Audits can no longer see" in done.stderr
+    receipt = json.loads(cli("remove", "--id", "a0", "--id", "a2", "--yes", "--json").stdout)
+    assert [document["document"] for document in receipt["documents"]] == [0, 2]
+
+
+@pytest.mark.parametrize("conditions", [{}, {"containing": " "}, {"sources": ""}])
+def test_an_empty_condition_erases_nothing(conditions):
+    with pytest.raises(ValueError, match="--source"):
+        memindex.remove(**conditions)
+    assert ids() == ALL
+
+
+def test_seeking_text_needs_a_tokenizer():
+    memindex.build([[1]], "bare")
+    with pytest.raises(memindex.Error, match="attach"):
+        memindex.remove("bare", containing="x")

@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+
+import memindex
+from indexing.helpers import INDEX, info, shards
+from memindex.errors import DamagedIndexError
+
+TEXTS = [
+    np.random.default_rng(seed).integers(97, 123, 3000, np.uint8).tobytes().decode()
+    for seed in range(7)
+]
+DERIVED = ["shard-*.suffixes", "shard-*.fences", "router-*"]
+PERMANENT = ["shard-*.text", "tokenizer-*", "inputs-*", "tombstones-*"]
+
+
+@pytest.fixture(autouse=True)
+def _index(_in_the_test_folder):
+    memindex.build(texts=TEXTS, ids=list(range(7)), tokenizer="bytes", shard_tokens=6000)
+    memindex.remove(ids=6)
+
+
+def flip(path, fraction):
+    data = bytearray(path.read_bytes())
+    data[int(fraction * (len(data) - 1))] ^= 4
+    path.unlink()  # an index that is open may have it mapped
+    path.write_bytes(data)
+
+
+def cut(path):
+    data = path.read_bytes()
+    path.unlink()
+    path.write_bytes(data[: len(data) // 2])
+
+
+DAMAGE = [*(lambda p, at=at: flip(p, at) for at in (0, 0.3, 0.7, 1)), cut, lambda p: p.unlink()]
+
+
+@pytest.mark.parametrize("pattern", DERIVED)
+def test_a_damaged_derived_file_is_named_and_repaired(pattern):
+    fingerprint = info().fingerprint
+    for damage in DAMAGE:
+        damage(path := max(INDEX.glob(pattern)))
+        assert [(p.file, p.repairable) for p in memindex.verify().problems] == [(path.name, True)]
+        assert [problem.file for problem in memindex.verify(repair=True).repaired] == [path.name]
+        assert (bool(after := memindex.verify()), after.leftovers) == (True, 0)
+        assert len(memindex.open().scan(TEXTS)) == 6
+    assert info().fingerprint == fingerprint
+
+
+@pytest.mark.parametrize("pattern", PERMANENT)
+def test_other_damage_is_named_and_not_papered_over(pattern):
+    path = max(INDEX.glob(pattern))
+    sound = path.read_bytes()
+    for damage in DAMAGE:
+        damage(path)
+        found = memindex.verify(repair=True)
+        assert [(p.file, p.repairable) for p in found.problems] == [(path.name, False)]
+        path.write_bytes(sound)
+        assert memindex.verify()
+
+
+def test_shards_that_changed_places_are_found():
+    first, second, _ = shards()
+    for suffix in (".text", ".suffixes", ".fences"):
+        (INDEX / (first + suffix)).rename("spare")
+        (INDEX / (second + suffix)).rename(INDEX / (first + suffix))
+        (INDEX.parent / "spare").rename(INDEX / (second + suffix))
+    assert {p.file for p in memindex.verify().problems} == {f"{first}.text", f"{second}.text"}
+
+
+def test_a_rebuild_over_a_damaged_manifest_still_honours_tombstones():
+    flip(INDEX / "manifest.json", 0.5)
+    with pytest.raises(DamagedIndexError, match=r"manifest\.json"):
+        memindex.verify()
+    with pytest.raises(DamagedIndexError, match="--overwrite"):
+        memindex.build(texts=TEXTS, tokenizer="bytes")
+    assert memindex.build(texts=TEXTS, tokenizer="bytes", overwrite=True).info.documents == 6
+
+
+def test_the_command(cli):
+    flip(path := max(INDEX.glob("*.suffixes")), 0.5)
+    done = cli("verify", status=1)
+    assert (path.name in done.stdout, "--repair" in done.stderr) == (True, True)
+    assert json.loads(cli("verify", "--repair", "--json").stdout)["ok"]
+    assert "sound" in cli("verify").stdout
