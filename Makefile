@@ -22,6 +22,13 @@ develop: $(VENV)/.installed
 demo: develop
 	$(BIN)/python examples/demo.py
 
+.PHONY: bench test-install
+bench: develop
+	$(BIN)/python -m bench $(ARGS)
+
+test-install: $(VENV)/.installed
+	$(BIN)/python tests/packaging/install.py $(ARGS)
+
 test: develop
 	cargo test --workspace --exclude memindex-bindings
 	$(BIN)/pytest -n auto

@@ -16,26 +16,29 @@ from bench import data, memory, peers
 from bench.cache import CACHE, folder_bytes, scratch
 from bench.engines import DisagreementError
 from bench.report import Report, options
-from bench.timing import MEMINDEX, run, timed
+from bench.timing import MEMINDEX, Run, machine_is_busy, run
 
 _TARGETS = {"prose": 10, "200m": 25}
 
 
-def time_infinigram(corpus: str) -> float:
+def build_infinigram(corpus: str) -> Run:
     with scratch() as folder:
         peers.write_infinigram_inputs(data.token_file(corpus), folder)
         environment = os.environ | {"PYTHONPATH": str(peers.site())}
-        elapsed = run(peers.infinigram_build_command(folder), env=environment).seconds
+        done = run(peers.infinigram_build_command(folder), env=environment)
         _check_same(folder / "table.0", peers.infinigram_folder(corpus) / "table.0")
-    return elapsed
+    return done
 
 
-def time_tokengrams(corpus: str) -> float:
-    build, tokens = peers.load_tokengrams().MemmapIndex.build, data.token_file(corpus)
+def build_tokengrams(corpus: str) -> Run:
     with scratch() as folder:
-        elapsed, _ = timed(lambda: build(str(tokens.path), str(folder / "table.idx")))
+        command = peers.tokengrams_build_command(data.token_file(corpus).path, folder / "table.idx")
+        done = run(command, env=os.environ | {"PYTHONPATH": str(peers.site() / "tokengrams")})
         _check_same(folder / "table.idx", peers.tokengrams_folder(corpus) / "table.idx")
-    return elapsed
+    return done
+
+
+_BUILDERS = {"infini-gram": build_infinigram, "tokengrams": build_tokengrams}
 
 
 def _check_same(own: Path, queried: Path) -> None:
@@ -43,14 +46,20 @@ def _check_same(own: Path, queried: Path) -> None:
         raise DisagreementError(f"the peer's own sort differs from {queried}")
 
 
-def peer_seconds(name: str, corpus: str, *, retime: bool) -> tuple[float, str]:
-    """The time of a peer's build, and a note if it is from an earlier run."""
-    kept = CACHE / "peers" / f"{name}-{corpus}-build.json"
-    if kept.exists() and not retime:
-        return json.loads(kept.read_text()), "peer timed in an earlier run"
-    elapsed = {"infini-gram": time_infinigram, "tokengrams": time_tokengrams}[name](corpus)
-    kept.write_text(json.dumps(elapsed))
-    return elapsed, ""
+def peer_seconds(name: str, corpus: str, *, retime: bool = False) -> tuple[float, str]:
+    """The time of a peer's build, and a note on how it was taken."""
+    path = CACHE / "peers" / f"{name}-{corpus}-build.json"
+    earlier = path.exists() and not retime
+    if not earlier:
+        busy = machine_is_busy()
+        done = _BUILDERS[name](corpus)
+        busy |= machine_is_busy()
+        path.write_text(json.dumps({"wall": done.seconds, "cpu": done.cpu_seconds, "busy": busy}))
+    kept = json.loads(path.read_text())
+    if kept["busy"]:
+        # Its wall time would flatter memindex.
+        return kept["cpu"] / os.cpu_count(), "peer estimated: its CPU time on a busy machine ÷ cores"
+    return kept["wall"], "peer timed in an earlier run" * earlier
 
 
 def command_seconds(command: Callable[[Path], Sequence[object]], repeats: int) -> float:
@@ -83,7 +92,15 @@ def main() -> None:
             against="bare sort and write",
             baseline=bare,
         )
-        for name in () if args.no_peers else ("infini-gram", "tokengrams"):
+        with scratch() as folder:
+            peak = run([*build, folder / "index"]).peak_bytes
+            with memindex.open(folder / "index") as index:
+                if index.info.tokens != tokens.tokens:
+                    raise DisagreementError(f"{index!r} was built from {tokens.tokens} tokens")
+            size = folder_bytes(folder / "index") / tokens.tokens
+        report.figure("peak resident memory", peak / tokens.tokens, "B a token")
+        report.figure("index size", size, "B a token", at_most=6.3)
+        for name in () if args.no_peers else _BUILDERS:
             elapsed, note = peer_seconds(name, args.corpus, retime=args.retime_peers)
             report.figure(
                 f"build from {millions:.0f} M tokens",
@@ -94,14 +111,6 @@ def main() -> None:
                 at_least=_TARGETS.get(args.corpus),
                 note=note,
             )
-        with scratch() as folder:
-            peak = run([*build, folder / "index"]).peak_bytes
-            with memindex.open(folder / "index") as index:
-                if index.info.tokens != tokens.tokens:
-                    raise DisagreementError(f"{index!r} was built from {tokens.tokens} tokens")
-            size = folder_bytes(folder / "index") / tokens.tokens
-        report.figure("peak resident memory", peak / tokens.tokens, "B a token")
-        report.figure("index size", size, "B a token", at_most=6.3)
 
 
 if __name__ == "__main__":

@@ -43,8 +43,9 @@ def figure_row(figure: Figure) -> list[str]:
 def section_text(section: Section, usual_hardware: str) -> str:
     header = ["Work", "memindex", "Against", "Times better", "Target", "Note"]
     hardware = "" if section.hardware == usual_hardware else f" on {section.hardware}"
+    busy = " **Other programs were running, so the times are rough.**" * section.busy
     return (
-        f"### {section.title}\n\n{section.setup}\nFrom `{section.command}`{hardware}.\n\n"
+        f"### {section.title}\n\n{section.setup}\nFrom `{section.command}`{hardware}.{busy}\n\n"
         + table(header, list(map(figure_row, section.figures)))
     )
 

@@ -93,6 +93,12 @@ def infinigram_build_command(folder: Path) -> list[object]:
     ]
 
 
+def tokengrams_build_command(tokens: Path, table: Path) -> list[object]:
+    """Run it with `site() / "tokengrams"` as PYTHONPATH, which gives the extension alone."""
+    program = "import sys, tokengrams; tokengrams.MemmapIndex.build(*sys.argv[1:])"
+    return [sys.executable, "-c", program, tokens, table]
+
+
 def _write_table(
     text: NDArray[Any], path: Path, entries: Callable[[NDArray[np.uint64]], NDArray[Any]]
 ) -> None:

@@ -13,6 +13,7 @@ from typing import Self
 
 from bench.cache import CACHE
 from bench.data import CORPORA
+from bench.timing import machine_is_busy
 
 RESULTS = Path(os.environ.get("MEMINDEX_BENCH_RESULTS") or CACHE / "results")
 
@@ -90,6 +91,9 @@ class Report:
 
     def __enter__(self) -> Self:
         print(f"\n{self.title}\n{self.setup}".rstrip(), flush=True)
+        self._busy = machine_is_busy()
+        if self._busy:
+            print("  (other programs are running, so these times are rough)", flush=True)
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -99,6 +103,7 @@ class Report:
                 "setup": self.setup,
                 "command": shlex.join(["python", "-m", _main_module(), *sys.argv[1:]]),
                 "hardware": hardware(),
+                "busy": self._busy,
                 "figures": list(map(asdict, self.figures)),
             }
             RESULTS.mkdir(parents=True, exist_ok=True)
@@ -137,6 +142,8 @@ class Section:
     command: str
     hardware: str
     figures: list[Figure]
+    busy: bool = True
+    """Whether other programs were running when it began."""
 
 
 def saved_sections(since: float = 0) -> list[Section]:

@@ -11,9 +11,9 @@ SECTIONS: dict[str, list[list[str]]] = {
     "interfaces": [[]],
     "service": [[]],
     "text": [[]],
-    "formats": [[]],
+    "reading": [[]],
     "scale": [[]],
     "audit": [[]],
     "guard": [[]],
-    "extraction": [[]],
+    "extract": [[]],
 }

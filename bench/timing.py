@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
@@ -40,11 +41,26 @@ def each(call: Callable[[Any], T], items: Sequence[Any]) -> Callable[[], list[T]
     return lambda: list(map(call, items))
 
 
+def machine_is_busy() -> bool:
+    """Whether other programs take over half a core while this one sleeps. False if unknown."""
+    statistics = Path("/proc/stat")
+
+    def busy_seconds() -> float:
+        user, nice, system = map(int, statistics.read_text().split(maxsplit=4)[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+    if not statistics.exists():
+        return False
+    before = busy_seconds()
+    elapsed, _ = timed(lambda: time.sleep(0.3))
+    return busy_seconds() - before > elapsed / 2
+
+
 class Run(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_bytes: int
-    """The largest resident set of the command or of one of its children, mapped files included."""
+    """The largest resident set of the command, mapped files included; at least the caller's own."""
     stdout: str
 
 
