@@ -268,3 +268,48 @@ class guard:
         texts: tuple[Tokens, Ints], reaches: Sequence[int], spacing: bytes
     ) -> tuple[Tokens, Ints, Ints]:
         """Likewise, the settled part of the last `reach` tokens, for each text and reach."""
+
+# The audit. `_Packed` is tokens and offsets; `_Spans` is generation, start and length, in order.
+
+_Packed: TypeAlias = tuple[Tokens, Ints]
+_Spans: TypeAlias = tuple[Ints, Ints, Ints]
+_Flags: TypeAlias = NDArray[np.bool_]
+
+class audit:
+    MAX_GAP: int  # the most tokens that one edit of a near copy skips
+
+    @staticmethod
+    def label_spans(
+        generations: _Packed, spans: _Spans, prompts: _Packed, min_length: int, echo: _Flags
+    ) -> list[Ints]:
+        """Of each span: the row that it repeats or its own, its hash, label and echoed tokens.
+
+        There is a prompt for each generation with a span. Echoed tokens are marked in `echo`.
+        """
+    @staticmethod
+    def covered(offsets: Ints, spans: _Spans, kept: _Flags, echo: _Flags) -> list[Ints]:
+        """Each generation's tokens in any span, and those in a kept span that are not echo."""
+    @staticmethod
+    def counting_share(text: str) -> float: ...
+    @staticmethod
+    def find_sensitive(text: str) -> list[tuple[int, int, int]]:
+        """Start, end and kind, in characters and ordered by start."""
+    @staticmethod
+    def extend(
+        copy: Tokens, source: Tokens, in_copy: int, in_source: int
+    ) -> list[tuple[int, int, int]]:
+        """The chain of equal runs through two equal tokens: start in each, and length."""
+    @final
+    class NgramCounter:
+        def __new__(cls, size: int, capacity: int) -> audit.NgramCounter: ...
+        def add(
+            self,
+            generations: _Packed,
+            spans: _Spans,
+            kept: _Flags,
+            echo: _Flags,
+            groups: Ints,
+            tokens_before: int,
+        ) -> None: ...
+        def finish(self, groups: int, checkpoints: Sequence[int]) -> list[Ints]:
+            """Flat, with raw before filtered: the frequencies, and n-grams new at checkpoints."""
