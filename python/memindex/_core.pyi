@@ -192,9 +192,19 @@ class text:
 
     @final
     class Engine:
-        """A compiled `tokenizer.json` with ids below `size`, backed by a `text.reference.Reference`."""
+        """A compiled `tokenizer.json` with ids below `size`, and the `Reference` behind it."""
 
-        def __new__(cls, definition: bytes, size: int, fast: bool, reference: object) -> text.Engine: ...
+        def __new__(
+            cls,
+            definition: bytes,
+            size: int,
+            fast: bool,
+            reference: object,
+            only_for: str | None = None,
+        ) -> text.Engine: ...
+        @property
+        def is_abridged(self) -> bool:
+            """Whether it was quick to compile, and encodes only parts of `only_for`."""
         @staticmethod
         def of_bytes() -> text.Engine: ...
         @property

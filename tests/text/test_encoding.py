@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.text import load_tokenizer, repair
+from memindex.text import Tokenizer, load_tokenizer, repair
 
 
 def split(encoded):
@@ -171,3 +171,22 @@ def test_threads_pickles_and_forks_give_the_same_ids(tokenizer, prose):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("name", ["gpt2", "pythia", "smollm2", "llama3", "sentencepiece"])
+def test_a_first_query_gets_the_same_ids_from_an_abridged_vocabulary(
+    name, tokenizer, prose, nasty_texts
+):
+    texts = ["", "a", prose[5000:9000], "x\n   <|endoftext|> 2024 ok\ud800", *nasty_texts[:12]]
+    abridged = 0
+    for number, text in enumerate(texts):
+        whole = load_tokenizer(tokenizer, fold=number % 3 == 2)
+        fresh = Tokenizer.from_bytes(whole.to_bytes())
+        ids = fresh.encode(text)
+        assert ids.tolist() == whole.encode(text).tolist(), ascii(text)
+        assert fresh.decode([*ids, 1000, 1400]) == whole.decode([*ids, 1000, 1400])
+        ranges = text, [len(ids) // 2], [len(ids)]
+        assert np.array_equal(fresh.char_ranges(*ranges), whole.char_ranges(*ranges))
+        abridged += fresh._compiled is None
+    assert abridged == 0 if name == "sentencepiece" else abridged >= 8
+    assert fresh.encode(prose[:3000]).tolist() == whole.encode(prose[:3000]).tolist()

@@ -137,6 +137,8 @@ def _passes_trial(engine: native.Engine, reference: Reference, added: list[Json]
         except ArgumentError:  # a vocabulary with no token for the unknown
             continue
         ids = engine.encode_batch([text], False, 1)[0]
-        if ids.tolist() != expected or engine.decode(ids) != reference.decode(expected):
+        if ids.tolist() != expected:
+            return False
+        if text in TRIAL_TEXTS and engine.decode(ids) != reference.decode(expected):
             return False
     return True

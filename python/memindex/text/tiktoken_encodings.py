@@ -83,7 +83,7 @@ def _pre_tokenizer(pattern: str, ranks: dict[bytes, int], unreachable: bool) -> 
         return _byte_level(use_regex=True)
     if pattern == _CL100K:
         pattern = _CL100K_KNOWN
-        # That rule changes ids only through a token that goes on with whitespace after its last break.
+        # That rule changes ids only through a token with whitespace after its last line break.
         tails = (token[max(token.rfind(b"\n"), token.rfind(b"\r"), 0) :] for token in ranks)
         if unreachable or any(map(_SPACE_AFTER_BREAK.match, tails)):
             pattern = pattern.replace(r"|\s*[\r\n]+", r"|\s+\z|\s*[\r\n]+")

@@ -10,11 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from memindex._core import text as native
 from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.text.folding import fold_text, repair
 from memindex.text.reference import Reference
 from memindex.text.stored import Header, pack, unpack
 
 _PIECE = 1 << 22
 """Characters of a streamed text that are encoded at a time."""
+
+_FEW, _SHORT = 4, 1 << 15
+"""Texts, and characters in each, past which abridging the vocabulary saves little."""
 
 
 class Tokenizer:
@@ -29,6 +33,7 @@ class Tokenizer:
         self._header = header
         self._definition = definition
         self._compiled = engine
+        self._abridged: tuple[frozenset[str], native.Engine] | None = None
         self.name = header.name
         self.vocab_size = header.vocab_size
         """One more than the largest id."""
@@ -38,7 +43,7 @@ class Tokenizer:
         self.fingerprint = hashlib.sha256(f"{header.digest} {header.fold}".encode()).hexdigest()[
             :32
         ]
-        """Equal for tokenizers with the same vocabulary, rules and folding, whatever their names."""
+        """Equal for tokenizers with the same vocabulary, rules and folding, under any name."""
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name!r}{', folded' * self.fold}>"
@@ -60,7 +65,7 @@ class Tokenizer:
 
     def token_bytes(self) -> list[bytes]:
         """What each id adds to the middle of a text, as UTF-8; perhaps part of a character."""
-        return self._engine().token_bytes()
+        return self._engine([]).token_bytes()
 
     def shares_vocabulary(self, other: "Tokenizer") -> bool:
         """Whether ids mean the same to both, but for special tokens that one of them adds."""
@@ -72,13 +77,15 @@ class Tokenizer:
         return small.token_bytes() == large.token_bytes()[: small.vocab_size]
 
     def encode(self, text: str) -> Tokens:
-        return self._engine().encode_batch([text], self.fold, None)[0]
+        texts = [text]
+        return self._engine(texts).encode_batch(texts, self.fold, None)[0]
 
     def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> tuple[Tokens, Ints]:
         """All the texts' ids, end to end, and their offsets."""
         if isinstance(texts, str):
             raise ArgumentTypeError("expected many texts: put a single one in a list")
-        return self._engine().encode_batch(list(texts), self.fold, threads)
+        texts = list(texts)
+        return self._engine(texts).encode_batch(texts, self.fold, threads)
 
     def encode_pieces(self, pieces: Iterable[str], threads: int | None = None) -> Iterator[Tokens]:
         """The ids of `"".join(pieces)`, a bounded number at a time."""
@@ -99,23 +106,39 @@ class Tokenizer:
         first, last = _naturals("starts", starts), _naturals("stops", stops)
         if len(first) != len(last):
             raise ArgumentError(f"there are {len(first)} starts but {len(last)} stops")
-        return self._engine().char_ranges(text, first, last, self.fold)
+        return self._engine([text]).char_ranges(text, first, last, self.fold)
 
     def decode(self, ids: ArrayLike) -> str:
         """The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD."""
         numbers = np.minimum(_naturals("ids", ids), self.vocab_size)
-        return self._engine().decode(numbers.astype(np.uint32))
+        return self._engine([]).decode(numbers.astype(np.uint32))
 
-    def _engine(self) -> native.Engine:
+    def _engine(self, texts: list[str] | None = None) -> native.Engine:
+        """An engine for those texts, or for any. The first few get one that is quick to load."""
         # Not a cached_property, whose lock a forked child could inherit held.
-        if self._compiled is None:
-            definition, fast = self._definition, self._header.fast
-            self._compiled = (
-                native.Engine(definition, self.vocab_size, fast, Reference(definition))
-                if definition
-                else native.Engine.of_bytes()
-            )
-        return self._compiled
+        if self._compiled is not None:
+            return self._compiled
+        if not self._definition:
+            self._compiled = native.Engine.of_bytes()
+            return self._compiled
+        only_for = None
+        if texts is not None and len(texts) <= _FEW and all(map(_is_short, texts)):
+            if (abridged := self._abridged) is None:
+                only_for = "\n".join(map(fold_text if self.fold else repair, texts))
+            elif abridged[0].issuperset(texts):
+                return abridged[1]
+        reference = Reference(self._definition)
+        fast = self._header.fast
+        engine = native.Engine(self._definition, self.vocab_size, fast, reference, only_for)
+        if engine.is_abridged:
+            self._abridged = frozenset(texts or ()), engine
+        else:
+            self._compiled, self._abridged = engine, None
+        return engine
+
+
+def _is_short(text: object) -> bool:
+    return isinstance(text, str) and len(text) <= _SHORT
 
 
 def _naturals(name: str, values: ArrayLike) -> NDArray[np.uintp]:

@@ -83,9 +83,18 @@ impl Engine {
 impl Engine {
     /// Keeps the GIL, so that threads which all find no engine do not each build one.
     #[new]
-    fn new(definition: &[u8], size: usize, fast: bool, reference: Py<PyAny>) -> PyResult<Self> {
+    #[pyo3(signature = (definition, size, fast, reference, only_for=None))]
+    fn new(
+        definition: &[u8],
+        size: usize,
+        fast: bool,
+        reference: Py<PyAny>,
+        only_for: Option<&str>,
+    ) -> PyResult<Self> {
         let reference = Box::new(Reference(reference));
-        memindex_text::Engine::new(definition, size, fast, reference).map(Self).map_err(raise)
+        memindex_text::Engine::new(definition, size, fast, reference, only_for)
+            .map(Self)
+            .map_err(raise)
     }
 
     #[staticmethod]
@@ -96,6 +105,11 @@ impl Engine {
     #[getter]
     fn is_fast(&self) -> bool {
         self.0.is_fast()
+    }
+
+    #[getter]
+    fn is_abridged(&self) -> bool {
+        self.0.is_abridged()
     }
 
     fn token_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use crate::characters::attaches;
+use crate::characters::{attaches, floor};
 use crate::encoder::Encoder;
-use crate::engine::floor;
 use crate::fold::Folder;
 use crate::spellings::Spellings;
 use crate::{Error, Result};

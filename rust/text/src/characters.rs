@@ -1,4 +1,4 @@
-//! Sets of characters, named by their Unicode properties.
+//! Unicode properties of characters, and their boundaries in UTF-8.
 
 use regex_syntax::hir::{Class, HirKind};
 use unicode_normalization::char::canonical_combining_class;
@@ -33,4 +33,10 @@ pub(crate) fn attaches(character: char) -> bool {
     character >= '\u{300}'
         && (canonical_combining_class(character) != 0
             || is_nfc_quick([character].into_iter()) == IsNormalized::Maybe)
+}
+
+/// The last character boundary of `text` at or before `position`.
+pub(crate) fn floor(text: &str, position: usize) -> usize {
+    let mut boundaries = (0..=position.min(text.len())).rev();
+    boundaries.find(|&at| text.is_char_boundary(at)).unwrap_or(0)
 }

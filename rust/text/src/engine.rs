@@ -1,16 +1,14 @@
 //! Tokenizing one window of text, by the fastest means that gives the reference's ids.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use serde_json::Value;
-use tokenizers::{DecodeOptions, EncodeOptions, Token};
-
-use crate::characters::CharacterSet;
+use crate::abridge::Substrings;
+use crate::definition::Definition;
+use crate::fast::Fast;
 use crate::spellings::Spellings;
 use crate::{Error, Result};
 
-/// The `tokenizers` 0.2x package, which defines the right ids and is some fifty times slower.
+/// The `tokenizers` 0.2x package, which defines the right ids and is many times slower.
 pub trait Reference: Send + Sync {
     /// The ids of `text`, with nothing added.
     fn encode(&self, text: &str) -> Result<Vec<u32>>;
@@ -20,69 +18,53 @@ pub trait Reference: Send + Sync {
     fn decode(&self, ids: &[u32]) -> Result<String>;
 }
 
-/// The reference normalizes and classifies by tables as old as Unicode 8, and the fast engine by
-/// new ones. They agree on the characters of Unicode 8, but for two that changed category, and on
-/// emoji, to which no table gives a part.
-static AGREED: LazyLock<CharacterSet> =
-    LazyLock::new(|| CharacterSet::new(r"[\p{Age=8.0}\p{Emoji}--[\u{166d}\u{111c9}]]"));
-
 /// A tokenizer model.
 pub struct Engine {
     /// `None` where each UTF-8 byte is its own id.
     reference: Option<Box<dyn Reference>>,
     fast: Option<Fast>,
     spellings: Spellings,
-}
-
-/// The `tokenizers` 1.x crate, which leaves to the reference what it might get wrong.
-struct Fast {
-    tokenizer: tokenizers::Tokenizer,
-    /// Whether a step depends on Unicode tables that differ from the reference's.
-    uses_tables: bool,
-}
-
-impl Fast {
-    fn new(mut definition: Value) -> Option<Self> {
-        let uses_tables =
-            !definition["normalizer"].is_null() || !splits_by_pattern(&definition["pre_tokenizer"]);
-        tokenizers::canonicalize_value(&mut definition).ok()?;
-        let tokenizer = tokenizers::from_json(&definition.to_string()).ok()?;
-        Some(Self { tokenizer, uses_tables })
-    }
-
-    fn encode(&self, text: &str) -> Option<Vec<Token>> {
-        if self.uses_tables && !is_agreed(text) {
-            return None;
-        }
-        let mut tokens = Vec::with_capacity(text.len() / 2);
-        let options = EncodeOptions::no_specials();
-        // Its regular expression engine gives up on some long runs.
-        self.tokenizer.encode_into(text, &options, &mut tokens).ok()?;
-        Some(tokens)
-    }
+    decodes_to_spellings: bool,
 }
 
 impl Engine {
     /// Each UTF-8 byte is its own id.
     pub fn bytes() -> Self {
-        Self { reference: None, fast: None, spellings: Spellings::of_bytes() }
+        Self {
+            reference: None,
+            fast: None,
+            spellings: Spellings::of_bytes(),
+            decodes_to_spellings: true,
+        }
     }
 
     /// The engine for the text of a `tokenizer.json` whose ids are below `size`.
     ///
     /// The reference does all the work unless `fast` is set and the crate accepts the definition.
+    /// With `only_for`, the engine may be [abridged](Self::is_abridged).
     pub fn new(
         definition: &[u8],
         size: usize,
         fast: bool,
         reference: Box<dyn Reference>,
+        only_for: Option<&str>,
     ) -> Result<Self> {
-        let definition: Value = serde_json::from_slice(definition).map_err(Error::engine)?;
-        Ok(Self {
-            reference: Some(reference),
-            spellings: Spellings::new(&definition, size),
-            fast: fast.then_some(definition).and_then(Fast::new),
-        })
+        let definition = str::from_utf8(definition).map_err(Error::engine)?;
+        let definition: Definition<'_> = serde_json::from_str(definition).map_err(Error::engine)?;
+        let spellings = Spellings::new(&definition, size);
+        let only_for = only_for.and_then(|text| Substrings::new(&definition, text));
+        let decodes_to_spellings = definition.decodes_to_spellings();
+        let fast = match only_for {
+            _ if !fast => None,
+            Some(text) => Fast::abridged(definition, |id| text.may_hold(spellings.of(id))),
+            None => Fast::new(definition),
+        };
+        Ok(Self { reference: Some(reference), fast, spellings, decodes_to_spellings })
+    }
+
+    /// Whether it was quick to compile, and encodes only parts of the text that it was made for.
+    pub fn is_abridged(&self) -> bool {
+        self.fast.as_ref().is_some_and(Fast::is_abridged)
     }
 
     /// Whether the `tokenizers` 1.x crate is in use.
@@ -97,11 +79,12 @@ impl Engine {
 
     /// Appends the ids of `text`.
     pub(crate) fn encode_into(&self, text: &str, ids: &mut Vec<u32>) -> Result<()> {
-        let tokens = self.fast.as_ref().and_then(|fast| fast.encode(text));
-        match (tokens, self.reference()) {
-            (Some(tokens), _) => ids.extend(tokens.into_iter().map(u32::from)),
-            (None, Some(reference)) => ids.extend(reference.encode(text)?),
-            (None, None) => ids.extend(text.bytes().map(u32::from)),
+        if self.fast.as_ref().is_some_and(|fast| fast.encode_into(text, ids)) {
+            return Ok(());
+        }
+        match self.reference() {
+            Some(reference) => ids.extend(reference.encode(text)?),
+            None => ids.extend(text.bytes().map(u32::from)),
         }
         Ok(())
     }
@@ -125,39 +108,11 @@ impl Engine {
     }
 
     fn decode_known(&self, ids: &[u32]) -> Result<String> {
-        let options = DecodeOptions::keep_specials();
-        let fast = self.fast.as_ref();
-        let text = fast.and_then(|fast| fast.tokenizer.decode(ids, &options).ok());
-        match (text, self.reference()) {
-            (Some(text), _) => Ok(text),
-            (None, Some(reference)) => reference.decode(ids),
-            (None, None) => {
-                let bytes = Vec::from_iter(ids.iter().map(|&id| id as u8));
-                Ok(String::from_utf8_lossy(&bytes).into_owned())
-            }
-        }
+        let Some(reference) = self.reference().filter(|_| !self.decodes_to_spellings) else {
+            let bytes = Vec::from_iter(ids.iter().flat_map(|&id| self.spellings.of(id)).copied());
+            return Ok(String::from_utf8_lossy(&bytes).into_owned());
+        };
+        let text = self.fast.as_ref().and_then(|fast| fast.decode(ids));
+        text.map_or_else(|| reference.decode(ids), Ok)
     }
-}
-
-/// Whether a pre-tokenizer uses regular expressions alone, on whose classes both engines agree.
-fn splits_by_pattern(step: &Value) -> bool {
-    match step["pretokenizers"].as_array() {
-        Some(steps) => steps.iter().all(splits_by_pattern),
-        None => matches!(step["type"].as_str(), None | Some("ByteLevel" | "Split" | "Metaspace")),
-    }
-}
-
-fn is_agreed(text: &str) -> bool {
-    const BLOCK: usize = 64;
-    let blocks = text.as_bytes().chunks(BLOCK).enumerate();
-    blocks.filter(|(_, block)| !block.is_ascii()).all(|(number, _)| {
-        let block = floor(text, number * BLOCK)..floor(text, (number + 1) * BLOCK);
-        text[block].chars().all(|character| AGREED.contains(character))
-    })
-}
-
-/// The last character boundary of `text` at or before `position`.
-pub(crate) fn floor(text: &str, position: usize) -> usize {
-    let mut boundaries = (0..=position.min(text.len())).rev();
-    boundaries.find(|&at| text.is_char_boundary(at)).unwrap_or(0)
 }

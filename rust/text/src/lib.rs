@@ -4,10 +4,13 @@
 //! windows' ids are joined into those that the whole text would get. [`Encoder::char_ranges`] leads
 //! back from ids to the caller's characters. The tests are in Python, where the reference is.
 
+mod abridge;
 mod align;
 mod characters;
+mod definition;
 mod encoder;
 mod engine;
+mod fast;
 pub mod fold;
 mod parallel;
 mod seam;

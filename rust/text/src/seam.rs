@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use crate::engine::{Engine, floor};
+use crate::characters::floor;
+use crate::engine::Engine;
 use crate::{Error, Result};
 
 /// Bytes in an ordinary window: small enough for the tokenizer's buffers to stay in cache.

@@ -1,6 +1,6 @@
 //! The bytes that each id adds to the middle of a text.
 
-use serde_json::Value;
+use crate::definition::Definition;
 
 /// A spelling for each id. One may be part of a character, and an unused id's is empty.
 pub struct Spellings {
@@ -19,30 +19,20 @@ impl Spellings {
     }
 
     /// The spellings of the ids below `size` in a `tokenizer.json`.
-    pub(crate) fn new(definition: &Value, size: usize) -> Self {
+    pub(crate) fn new(definition: &Definition<'_>, size: usize) -> Self {
         let mut spellings = Self { bytes: Vec::new(), places: vec![(0, 0); size] };
         let notation = Notation::new(definition);
-        match &definition["model"]["vocab"] {
-            Value::Object(ids) => {
-                for (token, id) in ids {
-                    spellings.set(id.as_u64(), |out| notation.spell(token, out));
-                }
-            }
-            scored => {
-                for (id, entry) in (0..).zip(scored.as_array().into_iter().flatten()) {
-                    spellings.set(Some(id), |out| notation.spell(text(&entry[0]), out));
-                }
-            }
+        for (token, id) in &definition.model.vocab.tokens {
+            spellings.set(*id, |out| notation.spell(token, out));
         }
-        for added in definition["added_tokens"].as_array().into_iter().flatten() {
-            let content = text(&added["content"]).bytes();
-            spellings.set(added["id"].as_u64(), |out| out.extend(content));
+        for (token, id) in definition.added() {
+            spellings.set(id, |out| out.extend(token.bytes()));
         }
         spellings
     }
 
-    fn set(&mut self, id: Option<u64>, spell: impl FnOnce(&mut Vec<u8>)) {
-        if let Some(place) = id.and_then(|id| self.places.get_mut(id as usize)) {
+    fn set(&mut self, id: u32, spell: impl FnOnce(&mut Vec<u8>)) {
+        if let Some(place) = self.places.get_mut(id as usize) {
             let start = self.bytes.len();
             spell(&mut self.bytes);
             *place = (start, self.bytes.len());
@@ -74,15 +64,13 @@ struct Notation<'a> {
 }
 
 impl<'a> Notation<'a> {
-    fn new(definition: &'a Value) -> Self {
-        let model = &definition["model"];
-        let steps = ["normalizer", "pre_tokenizer"].map(|key| &definition[key]);
+    fn new(definition: &'a Definition<'_>) -> Self {
         Self {
-            byte_level: steps.into_iter().any(is_byte_level).then(byte_alphabet),
-            byte_fallback: model["byte_fallback"] == true,
-            continues_word: text(&model["continuing_subword_prefix"]),
-            ends_word: text(&model["end_of_word_suffix"]),
-            whole_words: model["type"] == "WordLevel",
+            byte_level: definition.is_byte_level().then(byte_alphabet),
+            byte_fallback: definition.model.options["byte_fallback"] == true,
+            continues_word: definition.option("continuing_subword_prefix"),
+            ends_word: definition.option("end_of_word_suffix"),
+            whole_words: definition.option("type") == "WordLevel",
         }
     }
 
@@ -115,15 +103,6 @@ impl<'a> Notation<'a> {
         let digits = token.strip_prefix("<0x")?.strip_suffix('>')?;
         u8::from_str_radix(digits, 16).ok().filter(|_| self.byte_fallback)
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn is_byte_level(step: &Value) -> bool {
-    let inner = ["normalizers", "pretokenizers"].map(|key| step[key].as_array());
-    step["type"] == "ByteLevel" || inner.into_iter().flatten().flatten().any(is_byte_level)
 }
 
 /// A printable byte is written as its Latin-1 character, and the others in order from U+0100.
