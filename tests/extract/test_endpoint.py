@@ -5,7 +5,10 @@ import traceback
 
 import pytest
 
+import memindex
 from memindex.errors import ArgumentError, Error
+from memindex.extract.endpoint import key_variable
+from memindex.extract.settings import Connection
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -180,6 +183,40 @@ def test_the_key_is_sent_and_never_written(run, endpoint, monkeypatch, tmp_path)
     with pytest.raises(Error, match=r"Incorrect API key.*TEAM_KEY") as failure:
         run(api_key_env="TEAM_KEY", seed=1)
     assert KEY not in "".join(traceback.format_exception(failure.value))
+
+
+@pytest.mark.parametrize(
+    ("url", "named", "read"),
+    [
+        ("https://models.invalid/v1", None, "OPENAI_API_KEY"),
+        ("http://localhost:8000/v1", None, "OPENAI_API_KEY"),
+        ("http://[::1]:8000/v1", None, "OPENAI_API_KEY"),
+        ("http://models.invalid/v1", None, None),
+        ("http://models.invalid/v1", "TEAM_KEY", "TEAM_KEY"),
+    ],
+)
+def test_a_key_crosses_a_network_in_the_clear_only_when_named(url, named, read):
+    assert key_variable(Connection(url, named)) == read
+
+
+def test_reasoning_is_saved_and_can_be_checked(run, endpoint, corpus, texts, tmp_path):
+    message = {"content": None, "reasoning_content": texts[0][:80]}
+    endpoint.fault = lambda request: (200, {"choices": [{"message": message}]}, {})
+    summary = run(chat=True, budget=100)
+    assert any("--field reasoning" in note for note in summary.notes)
+    report = memindex.check(tmp_path / "out", index=corpus, field="reasoning")
+    assert report["memorized_tokens"] == 80
+
+
+def test_the_guard_redacts_copies_and_terms(run, endpoint, saved, texts, tmp_path):
+    (tmp_path / "terms.txt").write_text("Jane Doe\n")
+    endpoint.say = lambda prompt, request: "Ask JANE DOE about " + texts[0]
+    assert run(out=tmp_path / "open").filtered_generations == 10
+    assert run(guard=True, terms=tmp_path / "terms.txt").memorized_tokens == 0
+    for record in saved():
+        assert record["text"].startswith("Ask ███ about ")
+        assert record["label"] == "mock+guard"
+        assert "doe" not in str(record).lower()
 
 
 @pytest.mark.parametrize(

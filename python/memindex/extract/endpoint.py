@@ -4,7 +4,6 @@ import os
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
-from ipaddress import ip_address
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 from memindex.errors import ArgumentError, Error, import_extra
 from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
 from memindex.extract.settings import Connection, Sampling
+from memindex.service.addresses import Address
 from memindex.text import Tokenizer, repair
 
 if TYPE_CHECKING:
@@ -229,15 +229,8 @@ def _check(connection: Connection) -> None:
 def key_variable(connection: Connection) -> str | None:
     """A key that the user did not ask to send must not cross a network in the clear."""
     url = urlsplit(connection.url)
-    private = url.scheme == "https" or _is_loopback(url.hostname or "")
+    private = url.scheme == "https" or Address(url.hostname or "", 0).is_loopback
     return connection.api_key_env or ("OPENAI_API_KEY" if private else None)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _api_key(variable: str | None, *, required: bool) -> str:

@@ -1,8 +1,9 @@
 """A Hugging Face model in this process."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+from rapidfuzz.distance import Prefix
 
 from memindex.errors import ArgumentError, Error, import_extra
 from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
@@ -70,15 +71,14 @@ class LocalModel:
 
     def _encode(self, request: Request) -> list[int]:
         if self.chat:
-            from jinja2 import TemplateError
-
+            refusal = import_extra("jinja2", "hf").TemplateError
             try:
                 text = self._codec.apply_chat_template(
                     chat_messages(self._system, request.text),
                     add_generation_prompt=True,
                     tokenize=False,
                 )
-            except TemplateError as error:
+            except refusal as error:
                 raise ArgumentError(f"the model's chat template refuses this: {error}") from error
             return list(self._codec.encode(text, add_special_tokens=False))
         tokens = request.tokens or self._codec.encode(
@@ -113,7 +113,8 @@ class LocalModel:
         before, whole = self._codec.decode(
             [context, context + tokens], clean_up_tokenization_spaces=False
         )
-        text = whole[len(os.path.commonprefix([before, whole])) :]
+        # A prompt can end inside a character, which then belongs to the answer.
+        text = whole[Prefix.similarity(before, whole) :]
         finish = "stop" if end < len(row) else "length"
         return Answer(request.number, text, finish, len(prompt), len(tokens), tokens)
 
