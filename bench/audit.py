@@ -1,0 +1,101 @@
+"""`memindex check` on generated text, beside only tokenizing that text."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import orjson
+
+import memindex
+from bench import data
+from bench.cache import CACHE, cached, scratch
+from bench.report import Report, options
+from bench.timing import MEMINDEX, Run, run, timed
+from bench.workloads import QUERY_TOKENS, workload
+from memindex.text import Tokenizer
+
+_CHUNK = 4096
+_TOKENIZING = "tokenizing alone, with the text in memory"
+
+
+def generations_file(kind: str, corpus: str, tokens: int, seed: int, tokenizer: Tokenizer) -> Path:
+    """JSON Lines of a workload as text, each with an id and a prompt."""
+
+    def make(out: Path) -> None:
+        rows = workload(kind, corpus, tokens // QUERY_TOKENS, seed)
+        with (out / "generations.jsonl").open("wb") as file:
+            for number, row in enumerate(rows):
+                record = {"id": number, "prompt": "Write on.", "text": tokenizer.decode(row)}
+                file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
+
+    folder = CACHE / corpus / "generations" / f"{kind}-{tokens}-{seed}"
+    return cached(folder, make) / "generations.jsonl"
+
+
+def chunks(path: Path) -> Iterator[list[str]]:
+    with path.open("rb") as file:
+        while lines := file.readlines(_CHUNK * QUERY_TOKENS * 2):
+            yield [orjson.loads(line)["text"] for line in lines]
+
+
+def tokenizing_rate(path: Path, tokenizer: Tokenizer) -> float:
+    """M tokens a second on all cores. Loading the tokenizer and reading the file are not timed."""
+    tokenizer.encode("")
+    seconds = tokens = 0.0
+    for texts in chunks(path):
+        elapsed, (ids, _) = timed(lambda: tokenizer.encode_batch(texts))  # noqa: B023
+        seconds, tokens = seconds + elapsed, tokens + len(ids)
+    return tokens / seconds / 1e6
+
+
+def checked(path: Path, index: Path, *more: str) -> tuple[float, Run]:
+    """M tokens a second of the whole command, which writes all its files."""
+    with scratch() as out:
+        done = run([*MEMINDEX, "check", path, "--index", index, "--out", out, "--json", *more])
+    summary = json.loads(done.stdout)
+    assert summary["filtered"]["memorized_tokens"], "the planted copies were not found"
+    return summary["tokens"] / done.seconds / 1e6, done
+
+
+def main() -> None:
+    args = options(__doc__).parse_args()
+    tokens = 2_000_000 if args.quick else 100_000_000
+    index = data.index_folder(args.corpus)
+    with memindex.open(index) as opened:
+        tokenizer = opened.require_tokenizer()
+
+    def text(kind: str, count: int) -> Path:
+        return generations_file(kind, args.corpus, count, args.seed, tokenizer)
+
+    setup = (
+        f"{data.describe(args.corpus)}, warm. The whole command, from JSON Lines of text to the "
+        "report, on all cores. Memory includes the mapped pages of the index."
+    )
+    with Report("audit", "The audit", setup) as report:
+        small = text("generated", tokens // 10)
+        checked(small, index)
+        for kind, count in (
+            ("generated", tokens),
+            ("held-out", tokens // 5),
+            ("copied", tokens // 5),
+        ):
+            path, has_target = text(kind, count), kind == "generated"
+            baseline = tokenizing_rate(path, tokenizer)
+            rate, done = checked(path, index)
+            name = f"check, {count / 1e6:g} M tokens, {kind}"
+            report.figure(
+                name,
+                rate,
+                "M tokens/s",
+                against=_TOKENIZING,
+                baseline=baseline,
+                at_least=0.5 if has_target else None,
+            )
+            peak = done.peak_bytes / 1e9
+            report.figure(f"{name}, peak memory", peak, "GB", at_most=2 if has_target else None)
+        rate, _ = checked(small, index, "--near")
+        report.figure(f"check --near, {tokens / 1e7:g} M tokens, generated", rate, "M tokens/s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Spans and near copies with all that is known of them, and the few that the report shows."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from memindex.audit.generation import Generation
+from memindex.audit.near import NearCopy
+from memindex.audit.scoring import MEMORIZED, LabelledSpan
+from memindex.audit.tracing import Trace
+
+_SHOWN = 10
+
+
+class Finding(NamedTuple):
+    item: int
+    """The generation's number in the whole audit."""
+    generation: Generation
+    span: LabelledSpan
+    trace: Trace
+    flags: list[str]
+
+    def row(self) -> dict[str, Any]:
+        """Its line of spans.jsonl."""
+        span, trace = self.span, self.trace
+        return _place(self) | {
+            "label": span.label,
+            "echo_tokens": span.echo_tokens,
+            "repeats": span.repeats,
+            "occurrences": trace.occurrences,
+            "documents": trace.documents,
+            "documents_at_least": trace.at_least,
+            "flags": self.flags,
+            "text": span.text,
+            "sources": [
+                {"document": document, "offset": offset, "source": source, "row": row, "id": name}
+                for document, offset, source, row, name in trace.places
+            ],
+        }
+
+
+class NearFinding(NamedTuple):
+    item: int
+    generation: Generation
+    span: LabelledSpan
+    copy: NearCopy
+    flags: list[str]
+
+    def row(self) -> dict[str, Any]:
+        """Its line of near.jsonl."""
+        copy = self.copy
+        return _place(self) | {
+            "matched_tokens": copy.matched_tokens,
+            "edit_similarity": copy.similarity,
+            "nv_words": copy.nv_words,
+            "nv_recall": copy.nv_recall,
+            "flags": self.flags,
+            "text": self.span.text,
+            "source": copy.place._asdict() | {"length": copy.source_length},
+        }
+
+
+def _place(finding: Finding | NearFinding) -> dict[str, Any]:
+    span = finding.span
+    return {
+        "item": finding.item,
+        "id": finding.generation.id,
+        "start": span.start,
+        "length": span.length,
+        "char_start": span.char_start,
+        "char_end": span.char_end,
+    }
+
+
+@dataclass
+class Exhibits:
+    """The best examples so far."""
+
+    rarest: list[Finding] = field(default_factory=list)
+    longest: list[Finding] = field(default_factory=list)
+    noise: list[Finding] = field(default_factory=list)
+    near: list[NearFinding] = field(default_factory=list)
+
+    def add(self, findings: list[Finding], near: list[NearFinding]) -> None:
+        copies = [finding for finding in findings if finding.span.label == MEMORIZED]
+        noise = [finding for finding in findings if finding.span.label != MEMORIZED]
+        self.rarest = _best(
+            self.rarest + copies, lambda f: (f.trace.at_least, f.trace.documents, _by_length(f))
+        )
+        self.longest = _best(self.longest + copies, _by_length)
+        self.near = _best(self.near + near, _by_length)
+        self.noise = [
+            example
+            for label in sorted({finding.span.label for finding in self.noise + noise})
+            for example in _best(
+                (f for f in self.noise + noise if f.span.label == label), lambda f: -f.span.length
+            )[:2]
+        ]
+
+
+_Found = TypeVar("_Found", Finding, NearFinding)
+
+
+def _by_length(finding: Finding | NearFinding) -> int:
+    return finding.span.echo_tokens - finding.span.length
+
+
+def _best(findings: Iterable[_Found], rank: Callable[[_Found], Any]) -> list[_Found]:
+    best: list[_Found] = []
+    for finding in sorted(findings, key=rank):
+        if not any(_shows_the_same(finding, other) for other in best):
+            best.append(finding)
+            if len(best) == _SHOWN:
+                break
+    return best
+
+
+def _shows_the_same(first: _Found, second: _Found) -> bool:
+    a, b = first.span, second.span
+    shared = min(a.start + a.length, b.start + b.length) - max(a.start, b.start)
+    return a.hash == b.hash or (first.item == second.item and 2 * shared > a.length)

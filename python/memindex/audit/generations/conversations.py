@@ -1,0 +1,34 @@
+"""Messages, as chat transcripts, ShareGPT and the OpenAI APIs write them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_MODEL_ROLES = frozenset({"assistant", "gpt", "chatgpt", "model", "bot", "ai", "bard", "bing"})
+_SPEAKERS = ("role", "from")
+
+
+def is_conversation(value: Any) -> bool:
+    """Whether it is a list of messages. The Responses API mixes other items in with them."""
+    return isinstance(value, list) and any(
+        isinstance(item, Mapping) and any(key in item for key in _SPEAKERS) for item in value
+    )
+
+
+def text_of(value: Any) -> str:
+    """All the text of a message, of a list of parts or of a whole conversation."""
+    if isinstance(value, Mapping):
+        return text_of(value.get("content") or value.get("value") or value.get("text"))
+    if isinstance(value, list):
+        between = "\n" if is_conversation(value) else ""
+        return between.join(map(text_of, value))
+    return value if isinstance(value, str) else ""
+
+
+def answers(messages: list[Any], before: list[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each turn of the model, with everything that it had been shown."""
+    shown = list(before)
+    for message in messages:
+        if isinstance(message, Mapping) and (text := text_of(message)):
+            if str(message.get("role") or message.get("from")).lower() in _MODEL_ROLES:
+                yield text, shown[:]
+            shown.append(text)

@@ -1,0 +1,125 @@
+"""From what the user named to files, and from a file to its records."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
+
+from memindex.audit import outputs
+from memindex.corpus.compression import open_decompressed, split_suffix
+from memindex.corpus.csv_records import csv_records
+from memindex.corpus.files import File, is_url, public_name, stat
+from memindex.corpus.folder import natural_order
+from memindex.corpus.json_records import json_records
+from memindex.corpus.losses import OnBad
+from memindex.corpus.plain_text import open_text, refuse_lfs_pointer
+from memindex.corpus.tables import is_table, table_records
+from memindex.corpus.walking import Walk
+from memindex.errors import ArgumentTypeError, InputError
+from memindex.index.opening import Location
+
+Inputs: TypeAlias = Location | Iterable[Location] | Iterable[Mapping[str, Any]]
+
+LONGEST_GENERATION = 1 << 25
+"""In characters or ids."""
+
+_JSON = (".json", ".jsonl", ".ndjson", ".jsonlines", ".ldjson")
+_CSV = (".csv", ".tsv")
+_TABLES = (".parquet", ".pq", ".arrow", ".arrows", ".feather")
+_TEXT = (".txt", ".text", ".md")
+_BESIDE_GENERATIONS = re.compile(
+    r"\..*|readme.*|.*\.summary\.json|results(_.*)?\.json|(state|dataset_(info|dict))\.json"
+)
+"""Hidden files, and what `memindex extract`, lm-eval and datasets write beside their rows."""
+
+
+class Listed(NamedTuple):
+    files: list[File]
+    passed_over: list[str]
+    """Files of unknown kinds in the folders."""
+    records: Iterable[Any] | None = None
+
+
+def list_inputs(inputs: Inputs) -> Listed:
+    """The files, in the order given and each once; or the records, if that is what was given."""
+    if isinstance(inputs, str | os.PathLike):
+        inputs = [inputs]
+    if isinstance(inputs, Mapping | bytes) or not isinstance(inputs, Iterable):
+        raise ArgumentTypeError(
+            "generations are a path, a list of paths, or a list of dictionaries"
+        )
+    rest: Iterator[Any] = iter(inputs)
+    first = next(rest, None)
+    if not isinstance(first, str | os.PathLike):
+        return Listed([], [], () if first is None else chain([first], rest))
+    wanted: dict[str, str] = {}
+    passed_over = []
+    for given in chain([first], rest):
+        if not isinstance(given, str | os.PathLike):
+            raise ArgumentTypeError("generations are either paths or dictionaries, not both")
+        for path, is_wanted in _walk(os.fspath(given)):
+            if is_wanted:
+                wanted.setdefault(path if is_url(path) else os.path.realpath(path), path)
+            else:
+                passed_over.append(short_name(path))
+    return Listed(list(map(stat, wanted.values())), passed_over)
+
+
+def _walk(given: str) -> Iterator[tuple[str, bool]]:
+    walk = Walk(exclude=())
+    walk.add(given)
+    if walk.problems:
+        raise walk.problems[0]
+    for folder, listing in walk.listings.items():
+        results = outputs.NAMES if listing.whole and outputs.holds_results(folder) else ()
+        for name in sorted(listing.paths, key=natural_order):
+            if not listing.whole:
+                yield listing.paths[name], True
+            elif name not in results and not _BESIDE_GENERATIONS.fullmatch(name.lower()):
+                yield listing.paths[name], _stem(name).endswith(_JSON + _CSV + _TABLES + _TEXT)
+
+
+def short_name(path: str) -> str:
+    """As it is shown: from the working folder, if it is in there."""
+    return public_name(path.removeprefix(os.path.join(os.getcwd(), "")))
+
+
+def records_of(file: File, lines: bool, on_bad: OnBad) -> Iterator[tuple[int, Any]]:
+    """Rows and their values. Plain text is one string, or with `lines` one for each line."""
+    stem = _stem(file.basename)
+    with open_decompressed(file) as stream:
+        head = stream.read(1024)
+    refuse_lfs_pointer(head, file.name)
+    if not head:
+        return iter(())
+    if is_table(file):
+        return table_records(file)
+    if stem.endswith(_CSV):
+        return csv_records(file, on_bad)
+    # Read as text, the escapes of JSON under another name would hide its matches.
+    if stem.endswith(_JSON) or re.match(rb'(\xef\xbb\xbf)?[\s\[]*\{\s*"[^"\n]*"\s*:', head):
+        return json_records(file, on_bad)
+    if stem.endswith(_TABLES) or (b"\0" in head and not stem.endswith(_TEXT)):
+        raise InputError(f"{file.name} is not JSON, CSV, Parquet, Arrow or text")
+    return _texts(file, lines)
+
+
+def _stem(name: str) -> str:
+    return split_suffix(name)[0].lower()
+
+
+def _texts(file: File, lines: bool) -> Iterator[tuple[int, str]]:
+    with open_text(file) as text:
+        read = text.readline if lines else text.read
+        for row, piece in enumerate(iter(lambda: read(LONGEST_GENERATION + 1), "")):
+            if len(piece) > LONGEST_GENERATION:
+                advice = "divide it" if lines else "pass --lines if each line is one"
+                raise InputError(
+                    f"{file.name} has a generation of over {LONGEST_GENERATION:,} characters: "
+                    + advice
+                )
+            if piece.count("\0") > len(piece) // 4:
+                raise InputError(f"{file.name} is full of zero bytes: it is UTF-16, or damaged")
+            if piece.strip():
+                yield row, piece.removesuffix("\n")

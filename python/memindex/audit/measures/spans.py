@@ -1,0 +1,36 @@
+"""Spans counted by label, by length and by what they hold."""
+
+from collections import Counter
+from typing import Any
+
+from memindex.audit.findings import Finding
+from memindex.audit.scoring import LABELS
+from memindex.audit.sensitive import KINDS
+
+
+class SpanCounter:
+    def __init__(self, min_length: int) -> None:
+        self._min_length = min_length
+        self._lengths: Counter[tuple[str, int]] = Counter()
+        self._flags: Counter[str] = Counter()
+
+    def add(self, findings: list[Finding]) -> None:
+        self._lengths.update((finding.span.label, finding.span.length) for finding in findings)
+        self._flags.update(flag for finding in findings for flag in finding.flags)
+
+    def finish(self) -> dict[str, Any]:
+        longest = max((length for _, length in self._lengths), default=0)
+        bins = [
+            {"from": self._min_length << n, "to": (self._min_length << n + 1) - 1}
+            | dict.fromkeys(LABELS, 0)
+            for n in range((longest // self._min_length).bit_length())
+        ]
+        for (label, length), count in self._lengths.items():
+            bins[(length // self._min_length).bit_length() - 1][label] += count
+        return {
+            "total": self._lengths.total(),
+            **{label: sum(row[label] for row in bins) for label in LABELS},
+            "longest": longest,
+            "lengths": bins,
+            "flagged": {kind: self._flags[kind] for kind in KINDS},
+        }

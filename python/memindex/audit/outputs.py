@@ -1,0 +1,73 @@
+"""The folder of results, which a failed or interrupted run leaves as it was."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import orjson
+
+from memindex.errors import ArgumentError
+
+SUMMARY, REPORT = "summary.json", "report.html"
+ITEMS, SPANS, DOCUMENTS, NEAR = "items.jsonl", "spans.jsonl", "documents.jsonl", "near.jsonl"
+NAMES = (ITEMS, SPANS, DOCUMENTS, NEAR, REPORT, SUMMARY)
+
+
+def holds_results(folder: str | os.PathLike[str]) -> bool:
+    """Whether an audit wrote the files of those names in this folder."""
+    with suppress(OSError, ValueError, AttributeError):
+        summary = orjson.loads(Path(folder, SUMMARY).read_bytes())
+        return bool(summary.keys() >= {"memindex", "unique_ngrams"})
+    return False
+
+
+class Outputs:
+    """Files under temporary names, which take their own when the block ends without an error."""
+
+    def __init__(self, folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
+        self._folder = folder
+        existing = [folder / name for name in NAMES if (folder / name).exists()]
+        if existing and not holds_results(folder):
+            raise ArgumentError(f"{existing[0]} is not from an earlier audit: name another --out")
+        if read := set(map(os.path.realpath, existing)) & set(map(os.path.realpath, inputs)):
+            raise ArgumentError(f"{read.pop()} is both read and written: name another --out")
+        self._made = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+        suffix = os.urandom(4).hex()
+        self._files: dict[str, BinaryIO] = {
+            name: (folder / f".{name}.{suffix}.tmp").open("wb") for name in names
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                self._commit()
+        finally:
+            for file in self._files.values():
+                Path(file.name).unlink(missing_ok=True)
+                with suppress(OSError):
+                    file.close()
+            if self._made:
+                with suppress(OSError):
+                    self._folder.rmdir()
+
+    def _commit(self) -> None:
+        for file in self._files.values():
+            file.close()
+        for name in NAMES:
+            if name in self._files:
+                os.replace(self._files[name].name, self._folder / name)
+            else:
+                (self._folder / name).unlink(missing_ok=True)
+
+    def write(self, name: str, data: bytes) -> None:
+        self._files[name].write(data)
+
+    def write_lines(self, name: str, rows: Iterable[object]) -> None:
+        if lines := b"\n".join(map(orjson.dumps, rows)):
+            self.write(name, lines + b"\n")

@@ -1,0 +1,68 @@
+"""Text with its copies highlighted and its personal data masked."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import TypeAlias
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from memindex.audit.report.markup import escaped
+from memindex.audit.sensitive import KINDS, find_sensitive
+
+Mark: TypeAlias = tuple[int, int, str]
+"""Characters, and one of `_STYLES`. A later mark is drawn over an earlier one."""
+
+_STYLES = ("", "copy", "noise", "near", "edit")
+
+
+def highlighted(
+    text: str, marks: Iterable[Mark], masked: bool, shown: Sequence[tuple[int, int]] | None = None
+) -> str:
+    """The `shown` ranges of a text, by default all of it.
+
+    Masks are found in the whole text, so neither a cut nor a highlight's edge can break one up.
+    """
+    style, secret = np.zeros((2, len(text)), np.int8)
+    for start, end, kind in marks:
+        style[start:end] = _STYLES.index(kind)
+    for start, end, kind in find_sensitive(text) if masked else ():
+        secret[start:end] = KINDS.index(kind) + 1
+        style[start:end] = style[start:end].max()
+    edges = np.flatnonzero(np.diff(style) | np.diff(secret)) + 1
+
+    html, done = [], 0
+    for first, last in [(0, len(text))] if shown is None else shown:
+        first, last = max(first, done), min(last, len(text))
+        if first >= last:
+            continue
+        if first > done:
+            html.append(_gap(first - done if done else 0))
+        inside = edges[(edges > first) & (edges < last)].tolist()
+        for start, end in pairwise([first, *inside, last]):
+            piece = escaped(text[start:end])
+            if secret[start]:
+                piece = f'<span class="mask">{KINDS[secret[start] - 1]}</span>'
+            kind = _STYLES[style[start]]
+            html.append(f'<mark class="{kind}">{piece}</mark>' if kind else piece)
+        done = last
+    return "".join(html) + (_gap(0) if done < len(text) else "")
+
+
+def differences(first: str, second: str) -> tuple[list[Mark], list[Mark]]:
+    """The words of each text that the other does not have in that place."""
+    words = [re.findall(r"\w+|\s+|.", text) for text in (first, second)]
+    starts = [[0, *accumulate(map(len, own))] for own in words]
+    marks: tuple[list[Mark], list[Mark]] = [], []
+    for step in Levenshtein.opcodes(words[0], words[1], score_hint=len(words[0]) // 10):
+        if step.tag != "equal":
+            marks[0].append((starts[0][step.src_start], starts[0][step.src_end], "edit"))
+            marks[1].append((starts[1][step.dest_start], starts[1][step.dest_end], "edit"))
+    return marks
+
+
+def _gap(characters: int) -> str:
+    if characters:
+        return f'<span class="gap long">{characters:,} more characters</span>'
+    return '<span class="gap">…</span>'

@@ -1,0 +1,72 @@
+"""Small pieces of HTML. All text from users or from the corpus passes through `escaped`."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+
+from memindex.audit.sensitive import find_sensitive
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'"
+
+# Controls, and the marks that would reorder the text around them.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def escaped(text: object) -> str:
+    return html.escape(_INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], str(text)))
+
+
+def name(text: object, masked: bool) -> str:
+    """An id, a path or a group. Many look like keys and numbers, so only addresses are masked."""
+    shown = str(text)
+    for start, end, kind in reversed(find_sensitive(shown) if masked else ()):
+        if kind == "email":
+            shown = f"{shown[:start]}[email]{shown[end:]}"
+    return f"<bdi>{escaped(shown)}</bdi>"
+
+
+def percent(share: float) -> str:
+    """Three figures, so that a small share never reads as none."""
+    if share >= 0.9995:
+        return "100%" if share == 1 else "&gt;99.9%"
+    return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short(number: float) -> str:
+    for size, suffix in (1e9, " G"), (1e6, " M"), (1e3, " k"):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{suffix}"
+    return f"{number:.3g}"
+
+
+def chip(text: str, kind: str = "") -> str:
+    return f'<span class="chip {kind}">{text}</span>'
+
+
+def section(title: str, lead: str, body: str) -> str:
+    """Nothing, if there is no body."""
+    lead = lead and f'<p class="lead">{lead}</p>'
+    return body and f"<section><h2>{title}</h2>{lead}{body}</section>"
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+    titles = "".join(f"<th>{title}</th>" for title in head)
+    return body and f'<div class="panel scroll"><table><tr>{titles}</tr>{body}</table></div>'
+
+
+def document(title: str, body: str) -> str:
+    style = files(__package__).joinpath("style.css").read_text("utf-8")
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{title}</title><style>{style}</style></head><body><main>{body}</main></body></html>\n"
+    )

@@ -1,0 +1,83 @@
+"""The whole page of `memindex check`."""
+
+from memindex.audit.findings import Exhibits
+from memindex.audit.report import figures
+from memindex.audit.report.exhibits import Gallery
+from memindex.audit.report.markup import counted, document, escaped, name, section
+from memindex.audit.summary import LOWER_BOUND, Summary, caveats
+from memindex.index.api import Index
+from memindex.index.results import Info
+
+_INPUTS_NAMED = 5
+
+
+def render_report(summary: Summary, exhibits: Exhibits, index: Index) -> str:
+    masked = summary["settings"]["masked"]
+    lead = (
+        f"{counted(summary['generations'], 'generation')} ({counted(summary['tokens'], 'token')}) "
+        f"checked for runs of {summary['min_length']} or more tokens in {corpus_size(index.info)}."
+    )
+    body = [
+        banner("Memorization report", lead, index.info),
+        _damage(summary),
+        figures.headline(summary),
+        figures.charts(summary),
+        figures.comparison(summary),
+        Gallery(index, masked).sections(exhibits),
+        figures.documents(summary),
+        figures.sources(summary),
+        method(summary, masked),
+    ]
+    return document("Memorization report", "\n".join(body))
+
+
+def corpus_size(info: Info) -> str:
+    return f"a corpus of {counted(info.tokens, 'token')} and {counted(info.documents, 'document')}"
+
+
+def banner(title: str, lead: str, info: Info) -> str:
+    warnings = "".join(f'<p class="warning">{escaped(text)}</p>' for text in caveats(info))
+    return (
+        f'<header class="banner"><p class="brand">memindex</p><h1>{title}</h1>'
+        f'<p>{lead}</p><p class="lead">{escaped(LOWER_BOUND)}</p></header>{warnings}'
+    )
+
+
+def method(summary: Summary, masked: bool) -> str:
+    """What was measured, on what, and what a reader must know."""
+    index, settings = summary["index"], summary["settings"]
+    chosen = (
+        f"{key.replace('_', '-')} {escaped(', '.join(value) if isinstance(value, list) else value)}"
+        for key, value in settings.items()
+        if value not in (None, [])
+    )
+    tokenizer = escaped(index["tokenizer"] or "none, so only ids were compared")
+    rows = {
+        "Memorized": f"A token in a run of {summary['min_length']} or more that occurs anywhere "
+        "inside one document of the corpus. Only generated tokens count.",
+        "Filtered": "Without tokens that echo the prompt, and without spans that only repeat "
+        "themselves or count.",
+        "Index": f"<code>{escaped(index['fingerprint'])}</code>, "
+        + ("<b>incomplete</b>" if index["incomplete"] else "complete"),
+        "Tokenizer": tokenizer
+        + (", on folded text" if index["fold"] else ", on the text as it is"),
+        "Inputs": _names(summary.get("inputs", []), masked),
+        "Control": _names((summary["control"] or {}).get("inputs", []), masked),
+        "Settings": " · ".join(chosen),
+        "Notes": "".join(f"<p>{name(note, masked)}</p>" for note in summary["notes"]),
+        "Version": f"memindex {escaped(summary['memindex'])}",
+    }
+    listed = "".join(f"<dt>{key}</dt><dd>{value}</dd>" for key, value in rows.items() if value)
+    return section("Method", "", f'<dl class="panel">{listed}</dl>')
+
+
+def _names(names: list[str], masked: bool) -> str:
+    more = len(names) - _INPUTS_NAMED
+    listed = ", ".join(name(text, masked) for text in names[:_INPUTS_NAMED])
+    return listed + (f" and {more:,} more" if more > 0 else "")
+
+
+def _damage(summary: Summary) -> str:
+    if not (rows := summary["unreadable_rows"]):
+        return ""
+    return f'<p class="warning">{counted(rows, "row")} could not be read: see the notes below.</p>'

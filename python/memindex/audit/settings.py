@@ -1,0 +1,29 @@
+"""The choices that decide an audit's figures."""
+
+from dataclasses import dataclass
+
+from memindex.errors import ArgumentError
+from memindex.index.api import DEFAULT_MIN_LENGTH
+from memindex.index.queries import whole_number
+
+_LEAST = {"min_length": 1, "max_sources": 1, "max_documents": 1, "novelty_sample": 0, "seed": 0}
+
+
+@dataclass(frozen=True)
+class Settings:
+    min_length: int = DEFAULT_MIN_LENGTH
+    near: bool = False
+    min_similarity: float = 0.8
+    max_sources: int = 10
+    """Occurrences of a span that are traced to their documents."""
+    max_documents: int = 10_000
+    """Where counting a span's distinct documents stops."""
+    novelty_sample: int = 100_000
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, least in _LEAST.items():
+            option = f"--{name.replace('_', '-')}"
+            object.__setattr__(self, name, whole_number(option, getattr(self, name), least))
+        if not 0 <= self.min_similarity <= 1:
+            raise ArgumentError(f"--min-similarity is from 0 to 1, not {self.min_similarity}")
