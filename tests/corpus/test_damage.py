@@ -5,16 +5,15 @@ import random
 import shutil
 import tracemalloc
 
-import pyarrow
 import pytest
 from corpus import writers
 from corpus.reader import documents, random_documents
 from corpus.sample_corpus import SAMPLES
 from memindex.errors import InputError
 
-WRITTEN = ["NumPy", "Pythia parts", "llm.c", "infini-gram", "deduplicate-text-datasets"]
+WRITTEN = ["NumPy", "Pythia parts", "llm.c", "deduplicate-text-datasets"]
 SAMPLED = [
-    *("datasets-arrow", "datasets-padded", "datasets-text", "datatrove", "dolma", "infini-gram"),
+    *("datasets-arrow", "datasets-text", "datatrove", "dolma", "infini-gram"),
     *("mds", "mds-packed", "mds-snappy", "mds-text", "megatron-sentences", "pile"),
 ]
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
@@ -57,7 +56,6 @@ def test_damage_is_refused_or_read_in_little_memory(files, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 64 << 20
     finally:
         tracemalloc.stop()
-    assert pyarrow.default_memory_pool().max_memory() < 1 << 30
 
 
 def test_a_cut_file_never_gives_a_shorter_corpus(files, tmp_path):

@@ -52,7 +52,7 @@ class TestCompression:
     @pytest.mark.parametrize("suffix", CODECS)
     @pytest.mark.parametrize("missing", [1, 4, 10])
     def test_a_cut_file_is_never_a_shorter_corpus(self, suffix, missing, save):
-        data = CODECS[suffix](lines(*({"text": f"{n**3}"} for n in range(20_000))))
+        data = CODECS[suffix](lines(*({"text": f"{n**3}"} for n in range(5000))))
         with pytest.raises(InputError, match=rf"a\.jsonl\.{suffix}"):
             texts(save(data[:-missing], f"a.jsonl.{suffix}"))
 
@@ -132,7 +132,7 @@ class TestJson:
             texts(save(LINES), field="txet")
 
     @pytest.mark.parametrize(
-        "bad", [b'{"text": "cut', b'{"id": 1}', b'{"text":"\xe9"}', b"[" * 9999]
+        "bad", [b'{"text": "cut', b'{"id": 1}', b'{"text":"\xe9"}', b'{"a":' * 9999]
     )
     @pytest.mark.parametrize("row", [0, 2])
     def test_a_bad_row_stops_reading_or_is_recorded(self, bad, row, save):

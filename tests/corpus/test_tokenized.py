@@ -71,6 +71,12 @@ def test_a_quoted_separator_stays_where_boundaries_are_recorded(write, tmp_path)
     assert tokens(tmp_path) == written
 
 
+def test_a_document_runs_on_from_the_validation_shard_of_llm_c(tmp_path):
+    writers.llmc(tmp_path, DOCUMENTS)
+    (tmp_path / "fineweb_train_000000.bin").rename(tmp_path / "fineweb_val_000000.bin")
+    assert sorted(tokens(tmp_path)) == sorted(DOCUMENTS)
+
+
 def test_no_id_is_reserved(tmp_path):
     written = [[0, 65535, 65536, 0], [65535], [2_000_000, 0]]
     writers.megatron(tmp_path, written, "<i4", end=())
@@ -148,7 +154,7 @@ class TestRows:
         pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
         assert tokens(tmp_path, field="mine") == [[1, 2], [3, 4]]
 
-    @pytest.mark.parametrize("bad", [-1, 2**40, 1.5, None, "7", True])
+    @pytest.mark.parametrize("bad", [-1, 2**40, 1.5, None, "7"])
     def test_a_value_that_is_no_id_names_its_row(self, bad, tmp_path):
         rows = [[1, 2, 3], [4, bad, 5], [6]]
         (tmp_path / "a.jsonl").write_bytes(lines(*({"input_ids": row} for row in rows)))

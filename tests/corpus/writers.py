@@ -71,7 +71,7 @@ def dolma(folder, documents):
 def llmc(folder, documents, shards=3):
     for number, ids in enumerate(np.array_split(_joined(documents, "<u2", before=[EOS]), shards)):
         header = struct.pack("<3i", 20240520, 1, len(ids)).ljust(1024, b"\0")
-        name = f"fineweb_{'train' if number else 'val'}_{number:06}.bin"
+        name = f"fineweb_train_{number:06}.bin"
         (folder / name).write_bytes(header + ids.tobytes())
 
 

@@ -26,7 +26,10 @@ def csv_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int, 
         row = 0
         try:
             names = next(csv.reader([header], delimiter=separator, skipinitialspace=True))
-            for cells in csv.reader(text, delimiter=separator, strict=True):
+            spaced = separator + " " in header
+            for cells in csv.reader(
+                text, delimiter=separator, skipinitialspace=spaced, strict=True
+            ):
                 if any(cells[len(names) :]):
                     on_bad(row, f"it has {len(cells)} cells, and the header has {len(names)}")
                 elif any(cell.strip() for cell in cells):

@@ -78,9 +78,9 @@ def child(url: str, name: str) -> str:
 def open_raw(file: File) -> io.RawIOBase:
     system, path = _resolve(file.path)
     if _is_http(file.path) and file.size > 1 and not _serves_ranges(file):
-        return _Spooled(file, system.open(path, block_size=0, size=file.size))
+        return _Spooled(file, system, system.open(path, block_size=0, size=file.size))
     sized = {"size": file.size} if _is_http(file.path) else {}
-    return _Seekable(file, system.open(path, block_size=_BLOCK, **sized))
+    return _Seekable(file, system, system.open(path, block_size=_BLOCK, **sized))
 
 
 def _is_http(url: str) -> bool:
@@ -130,8 +130,9 @@ def _serves_ranges(file: File) -> bool:
 class _Seekable(io.RawIOBase):
     """A remote stream that never ends short of the file's size."""
 
-    def __init__(self, file: File, stream: Any) -> None:
+    def __init__(self, file: File, system: Any, stream: Any) -> None:
         self._file = file
+        self._system = system  # that of an archive closes it once it is dropped
         self._stream = stream
         self._position = 0
 
@@ -168,8 +169,8 @@ class _Seekable(io.RawIOBase):
 class _Spooled(_Seekable):
     """For a server that only sends whole files: what has arrived is kept in a temporary one."""
 
-    def __init__(self, file: File, stream: Any) -> None:
-        super().__init__(file, stream)
+    def __init__(self, file: File, system: Any, stream: Any) -> None:
+        super().__init__(file, system, stream)
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from memindex import _core
 from memindex.corpus.batch import Ids
 from memindex.corpus.files import File
 from memindex.corpus.options import DTYPES
@@ -10,7 +11,7 @@ from memindex.errors import InputError
 
 BY_BYTES = {1: "u1", 2: "<u2", 4: "<u4", 8: "<i8"}
 
-_LARGEST_HIGH_HALF = 31  # of an id below 2^21, which no vocabulary reaches
+_LARGEST_HIGH_HALF = _core.MAX_ID >> 16
 _DISTINCT_TO_INFER = 6
 _DISTINCT_TO_CONTRADICT = 100
 
@@ -26,6 +27,8 @@ def headerless_dtype(file: File, option: str | None) -> str:
     if option:
         dtype = DTYPES[option]
         _check(file, halves, dtype, f"--dtype says {option}")
+        if option == "u32" and _too_large_for_u32(halves):
+            raise InputError(f"{file.name} has values too large for ids, if --dtype is u32")
     elif not (dtype := dtype_shown(halves, file.size) or ""):
         raise InputError(
             f"{file.name} has no header, and its values do not show how wide an id is: "
@@ -42,7 +45,7 @@ def headerless_dtype(file: File, option: str | None) -> str:
 def dtype_by_size(file: File, tokens: int, sidecar: File) -> str:
     """The width at which the file has as many tokens as its sidecar says."""
     width, rest = divmod(file.size, tokens) if tokens > 0 else (0, 0)
-    if rest or width not in BY_BYTES:
+    if rest or width not in (2, 4, 8):
         raise InputError(
             f"{file.name} has {file.size:,} bytes, which does not fit the {tokens:,} tokens that "
             f"{sidecar.basename} describes: one of them is truncated, or the writer was interrupted"
@@ -58,9 +61,13 @@ def dtype_shown(halves: Ids, size: int) -> str | None:
         return wide
     if _is_text(halves):
         return None
+    odd_count = size % 4 == 2 and (size == 2 or halves[1::2].any())
+    return "<u2" if odd_count or _too_large_for_u32(halves) else None
+
+
+def _too_large_for_u32(halves: Ids) -> bool:
     high = halves[1::2]
-    too_large_for_u32 = np.count_nonzero(high > _LARGEST_HIGH_HALF) > len(high) // 10
-    return "<u2" if too_large_for_u32 or (size % 4 == 2 and (size == 2 or high.any())) else None
+    return bool(np.count_nonzero(high > _LARGEST_HIGH_HALF) > len(high) // 10)
 
 
 def _sample(file: File) -> Ids:

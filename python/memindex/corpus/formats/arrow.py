@@ -84,8 +84,9 @@ def cuts(source: Source, parts: int) -> Iterator[Cut]:
 def _saved_files(folder: Folder) -> list[str] | None:
     """The files of a dataset that `save_to_disk` wrote."""
     try:
-        with reading(_STATE), folder.file(_STATE).open() as stream:
-            state = orjson.loads(stream.read(1 << 26))
+        file = folder.file(_STATE)
+        with reading(_STATE):
+            state = orjson.loads(file.head(min(file.size, 1 << 26)))
         return [str(entry["filename"]) for entry in state["_data_files"]]
     except (InputError, KeyError, TypeError):
         return None

@@ -33,14 +33,18 @@ _REVERSED = (
 def claim(folder: Folder) -> Iterator[Claim]:
     for match in folder.unclaimed(r"(?:tokenized|offset)\.(\d+)"):
         names = [f"{kind}.{match[1]}" for kind in ("tokenized", "offset", "metadata", "metaoff")]
-        yield folder.claim(names, partial(_examine, folder, names))
+        yield folder.claim(names, partial(_examine, folder, names, f"table.{match[1]}"))
         folder.ignore(f"table.{match[1]}", f"unigram.{match[1]}")
 
 
 def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
     stream = TokenStream.of(source.files[:1], source.dtype or "")
     for batch in stream.documents(source.name, _tables(source), size):
-        yield drop_headers(checked_marks(batch, 1, np.iinfo(stream.dtype).max), 1)
+        mark = np.iinfo(stream.dtype).max
+        batch = drop_headers(checked_marks(batch, 1, mark), 1)
+        if batch.tokens.max(initial=0) == mark:
+            raise InputError(f"{source.files[1].name} omits documents: it is truncated or damaged")
+        yield batch
 
 
 def cuts(source: Source, parts: int) -> Iterator[Cut]:
@@ -60,7 +64,7 @@ def checked_marks(batch: DocumentBatch, header: int, mark: int) -> DocumentBatch
     return batch
 
 
-def _examine(folder: Folder, names: list[str]) -> list[Source]:
+def _examine(folder: Folder, names: list[str], table: str) -> list[Source]:
     labelled = folder.has(names[2]) and folder.has(names[3])
     files = tuple(map(folder.file, names if labelled else names[:2]))
     file, offsets = files[:2]
@@ -69,6 +73,9 @@ def _examine(folder: Folder, names: list[str]) -> list[Source]:
     if offsets.size % 8 or not offsets.size or (labelled and files[3].size != offsets.size):
         raise InputError(f"{offsets.name} is truncated, or does not belong with its neighbours")
     width = _width(file, offsets)
+    # Nothing else records where the last document ends.
+    if folder.has(table) and folder.file(table).size % (file.size // width):
+        raise InputError(f"{file.name} and {table} differ in length: one of them is truncated")
     source = Source(
         name=file.name,
         format="infini-gram",

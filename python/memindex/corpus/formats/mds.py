@@ -33,7 +33,7 @@ _INDEX = "index.json"
 _SHARD = r"shard\.\d+\.mds(\.\w+)?"
 _ARRAY_TYPES = {8: "u1", 9: "i1", 16: "u2", 17: "i2", 32: "u4", 33: "i4", 64: "u8", 65: "i8"}
 _INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in ("", 8, 16, 32, 64)}
-_UNREAD = False  # stands for a value that can be neither text nor ids
+_UNREAD = object()  # stands for a value that can be neither text nor ids
 _SNAPPY_RATIO = 32  # above what the format can reach
 
 
@@ -197,7 +197,8 @@ def _sample(
     sample, at = {}, sizes.size
     for name, fixed, decode in columns:
         size = next(varying) if fixed is None else fixed
-        sample[name] = decode(data[at : at + size])
+        if (value := decode(data[at : at + size])) is not _UNREAD:
+            sample[name] = value
         at += size
     if at != len(data):
         raise ValueError("its columns do not add up to its size")
