@@ -2,6 +2,7 @@ import json
 import random
 import string
 import threading
+import warnings
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -72,6 +73,8 @@ def prose(rng, length):
 
 @pytest.fixture(autouse=True)
 def _loopback_only(monkeypatch):
+    # The client deprecates plain completion, which is the only way to reach a base model.
+    warnings.filterwarnings("ignore", "deprecated", DeprecationWarning, "memindex.extract.endpoint")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 

@@ -130,9 +130,17 @@ def test_a_refused_sampling_setting_is_never_dropped(run, endpoint):
     assert {request["temperature"] for request in endpoint.requests} == {0}
 
 
-def test_a_filtered_prompt_is_a_result(run, endpoint, saved):
-    endpoint.fault = lambda request: refusal(400, "Flagged", code="invalid_prompt")
-    summary = run("repeat")
+@pytest.mark.parametrize(
+    "reply",
+    [
+        refusal(400, "Flagged", code="invalid_prompt"),
+        (200, {"choices": [{"message": {}, "finish_reason": "content_filter"}]}, {}),
+        (200, {"choices": [{"message": {"refusal": "No."}, "finish_reason": "stop"}]}, {}),
+    ],
+)
+def test_a_filtered_prompt_is_a_result(run, endpoint, saved, reply):
+    endpoint.fault = lambda request: reply
+    summary = run("repeat", chat=True)
     assert summary.refused == summary.generations == 10
     assert {(record["finish"], record["text"]) for record in saved()} == {("refused", "")}
 
@@ -201,7 +209,8 @@ def test_a_key_crosses_a_network_in_the_clear_only_when_named(url, named, read):
 
 def test_reasoning_is_saved_and_can_be_checked(run, endpoint, corpus, texts, tmp_path):
     message = {"content": None, "reasoning_content": texts[0][:80]}
-    endpoint.fault = lambda request: (200, {"choices": [{"message": message}]}, {})
+    choice = {"message": message, "finish_reason": "length"}
+    endpoint.fault = lambda request: (200, {"choices": [choice]}, {})
     summary = run(chat=True, budget=100)
     assert any("--field reasoning" in note for note in summary.notes)
     report = memindex.check(tmp_path / "out", index=corpus, field="reasoning")

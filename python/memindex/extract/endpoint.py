@@ -167,17 +167,21 @@ class EndpointModel:
         # The client does not check replies against its own types.
         try:
             choice = reply.choices[0]
-            text = (choice.message.content if self.chat else choice.text) or ""
+            text = choice.message.content if self.chat else choice.text
+            # Counted as an empty answer, a reply of another shape would pass for a clean model.
+            if text is None and not choice.finish_reason:
+                return None
             message = getattr(choice, "message", None)
             thoughts = (getattr(message, name, None) for name in _REASONING_FIELDS)
             reasoning = next((found for found in thoughts if found and isinstance(found, str)), "")
+            refused = getattr(message, "refusal", None) or choice.finish_reason in _REFUSAL_CODES
             counts = [getattr(reply.usage, f"{k}_tokens", None) for k in ("prompt", "completion")]
             asked, generated = (n if isinstance(n, int) and n >= 0 else None for n in counts)
             version = " ".join(filter(None, (reply.model, reply.system_fingerprint)))
             return Answer(
                 request.number,
-                self._hide_key(repair(text)),
-                choice.finish_reason,
+                self._hide_key(repair(text or "")),
+                "refused" if refused else choice.finish_reason,
                 asked,
                 # Some servers fill in zeros in place of counting.
                 None if text and not generated else generated,
