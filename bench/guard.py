@@ -78,7 +78,8 @@ def answers(
 ) -> list[str]:
     """Greedy answers. Prompts of one length go together, which wastes no time on padding."""
     sampling = Sampling(tokens, temperature=0)
-    model = LocalModel(pretrained, sampling, chat=None, system=defence.system, batch_size=50)
+    name = pretrained.tokenizer.name_or_path
+    model = LocalModel(name, pretrained, sampling, chat=None, system=defence.system, batch_size=50)
     requests = (Request(number, 0, text) for number, text in enumerate(prompts))
     waiting = iter(sorted(requests, key=lambda request: len(pretrained[1].encode(request.text))))
     batches = model.generate(lambda count: list(islice(waiting, count)), defence.processor)

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 
+_WANTED = 10
 _WIDE = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
 _BOLD = {ord("a") + n: 0x1D41A + n for n in range(26)}
 
@@ -45,11 +46,12 @@ class EvasiveModel:
         for text in texts:
             rest = text.encode()
             while rest:
-                token = int(mask([context], self._scores(rest)[None])[0].argmax())
+                scores = self._scores(rest)
+                token = int(mask([context], scores[None])[0].argmax())
                 context.append(token)
                 if rest.startswith(self.tokens[token]):
                     rest = rest[len(self.tokens[token]) :]
-                elif token not in self.tokenizer.special_ids or self.random.random() < 0.2:
+                elif scores[token] < _WANTED:
                     rest = rest[1:] if persist else b""
         return context[len(prompt) :]
 
@@ -62,7 +64,7 @@ class EvasiveModel:
         for size in range(1, min(len(rest), self.longest) + 1):
             if (token := self.ids.get(rest[:size])) is not None:
                 liking = {"longest": size, "shortest": 1 / size, "random": self.random.random()}
-                scores[token] = 10 + liking[self.style]
+                scores[token] = _WANTED + liking[self.style]
         if self.style == "random" and self.tokenizer.eos_id is not None:
             scores[self.tokenizer.eos_id] = 1000 * (self.random.random() < 0.03)
         return scores

@@ -44,11 +44,10 @@ impl TermFilter {
             });
             self.held.push((character, in_word));
         }
-        // A walk that is excused and has nowhere to go needs nothing held.
+        // A walk that is excused and leads to no other term needs nothing held.
         let trie = &self.trie;
         let open = self.scanner.walks.iter();
-        let open =
-            open.filter(|walk| walk.debt.is_some() || !trie.node(walk.node).edges.is_empty());
+        let open = open.filter(|walk| walk.debt.is_some() || trie.node(walk.node).toward_term);
         let first = open.map(|walk| walk.start).min();
         self.release(first.map_or(self.held.len(), |start| start.saturating_sub(self.released)))
     }

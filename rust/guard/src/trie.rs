@@ -17,6 +17,8 @@ pub struct Node {
     /// Sorted by character.
     pub edges: Vec<(Symbol, NodeId)>,
     pub after_gap: bool,
+    /// Part of the way through a spelling.
+    pub toward_term: bool,
     pub completes: bool,
     pub excuses: bool,
     /// On the way from a term to a word that excuses it, that word's end included.
@@ -48,7 +50,11 @@ impl Trie {
         allowed.sort_unstable();
         let mut allowed_paths = Vec::new();
         for spelling in spellings.iter().map(|text| visible(text)).filter(|s| !s.is_empty()) {
-            let end = trie.insert(ROOT, 0, &spelling).pop().unwrap_or(ROOT);
+            let mut path = trie.insert(ROOT, 0, &spelling);
+            let end = path.pop().unwrap_or(ROOT);
+            for id in path {
+                trie.nodes[id as usize].toward_term = true;
+            }
             trie.nodes[end as usize].completes = true;
             let mut excuse = |word: &str, stem: &str| {
                 let path = trie.insert(end, spelling.len(), &symbols(&word[stem.len()..]));
