@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -36,7 +37,13 @@ def write_tokens(path, count, seed=0, every=1000):
 def documents(index=INDEX):
     with memindex.open(index) as opened:
         return [
-            (d.source, d.row, d.id, d.metadata, d.text if opened.tokenizer else d.tokens.tolist())
+            (
+                os.path.relpath(d.source),
+                d.row,
+                d.id,
+                d.metadata,
+                d.text if opened.tokenizer else d.tokens.tolist(),
+            )
             for d in map(opened.document, range(opened.info.documents))
         ]
 

@@ -3,10 +3,10 @@ import re
 from pathlib import Path
 
 import pytest
+from indexing.helpers import EOS, INDEX, RAW, info, write_tokens
 
 import memindex
 from bench.footprint import watched
-from indexing.helpers import EOS, INDEX, RAW, info, write_tokens
 from memindex import _core
 from memindex.indexing import machine
 from memindex.indexing.budget import Budget

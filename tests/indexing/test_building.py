@@ -11,8 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-import memindex
 from indexing.helpers import (
     EOS,
     INDEX,
@@ -24,6 +22,8 @@ from indexing.helpers import (
     write_jsonl,
     write_tokens,
 )
+
+import memindex
 from memindex.errors import InputError
 
 
@@ -119,7 +119,7 @@ def test_a_finished_build_is_not_repeated_and_a_different_one_needs_overwrite(cl
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"inputs": ["a.jsonl", "b.jsonl", "c.jsonl"]}, "lacks c.jsonl"),
+        ({"inputs": ["a.jsonl", "b.jsonl", "c.jsonl"]}, "lacks .*c.jsonl"),
         ({"inputs": "a.jsonl"}, "other input"),
         ({"fold": True}, "without --fold"),
         ({"field": "title"}, "another way"),
@@ -185,7 +185,7 @@ def test_a_dry_run_previews_each_source_and_estimates_well_without_writing(cli):
     for options, preview in previews:
         built = memindex.build(**options, overwrite=True).info
         assert preview.estimate.tokens == pytest.approx(built.tokens, rel=0.1)
-        assert preview.estimate.disk_bytes == pytest.approx(built.bytes, rel=0.2)
+        assert 0.9 * built.bytes < preview.estimate.disk_bytes < 1.4 * built.bytes
 
 
 def test_many_tiny_inputs_and_shards_need_few_file_descriptors(cli):

@@ -8,8 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
-import memindex
 from indexing.helpers import (
     EOS,
     INDEX,
@@ -24,6 +22,8 @@ from indexing.helpers import (
     write_jsonl,
     write_tokens,
 )
+
+import memindex
 from memindex.errors import IndexNotFoundError
 from memindex.indexing.folder import BusyError
 

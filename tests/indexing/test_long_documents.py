@@ -3,10 +3,10 @@
 import random
 
 import pytest
+from indexing.helpers import INDEX, finished_shards, info, shards, texts
 from naive import NaiveIndex
 
 import memindex
-from indexing.helpers import INDEX, finished_shards, info, shards, texts
 from memindex.indexing import budget, commit, cutting, documents, in_memory, stored
 from memindex.indexing.journal import Journal
 
@@ -39,7 +39,9 @@ def assert_answers_as_if_whole(expected):
     flat = [token for document in expected for token in document]
     queries = [flat[at : at + size] for at in range(0, len(flat), 5) for size in (4, _OVERLAP)]
     assert index.count_batch(queries).tolist() == list(map(naive.count, queries))
-    assert index.count_documents_batch(queries).tolist() == list(map(naive.count_documents, queries))
+    assert index.count_documents_batch(queries).tolist() == list(
+        map(naive.count_documents, queries)
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -54,7 +56,7 @@ def test_a_split_document_matches_and_counts_as_if_whole(seed, room):
     del expected[seed]
     assert_answers_as_if_whole(expected)
 
-    room(10_000)
+    room(10**6)
     memindex.compact()
     assert (info().shards, info().max_query_tokens) == (1, None)
     assert_answers_as_if_whole(expected)

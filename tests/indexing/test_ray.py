@@ -2,9 +2,6 @@ import sys
 import time
 from pathlib import Path
 
-from ray_cluster import ray_cluster
-
-import memindex
 from indexing.helpers import (
     EOS,
     INDEX,
@@ -15,6 +12,9 @@ from indexing.helpers import (
     write_jsonl,
     write_tokens,
 )
+from ray_cluster import ray_cluster
+
+import memindex
 
 
 def test_a_build_on_two_nodes_survives_the_loss_of_one():

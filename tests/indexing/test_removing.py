@@ -2,9 +2,9 @@ import json
 from pathlib import Path
 
 import pytest
+from indexing.helpers import INDEX, documents, files, info, shards, texts, write_jsonl
 
 import memindex
-from indexing.helpers import INDEX, documents, files, info, shards, texts, write_jsonl
 
 RECORDS = {
     "in/a.jsonl": [

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
+from indexing.helpers import INDEX, info, shards
 
 import memindex
-from indexing.helpers import INDEX, info, shards
 from memindex.errors import DamagedIndexError
 
 TEXTS = [

@@ -128,8 +128,12 @@ class Change:
         tokenizer = job.tokenizer.fingerprint if job.tokenizer and material.has_text else None
         tombstones = job.tombstones.stamp if job.tombstones else None
         settings = digest(tokenizer, tombstones, job.skip_bad, sizing.shard_tokens)
-        tasks = plan.frozen(self.folder, material.inputs, settings, sizing, workers.processes)
         journal = Journal(self.folder)
+        needed = expected.least_disk(material.is_counted) - sum(s.bytes for s in journal.shards())
+        # Other shares may be writing too, so each asks only for its own space.
+        if shortage := shortage_of_disk(self.folder, needed // (self._share or (0, 1))[1]):
+            raise shortage
+        tasks = plan.frozen(self.folder, material.inputs, settings, sizing, workers.processes)
         finished = journal.shards(task.key for task in tasks)
         if stale := len(journal.shards()) - len(finished):
             self.progress.warn(
@@ -140,10 +144,6 @@ class Change:
             tasks = tasks[self._share[0] :: self._share[1]]
         tokens = sum(task.tokens for task in tasks)
         done = journal.shards(task.key for task in tasks)
-        left = max(0, tokens - sum(shard.tokens for shard in done))
-        needed = expected.least_disk(material.is_counted) * left // expected.tokens
-        if shortage := shortage_of_disk(self.folder, needed):
-            raise shortage
         if sizing.capacity < min(sizing.shard_tokens or 0, tokens):
             self.progress.warn(
                 f"The memory allows shards of only about {sizing.capacity:,} tokens."
@@ -166,7 +166,7 @@ class Change:
         if not any(shard.tokens for shard in shards) and not tombstones:
             raise InputError("; ".join(["the inputs hold no tokens", *lost[:5]]))
         upkeep = {
-            "evidence": ledger.evidence([*ledger.witnesses(base), *material.sources]),
+            "evidence": ledger.evidence([*ledger.witnesses(base), *material.witnesses]),
             "has_text": material.has_text or base.upkeep.get("has_text", False),
         }
         manifest = replace(

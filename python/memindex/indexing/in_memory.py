@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from memindex import _core
-from memindex.corpus import DocumentBatch
+from memindex.corpus import DocumentBatch, Source
+from memindex.corpus.source import Evidence
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.indexing.documents import HEAD_TOKENS, select
 from memindex.indexing.inputs import Cut, Reading
@@ -62,6 +63,12 @@ class MemoryInput:
     @property
     def documents(self) -> int:
         return len(self.batch.rows)
+
+    @property
+    def witness(self) -> Source:
+        """What the ids show of their tokenizer."""
+        largest = int(self.batch.tokens.max(initial=0))
+        return Source(self.name, "", (), 0, 0, evidence=Evidence(largest_id=largest))
 
     @cached_property
     def stamp(self) -> str:

@@ -64,8 +64,7 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
     for given in inputs:
         cuts: list[tuple[Cut, int]] = [({}, given.tokens)]
         if before // size != (before + given.tokens - 1) // size:
-            even = len(inputs) == 1 and not sizing.shard_tokens
-            cuts = given.cuts(size if even else max(size // _PARTS_A_TASK, 2**10))
+            cuts = given.cuts(size if len(inputs) == 1 else max(size // _PARTS_A_TASK, 2**10))
         for cut, tokens in cuts:
             number = min(before + tokens // 2, total - 1) // size
             groups.setdefault(number, []).append(Part(given, cut, tokens))

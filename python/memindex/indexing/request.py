@@ -62,6 +62,11 @@ class Material:
         return [given.source for given in self.inputs if isinstance(given, FileInput)]
 
     @property
+    def witnesses(self) -> list[corpus.Source]:
+        """Sources, or stand-ins for them, that may show which tokenizer was used."""
+        return [i.source if isinstance(i, FileInput) else i.witness for i in self.inputs]
+
+    @property
     def tokens(self) -> int:
         return sum(given.tokens for given in self.inputs)
 
@@ -123,6 +128,7 @@ def gather(
         options.get("metadata"),
         options.get("source", in_memory.SOURCE),
     )
+    corpus.check_tokenizers([*ledger.witnesses(base), documents.witness], tokenizer)
     return Material([documents], tokenizer, found, has_text)
 
 
