@@ -15,6 +15,7 @@ import memindex
 from bench import data, memory, peers
 from bench.cache import CACHE, folder_bytes, scratch
 from bench.engines import DisagreementError
+from bench.footprint import watched
 from bench.report import Report, options
 from bench.timing import MEMINDEX, Run, machine_is_busy, run
 
@@ -78,12 +79,12 @@ def main() -> None:
     args = parser.parse_args()
     tokens, floor, cores = data.token_file(args.corpus), peers.floor_program(), os.cpu_count()
     millions, repeats = tokens.tokens / 1e6, 1 if args.quick else 3
-    build = [*MEMINDEX, "build", *tokens.build_arguments(), "--index"]
+    build = ["build", *tokens.build_arguments(), "--index"]
     memory.load(tokens.folder)
 
     setup = f"{data.describe(args.corpus)}, from one token file, on {cores} cores."
     with Report(f"build-{args.corpus}", f"Building: {args.corpus}", setup) as report:
-        rate = millions / command_seconds(lambda out: [*build, out / "index"], repeats)
+        rate = millions / command_seconds(lambda out: [*MEMINDEX, *build, out / "index"], repeats)
         bare = millions / command_seconds(lambda out: [floor, tokens.path, out, cores], repeats)
         report.figure(
             "`memindex build`, whole command",
@@ -93,12 +94,12 @@ def main() -> None:
             baseline=bare,
         )
         with scratch() as folder:
-            peak = run([*build, folder / "index"]).peak_bytes
+            peak = watched([*build, folder / "index"]).peak_bytes
             with memindex.open(folder / "index") as index:
                 if index.info.tokens != tokens.tokens:
                     raise DisagreementError(f"{index!r} was built from {tokens.tokens} tokens")
             size = folder_bytes(folder / "index") / tokens.tokens
-        report.figure("peak resident memory", peak / tokens.tokens, "B a token")
+        report.figure("peak memory", peak / tokens.tokens, "B a token")
         report.figure("index size", size, "B a token", at_most=6.3)
         for name in () if args.no_peers else _BUILDERS:
             elapsed, note = peer_seconds(name, args.corpus, retime=args.retime_peers)

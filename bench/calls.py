@@ -41,8 +41,9 @@ def time_next_tokens(
     ours, results = microseconds(each(index.next_tokens, phrases))
     expected = [dict(zip(ids.tolist(), counts.tolist(), strict=True)) for ids, counts in results]
     times = {"memindex": ours}
+    counted = list(zip(phrases, index.count_batch(phrases).tolist(), strict=True))
     for peer in peers:
-        times[peer.name], results = microseconds(each(peer.next_tokens, phrases))
+        times[peer.name], results = microseconds(partial(_ask_each, peer.next_tokens, counted))
         theirs = list(map(peer.read_next_tokens, results))
         check_agreement(f"next tokens of {peer.name}", expected, theirs)
     return times
@@ -56,7 +57,7 @@ def time_locate(index: memindex.Index, peers: list[Peer], phrases: list[Query]) 
     expected = [{place.document for place in places} for places in results]
     times = {"memindex": ours}
     for peer in peers:
-        times[peer.name], results = microseconds(partial(_locate_all, peer, rare))
+        times[peer.name], results = microseconds(partial(_ask_each, peer.locate, rare))
         theirs = list(map(peer.read_documents, results))
         sampled = isinstance(peer, GramEngine)
         wanted = [a & b if sampled and b else a for a, b in zip(expected, theirs, strict=True)]
@@ -64,8 +65,8 @@ def time_locate(index: memindex.Index, peers: list[Peer], phrases: list[Query]) 
     return times
 
 
-def _locate_all(peer: Peer, phrases: list[tuple[Query, int]]) -> list[Any]:
-    return list(starmap(peer.locate, phrases))
+def _ask_each(call: Callable[[Query, int], Any], counted: list[tuple[Query, int]]) -> list[Any]:
+    return list(starmap(call, counted))
 
 
 def common_phrase(report: Report, index: memindex.Index) -> None:

@@ -7,6 +7,7 @@ import argparse
 import json
 import shutil
 import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -162,8 +163,23 @@ def describe(corpus: str) -> str:
     return f"The {corpus} corpus, {token_file(corpus).tokens / 1e6:,.0f} M GPT-2 tokens"
 
 
+def _shard_tokens(tokens: TokenFile, shards: int) -> int:
+    """The least size of a shard at which whole documents fit in that many."""
+    ends = tokens.offsets - np.arange(len(tokens.offsets))
+
+    def fits(size: int) -> bool:
+        first = 0
+        for _ in range(shards):
+            first = max(first + 1, int(np.searchsorted(ends, ends[first] + size, "right")) - 1)
+            if first == len(tokens):
+                return True
+        return False
+
+    return len(tokens.flat) if shards == 1 else bisect_left(range(tokens.tokens), True, key=fits)
+
+
 def index_folder(corpus: str, shards: int = 1, tokenizer: str = "gpt2") -> Path:
-    """An index with its tokenizer, in about that many shards, since they hold whole documents."""
+    """An index with its tokenizer, in that many shards as nearly as whole documents allow."""
 
     def make(out: Path) -> None:
         import memindex
@@ -176,7 +192,8 @@ def index_folder(corpus: str, shards: int = 1, tokenizer: str = "gpt2") -> Path:
             dtype=tokens.dtype,
             eos=tokens.eos,
             tokenizer=TOKENIZERS[tokenizer],
-            shard_tokens=-(-len(tokens.flat) // shards),
+            shard_tokens=_shard_tokens(tokens, shards),
+            threads=1,  # each thread's last shard would be a small one more
         ).close()
 
     return cached(CACHE / "indexes" / f"{corpus}-{tokenizer}-{shards}", make) / "corpus.memindex"

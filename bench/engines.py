@@ -68,21 +68,17 @@ class GramEngine:
             self._engine = engine(str(self.folder), self._eos, **depths)
             self._distribution = self._engine.ntd
         self.count: Callable[[Query], Any] = self._engine.count
-        self.contains = self.count
         self.match_lengths: Callable[[Query], Any] = self._engine.creativity
 
-    def next_tokens(self, query: Query) -> Any:
-        # Past `max_support` occurrences it would sample.
-        return self._distribution(query, max_support=2**40)
+    def next_tokens(self, query: Query, occurrences: int) -> Any:
+        # Past `max_support` occurrences it samples, and fast-gram reserves room for that many.
+        return self._distribution(query, max_support=occurrences)
 
     def locate(self, query: Query, occurrences: int) -> Any:
         return self._engine.search_docs(query, maxnum=occurrences, max_disp_len=1)
 
     def read_count(self, result: Any) -> int:
         return int(result["count"])
-
-    def read_contains(self, result: Any) -> bool:
-        return self.read_count(result) > 0
 
     def read_match_lengths(self, result: Any) -> list[int]:
         return [end - start for start, end in enumerate(result["rs"])]
@@ -109,17 +105,15 @@ class Tokengrams:
             str(self.folder / "tokens.bin"), str(self.folder / "table.idx"), self._tokens.eos + 1
         )
         self.count: Callable[[Query], Any] = self._engine.count
-        self.contains: Callable[[Query], Any] = self._engine.contains
-        self.next_tokens: Callable[[Query], Any] = self._engine.count_next
+
+    def next_tokens(self, query: Query, occurrences: int) -> Any:
+        return self._engine.count_next(query)
 
     def locate(self, query: Query, occurrences: int) -> Any:
         return self._engine.positions(query)
 
     def read_count(self, result: Any) -> int:
         return int(result)
-
-    def read_contains(self, result: Any) -> bool:
-        return bool(result)
 
     def read_next_tokens(self, result: Any) -> dict[int, int]:
         counts: NDArray[np.int64] = np.array(result[: self._tokens.eos])

@@ -59,8 +59,6 @@ def machine_is_busy() -> bool:
 class Run(NamedTuple):
     seconds: float
     cpu_seconds: float
-    peak_bytes: int
-    """The largest resident set of the command, mapped files included; at least the caller's own."""
     stdout: str
 
 
@@ -76,4 +74,4 @@ def run(command: Sequence[object], **options: Any) -> Run:
         err.seek(0)
         if process.returncode:
             raise RuntimeError(f"{process.args!r} gave {process.returncode}:\n{err.read()[-4000:]}")
-        return Run(elapsed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, out.read())
+        return Run(elapsed, usage.ru_utime + usage.ru_stime, out.read())
