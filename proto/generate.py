@@ -1,5 +1,6 @@
 """Write the Python messages for the wire contract: `python proto/generate.py [FOLDER]`."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,6 +9,11 @@ from pathlib import Path
 PROTO = Path(__file__).resolve().parent
 PACKAGE = PROTO.parent / "python" / "memindex" / "service"
 HEADER = "# Written by proto/generate.py.\n# ruff: noqa\n# fmt: off\n# mypy: ignore-errors\n"
+# protoc demands a runtime as new as itself, and inference stacks often pin an older one. The code
+# is only a serialized descriptor, which any release from 5 on reads.
+VERSION_CHECK = re.compile(
+    r"^_runtime_version\.Validate.*?^\)\n|^from [^\n]*_runtime_version\n", re.M | re.S
+)
 
 
 def generate(folder: Path) -> None:
@@ -18,7 +24,7 @@ def generate(folder: Path) -> None:
         for file in Path(scratch, "memindex", "v1").iterdir():
             # protoc names the module after the proto's path, and pickle imports it by that name.
             code = file.read_text().replace("memindex.v1.index_pb2", "memindex.service.index_pb2")
-            (folder / file.name).write_text(HEADER + code)
+            (folder / file.name).write_text(HEADER + VERSION_CHECK.sub("", code))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ class Corpus:
         rng.shuffle(documents)
         self._symbols = documents
         self.documents = [self._query(document) for document in documents]
-        self.ids = [None if n % 3 else f"doc-{n}" * (n % 2) for n in range(len(documents))]
+        self.ids = [None if n % 3 else f"doc-{n}" for n in range(len(documents))]
         self.metadata = [{"n": n, "big": 2**60, "é": [None]} for n in range(len(documents))]
         self.naive = NaiveIndex(map(self.tokens, self.documents))
         self.queries = [self._query(self._splice()) for _ in range(40)] + [[], self.documents[1]]

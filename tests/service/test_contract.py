@@ -2,6 +2,7 @@
 
 import ast
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,10 @@ def as_messages(queries):
     return [{"text": q} if isinstance(q, str) else {"tokens": q} for q in queries]
 
 
+def program(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; conda-forge has it")
+
+
 @pytest.fixture
 def queries(corpus):
     return [query for query in corpus.queries if query != [2**40, 1]]
@@ -30,8 +35,7 @@ def queries(corpus):
 
 @pytest.mark.parametrize("command", [["lint"], ["format", "--diff", "--exit-code"]])
 def test_the_proto_passes_buf(command):
-    buf = Path(sys.executable).with_name("buf")
-    done = subprocess.run([buf, *command], cwd=PROTO, capture_output=True, text=True)
+    done = subprocess.run([program("buf"), *command], cwd=PROTO, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -49,6 +53,23 @@ def test_the_generated_code_is_current(tmp_path):
     assert declared(tmp_path) == declared(Path(pb.__file__).parent), "run proto/generate.py"
 
 
+def test_grpcurl_needs_only_the_address(server, local):
+    def grpcurl(method, *messages):
+        command = [program("grpcurl"), "-plaintext", "-d", "@", server.address]
+        given = "\n".join(map(json.dumps, messages))
+        done = subprocess.run(
+            [*command, f"{SERVICE}/{method}"], input=given, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return json.loads("[" + done.stdout.replace("}\n{", "},{") + "]")
+
+    (counted,) = grpcurl("Count", {"queries": [{"text": "ab"}, {"tokens": [97]}]})
+    assert counted["counts"] == [str(local.count("ab")), str(local.count("a"))]
+    good, bad = grpcurl("Verify", {"id": "a", "text": "ab" * 30}, {"id": "b", "min_length": 0})
+    assert (good["id"], good["memorized_tokens"]) == ("a", 60)
+    assert "min_length" in bad["error"]["message"]
+
+
 def test_health_and_reflection(stub):
     health = health_pb2_grpc.HealthStub(stub.channel)
     for service in ("", SERVICE):
@@ -56,7 +77,7 @@ def test_health_and_reflection(stub):
         assert response.status == response.SERVING
     reflected = ProtoReflectionDescriptorDatabase(stub.channel)
     assert {SERVICE, "grpc.health.v1.Health"} <= set(reflected.get_services())
-    (service,) = reflected.FindFileContainingSymbol(SERVICE).service
+    (service,) = reflected.FindFileContainingSymbol(f"{SERVICE}.Scan").service
     assert {"Scan", "Verify"} <= {method.name for method in service.method}
 
 

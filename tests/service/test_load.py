@@ -86,7 +86,7 @@ def test_requests_past_a_limit_are_refused(folder):
             ("Count", {"queries": [{}] * 6}, "INVALID_ARGUMENT.*6 queries"),
             ("Locate", {"queries": [{"text": "a"}], "limit": 21}, "INVALID_ARGUMENT.*occurrences"),
             ("NextTokens", {"queries": [{}] * 5}, "INVALID_ARGUMENT.*next tokens"),
-            ("GetDocument", {"document": 1}, "INVALID_ARGUMENT.*100 at a time"),
+            ("GetDocument", {"document": 3}, "INVALID_ARGUMENT.*100 at a time"),
         ]:
             with pytest.raises(grpc.RpcError, match=f"(?s){code}"):
                 getattr(stub, method)(**fields)
@@ -96,7 +96,7 @@ def test_requests_past_a_limit_are_refused(folder):
             with pytest.raises(ArgumentError, match=r"query 7: .* lower the limit"):
                 index.locate_batch([[1]] * 7 + ["a"], limit=None)
             assert np.array_equal(
-                index.document(1).tokens, memindex.open(folder).document(1).tokens
+                index.document(3).tokens, memindex.open(folder).document(3).tokens
             )
 
 

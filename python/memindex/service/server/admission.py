@@ -20,6 +20,8 @@ class Admission:
 
     def __init__(self, limits: Limits, metrics: Metrics) -> None:
         self._limits = limits
+        # The last sixteenth is kept for small requests, so that large ones starve none.
+        self._common_room = limits.queued_bytes - (limits.queued_bytes >> 4)
         self._uploads: set[asyncio.Timeout] = set()
         self.calls = 0
         self.bytes = 0
@@ -28,17 +30,16 @@ class Admission:
 
     @property
     def full(self) -> bool:
-        return self.bytes >= self._limits.queued_bytes
+        return self.bytes >= self._common_room
 
     def check_calls(self) -> None:
         if self.calls > self._limits.calls:
             raise OverloadedError(f"the server has {self._limits.calls:,} calls open: retry later")
 
     def check_room(self, size: int) -> None:
-        """The last sixteenth of the room is kept for small requests, so large ones starve none."""
         room = self._limits.queued_bytes
         if size > room >> 12:
-            room -= room >> 4
+            room = self._common_room
         if self.bytes and self.bytes + size > room:
             raise OverloadedError("the server's queue is full: retry later")
 
@@ -48,7 +49,7 @@ class Admission:
             async with asyncio.timeout(None) as arrival:
                 timer = asyncio.get_running_loop().call_later(_UPLOAD_SECONDS, self._slow, arrival)
                 try:
-                    data = await context.read()
+                    data: bytes = await context.read()
                 finally:
                     timer.cancel()
                     self._uploads.discard(arrival)
@@ -57,7 +58,7 @@ class Admission:
         if data is grpc.aio.EOF:
             raise ArgumentError("the call has no request message")
         self.check_room(len(data))
-        return bytes(data)
+        return data
 
     def _slow(self, arrival: asyncio.Timeout) -> None:
         if len(self._uploads) < _MOST_UPLOADS:

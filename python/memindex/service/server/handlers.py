@@ -16,7 +16,7 @@ from memindex.service.server.admission import Admission
 from memindex.service.server.decoding import parse
 from memindex.service.server.metrics import Metrics
 from memindex.service.server.operations import OPERATIONS
-from memindex.service.server.scheduler import Answer, Scheduler
+from memindex.service.server.scheduler import Scheduler
 from memindex.service.server.search import Operation
 from memindex.service.server.snapshots import Snapshots
 from memindex.service.server.stream import Stream
@@ -89,9 +89,7 @@ class Handlers:
     async def _query(self, operation: Operation, context: Any) -> bytes:
         admission = self.admission
         data = await admission.receive(context)
-        request, size = parse(operation.request, data), len(data)
-        del data
-        pending = self._scheduler.submit(operation, request, size, self._snapshots.current)
+        pending, size = self._scheduler.submit(operation, data), len(data)
         admission.bytes += size
         try:
             answer = await pending
@@ -115,14 +113,9 @@ class Handlers:
         return write_info(snapshot.info, snapshot.subset, self._limits).SerializeToString()
 
     async def _verify(self, context: Any) -> None:
-        stream = Stream(context, self._submit_generation, self.admission, self._metrics)
+        stream = Stream(context, self._scheduler, self.admission, self._metrics)
         self._streams.add(stream)
         try:
             await stream.serve()
         finally:
             self._streams.remove(stream)
-
-    def _submit_generation(
-        self, request: pb.VerifyRequest, size: int, more: bool
-    ) -> asyncio.Future[Answer]:
-        return self._scheduler.submit(VERIFY, request, size, self._snapshots.current, more)

@@ -7,8 +7,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import grpc
+from google.protobuf import descriptor_pool
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
@@ -67,11 +69,11 @@ async def serve(
 ) -> None:
     """Serve the snapshots that `open_` gives, until `stop` is set."""
     settings.access.check(settings.listen)
-    metrics = Metrics()
+    metrics, threads = Metrics(), settings.threads or available_cpus()
     async with AsyncExitStack() as stack:
         snapshots = Snapshots(open_, settings.watch, metrics)
         stack.callback(snapshots.close)
-        scheduler = Scheduler(settings.limits, metrics, settings.threads or available_cpus())
+        scheduler = Scheduler(snapshots, settings.limits, metrics, threads)
         stack.push_async_callback(asyncio.to_thread, scheduler.close)
         handlers = Handlers(snapshots, scheduler, settings.limits, metrics)
         metrics_address = settings.metrics and _export(metrics, settings.metrics, stack)
@@ -81,7 +83,7 @@ async def serve(
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         services = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
-        reflection.enable_server_reflection(services, server)
+        reflection.enable_server_reflection(services, server, _Symbols())  # type: ignore[arg-type]
         address = _bind(server, settings)
         await checks.set(SERVICE, _Status.SERVING)
         await server.start()
@@ -122,6 +124,19 @@ def _grpc_server(settings: Settings, metrics: Metrics) -> grpc.aio.Server:
             ("grpc.http2.min_ping_interval_without_data_ms", 1000),
         ],
     )
+
+
+class _Symbols:
+    """The descriptors for reflection. protobuf's own pool cannot find a method by its name."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(descriptor_pool.Default(), name)
+
+    def FindFileContainingSymbol(self, symbol: str) -> Any:
+        try:
+            return self.FindMethodByName(symbol).containing_service.file
+        except KeyError:
+            return descriptor_pool.Default().FindFileContainingSymbol(symbol)
 
 
 def _bind(server: grpc.aio.Server, settings: Settings) -> Address:

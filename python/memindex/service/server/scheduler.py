@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 from memindex._core import Cancellation
 from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.service.limits import Limits
+from memindex.service.server.decoding import parse
 from memindex.service.server.metrics import Metrics
 from memindex.service.server.search import Operation, Search
-from memindex.service.server.snapshots import Snapshot
+from memindex.service.server.snapshots import Snapshot, Snapshots
 
 log = logging.getLogger("memindex.service")
 
@@ -32,8 +33,9 @@ class _Kind(NamedTuple):
     """Requests can share a search if these are equal."""
 
     operation: Operation
-    settings: tuple[int, ...]
     snapshot: Snapshot
+    settings: tuple[int, ...] | None
+    """None for a large request. Parsing can multiply its size, so it waits as bytes."""
 
 
 @dataclass
@@ -56,39 +58,51 @@ class _Group:
 class Scheduler:
     """To be used from one event loop."""
 
-    def __init__(self, limits: Limits, metrics: Metrics, threads: int) -> None:
+    def __init__(
+        self, snapshots: Snapshots, limits: Limits, metrics: Metrics, threads: int
+    ) -> None:
+        self._snapshots = snapshots
         self._limits = limits
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
         self._small = ThreadPoolExecutor(max(16, threads), "memindex-small")
-        self._large = ThreadPoolExecutor(max(4, threads // 2), "memindex-large")
+        self._large = ThreadPoolExecutor(4, "memindex-large")
         self._open_ended = ThreadPoolExecutor(4, "memindex-open-ended")
         self._forming: dict[_Kind, _Group] = {}
 
     def submit(
-        self, operation: Operation, request: Any, size: int, snapshot: Snapshot, more: bool = False
+        self, operation: Operation, data: bytes, more: bool = False
     ) -> asyncio.Future[Answer]:
         """Cancelling the future stops the search, once no other request shares it.
 
         With `more`, the caller expects further requests at once, and waiting for them pays.
         """
-        snapshot.check(request.expect)
-        kind = _Kind(operation, operation.settings(request), snapshot)
-        open_ended = operation.open_ended(request)
-        alone = open_ended or size > _SMALL_BYTES
-        group = None if alone else self._forming.get(kind)
+        answer: asyncio.Future[Answer] = self._loop.create_future()
+        snapshot = self._snapshots.current
+        own_pool: ThreadPoolExecutor | None
+        if len(data) > _SMALL_BYTES:
+            request, kind, own_pool = data, _Kind(operation, snapshot, None), self._large
+        else:
+            try:
+                request, settings = _read(operation, snapshot, data)
+            except Error as error:
+                answer.set_result(error.with_traceback(None))
+                return answer
+            kind = _Kind(operation, snapshot, settings)
+            own_pool = self._open_ended if operation.open_ended(request) else None
+
+        group = None if own_pool else self._forming.get(kind)
         if group is None:
             group = _Group(kind)
             snapshot.users += 1
-        answer: asyncio.Future[Answer] = self._loop.create_future()
         answer.add_done_callback(group.on_done)
         group.requests.append(request)
         group.answers.append(answer)
-        group.size += size
+        group.size += len(data)
         group.waiting += 1
 
-        if alone:
-            (self._open_ended if open_ended else self._large).submit(self._work, group)
+        if own_pool:
+            own_pool.submit(self._work, group)
         elif group.timer is None:
             # Even with no delay, the requests that the loop already has in hand join first.
             self._forming[kind] = group
@@ -118,8 +132,11 @@ class Scheduler:
         self._loop.call_soon_threadsafe(_deliver, group, answers)
 
     def _answer(self, kind: _Kind, requests: list[Any], cancel: Cancellation) -> list[Answer]:
-        operation, settings, snapshot = kind
+        operation, snapshot, settings = kind
         try:
+            if settings is None:
+                request, settings = _read(operation, snapshot, requests[0])
+                requests = [request]
             search = Search(requests, snapshot, self._limits, cancel)
             answers: list[Answer] = []
             for response in operation.run(search, *settings):
@@ -138,9 +155,14 @@ class Scheduler:
             return [failure] * len(requests)
         # The fault may lie with one request, and the others are owed their answers.
         half = len(requests) // 2
-        return self._answer(kind, requests[:half], cancel) + self._answer(
-            kind, requests[half:], cancel
-        )
+        first = self._answer(kind, requests[:half], cancel)
+        return first + self._answer(kind, requests[half:], cancel)
+
+
+def _read(operation: Operation, snapshot: Snapshot, data: bytes) -> tuple[Any, tuple[int, ...]]:
+    request = parse(operation.request, data)
+    snapshot.check(request.expect)
+    return request, operation.settings(request)
 
 
 def _deliver(group: _Group, answers: list[Answer]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import grpc
@@ -13,28 +13,26 @@ from memindex.service.errors import IndexChangedError, OverloadedError, Unavaila
 from memindex.service.server.admission import Admission
 from memindex.service.server.decoding import parse
 from memindex.service.server.metrics import Metrics
-from memindex.service.server.scheduler import Answer
+from memindex.service.server.scheduler import Answer, Scheduler
+from memindex.service.server.verifying import VERIFY
 
 _AHEAD_MESSAGES = 128
 _AHEAD_BYTES = 4 << 20
 _ENDS_THE_STREAM = (IndexChangedError, OverloadedError, UnavailableError)
 """These are no fault of one generation."""
 
-Submit = Callable[[pb.VerifyRequest, int, bool], asyncio.Future[Answer]]
-
 
 class _Item(NamedTuple):
-    id: str
-    size: int
+    data: bytes
     answer: asyncio.Future[Answer]
 
 
 class Stream:
     def __init__(
-        self, context: Any, submit: Submit, admission: Admission, metrics: Metrics
+        self, context: Any, scheduler: Scheduler, admission: Admission, metrics: Metrics
     ) -> None:
         self._context = context
-        self._submit = submit
+        self._scheduler = scheduler
         self._admission = admission
         self._metrics = metrics
         self._items: deque[_Item] = deque()
@@ -62,7 +60,10 @@ class Stream:
 
     async def _read(self) -> None:
         while (data := await self._context.read()) is not grpc.aio.EOF:
-            self._items.append(self._start(data))
+            self._admission.check_room(len(data))
+            # A client that did not wait for its last answer is likely to send more.
+            answer = self._scheduler.submit(VERIFY, data, more=bool(self._items))
+            self._items.append(_Item(data, answer))
             self._bytes += len(data)
             self._admission.bytes += len(data)
             self._arrived.set()
@@ -75,18 +76,6 @@ class Stream:
                 self._left.clear()
                 await self._left.wait()
 
-    def _start(self, data: bytes) -> _Item:
-        id_ = ""
-        try:
-            request = parse(pb.VerifyRequest, data)
-            id_ = request.id
-            # A client that did not wait for its last answer is likely to send more.
-            answer = self._submit(request, len(data), bool(self._items))
-        except (ArgumentError, IndexChangedError) as error:
-            answer = asyncio.get_running_loop().create_future()
-            answer.set_result(error.with_traceback(None))
-        return _Item(id_, len(data), answer)
-
     async def _write(self) -> None:
         answered = self._metrics.generations.labels("OK")
         while self._items or not self._reader.done():
@@ -96,19 +85,22 @@ class Stream:
                 continue
             item = self._items[0]
             if isinstance(answer := await item.answer, Error):
-                answer = self._failure(item.id, answer)
+                answer = self._failure(item.data, answer)
             else:
                 answered.inc()
             await self._context.write(answer)
             self._items.popleft()
-            self._bytes -= item.size
-            self._admission.bytes -= item.size
+            self._bytes -= len(item.data)
+            self._admission.bytes -= len(item.data)
             self._left.set()
 
-    def _failure(self, id_: str, error: Error) -> bytes:
+    def _failure(self, data: bytes, error: Error) -> bytes:
         if isinstance(error, _ENDS_THE_STREAM):
             raise error
         status = status_of(error)
         self._metrics.generations.labels(status.name).inc()
         failure = pb.VerifyResponse.Error(code=status.value[0], message=str(error))
-        return pb.VerifyResponse(id=id_, error=failure).SerializeToString()
+        response = pb.VerifyResponse(error=failure)
+        with suppress(ArgumentError):
+            response.id = parse(pb.VerifyRequest, data).id
+        return response.SerializeToString()
