@@ -53,7 +53,7 @@ enum Kind {
 }
 
 impl Kind {
-    #[inline]
+    #[inline(always)]
     fn of(character: char) -> Self {
         match character {
             '\t'..='\r' | ' ' | '\u{1c}'..='\u{1f}' => Self::Space,
@@ -117,7 +117,9 @@ impl Folder {
             let origin = self.position + at..self.position + at + character.len_utf8();
             let bare = character.is_ascii() && bytes.get(at + 1).is_some_and(u8::is_ascii);
             if bare || !FOLDABLE.contains(character) {
-                self.compose(&mut emit);
+                if !self.cluster.is_empty() {
+                    self.compose(&mut emit);
+                }
                 self.lay_out(character.to_ascii_lowercase(), origin, &mut emit);
             } else if !is_invisible(character) {
                 fold_character(character, |part| self.gather(part, origin.clone(), &mut emit));
@@ -152,7 +154,6 @@ impl Folder {
     }
 
     /// Decomposed accents and Hangul would cost several tokens a letter.
-    #[inline]
     fn compose(&mut self, emit: &mut impl FnMut(char, Range<usize>)) {
         match self.cluster[..] {
             [] => return,

@@ -1,7 +1,8 @@
-//! Spreading texts over threads. They live for one call, so a forked child inherits no dead pool.
+//! Spreading texts over threads, in groups of a useful size.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+
+use memindex_core::parallel;
 
 /// Bytes of text that are worth starting a thread for.
 const GROUP: usize = 64 << 10;
@@ -22,21 +23,5 @@ pub(crate) fn map_groups<T: Sync, R: Send>(
         return groups.into_iter().map(work).collect();
     }
     let threads = threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
-    let next = AtomicUsize::new(0);
-    let run = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        Vec::from_iter(numbers.map_while(|number| Some((number, work(groups.get(number)?)))))
-    };
-    let mut results = thread::scope(|scope| {
-        // If the system refuses a thread, the others do its share.
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, run).ok();
-        let others = Vec::from_iter((1..threads.min(groups.len())).map_while(spawn));
-        let mut results = run();
-        for other in others {
-            results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|(number, _)| *number);
-    results.into_iter().map(|(_, result)| result).collect()
+    parallel::map(threads, groups.into_iter(), |group| Ok(work(group))).expect("no work fails")
 }
