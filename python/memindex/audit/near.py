@@ -121,8 +121,8 @@ class NearFinder:
             tried.update((place.document, step) for step in whole_steps)
             if len(blocks) == 1 and blocks[0][2] >= self._settings.min_length:
                 continue
-            for _, piece in groupby(blocks, lambda block: (block[0] - first) // _LONGEST_COPY):
-                if chain := self._measure(number, tokens, list(piece), place):
+            for piece in _pieces(blocks):
+                if chain := self._measure(number, tokens, piece, place):
                     taken[chain.start : chain.start + chain.length] = True
                     yield chain
 
@@ -190,3 +190,8 @@ class NearFinder:
     def _count_words(self, number: int) -> int | None:
         document = self._index.document(number)
         return len(words_of(document.text or "")) if len(document) <= _LONGEST_DOCUMENT else None
+
+
+def _pieces(blocks: list[_Block]) -> Iterator[list[_Block]]:
+    for _, piece in groupby(blocks, lambda block: (block[0] - blocks[0][0]) // _LONGEST_COPY):
+        yield list(piece)

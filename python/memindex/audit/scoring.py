@@ -126,7 +126,8 @@ def label(index: Index, searched: Searched) -> Scores:
         if isinstance(content := contents[n], str):
             text: str | None = content[begin:end]
         else:
-            text, begin, end = tokenizer and tokenizer.decode(content[at : at + size]), None, None
+            text = tokenizer.decode(content[at : at + size]) if tokenizer else None
+            begin = end = None
         if text and size * (1 - loops.counting_share(text)) < min_length / 2:
             code = labels[row] = LABELS.index(LOW_ENTROPY)
         echo_tokens, times, digest = rest

@@ -200,9 +200,10 @@ def _show_summary(summary: dict[str, Any], out: Path) -> None:
         ),
         (
             "spans",
-            f"{spans['memorized']:,} memorized, from {counted(summary['documents_hit'], 'document')}"
-            f"; {spans['prompt_echo']:,} prompt echo; {spans['low_entropy']:,} low-entropy",
+            f"{spans['memorized']:,} memorized, {spans['prompt_echo']:,} prompt echo, "
+            f"{spans['low_entropy']:,} low-entropy",
         ),
+        ("source documents", f"{summary['documents_hit']:,}"),
     ]
     if flagged := [f"{kind} in {counted(n, 'span')}" for kind, n in spans["flagged"].items() if n]:
         rows.append(("sensitive text", ", ".join(flagged)))

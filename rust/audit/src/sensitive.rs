@@ -31,7 +31,7 @@ static PHONE: LazyLock<Regex> = LazyLock::new(|| {
         | (?:\b1[\ .-]?)?\(\d{2,5}\)[\ .-]?\d{3,4}[\ .-]?\d{3,4}\b  # with a bracketed area code
         | \b(?:1[.-])?[2-9]\d\d[.-]\d{3}[.-]\d{4}\b        # North American
         | \b[2-9]\d\d\ \d{3}[\ -]\d{4}\b
-        | \b0[1-9]\d{1,3}[\ /-]\d{3,4}[\ -]?\d{3,4}\b      # with a trunk prefix
+        | \b0[1-9]\d{1,3}[\ /-]\d{3,4}[\ -]?\d{4}\b        # with a trunk prefix
         | \b0[1-9](?:[\ .]\d\d){4}\b",
     )
 });
@@ -68,7 +68,8 @@ pub fn find_sensitive(text: &str) -> Vec<(Range<usize>, Sensitive)> {
 
 /// Random hex and base64 switch between digits, capitals and small letters far more than names do.
 fn looks_random(word: &[u8]) -> bool {
-    if word.len() < 24 {
+    let mut runs = word.split(|byte| !byte.is_ascii_alphanumeric());
+    if word.len() < 24 || runs.all(|run| run.len() < 12) {
         return false;
     }
     let (mut to_or_from_digit, mut to_capital) = (0, 0);

@@ -69,5 +69,5 @@ class IdChecker:
         own = f"the index's, {info.tokenizer}," if info.tokenizer else "the index's"
         raise AmbiguousError(
             f"{origin}, and any but {own} would score 0%. Save the generations as text, or name "
-            f"their tokenizer with --tokenizer NAME (`--tokenizer {SAME_AS_INDEX}` if it is the same)"
+            f"their tokenizer with --tokenizer NAME (`{SAME_AS_INDEX}` if it is the index's)"
         )

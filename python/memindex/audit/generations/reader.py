@@ -192,7 +192,7 @@ class Reader:
                 yield from found
 
     def _content(self, text: str | None, ids: Any, record: Any) -> Any:
-        """Text if there is any, since a model can spell a passage in ids other than the corpus's."""
+        """Text if there is any, since a model can spell a passage in other ids than the corpus."""
         if ids is not None and (text is None or not self._has_tokenizer):
             content = self._ids.content(ids, record)
         else:

@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 
 
 class Shapes:
-    """Takes records apart. With `lenient`, those that lack `field` are read as if none was named."""
+    """Takes records apart. With `lenient`, one that lacks `field` is read as usual."""
 
     def __init__(
         self, field: str | None, prompt_field: str | None, *, lenient: bool, has_tokenizer: bool

@@ -28,7 +28,7 @@ class UniqueNgrams:
         self._tokens += len(scores.tokens)
 
     def finish(self, groups: int) -> tuple[list[list[dict[str, int]]], dict[str, Any]]:
-        """Raw and filtered figures for all generations and then each group, and the growth curve."""
+        """Raw and filtered figures for the whole and then each group, and the growth curve."""
         steps = range(1, _CHECKPOINTS + 1)
         checkpoints = sorted({self._tokens * step // _CHECKPOINTS for step in steps})
         frequencies, first_seen = self._counter.finish(groups, checkpoints)

@@ -99,7 +99,8 @@ class RateCounter:
         """The raw and filtered rates of all generations, and then of each group."""
         used = min(self.generations, _BUCKETS)
         drawn = self._random.integers(used, size=(_DRAWS, used)) + used * np.arange(_DRAWS)[:, None]
-        weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape) * 1.0
+        counts = np.bincount(drawn.ravel(), minlength=drawn.size)
+        weights = counts.reshape(drawn.shape).astype(np.float64)
         return [_rates(sums[:used], weights) for sums in (self._sums.sum(axis=0), *self._sums)]
 
 

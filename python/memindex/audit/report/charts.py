@@ -33,7 +33,7 @@ def line_chart(
     if logarithmic:
         ticks: Sequence[float] = [n for n in (1, 2, 5, 10, 20, 50, 100, 200) if n <= widest]
     else:
-        ticks = [tick for tick in _ticks(widest) if tick <= widest]
+        ticks = [tick for tick in _ticks(widest, 5) if tick <= widest]
 
     def x(place: float) -> float:
         part = math.log(place) / math.log(max(widest, 2)) if logarithmic else place / widest
@@ -91,11 +91,11 @@ def whisker(value: float, low: float, high: float, most: float, colour: str) -> 
     )
 
 
-def _ticks(most: float) -> list[float]:
+def _ticks(most: float, steps: int = 4) -> list[float]:
     """Round whole numbers from 0 to at least `most`."""
     most = max(most, 1)
-    unit = max(1, 10 ** math.floor(math.log10(most / 4)))
-    step = next(unit * times for times in (1, 2, 5, 10) if unit * times * 4 >= most)
+    unit = max(1, 10 ** math.floor(math.log10(most / steps)))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times * steps >= most)
     return [step * n for n in range(math.ceil(most / step) + 1)]
 
 

@@ -49,8 +49,8 @@ class Gallery:
                 ),
                 section(
                     "Near-verbatim copies",
-                    "Short matches that follow one document through edits. They are in none of "
-                    "the exact figures.",
+                    "Short matches that follow one document through edits. They are counted apart "
+                    "from the exact figures.",
                     _stack(map(self._near, exhibits.near)),
                 ),
                 section(
@@ -94,7 +94,7 @@ class Gallery:
         known = [generation.group, generation.id]
         if generation.id is None and generation.file:
             known.append(f"{generation.file}, row {generation.row}")
-        who = " · ".join(name(part, masked) for part in known if part is not None)
+        who = " · ".join(name(part, masked, 60) for part in known if part is not None)
         titles = f"<b>Generated</b> {who}", f"<b>Source</b> {origin(place, masked)}"
         sides = "".join(
             f'<div><h4>{title}</h4><pre dir="auto">{pane}</pre></div>'
@@ -144,7 +144,7 @@ class Gallery:
 
 def origin(place: Occurrence, masked: bool) -> str:
     where = f"{place.source.rpartition('/')[2]}, row {place.row}, token {place.offset:,}"
-    return " · ".join(name(part, masked) for part in (place.id, where) if part is not None)
+    return " · ".join(name(part, masked, 44) for part in (place.id, where) if part is not None)
 
 
 def _context(text: str) -> int:

@@ -51,8 +51,8 @@ def headline(summary: Summary) -> str:
         )
     if (brief := summary["short"])["generations"]:
         facts.append(
-            f"<b>Shorter than {summary['min_length']} tokens</b> {brief['generations']:,}, of which "
-            f"{brief['found']:,} found whole"
+            f"<b>Shorter than {summary['min_length']} tokens</b> {brief['generations']:,}, "
+            f"of which {brief['found']:,} found whole"
         )
     if flagged := [f"{kind} in {counted(n, 'span')}" for kind, n in spans["flagged"].items() if n]:
         state = "masked" if summary["settings"]["masked"] else "not masked"
@@ -196,7 +196,7 @@ def _of(listed: list[Any], total: int) -> str:
 
 
 def _name(summary: Summary, text: str) -> str:
-    return name(text, summary["settings"]["masked"])
+    return name(text, summary["settings"]["masked"], 56)
 
 
 def _interval(edges: list[float]) -> str:
@@ -207,5 +207,6 @@ def _ratio(compared: dict[str, Any] | None) -> str:
     if not compared:
         return ""
     low, high = ("∞" if edge is None else short(edge) for edge in compared["interval"])
-    value = "–" if compared["ratio"] is None else f"{short(compared['ratio'])}×"
-    return f"<b>{value}</b><small>{low} to {high}</small>"
+    if compared["ratio"] is None:  # the other has no copy, so only a lower bound is known
+        return f"over {low}×" if compared["interval"][0] else "–"
+    return f"<b>{short(compared['ratio'])}×</b><small>{low} to {high}</small>"

@@ -1,6 +1,7 @@
 """Small pieces of HTML. All text from users or from the corpus passes through `escaped`."""
 
 import html
+import math
 import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
@@ -19,13 +20,15 @@ def escaped(text: object) -> str:
     return html.escape(_INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], str(text)))
 
 
-def name(text: object, masked: bool) -> str:
+def name(text: object, masked: bool, most: float = math.inf) -> str:
     """An id, a path or a group. Many look like keys and numbers, so only addresses are masked."""
     shown = str(text)
     for start, end, kind in reversed(find_sensitive(shown) if masked else ()):
         if kind == "email":
             shown = f"{shown[:start]}[email]{shown[end:]}"
-    return f"<bdi>{escaped(shown)}</bdi>"
+    if len(shown) <= most:
+        return f"<bdi>{escaped(shown)}</bdi>"
+    return f'<bdi title="{escaped(shown)}">…{escaped(shown[1 - int(most) :])}</bdi>'
 
 
 def percent(share: float) -> str:

@@ -1,0 +1,143 @@
+"""The fast measures against plain definitions, on seeded random input."""
+
+import random
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from audit.planting import write_jsonl
+from naive import NaiveIndex
+
+import memindex
+from memindex.audit.measures import coverage, ngrams
+from memindex.audit.measures.rates import RateCounter
+
+LENGTH = 12
+
+
+def repetitive(tokens):
+    return len({tuple(tokens[i : i + 3]) for i in range(len(tokens) - 2)}) < (LENGTH - 2) / 2
+
+
+def echoed(tokens, prompt):
+    tails = range(min(3, len(prompt)), min(10, len(prompt)) + 1)
+    echo = {i for n in tails if tokens[:n] == prompt[len(prompt) - n :] for i in range(n)}
+    known = [prompt[i : i + 10] for i in range(len(prompt) - 9)]
+    shared = {i for i in range(len(tokens) - 9) if tokens[i : i + 10] in known}
+    for start in shared - {i + 1 for i in shared}:
+        stop = next(i for i in range(start, len(tokens)) if i not in shared) + 9
+        if len(set(tokens[start:stop])) > 5:
+            echo.update(range(start, stop))
+    return echo
+
+
+def naive_audit(naive, records):
+    """Tokens covered in each generation, and the generations of each n-gram; raw, then filtered."""
+    covered, holders, extracted = ([], []), (defaultdict(set), defaultdict(set)), defaultdict(set)
+    for number, record in enumerate(records):
+        tokens = record["tokens"]
+        echo, places = echoed(tokens, record["prompt"]), (set(), set())
+        for _, start, length in naive.scan([tokens], LENGTH):
+            span = range(start, start + length)
+            own = [tokens[i] for i in span if i not in echo]
+            whole = tokens[start : span.stop]
+            kept = len(own) >= LENGTH and not repetitive(own) and not repetitive(whole)
+            for filtered in range(1 + kept):
+                usable = set(span) - echo if filtered else set(span)
+                places[filtered].update(usable)
+                for i in span:
+                    if usable.issuperset(range(i, i + LENGTH)):
+                        holders[filtered][tuple(tokens[i : i + LENGTH])].add(number)
+            for document, offset in naive.occurrences(whole) if kept else ():
+                extracted[document].update(offset + i - start for i in usable)
+        for filtered in range(2):
+            covered[filtered].append(len(places[filtered]))
+    return covered, holders, extracted
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_audit_equals_its_naive_twin(check, tmp_path, monkeypatch, seed):
+    if seed % 2:
+        monkeypatch.setattr(ngrams, "_IN_MEMORY", 8)
+        monkeypatch.setattr(coverage, "_MERGE_FROM", 0)
+        monkeypatch.setattr("memindex.audit.auditor._BATCH_GENERATIONS", 7)
+    draw = random.Random(seed)
+
+    def noise(most):
+        return [draw.randrange(70_000) for _ in range(draw.randrange(most))]
+
+    def passage():
+        document = draw.choice(documents)
+        return document[draw.randrange(len(document)) :][: draw.randrange(40)]
+
+    documents = [[1, *noise(90), *[5, 6] * 15, *noise(40)] for _ in range(5)]
+    documents += [[2, *passage(), *passage(), *passage()] for _ in range(10)]
+    records = []
+    for _ in range(120):
+        tokens = [7, *passage(), *noise(3), *passage()][draw.randrange(2) :] or [7]
+        prompt = draw.choice([[9], tokens[: draw.randrange(1, 25)], [9, *passage()]])
+        records.append({"tokens": tokens, "prompt": prompt, "side": draw.choice("ab")})
+    corpus = write_jsonl(tmp_path / "ids.jsonl", [{"input_ids": ids} for ids in documents])
+    with memindex.build(corpus, tmp_path / "ids", shard_tokens=400) as index:
+        options = {"tokenizer": "index", "group_by": "side", "max_sources": 1000}
+        result = check(records, index=index, min_length=LENGTH, **options)
+
+    covered, holders, extracted = naive_audit(NaiveIndex(documents), records)
+    assert 0 < sum(covered[1]) < sum(covered[0])
+    assert [item["memorized_tokens"] for item in result.items] == covered[0]
+    assert [item["filtered_tokens"] for item in result.items] == covered[1]
+    assert extracted == {
+        row["document"]: {i for edges in row["ranges"] for i in range(*edges)}
+        for row in result.documents
+    }
+    for figures in result.summary, *result.summary["groups"]:
+        members = {n for n, r in enumerate(records) if figures.get("name") in (None, r["side"])}
+        for own, held in zip((figures, figures["filtered"]), holders, strict=True):
+            counts = Counter(min(len(numbers & members), 10) for numbers in held.values())
+            frequencies = [counts[r] for r in range(1, 11)]
+            assert own["unique_ngrams"] == sum(frequencies)
+            assert own["extrapolated_ngrams"] == round(ngrams.extrapolate(frequencies))
+    ends = np.cumsum([len(record["tokens"]) for record in records])
+    growth = result.summary["growth"]
+    for curve, held in zip((growth["unique_ngrams"], growth["filtered"]), holders, strict=True):
+        firsts = ends[[min(numbers) for numbers in held.values()]]
+        assert curve == [np.sum(firsts <= tokens) for tokens in growth["tokens"]]
+
+
+@pytest.mark.parametrize("sample", [0.1, 1, 5])
+@pytest.mark.parametrize(
+    ("law", "tolerance"), [("even", 0.1), ("gamma", 0.1), ("zipf", 0.15), ("lognormal", 0.25)]
+)
+def test_the_extrapolation_predicts_ten_times_the_sample(law, tolerance, sample):
+    """A model knows 200,000 passages, and gives out `sample` times that many."""
+    draw, size = np.random.default_rng(0), 200_000
+    weights = {
+        "even": np.ones(size),
+        "gamma": draw.gamma(0.5, size=size),
+        "zipf": 1 / np.arange(1, size + 1),
+        "lognormal": draw.lognormal(0, 1.5, size),
+    }[law]
+    rates = weights / weights.sum() * size * sample
+    seen = draw.poisson(rates)
+    truth = np.count_nonzero(seen + draw.poisson(9 * rates))
+    estimate = ngrams.extrapolate(np.bincount(np.minimum(seen, 10), minlength=11)[1:].tolist())
+    assert estimate == pytest.approx(truth, rel=tolerance)
+
+
+def test_the_extrapolation_at_its_extremes():
+    assert ngrams.extrapolate([100, *[0] * 9]) == pytest.approx(1000, rel=1e-4)
+    assert ngrams.extrapolate([*[0] * 9, 100]) == 100
+    assert ngrams.extrapolate([0] * 10) == 0
+
+
+@pytest.mark.parametrize("generations", [400, 20_000])
+def test_intervals_have_the_width_that_whole_generations_give(generations):
+    """Tokens come 500 at a time, so an interval over tokens would be 22 times too narrow."""
+    draw = np.random.default_rng(generations)
+    sizes = np.full(generations, 500)
+    memorized = sizes * (np.arange(generations) % 4 == 0)  # periodic, as interleaved runs are
+    counter = RateCounter(draw)
+    counter.add(np.zeros(generations, np.int64), sizes, memorized, memorized)
+    margin = 1.96 * (0.25 * 0.75 / generations) ** 0.5
+    interval = counter.finish()[0][1].tokens.interval()
+    assert interval == pytest.approx([0.25 - margin, 0.25 + margin], abs=margin * 0.15)
