@@ -4,6 +4,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 EXTRAS := openai ray
 export PYO3_PYTHON := $(abspath $(BIN)/python)
+# uv installs no bytecode, and the tests start Python hundreds of times.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: develop demo test lint
 

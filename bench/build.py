@@ -59,7 +59,9 @@ def peer_seconds(name: str, corpus: str, *, retime: bool = False) -> tuple[float
     kept = json.loads(path.read_text())
     if kept["busy"]:
         # Its wall time would flatter memindex.
-        return kept["cpu"] / os.cpu_count(), "peer estimated: its CPU time on a busy machine ÷ cores"
+        return kept[
+            "cpu"
+        ] / os.cpu_count(), "peer estimated: its CPU time on a busy machine ÷ cores"
     return kept["wall"], "peer timed in an earlier run" * earlier
 
 

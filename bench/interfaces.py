@@ -1,11 +1,7 @@
 """Every query through Python and gRPC, with each kind of input, and every command's whole time."""
 
 import shutil
-import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import memindex
@@ -15,20 +11,9 @@ from bench.cache import scratch
 from bench.engines import check_agreement, plain
 from bench.queries import Queries
 from bench.report import Report, options
+from bench.service import serving
 from bench.timing import MEMINDEX, each, run, seconds, timed, warm_seconds
 from bench.workloads import workload
-
-
-@contextmanager
-def served(folder: Path) -> Iterator[str]:
-    """The address of a server on this machine."""
-    command = [*MEMINDEX, "serve", "--index", str(folder), "--listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout is not None
-            yield f"grpc://{server.stdout.readline().split()[-1]}"
-        finally:
-            server.terminate()
 
 
 def report_transports(
@@ -91,18 +76,22 @@ def report_commands(
         )
 
 
-def report_upkeep(report: Report, corpus: str) -> None:
+def report_upkeep(report: Report, corpus: str, passage: str) -> None:
     more = data.heldout_file(corpus)
     with scratch() as folder:
         copy = shutil.copytree(data.index_folder(corpus, 16), folder / "index")
         steps: dict[str, list[object]] = {
             "`memindex verify`": ["verify"],
             f"`memindex add`, {more.tokens / 1e6:.2g} M tokens": ["add", *more.build_arguments()],
-            "`memindex remove`, one document": ["remove", "--document", 0],
-            "`memindex compact`, from about 16 shards": ["compact"],
+            "`memindex remove --containing`": ["remove", "--yes", f"--containing={passage}"],
+            "`memindex compact`, from 16 shards": ["compact"],
         }
         for name, arguments in steps.items():
             report.figure(name, run([*MEMINDEX, *arguments, "--index", copy]).seconds, "s")
+
+
+def _is_wordy(text: str) -> bool:
+    return text.isascii() and text.isprintable() and sum(map(str.isalpha, text)) > 50
 
 
 def main() -> None:
@@ -124,22 +113,25 @@ def main() -> None:
     memory.load(folder)
     corpus = data.describe(args.corpus)
     with (
-        memindex.open(folder) as local,
-        served(folder) as address,
-        memindex.open(address) as remote,
+        memindex.open(folder, threads=1) as local,
+        serving(folder) as server,
+        memindex.open(server.url) as remote,
     ):
         setup = (
-            f"{corpus}; warm, with client and server sharing all cores. Matching takes generated "
+            f"{corpus}; warm, one search thread on both sides. Matching takes generated "
             "queries, and the rest 16-token phrases of the corpus."
         )
         with Report("interfaces-grpc", "Python and gRPC", setup) as report:
             report_transports(report, local, remote, work)
-        with Report("interfaces-inputs", "Kinds of query", f"{corpus}; warm, all cores.") as report:
+        with Report(
+            "interfaces-inputs", "Kinds of query", f"{corpus}; warm, one thread."
+        ) as report:
             report_inputs(report, local, generated[: size // 4])
         with Report("interfaces-commands", "Commands", f"{corpus}; from start to exit.") as report:
-            text = local.require_tokenizer().decode(phrases[0]).replace("\0", " ")
-            report_commands(report, args.corpus, address, phrases[0].tolist(), text)
-            report_upkeep(report, args.corpus)
+            decode = local.require_tokenizer().decode
+            phrase = next(ids for ids in phrases if _is_wordy(decode(ids)))
+            report_commands(report, args.corpus, server.url, phrase.tolist(), decode(phrase))
+            report_upkeep(report, args.corpus, decode(phrase))
 
 
 if __name__ == "__main__":

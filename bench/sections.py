@@ -15,5 +15,5 @@ SECTIONS: dict[str, list[list[str]]] = {
     "scale": [[]],
     "audit": [[]],
     "guard": [[]],
-    "extract": [[]],
+    "extraction": [[]],
 }

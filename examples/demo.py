@@ -20,6 +20,7 @@ GENERATION = (
 )
 NOVEL = "My scheduler keeps its chores in a wicker basket, and draws one whenever it gets bored."
 MIN_LENGTH = 50
+SCAN_LENGTH = 200  # bytes: about the 50 tokens that are usual with a model's tokenizer
 
 
 def library_files() -> dict[str, str]:
@@ -49,11 +50,14 @@ def scan_many(index: memindex.Index, texts: list[str]) -> None:
         words = passage.split()
         queries.append(" ".join(chance.sample(words, len(words))) if number % 100 else passage)
     began = time.perf_counter()
-    spans = index.scan(queries, MIN_LENGTH)
+    spans = index.scan(queries, SCAN_LENGTH)
     elapsed = time.perf_counter() - began
-    flagged = len(set(spans.query.tolist()))
-    print(f"\n>>> index.scan(texts, {MIN_LENGTH})  # 100 copied passages among 9,900 shuffled ones")
-    print(f"{flagged} texts hold a span; it took {elapsed:.2f} s")
+    flagged = set(spans.query.tolist())
+    copied = sum(number % 100 == 0 for number in flagged)
+    print(
+        f"\n>>> index.scan(texts, {SCAN_LENGTH})  # 100 copied passages among 9,900 shuffled ones"
+    )
+    print(f"Flagged {copied} copied and {len(flagged) - copied} shuffled, in {elapsed:.2f} s.")
 
 
 def main() -> None:

@@ -13,3 +13,4 @@ def test_the_demo_traces_its_passage_with_no_download(monkeypatch, tmp_path):
     ).stdout
     assert "id heapq.py" in shown
     assert "No match of 50 tokens or more." in shown
+    assert "Flagged 100 copied" in shown

@@ -87,6 +87,14 @@ def test_bytes_need_no_second_spelling_so_no_place_is_listed_twice(cli, tmp_path
     assert [place["offset"] for place in found["occurrences"]] == [0, 18, 40]
 
 
+def test_context_is_whole_characters_and_a_long_match_shows_its_ends(cli, tmp_path):
+    passage = "START" + "-" * 500 + "STOP"
+    (tmp_path / "a.jsonl").write_text(json.dumps({"text": "я" * 99 + passage + "🦊" * 99}))
+    cli("build", "a.jsonl", "--tokenizer", "bytes")
+    line = cli("locate", passage).stdout.splitlines()[1].strip()
+    assert line == f"{'я' * 30}«{passage[:30]} … {passage[-30:]}»{'🦊' * 30}"
+
+
 def test_a_text_cut_inside_a_word_names_the_part_that_occurs(ask):
     done = ask("count", " quick brown fox jum")
     assert done.stdout == "0 occurrences\n"

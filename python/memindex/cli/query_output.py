@@ -8,8 +8,9 @@ from memindex.index.api import Index
 from memindex.index.document import Document
 from memindex.index.results import Info, Occurrence
 
-_CONTEXT_TOKENS = 12
-_EDGE_TOKENS = 8
+_EDGE_CHARACTERS = 30
+_EDGE_IDS = 6
+_TOKENS_A_CHARACTER = 4  # at most, where tokens are bytes
 _BOLD, _DIM = 1, 2
 
 
@@ -69,16 +70,25 @@ def readable(part: Document) -> str:
 
 
 def _in_place(document: Document, start: int, stop: int) -> str:
-    def piece(first: int, last: int) -> str:
-        return one_line(readable(document[first:last]))
+    before, found, after = document[:start], document[start:stop], document[stop:]
+    most = 3 * _EDGE_CHARACTERS
+    if len(found) > most * _TOKENS_A_CHARACTER or len(shown := readable(found)) > most:
+        shown = f"{_edge(found, end=False)} … {_edge(found, end=True)}"
+    return (
+        _styled(one_line(_edge(before, end=True)), _DIM)
+        + _styled(f"«{one_line(shown)}»", _BOLD)
+        + _styled(one_line(_edge(after, end=False)), _DIM)
+    )
 
-    if stop - start > 3 * _EDGE_TOKENS:
-        found = f"{piece(start, start + _EDGE_TOKENS)} … {piece(stop - _EDGE_TOKENS, stop)}"
-    else:
-        found = piece(start, stop)
-    before = piece(max(start - _CONTEXT_TOKENS, 0), start)
-    after = piece(stop, stop + _CONTEXT_TOKENS)
-    return _styled(before, _DIM) + _styled(f"«{found}»", _BOLD) + _styled(after, _DIM)
+
+def _edge(part: Document, *, end: bool) -> str:
+    """The first or last few characters, whether tokens are bytes or words; else a few ids."""
+
+    def nearest(count: int) -> slice:
+        return slice(-count, None) if end else slice(count)
+
+    text = part[nearest(_EDGE_CHARACTERS * _TOKENS_A_CHARACTER)].text
+    return readable(part[nearest(_EDGE_IDS)]) if text is None else text[nearest(_EDGE_CHARACTERS)]
 
 
 def _styled(text: str, style: int) -> str:
