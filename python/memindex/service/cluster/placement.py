@@ -101,6 +101,7 @@ class Cluster:
         # backends of a new commit can start beside the old ones, where the pages are cached.
         actor = self._ray.remote(GroupServer).options(
             num_cpus=0,
+            memory=1 << 20,  # Ray puts an actor that asks for nothing on a random node
             max_restarts=-1,
             max_task_retries=-1,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True),
