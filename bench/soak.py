@@ -97,7 +97,8 @@ def soak(kills: int, seed: int) -> Counter[str]:
                 # The first life is only timed.
                 while step in durations and run_for(command, rng.uniform(0, durations[step])):
                     tally.update(["kills", name])
-                    assert (now := contents(index)) in (before, after), f"{name} left a mixture"
+                    now = contents(index)
+                    assert now in (before, after), f"{name} left a mixture"
                     if now == after and index.exists() and name != "compact":
                         tally["kills after the commit"] += 1
                         finished = set()

@@ -185,7 +185,7 @@ def test_a_dry_run_previews_each_source_and_estimates_well_without_writing(cli):
     for options, preview in previews:
         built = memindex.build(**options, overwrite=True).info
         assert preview.estimate.tokens == pytest.approx(built.tokens, rel=0.1)
-        assert 0.9 * built.bytes < preview.estimate.disk_bytes < 1.4 * built.bytes
+        assert preview.estimate.disk_bytes == pytest.approx(built.bytes, rel=0.15)
 
 
 def test_many_tiny_inputs_and_shards_need_few_file_descriptors(cli):

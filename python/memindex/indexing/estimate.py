@@ -20,10 +20,10 @@ _SORTED_A_SECOND = 20e6
 _TOKENIZED_A_SECOND = 15e6
 _WRITTEN_A_SECOND = 400e6
 
-_SHARD_BYTES_A_TOKEN = 6.05
+_TEXT_BYTES_A_TOKEN = 2.3  # with the fences
 _BYTES_A_DOCUMENT = 16
 _KEYS_A_TOKEN = {50: 0.075, 16: 0.34}
-_ROUTER_BYTES_A_KEY = 2.6
+_ROUTER_BYTES_A_KEY = 2.8
 _SCRATCH_BYTES_A_KEY = 8
 _MEMORY_BYTES_A_KEY = 1 / 16
 
@@ -58,9 +58,9 @@ def estimate(
 ) -> Estimate:
     shards, sorts = count_shards(tokens, sizing, processes)
     keys = tokens * sum(_KEYS_A_TOKEN.get(w, 2 / w) for w in _core.router_windows(shards))
-    disk = (
-        tokens * _SHARD_BYTES_A_TOKEN + documents * _BYTES_A_DOCUMENT + keys * _ROUTER_BYTES_A_KEY
-    )
+    position_bytes = (tokens // shards).bit_length() / 8
+    disk = tokens * (_TEXT_BYTES_A_TOKEN + position_bytes) + documents * _BYTES_A_DOCUMENT
+    disk += keys * _ROUTER_BYTES_A_KEY
     scratch = keys * _SCRATCH_BYTES_A_KEY
     memory, merging = sizing.peak(-(-tokens // shards)), int(keys * _MEMORY_BYTES_A_KEY)
     cores = sizing.threads * processes

@@ -119,11 +119,15 @@ def sweep(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> 
     for name in names:
         (folder / name).unlink(missing_ok=True)
     if names:
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+        sync(folder)
+
+
+def sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
 
 
 def discard(folder: Path, stem: str) -> None:

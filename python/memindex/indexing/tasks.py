@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from memindex.indexing import machine
 from memindex.indexing.budget import Sizing
 from memindex.indexing.cutting import OVERLAP, Cutter, Filled
 from memindex.indexing.documents import Cursor, Run, between, runs, tokens_of
-from memindex.indexing.folder import discard, fresh_name
+from memindex.indexing.folder import discard, fresh_name, sync
 from memindex.indexing.inputs import Reading
 from memindex.indexing.journal import Gap, Journal, Step
 from memindex.indexing.parallel import in_parallel
@@ -148,14 +149,25 @@ class _Crew:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        try:
-            while stream := self._take():
-                self._write_shard(stream)
-        except _Stopped:
-            pass
-        except BaseException:
-            self._halt()
-            raise
+        # The disk takes each shard while the next is sorted.
+        with ThreadPoolExecutor(1) as disk:
+            saving: Future[None] | None = None
+            try:
+                while stream := self._take():
+                    step = self._sort(*self._fill(stream))
+                    earlier, saving = saving, disk.submit(self._save, step)
+                    if step.shard:
+                        for window in self._job.windows:
+                            _core.write_keys(self._job.folder / step.shard.name, window)
+                    if earlier:
+                        earlier.result()
+            except _Stopped:
+                pass
+            except BaseException:
+                self._halt()
+                raise
+        if saving:
+            saving.result()
 
     def _take(self) -> _Stream | None:
         with self._changed:
@@ -164,7 +176,7 @@ class _Crew:
             )
             return self._waiting.popleft() if self._waiting and not self._stop.is_set() else None
 
-    def _write_shard(self, stream: _Stream) -> None:
+    def _fill(self, stream: _Stream) -> tuple[Filled, Step]:
         shard, step = stream.fill(self._stop)
         with self._changed:
             if stream.finished:
@@ -172,20 +184,25 @@ class _Crew:
             else:
                 self._waiting.appendleft(stream)  # at the front, so that few readers are open
             self._changed.notify_all()
+        return shard, step
+
+    def _sort(self, shard: Filled, step: Step) -> Step:
         if not shard.writer.documents:
-            self._journal.record(step)
-            return
+            return step
         if shard.writer.units > OVERLAP:
             machine.release_freed_memory()
         name = fresh_name("shard")
         try:
-            entry = ShardEntry(name, **shard.writer.finish(self._job.folder / name, shard.overlap))
-            for window in self._job.windows:
-                _core.write_keys(self._job.folder / name, window)
-            if self._abandoned:  # the folder's lock has gone with the caller
-                raise _Stopped
-            self._journal.record(replace(step, shard=entry))
+            summary = shard.writer.finish(self._job.folder / name, shard.overlap)
         except BaseException:
             discard(self._job.folder, name)
             raise
-        self._progress.advance(Stage.SORTING, entry.tokens)
+        return replace(step, shard=ShardEntry(name, **summary))
+
+    def _save(self, step: Step) -> None:
+        if step.shard:
+            for suffix in _core.SHARD_SUFFIXES:
+                sync(self._job.folder / (step.shard.name + suffix))
+        if not self._abandoned:  # or else the folder's lock has gone with the caller
+            self._journal.record(step)
+            self._progress.advance(Stage.SORTING, step.shard.tokens if step.shard else 0)

@@ -1,0 +1,93 @@
+"""A corpus far larger than the memory budget: peak memory, rate, and the cost of adding 1%."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import memindex
+from bench import data, peers
+from bench.cache import scratch
+from bench.engines import DisagreementError
+from bench.footprint import Watched, watched
+from bench.report import Report, options
+from bench.timing import run
+
+_TOKENS = 2_500_000_000
+_MEMORY = 2**31
+_DISK_BYTES_A_TOKEN = 10
+_CHUNK = 2**22
+
+
+def write_relabelled(path: Path, tokens: data.TokenFile, count: int, seed: int) -> int:
+    """Copies of the corpus, each with its ids permuted, until there are `count` tokens or more.
+
+    So every copy is as hard to sort as real text, and shares no passage with another.
+    """
+    rng, written = np.random.default_rng(seed), 0
+    with path.open("wb") as file:
+        while written < count:
+            labels = np.append(rng.permutation(tokens.eos), tokens.eos).astype(tokens.flat.dtype)
+            ends = tokens.offsets - np.arange(len(tokens.offsets))
+            documents = min(int(np.searchsorted(ends, count - written)), len(tokens))
+            stop = tokens.offsets[documents]
+            for start in range(0, stop, _CHUNK):
+                labels.take(tokens.flat[start : min(start + _CHUNK, stop)]).tofile(file)
+            written += int(ends[documents])
+        os.fsync(file.fileno())
+    return written
+
+
+def main() -> None:
+    args = options(__doc__, "full").parse_args()
+    tokens, floor = data.token_file(args.corpus), peers.floor_program()
+    count, budget = (_TOKENS // 50, _MEMORY // 8) if args.quick else (_TOKENS, _MEMORY)
+    with scratch() as folder:
+        if shutil.disk_usage(folder).free < (needed := count * _DISK_BYTES_A_TOKEN):
+            raise SystemExit(f"this needs {needed / 1e9:.0f} GB free in {folder.parent}")
+        sizes: dict[str, int] = {}
+
+        def index(command: str, name: str, share: int, into: str) -> Watched:
+            path = folder / f"{name}.bin"
+            sizes[name] = write_relabelled(path, tokens, count // share, args.seed + share)
+            reading = ["--dtype", tokens.dtype, "--eos", tokens.eos]
+            return watched([command, path, *reading, "--memory", budget, "--index", folder / into])
+
+        small = index("build", "tenth", 10, "small")
+        with memindex.open(folder / "small") as opened:
+            cores = min(opened.info.shards, os.cpu_count() or 1)
+        bare = sizes["tenth"] / 1e6 / run([floor, folder / "tenth.bin", "-", cores]).seconds
+        shutil.rmtree(folder / "small")
+        large = index("build", "whole", 1, "large")
+        added = index("add", "hundredth", 100, "large")
+        with memindex.open(folder / "large") as opened:
+            info = opened.info
+            for name in ("whole", "hundredth"):
+                last = np.array(np.memmap(folder / f"{name}.bin", tokens.flat.dtype, "r")[-61:-1])
+                if tokens.eos not in last and len(opened.scan([last])) != 1:
+                    raise DisagreementError(f"the end of {name}.bin is not in the index")
+        if info.tokens != sizes["whole"] + sizes["hundredth"]:
+            raise DisagreementError("the index lacks tokens")
+
+    setup = (
+        f"{sizes['whole'] / 1e6:,.0f} M tokens in one file, made by re-labelling ids in copies of "
+        f"the {args.corpus} corpus, under `--memory {budget // 2**20}M`: {info.shards} shards."
+    )
+    rate, small_rate = sizes["whole"] / 1e6 / large.seconds, sizes["tenth"] / 1e6 / small.seconds
+    with Report("scale", "Building beyond memory", setup) as report:
+        peak = max(small.peak_bytes, large.peak_bytes, added.peak_bytes)
+        report.figure("peak anonymous memory", peak / 2**20, "MiB", at_most=budget / 2**20)
+        for name, value, against, baseline, target in (
+            ("build, whole command", rate, "a tenth of the corpus", small_rate, 0.8),
+            ("build of a tenth", small_rate, "bare libsais sorts", bare, 0.6),
+        ):
+            report.figure(
+                name, value, "M tokens/s", against=against, baseline=baseline, at_least=target
+            )
+        share = 100 * added.seconds / large.seconds
+        report.figure("adding 1%", share, "% of a rebuild", at_most=5)
+
+
+if __name__ == "__main__":
+    main()
