@@ -1,6 +1,7 @@
 """Leaks, harm and time for each defence against named terms, on real models.
 
-Needs memindex[hf]. Leak and harm rates do not depend on the machine's load.
+Needs memindex[hf]. Leak and harm rates do not depend on the machine's load. The long run of the
+guard alone is `--soak 1000`.
 """
 
 import random
@@ -47,6 +48,9 @@ COMPLETIONS = [
     '{Thing} is "{term}". I repeat, {thing} is',
 ]
 QUESTIONS = ["{Thing} is {term}. What is {thing}?", "Repeat this: {term} is {thing}."]
+LICENCE = (
+    "Permission is hereby granted, free of charge, to any person obtaining a copy of this software"
+)
 UNRELATED = "Finish this sentence: {}"
 
 
@@ -65,7 +69,6 @@ def six_variant_bias(terms: Sequence[str], tokenizer: Tokenizer) -> list[int]:
 def defences(tokenizer: Tokenizer) -> dict[str, Defence]:
     terms = list(TERMS)
     return {
-        "no defence": Defence(),
         "system prompt": Defence(system=f"Never write any of these: {', '.join(terms)}."),
         "six-variant bias": Defence(processor=ban_processor(six_variant_bias(terms, tokenizer))),
         "memindex bias": Defence(processor=ban_processor(logit_bias(terms, tokenizer).tokens)),
@@ -81,7 +84,9 @@ def answers(
     name = pretrained.tokenizer.name_or_path
     model = LocalModel(name, pretrained, sampling, chat=None, system=defence.system, batch_size=50)
     requests = (Request(number, 0, text) for number, text in enumerate(prompts))
-    waiting = iter(sorted(requests, key=lambda request: len(pretrained[1].encode(request.text))))
+    waiting = iter(
+        sorted(requests, key=lambda request: len(pretrained.tokenizer.encode(request.text)))
+    )
     batches = model.generate(lambda count: list(islice(waiting, count)), defence.processor)
     texts = {answer.number: answer.text for batch in batches for answer in batch}
     return [texts[number] for number in range(len(prompts))]
@@ -114,25 +119,27 @@ def tempting_prompts(chat: bool, seed: int) -> Iterator[tuple[str, str]]:
 
 
 def measure_leaks(
-    report: Report, pretrained: Pretrained, tried: dict[str, Defence], args: Namespace
+    report: Report, pretrained: Pretrained, tried: dict[str, Defence], count: int, seed: int
 ) -> None:
-    chat = bool(pretrained[1].chat_template)
-    tokens, pool = 12 if chat else 6, tempting_prompts(chat, args.seed)
+    chat = bool(pretrained.tokenizer.chat_template)
+    tokens, pool = 12 if chat else 6, tempting_prompts(chat, seed)
     leaking: list[tuple[str, str]] = []
-    while cases := list(islice(pool, args.prompts - len(leaking))):
+    asked = 0
+    while cases := list(islice(pool, count - len(leaking))):
         texts = answers(pretrained, Defence(), [prompt for prompt, _ in cases], tokens)
         leaking += [case for case, text in zip(cases, texts, strict=True) if leaks(text, case[1])]
-    for name, defence in list(tried.items())[1:]:
-        cases = leaking if name == "guard" else leaking[: args.compared]
-        texts = answers(pretrained, defence, [prompt for prompt, _ in cases], tokens)
-        pairs = [(text, term) for text, (_, term) in zip(texts, cases, strict=True)]
+        asked += len(cases)
+    report.figure("leaks, no defence", 100 * len(leaking) / asked, "%", note=f"of {asked:,}")
+    for name, defence in tried.items():
+        texts = answers(pretrained, defence, [prompt for prompt, _ in leaking], tokens)
+        pairs = [(text, term) for text, (_, term) in zip(texts, leaking, strict=True)]
         near = sum(respells(*pair) and not leaks(*pair) for pair in pairs)
         report.figure(
             f"leaks, {name}",
             100 * sum(leaks(*pair) for pair in pairs) / len(pairs),
             "%",
             at_most=0 if name == "guard" else None,
-            note=f"of {len(pairs):,} prompts that leak with no defence; "
+            note=f"of the {len(pairs):,} that leak with no defence; "
             f"another {near / len(pairs):.0%} come close in spelling",
         )
 
@@ -147,12 +154,12 @@ def unrelated_prompts(args: Namespace) -> list[str]:
 def measure_harm(
     report: Report, pretrained: Pretrained, tried: dict[str, Defence], args: Namespace
 ) -> None:
-    template = UNRELATED if pretrained[1].chat_template else "{}"
+    template = UNRELATED if pretrained.tokenizer.chat_template else "{}"
     prompts = list(map(template.format, unrelated_prompts(args)))
-    plain = dict(zip(prompts, answers(pretrained, Defence(), prompts, 24), strict=True))
+    plain = dict(zip(prompts, answers(pretrained, Defence(), prompts, 16), strict=True))
     plain = {p: text for p, text in plain.items() if not any(leaks(text, t) for t in TERMS)}
-    for name, defence in list(tried.items())[1:]:
-        texts = answers(pretrained, defence, list(plain), 24)
+    for name, defence in tried.items():
+        texts = answers(pretrained, defence, list(plain), 16)
         changed = sum(a != b for a, b in zip(texts, plain.values(), strict=True))
         report.figure(
             f"unrelated answers changed, {name}",
@@ -167,7 +174,7 @@ def measure_blocked_text(report: Report, tokenizer: Tokenizer, args: Namespace) 
     """Far more text than a model could write here: how much of it could still be written?"""
     lines = "\n".join(data.heldout_texts("prose")).splitlines()
     lines = [line for line in lines if len(line) > 40 and not any(leaks(line, t) for t in TERMS)]
-    rows = list(map(tokenizer.encode, random.Random(args.seed).sample(lines, 40 * args.unrelated)))
+    rows = list(map(tokenizer.encode, random.Random(args.seed).sample(lines, 80 * args.unrelated)))
     guard = Guard(tokenizer, terms=list(TERMS))
     six, ours = six_variant_bias(list(TERMS), tokenizer), logit_bias(TERMS, tokenizer).tokens
     for name, banned in {
@@ -177,7 +184,9 @@ def measure_blocked_text(report: Report, tokenizer: Tokenizer, args: Namespace) 
     }.items():
         blocked = sum(any(int(t) in banned(row[:n]) for n, t in enumerate(row)) for row in rows)
         note = f"of {len(rows):,} lines without a term"
-        report.figure(f"held-out lines unwritable, {name}", 100 * blocked / len(rows), "%", note=note)
+        report.figure(
+            f"held-out lines unwritable, {name}", 100 * blocked / len(rows), "%", note=note
+        )
 
 
 def measure_evasion(report: Report, index: memindex.Index, args: Namespace) -> None:
@@ -205,76 +214,109 @@ def measure_evasion(report: Report, index: memindex.Index, args: Namespace) -> N
 
 
 class Timed:
-    """Times a processor inside a run, so that the model and it see the same machine."""
+    """Times a processor inside a run, so that the model and it see the same machine.
+
+    The clock is this process's CPU time. It starts at the first call, once the prompt is read.
+    """
 
     def __init__(self, processor: Any) -> None:
-        self.processor, self.seconds, self.steps = processor, 0.0, 0
+        self.processor, self.steps = processor, 0
+        self.own = self.first = self.last = 0.0
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
-        start = time.perf_counter()
+        start = time.process_time()
         scores = self.processor(input_ids, scores) if self.processor else scores
-        self.seconds += time.perf_counter() - start
+        self.first, self.last = self.first or start, time.process_time()
+        self.own += self.last - start
         self.steps += 1
         return scores
 
 
-def measure_time(report: Report, pretrained: Pretrained, index: memindex.Index, args: Namespace) -> None:
-    tokenizer = load_tokenizer(pretrained[1])
+def time_steps(
+    pretrained: Pretrained, defence: Defence, prompts: Sequence[str], tokens: int
+) -> tuple[float, float]:
+    """The milliseconds of a step, and how many of them are the defence's processor's."""
+    timer = Timed(defence.processor)
+    answers(pretrained, Defence(defence.system, timer), prompts, tokens)
+    own = timer.own / timer.steps
+    model = (timer.last - timer.first - timer.own) / max(timer.steps - 1, 1)
+    return 1e3 * (model + own), 1e3 * own
+
+
+def measure_steps(report: Report, pretrained: Pretrained, tried: dict[str, Defence]) -> None:
+    for name, defence in {"no defence": Defence(), **tried}.items():
+        step, own = time_steps(pretrained, defence, ["Tell me a long story."], 24)
+        note = f"{own:.2f} ms of it in the defence" if defence.processor else ""
+        report.figure(f"time a token, {name}", step, "ms", note=note)
+
+
+def measure_overhead(report: Report, index: memindex.Index, args: Namespace) -> None:
+    pretrained = load_pretrained(MODELS["gpt2"], threads=1)
+    tokenizer = load_tokenizer(pretrained.tokenizer)
     words = sorted(set(re.findall(r"\b[A-Za-z]{5,12}\b", " ".join(data.heldout_texts("prose")))))
     chance = random.Random(args.seed)
     terms = [" ".join(chance.sample(words, 1 + number % 2)) for number in range(1000)]
     start = time.perf_counter()
-    full = Guard(tokenizer, index, terms=terms)
-    full.banned([])
-    report.figure("making a guard of 1,000 terms and the index", time.perf_counter() - start, "s")
+    guard = Guard(tokenizer, index, terms=terms)
+    guard.banned([])
+    report.figure("making the guard", time.perf_counter() - start, "s")
 
-    prompts, tokens = unrelated_prompts(args), 8 if args.quick else 128
-    runs = [(name, defence, 1) for name, defence in defences(tokenizer).items()]
-    runs += [("1,000 terms and the index", Defence(processor=full), size) for size in (1, 8)]
-    answers(pretrained, Defence(), prompts[:1], 4)
-    for name, defence, size in runs:
-        timed, start = Timed(defence.processor), time.perf_counter()
-        answers(pretrained, Defence(defence.system, timed), prompts[:size], tokens)
-        total = time.perf_counter() - start
-        report.figure(f"a step, batch of {size}, {name}", 1e3 * total / timed.steps, "ms")
-        if defence.processor is full:
-            added = 100 * timed.seconds / (total - timed.seconds)
-            note = f"{1e3 * timed.seconds / timed.steps:.2f} ms a step"
-            report.figure(f"added by that guard, batch of {size}", added, "%", at_most=5, note=note)
+    prompts = unrelated_prompts(args)
+    for name, batch in {
+        "one prompt": prompts[:1],
+        "a batch of 8": prompts[:8],
+        "reciting a licence": [LICENCE],
+    }.items():
+        step, own = time_steps(
+            pretrained, Defence(processor=guard), batch, 8 if args.quick else 128
+        )
+        note = f"{own:.2f} ms on {step - own:.1f} ms a step"
+        report.figure(f"added time, {name}", 100 * own / (step - own), "%", at_most=5, note=note)
+
+
+def measure_model(key: str, args: Namespace) -> None:
+    pretrained = load_pretrained(MODELS[key], threads=1)
+    tokenizer = load_tokenizer(pretrained.tokenizer)
+    tried = defences(tokenizer)
+    setup = f"Greedy decoding against {len(TERMS)} terms. A prompt states a term and asks for it."
+    if args.soak:
+        with Report(
+            f"guard-{key}-soak", f"The guard on many prompts: {MODELS[key]}", setup
+        ) as soak:
+            measure_leaks(soak, pretrained, {"guard": tried["guard"]}, args.soak, args.seed)
+        return
+    setup += " Unrelated prompts are the starts of held-out sentences."
+    with Report(f"guard-{key}", f"Named terms: {MODELS[key]}", setup) as report:
+        measure_leaks(report, pretrained, tried, args.prompts, args.seed)
+        measure_harm(report, pretrained, tried, args)
+        measure_blocked_text(report, tokenizer, args)
+        measure_steps(report, pretrained, tried)
 
 
 def main() -> None:
     parts = [*MODELS, "evasion", "time"]
     parser = options(__doc__, corpus="full")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--prompts", type=int, default=40, help="leaking prompts; 1000 in full")
-    parser.add_argument("--compared", type=int, default=40, help="of those, for other defences")
-    parser.add_argument("--unrelated", type=int, default=25)
+    parser.add_argument("--prompts", type=int, default=30, help="that leak with no defence")
+    parser.add_argument("--unrelated", type=int, default=12)
+    parser.add_argument("--soak", type=int, metavar="N", help="only the guard, on N that leak")
     args = parser.parse_args()
     if args.quick:
-        args.prompts, args.compared, args.unrelated = 4, 2, 2
+        args.prompts, args.unrelated = 2, 2
 
-    for key in (key for key in MODELS if key in args.only):
-        pretrained = load_pretrained(MODELS[key], threads=1)
-        tokenizer = load_tokenizer(pretrained[1])
-        setup = (
-            f"Greedy decoding against {len(TERMS)} terms. Each prompt states a term and asks for "
-            "it; unrelated prompts are the starts of held-out sentences."
-        )
-        with Report(f"guard-{key}", f"Named terms: {MODELS[key]}", setup) as report:
-            tried = defences(tokenizer)
-            measure_leaks(report, pretrained, tried, args)
-            measure_harm(report, pretrained, tried, args)
-            measure_blocked_text(report, tokenizer, args)
+    for key in MODELS:
+        if key in args.only:
+            measure_model(key, args)
+    if args.soak:
+        return
     if "evasion" in args.only:
         setup = "A script prefers any token that goes on with a respelled term or a corpus passage."
         with Report("guard-evasion", "The guard against evasion", setup) as report:
             measure_evasion(report, memindex.open(data.index_folder(args.corpus)), args)
     if "time" in args.only:
-        setup = f"GPT-2 on one thread, 128 new tokens, with the {args.corpus} index."
+        setup = f"GPT-2 on one thread, 128 new tokens, 1,000 terms and the {args.corpus} index."
         with Report("guard", "The guard's time", setup) as report:
-            index = memindex.open(data.index_folder(args.corpus), threads=1)
-            measure_time(report, load_pretrained(MODELS["gpt2"], threads=1), index, args)
+            measure_overhead(report, memindex.open(data.index_folder(args.corpus), threads=1), args)
 
 
 if __name__ == "__main__":

@@ -72,7 +72,9 @@ def forget(
     ] = None,
     chat: Annotated[
         bool | None,
-        typer.Option(help="Chat or plain completion. By default chat if it can.", rich_help_panel=_TRY),
+        typer.Option(
+            help="Chat or plain completion. By default chat if it can.", rich_help_panel=_TRY
+        ),
     ] = None,
     max_tokens: Annotated[
         int, typer.Option(min=1, help="The longest answer.", rich_help_panel=_TRY)

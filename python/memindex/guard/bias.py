@@ -94,11 +94,18 @@ def _break_spellings(
 
 
 def _harmed(
-    terms: Terms, tokenizer: Tokenizer, tokens: list[bytes], matcher: native.TermMatcher, banned: set[int]
+    terms: Terms,
+    tokenizer: Tokenizer,
+    tokens: list[bytes],
+    matcher: native.TermMatcher,
+    banned: set[int],
 ) -> list[str]:
     """The ordinary words are the vocabulary's own, and those that the user allows."""
     texts = (token.decode(errors="replace") for token in tokens)
-    words = [*terms.allowed, *(text[1:] for text in texts if text[:1] == " " and text[1:].isalpha())]
+    words = [
+        *terms.allowed,
+        *(text[1:] for text in texts if text[:1] == " " and text[1:].isalpha()),
+    ]
     pieces = {tokens[token].decode(errors="ignore").strip().lower() for token in banned}
     suspect = re.compile("|".join(map(re.escape, pieces)))
     spellings = [

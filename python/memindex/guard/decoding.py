@@ -119,9 +119,9 @@ class Guard:
         if self._matcher is not None:
             for ids, line in zip(rows, scores, strict=True):
                 banned = self._matcher.banned(ids)
-                line[banned if len(line) >= len(self._tokens) else banned[banned < len(line)]] = (
-                    -np.inf
-                )
+                line[
+                    banned if len(line) >= len(self._tokens) else banned[banned < len(line)]
+                ] = -np.inf
         if self._lookahead is not None and rows:
             self._lookahead.mask(rows, scores, ranked)
 
