@@ -72,11 +72,11 @@ def test_planted_copies(check, monkeypatch, batch_size):
     assert json.loads(result.page.with_name("summary.json").read_text()) == summary
 
 
-def test_a_server_gives_the_same_results(check, index):
+def test_a_server_gives_the_same_results(check, folder):
     generations = [*PLANTED, "".join(LICENCE), book(0, 40) + " zebra" + book(41, 80), " What"]
     local = check(generations, near=True)
     page = local.page.read_text()
-    with ThreadServer(index.backend) as server:
+    with ThreadServer(memindex.open(folder).backend) as server:
         assert check(generations, index=server.url, near=True) == local
     assert local.near
     assert local.page.read_text() == page

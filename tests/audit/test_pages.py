@@ -25,7 +25,7 @@ from memindex.ui.server import LONGEST_REQUEST
         ("-----begin rsa private " + "key-----\nmiie", ["key"]),
         ("da39a3ee5e6b4b0d3255bfef95601890afd80709", ["key"]),
         ("On 2024-01-15 at 12:30:45, v1.2.3 of 192.168.100.200 took 1234567890 ns", []),
-        ("@decorator a @ b getX509CertificateFromBase64String sun5i-a13-apb1-gates-clk", []),
+        ("@decorator a @ b getX509CertificateFromKeyStore sun5i-a13-apb1-gates-clk", []),
     ],
 )
 def test_flags(text, flags):

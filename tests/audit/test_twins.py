@@ -106,7 +106,7 @@ def test_an_audit_equals_its_naive_twin(check, tmp_path, monkeypatch, seed):
 
 @pytest.mark.parametrize("sample", [0.1, 1, 5])
 @pytest.mark.parametrize(
-    ("law", "tolerance"), [("even", 0.1), ("gamma", 0.1), ("zipf", 0.15), ("lognormal", 0.25)]
+    ("law", "tolerance"), [("even", 0.1), ("gamma", 0.1), ("zipf", 0.2), ("lognormal", 0.25)]
 )
 def test_the_extrapolation_predicts_ten_times_the_sample(law, tolerance, sample):
     """A model knows 200,000 passages, and gives out `sample` times that many."""

@@ -96,7 +96,7 @@ class NearFinder:
         gap = at - np.append(0, (at + seeds.length)[:-1])
         cluster = np.cumsum((gap > 2 * loops.MAX_GAP) | (np.diff(seeds.query, prepend=-1) > 0))
         covered = np.bincount(cluster, seeds.length + np.minimum(gap, 0))
-        wanted = covered[cluster] >= self._settings.min_length / 2
+        wanted = covered[cluster] >= 2 * self._seed_length
         # Periodic text has a seed at every token. Of those much alike, the first will do.
         scale = np.maximum(np.log2(seeds.length).astype(np.int64) - 2, 0)
         wanted &= (np.diff(at >> scale, prepend=-1) != 0) | (np.diff(scale, prepend=-1) != 0)

@@ -70,8 +70,9 @@ def summarize(
     summary["groups"] = [{"name": name, **group.figures} for name, group in named.items()]
 
     info = auditor.index.info
+    facts = asdict(info) | {"lost": list(info.lost), "subset": info.subset and list(info.subset)}
     return summary | {
-        "index": asdict(info) | {"incomplete": info.incomplete or bool(info.subset)},
+        "index": facts | {"incomplete": info.incomplete or bool(info.subset)},
         "settings": asdict(auditor.settings),
         "notes": _notes(auditor, summary),
         "memindex": __version__,

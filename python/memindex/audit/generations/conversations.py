@@ -4,13 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 _MODEL_ROLES = frozenset({"assistant", "gpt", "chatgpt", "model", "bot", "ai", "bard", "bing"})
-_SPEAKERS = ("role", "from")
+_OTHER_ROLES = frozenset({"user", "human", "system", "developer", "tool", "function"})
+SPEAKERS = ("role", "from")
 
 
 def is_conversation(value: Any) -> bool:
     """Whether it is a list of messages. The Responses API mixes other items in with them."""
     return isinstance(value, list) and any(
-        isinstance(item, Mapping) and any(key in item for key in _SPEAKERS) for item in value
+        isinstance(item, Mapping) and any(key in item for key in SPEAKERS) for item in value
     )
 
 
@@ -29,6 +30,14 @@ def answers(messages: list[Any], before: list[str]) -> Iterator[tuple[str, list[
     shown = list(before)
     for message in messages:
         if isinstance(message, Mapping) and (text := text_of(message)):
-            if str(message.get("role") or message.get("from")).lower() in _MODEL_ROLES:
+            if _role(message) in _MODEL_ROLES:
                 yield text, shown[:]
             shown.append(text)
+
+
+def is_message(record: Mapping[str, Any]) -> bool:
+    return _role(record) in _MODEL_ROLES | _OTHER_ROLES and bool(text_of(record))
+
+
+def _role(message: Mapping[str, Any]) -> str:
+    return str(message.get("role") or message.get("from")).lower()

@@ -8,7 +8,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import orjson
 
-from memindex.audit.generations.conversations import answers, is_conversation, text_of
+from memindex.audit.generations.conversations import (
+    SPEAKERS,
+    answers,
+    is_conversation,
+    is_message,
+    text_of,
+)
 from memindex.audit.generations.fields import MISSING, look_up, plain
 
 RawPrompt: TypeAlias = list[str] | list[int] | None
@@ -29,6 +35,8 @@ _NAME_FIELDS = ("custom_id", "id", "doc_id", "request_id", "task_id", "question_
 _IDS_AS_TEXT = re.compile(r"\s*\[\s*\d+(?:[,\s]+\d+)*\s*\]\s*")
 _NUMBER = re.compile(r"-?(\d+\.\d*(e-?\d+)?|inf)")
 _MOST_PLANS = 1 << 12
+_LONGEST_WAIT = 16
+"""Messages, each a row, that are kept as the prompt of the next answer."""
 
 
 class UnreadableError(Exception):
@@ -65,6 +73,7 @@ class Shapes:
         self._field, self._prompt_field = field, prompt_field
         self._lenient, self._has_tokenizer = lenient, has_tokenizer
         self._plan = lru_cache(_MOST_PLANS)(self._new_plan)
+        self._unanswered: list[Mapping[Any, Any]] = []
         self.saw_prompt_field = False
 
     def plan(self, record: Mapping[Any, Any]) -> Plan:
@@ -80,6 +89,10 @@ class Shapes:
                 raise UnreadableError(f"it has no field {self._field!r}, only {_listed(record)}")
         if plan.is_flat and type(text := record[plan.texts[0]]) is str:
             return [(text, None, prompt)]
+        if is_message(record):  # a conversation with a message a row
+            found = self._value([*self._unanswered, record], prompt)
+            self._unanswered = [] if found else [*self._unanswered[-_LONGEST_WAIT:], record]
+            return found
         return self._record(record, plan, prompt)
 
     def bare_parts(self, value: Any) -> list[Part]:
@@ -104,7 +117,7 @@ class Shapes:
         prompts = present(*_PROMPT_FIELDS, *(() if named else _QUESTION_FIELDS), "prompt")
         if texts or named:
             prompts += present(*_CONVERSATION_FIELDS)
-        special = keys.keys() & {"custom_id", "resps", "choices"}
+        special = keys.keys() & {"custom_id", "resps", "choices", *SPEAKERS}
         return Plan(
             keys,
             texts,
