@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 
 import memindex
-
 from bench import data, memory, peers
 from bench.cache import CACHE, folder_bytes, scratch
 from bench.engines import DisagreementError

@@ -5,9 +5,9 @@ from functools import partial
 from itertools import starmap
 from typing import Any
 
-import memindex
 import numpy as np
 
+import memindex
 from bench import data, memory
 from bench.engines import GramEngine, Peer, Query, Tokengrams, check_agreement
 from bench.report import Report, options

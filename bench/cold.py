@@ -6,11 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import memindex
 import numpy as np
-from memindex._core import Batch, Cancellation
-from memindex.errors import CancelledError
 
+import memindex
 from bench import data, memory, peers
 from bench.cache import folder_bytes
 from bench.engines import MIN_LENGTH, GramEngine, check_agreement, windows
@@ -18,6 +16,8 @@ from bench.queries import Queries
 from bench.report import Report, options
 from bench.timing import each, timed
 from bench.workloads import QUERY_TOKENS, workload
+from memindex._core import Batch, Cancellation
+from memindex.errors import CancelledError
 
 _PEERS = ("infini-gram", "fast-gram")
 _SCANNED = 10
@@ -100,8 +100,8 @@ def report_cold(report: Report, corpus: str, generated: Queries, rounds: int) ->
             )
         sharded, answers = cold_cost("memindex", corpus, 256, call, queries)
         check_agreement(f"{name} on many shards", expected, answers)
-        report.figure(f"{name}, about 256 shards, time", sharded.seconds * 1e3, "ms a query")
-        report.figure(f"{name}, about 256 shards, reads", sharded.pages, "pages a query")
+        report.figure(f"{name}, 256 shards, time", sharded.seconds * 1e3, "ms a query")
+        report.figure(f"{name}, 256 shards, reads", sharded.pages, "pages a query")
 
 
 def capped_batch(
@@ -167,7 +167,7 @@ def main() -> None:
         with Report(f"cold-{args.corpus}", f"A cold index: {args.corpus}", setup) as report:
             report_cold(report, args.corpus, generated, 2 if args.quick else 10)
     if args.only != "cold":
-        setup = f"{corpus} in about 16 shards; one batch of generated queries, on all cores."
+        setup = f"{corpus} in 16 shards; one batch of generated queries, on all cores."
         title = f"A page cache a quarter of the index: {args.corpus}"
         with Report(f"cold-capped-{args.corpus}", title, setup) as report:
             report_capped(report, args.corpus, generated)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from memindex import Spans
 from numpy.typing import NDArray
 
 from bench import peers
 from bench.data import token_file
+from memindex import Spans
 
 MIN_LENGTH = 50
 STRIDE = MIN_LENGTH // 2

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import memindex
 import numpy as np
 
+import memindex
 from bench import data, memory
 from bench.cache import scratch
 from bench.queries import Queries, rate

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import memindex
-
 from bench import data, memory
 from bench.cache import scratch
 from bench.engines import check_agreement, plain

@@ -5,10 +5,10 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-import memindex
 import numpy as np
 from numpy.typing import NDArray
 
+import memindex
 from bench import data, memory
 from bench.engines import (
     MIN_LENGTH,

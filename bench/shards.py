@@ -3,7 +3,6 @@
 from functools import partial
 
 import memindex
-
 from bench import data, memory
 from bench.engines import GramEngine, check_agreement, plain
 from bench.queries import peer_match_lengths
@@ -27,7 +26,7 @@ def main() -> None:
     generated = workload("generated", args.corpus, size, args.seed)
     heldout = workload("held-out", args.corpus, size // 4, args.seed)
     some = generated[: size // 4]
-    long = some[[found.length >= _LONG for found in one.longest_match_batch(some)]][: size // 40]
+    long = some[[found.length >= _LONG for found in one.longest_match_batch(some)]]
     phrases = workload("copied", args.corpus, size // 2, args.seed, 8)
     # Each row: its name, the call, its queries, and how many times slower the most shards may be.
     rows = [
@@ -38,10 +37,7 @@ def main() -> None:
         ("`count_batch`, 8 tokens", "count_batch", phrases, None),
     ]
 
-    setup = (
-        f"{data.describe(args.corpus)}; one thread, in the page cache. "
-        "Shards hold whole documents, so their numbers are not round."
-    )
+    setup = f"{data.describe(args.corpus)}; one thread, in the page cache."
     with Report(f"shards-{args.corpus}", f"Many shards: {args.corpus}", setup) as report:
         for name, method, queries, slowdown in rows:
             base, expected = warm_seconds(partial(getattr(one, method), queries))

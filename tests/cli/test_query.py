@@ -5,9 +5,10 @@ import subprocess
 import sys
 from dataclasses import replace
 
-import memindex
 import numpy as np
 import pytest
+
+import memindex
 from memindex.index.manifest import Manifest
 
 FOX = "The quick brown fox jumps over the lazy dog."

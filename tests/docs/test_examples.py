@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from pydoc_data.topics import topics
 
-import memindex
 import pytest
 
+import memindex
 from docs import pages
 
 

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 import typer.main
-from memindex.cli import _app
 
 from docs import pages
+from memindex.cli import _app
 
 every_page = pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
 
