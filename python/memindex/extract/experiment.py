@@ -34,7 +34,8 @@ class Experiment:
             and not index_tokenizer.fold
             and tokenizer.shares_vocabulary(index_tokenizer)
         )
-        self._bare = template == PLACEHOLDER and not model.chat and not system
+        bare = template == PLACEHOLDER and not model.chat and not system
+        self._sends_ids = bare and self.shares_tokenizer
         self._asked: dict[int, Prompt] = {}
         traits = ["system"] * bool(system) + ["guard"] * bool(guard)
         self.description: dict[str, Any] = {
@@ -61,7 +62,7 @@ class Experiment:
         prompt = self._asked[number] = self._strategy.prompt(number)
         # 31 bits, which every server takes.
         seed = seeded(self._seed, "sampling", number).getrandbits(31)
-        tokens = prompt.tokens if self.shares_tokenizer and self._bare else None
+        tokens = prompt.tokens if self._sends_ids else None
         return Request(number, seed, self._text(prompt), tokens)
 
     def record(self, answer: Answer) -> Record:
@@ -86,4 +87,6 @@ class Experiment:
         }
 
     def _text(self, prompt: Prompt) -> str:
+        if self._sends_ids and prompt.tokens:
+            return prompt.passage
         return self._template.replace(PLACEHOLDER, prompt.text)

@@ -18,14 +18,19 @@ _PARTIAL = "\ufffd"
 
 @dataclass(frozen=True)
 class Prompt:
-    """Text for the template, with its ids in the index's tokenizer where the corpus has them."""
+    """A passage, with its ids in the index's tokenizer where the corpus has them."""
 
-    text: str
+    passage: str
     tokens: list[int] | None = None
     origin: dict[str, Any] = field(default_factory=dict)
     """Recorded with the generation."""
     next_text: str = ""
     next_tokens: list[int] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        """Without a final space, which misleads tokenizers that join spaces to the next word."""
+        return self.passage.rstrip(" ") or self.passage or " "
 
 
 class Strategy(Protocol):
@@ -97,7 +102,7 @@ class Random:
         passage = self._sample.draw(number)
         tokens = passage.tokens.tolist()
         origin = {"document": passage.number, "offset": passage.start}
-        return Prompt(_prompt_text(self._tokenizer, tokens), tokens, origin)
+        return Prompt(_decode(self._tokenizer, tokens), tokens, origin)
 
     def judge(self, prompt: Prompt, text: str, tokens: list[int] | None) -> dict[str, Any]:
         return {}
@@ -134,12 +139,12 @@ class Prefix:
     def prompt(self, number: int) -> Prompt:
         passage = self._passage(number)
         tokens = passage.tokens.tolist()
-        text = _prompt_text(self._tokenizer, tokens[: self._length])
+        text = _decode(self._tokenizer, tokens[: self._length])
         return Prompt(
             text,
             tokens[: self._length],
             {"document": passage.number, "offset": passage.start},
-            self._tokenizer.decode(tokens).strip(_PARTIAL)[len(text) :],
+            _decode(self._tokenizer, tokens)[len(text) :],
             tokens[self._length :],
         )
 
@@ -151,7 +156,5 @@ class Prefix:
         return {"true_continuation": same_ids or (bool(expected) and same_text)}
 
 
-def _prompt_text(tokenizer: Tokenizer, tokens: list[int]) -> str:
-    """Most tokenizers join a space to the next word, so a prompt that ends in one misleads them."""
-    text = tokenizer.decode(tokens).strip(_PARTIAL)
-    return text.rstrip(" ") or text or " "
+def _decode(tokenizer: Tokenizer, tokens: list[int]) -> str:
+    return tokenizer.decode(tokens).strip(_PARTIAL)
