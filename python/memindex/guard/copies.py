@@ -90,10 +90,28 @@ class Corpus:
         windows = native.fresh_windows(tails.tokens, self.encode(grown), counts, self.window)
         return Questions(*windows, len(grown))
 
-    def nearness(self, tails: Tails) -> Questions:
+    def id_copies(
+        self, texts: Sequence[Tokens], additions: Sequence[NDArray[np.intp]]
+    ) -> Questions:
+        """For each id added to each run of ids: does it complete a copy?"""
+        windows = np.empty((sum(map(len, additions)), self.window), np.uint32)
+        asked, start = np.zeros(len(windows), np.bool_), 0
+        for ids, new in zip(texts, additions, strict=True):
+            if len(ids) >= self.window - 1:
+                part = slice(start, start + len(new))
+                windows[part, :-1], windows[part, -1], asked[part] = (
+                    ids[1 - self.window :],
+                    new,
+                    True,
+                )
+            start += len(new)
+        owners = np.flatnonzero(asked)
+        return Questions(windows[owners].ravel(), np.full_like(owners, self.window), owners, start)
+
+    def nearness(self, texts: Ragged) -> Questions:
         """How near is each text to a copy? `rooms` reads the answer."""
-        windows = native.probe_windows(tails.tokens, self._reaches, self._spacing)
-        return Questions(*windows, len(tails.texts) * len(self._reaches))
+        windows = native.probe_windows(texts, self._reaches, self._spacing)
+        return Questions(*windows, (len(texts[1]) - 1) * len(self._reaches))
 
     def rooms(self, answer: Flags) -> Ints:
         """For each text, a number of tokens that can be added without completing a copy."""

@@ -3,6 +3,7 @@
 Text can be spelled with other tokens, so each candidate is appended to the decoded text, which is
 tokenized again. That is too dear for a whole vocabulary. The same call therefore measures the
 *room*, how many tokens are safe whatever they are, and unchecked tokens that need more are banned.
+While the room left from an earlier step holds any token, a step asks nothing.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from memindex._core import guard as native
 from memindex.arrays import Tokens
-from memindex.guard.copies import SLACK, Corpus, Flags, Questions
+from memindex.guard.copies import SLACK, Corpus, Flags
 from memindex.text import Tokenizer
 
 Scores = NDArray[np.floating]
@@ -37,7 +38,7 @@ class _Known(NamedTuple):
 class _Row:
     ids: Tokens
     prompt: int
-    texts: list[bytes]
+    scores: Scores
     candidates: NDArray[np.intp]
     """Best first."""
 
@@ -55,6 +56,8 @@ class Lookahead:
         self._candidates = candidates
         self._same_ids = not corpus.tokenizer.fold and corpus.tokenizer.shares_vocabulary(tokenizer)
         self._costs = np.diff(corpus.encode(tokens, threads=None)[1])
+        # Rooms are measured in powers of two, and asking again must not ban more.
+        self._ample = max(_FAR, 1 << int(self._costs.max() - 1).bit_length())
         self._dearer: dict[int, NDArray[np.intp]] = {}
         # By the hash of a context, since beams reorder and drafts are discarded. A context that
         # extends none of these is a prompt, and is treated as near the limit.
@@ -63,31 +66,38 @@ class Lookahead:
 
     def mask(self, contexts: Sequence[Tokens], scores: Scores, ranked: bool = True) -> None:
         """Set banned scores to minus infinity. Unless `ranked`, all tokens are candidates."""
-        rows = [self._row(ids, row, ranked) for ids, row in zip(contexts, scores, strict=True)]
+        rows = []
+        for ids, line in zip(contexts, scores, strict=True):
+            known = self._recall(ids)
+            if known.room >= self._ample:
+                self._remember(ids, known)
+            else:
+                count = 0 if not ranked else 1 if known.room >= _FAR else self._candidates
+                rows.append(_Row(ids, known.prompt, line, _best(line, count)))
+        if not rows:
+            return
         verdicts = self._judge(rows)
         if not ranked and any(room < _FAR for room, _ in verdicts):
-            for row, line, (room, _) in zip(rows, scores, verdicts, strict=True):
+            for row, (room, _) in zip(rows, verdicts, strict=True):
+                line = row.scores
                 fits = np.append(self._costs, 0).take(range(len(line)), mode="clip") <= room
                 row.candidates = np.flatnonzero((line > -np.inf) & ~(fits & (room > 0)))
             verdicts = self._judge(rows)
-        for row, line, (room, copies) in zip(rows, scores, verdicts, strict=True):
+        for row, (room, copies) in zip(rows, verdicts, strict=True):
             # A row far from the limit has extra candidates only if it was not recognized, and
             # the result must not depend on that.
             checked = 1 if room >= _FAR else None
             safe = row.candidates[:checked][~copies[:checked]]
-            kept = line[safe]
-            line[self._too_dear(room, len(line))] = -np.inf
-            line[safe] = kept
+            kept = row.scores[safe]
+            row.scores[self._too_dear(room, len(row.scores))] = -np.inf
+            row.scores[safe] = kept
 
-    def _row(self, ids: Tokens, scores: Scores, ranked: bool) -> _Row:
+    def _recall(self, ids: Tokens) -> _Known:
         key = hash(ids[:-1].tobytes())
         known = self._known.get(key) or self._older.get(key)
         if known is None or not len(ids):
-            prompt, far = len(ids), False
-        else:
-            prompt, far = known.prompt, known.room - self._cost(ids[-1]) - SLACK >= _FAR
-        count = 0 if not ranked else 1 if far else self._candidates
-        return _Row(ids, prompt, self._readings(ids, prompt), _best(scores, count))
+            return _Known(len(ids), 0)
+        return _Known(known.prompt, known.room - self._cost(ids[-1]) - SLACK)
 
     def _readings(self, ids: Tokens, prompt: int) -> list[bytes]:
         """The output's first word has other tokens once it is cut from the prompt, or stripped."""
@@ -97,50 +107,31 @@ class Lookahead:
     def _judge(self, rows: list[_Row]) -> list[tuple[int, Flags]]:
         """For each row, its room and which candidates would complete a copy."""
         corpus = self._corpus
-        tails = corpus.tails([row.texts for row in rows])
+        tails = corpus.tails([self._readings(row.ids, row.prompt) for row in rows])
         additions = []
         for row, views in zip(rows, tails.counts, strict=True):
             additions += [list(map(self._bytes, row.candidates.tolist()))] * views
-        nearness, by_text, by_ids = corpus.ask(
-            corpus.nearness(tails), corpus.copies(tails, additions), self._id_questions(rows)
+        # A corpus of ids need not be spelled as its tokenizer would spell the same text.
+        ends = [row.ids[-corpus.window :] if self._same_ids else row.ids[:0] for row in rows]
+        own = np.concatenate(ends), np.cumsum([0, *map(len, ends)])
+        near_text, near_ids, by_text, by_ids = corpus.ask(
+            corpus.nearness(tails.tokens),
+            corpus.nearness(own),
+            corpus.copies(tails, additions),
+            corpus.id_copies(ends, [row.candidates for row in rows]),
         )
-        rooms = iter(corpus.rooms(nearness).tolist())
+        text_rooms, id_rooms = iter(corpus.rooms(near_text).tolist()), corpus.rooms(near_ids)
         verdicts = []
-        for row, views in zip(rows, tails.counts, strict=True):
-            count, room = len(row.candidates), min(islice(rooms, views))
-            copies = by_text[: views * count].reshape(views, count).any(axis=0)
-            close, at_limit = by_ids[:2]
-            copies |= by_ids[2 : 2 + count]
-            by_text, by_ids = by_text[views * count :], by_ids[2 + count :]
+        for row, views, id_room in zip(rows, tails.counts, id_rooms.tolist(), strict=True):
+            count, room = len(row.candidates), min(id_room, *islice(text_rooms, views))
+            copies = by_text[: views * count].reshape(views, count).any(axis=0) | by_ids[:count]
+            by_text, by_ids = by_text[views * count :], by_ids[count:]
             # Costs are estimates. Where a candidate proves one wrong, none is relied on.
-            if at_limit or any(self._cost(token) <= room for token in row.candidates[copies]):
+            if any(self._cost(token) <= room for token in row.candidates[copies]):
                 room = 0
-            self._remember(row.ids, _Known(row.prompt, 0 if close else room))
+            self._remember(row.ids, _Known(row.prompt, room))
             verdicts.append((room, copies))
         return verdicts
-
-    def _id_questions(self, rows: list[_Row]) -> Questions:
-        """Are a row's own ids one short of the limit, at it, or past it with each candidate?
-
-        A corpus of ids need not be spelled as its tokenizer would spell the same text.
-        """
-        limit = self._corpus.window - 1
-        tokens, lengths, owners, size = [np.empty(0, np.uint32)], [], [], 0
-        for row in rows:
-            count = len(row.candidates)
-            if self._same_ids and len(row.ids) >= limit - 1:
-                tokens.append(row.ids[len(row.ids) - limit + 1 :])
-                lengths.append(limit - 1)
-                owners.append(size)
-            if self._same_ids and len(row.ids) >= limit:
-                windows = np.empty((count, limit + 1), np.uint32)
-                windows[:, :-1], windows[:, -1] = row.ids[-limit:], row.candidates
-                tokens += [row.ids[-limit:], windows.ravel()]
-                lengths += [limit, *[limit + 1] * count]
-                owners += range(size + 1, size + 2 + count)
-            size += 2 + count
-        columns = np.array([lengths, owners], np.int64)
-        return Questions(np.concatenate(tokens), columns[0], columns[1], size)
 
     def _remember(self, ids: Tokens, known: _Known) -> None:
         if len(self._known) >= _REMEMBERED:
