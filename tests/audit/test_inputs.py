@@ -51,6 +51,7 @@ WITH_PROMPT = {
     "transcript": {"messages": [USER, {"role": "assistant", "content": None}, ASSISTANT]},
     "parts": {"messages": [USER, ASSISTANT | {"content": [{"type": "text", "text": TEXT}]}]},
     "messages as the prompt": {"messages": [USER], "response": TEXT},
+    "the answer twice": {"messages": [USER, ASSISTANT], "response": TEXT},
     "bare conversation": [USER, ASSISTANT],
     "ShareGPT": {
         "conversations": [{"from": "human", "value": PROMPT}, {"from": "gpt", "value": TEXT}]

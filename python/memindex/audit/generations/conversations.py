@@ -25,6 +25,13 @@ def text_of(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
+def prompt_of(value: Any) -> str:
+    """Its text, without the answer that a conversation saved beside it may end with."""
+    if is_conversation(value) and isinstance(value[-1], Mapping):
+        value = value[:-1] if _role(value[-1]) in _MODEL_ROLES else value
+    return text_of(value)
+
+
 def answers(messages: list[Any], before: list[str]) -> Iterator[tuple[str, list[str]]]:
     """Each turn of the model, with everything that it had been shown."""
     shown = list(before)

@@ -32,6 +32,7 @@ NO_GROUP = "(none)"
 _PATIENCE = 100
 """A file whose first rows are all unreadable is misunderstood, not damaged."""
 _LONGEST_NAME = 1000
+_ONLY_TEXT = frozenset([str])
 
 
 class Layout(NamedTuple):
@@ -156,30 +157,43 @@ class Reader:
         omit: Callable[[Omission], None],
     ) -> Iterator[Generation]:
         shapes, file, grouped = self._shapes, progress.name, bool(self._layout.group_by)
+        # Records in memory may hold lone surrogates, which the file readers have repaired.
+        may_hurry = self._listed.records is None and requests is None
         for row, record in records:
-            name = None
+            name = plan = None
+            if type(record) is dict or isinstance(record, Mapping):
+                plan = shapes.plan(tuple(record))
+                name = None if plan.name is None else _as_name(record[plan.name])
+                if "same_tokenizer" in record:  # as `memindex extract` writes
+                    self._other_tokenizer += record["same_tokenizer"] in (False, None)
+            group = self._group(record, file) if grouped else None
+            # Nearly all records are a text and a prompt, and the general way costs twice as much.
+            if plan and plan.is_flat and may_hurry:
+                text, prompt = record[plan.texts[0]], [*map(record.__getitem__, plan.prompts)]
+                is_text = type(text) is str and _ONLY_TEXT.issuperset(map(type, prompt))
+                if is_text and len(text) <= LONGEST_GENERATION:
+                    progress.sound += 1
+                    yield Generation(text, prompt or None, name, file, row, 0, group)
+                    continue
+            if plan and "resps" in plan.keys and _is_repeat(record, progress.seen):
+                continue
             try:
-                if type(record) is dict or isinstance(record, Mapping):
-                    plan = shapes.plan(record)
-                    name = None if plan.name is None else _as_name(record[plan.name])
-                    if "resps" in plan.keys and _is_repeat(record, progress.seen):
-                        continue
-                    if "same_tokenizer" in record:  # as `memindex extract` writes
-                        self._other_tokenizer += record["same_tokenizer"] in (False, None)
-                    parts = shapes.parts(record, plan)
-                else:
-                    parts = shapes.bare_parts(record)
+                parts = shapes.parts(record, plan) if plan else shapes.bare_parts(record)
                 if not parts:
                     raise NoGenerationError("they hold no output of the model")
-                group = self._group(record, file) if grouped else None
-                found = []
-                for part, (text, ids, raw_prompt) in enumerate(parts):
-                    content = self._content(text, ids, record)
-                    raw_prompt = (requests and requests.prompts(name)) or raw_prompt
-                    prompt: Prompt = raw_prompt  # type: ignore[assignment]
-                    if raw_prompt and type(raw_prompt[0]) is not str:
-                        prompt = as_tokens(raw_prompt)
-                    found.append(Generation(content, prompt, name, file, row, part, group))
+                asked = requests and requests.prompts(name)
+                found = [
+                    Generation(
+                        self._content(text, ids, record),
+                        asked or _as_prompt(own),
+                        name,
+                        file,
+                        row,
+                        part,
+                        group,
+                    )
+                    for part, (text, ids, own) in enumerate(parts)
+                ]
             except NoGenerationError as reason:
                 self.skipped[str(reason)] += 1
                 omit(Omission(name, file, row, "skipped", str(reason)))
@@ -199,7 +213,7 @@ class Reader:
             content = text or ""
             if not self._has_tokenizer:
                 self._index.require_tokenizer()
-            if self._listed.records is not None:  # the file readers have done this
+            if self._listed.records is not None:
                 content = repair(content)
         if len(content) > LONGEST_GENERATION:
             raise UnreadableError(f"it is longer than {LONGEST_GENERATION:,} characters or ids")
@@ -216,6 +230,10 @@ class Reader:
                 value = str(value).lower()
             names.append(NO_GROUP if value is MISSING or value is None else str(_as_name(value)))
         return " / ".join(name.strip() or NO_GROUP for name in names)
+
+
+def _as_prompt(prompt: Any) -> Prompt:
+    return as_tokens(prompt) if prompt and not isinstance(prompt[0], str) else prompt
 
 
 def _as_name(value: Any) -> str | int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from memindex.audit.generations.conversations import (
     answers,
     is_conversation,
     is_message,
+    prompt_of,
     text_of,
 )
 from memindex.audit.generations.fields import MISSING, look_up, plain
@@ -62,6 +63,7 @@ class Plan(NamedTuple):
     prompt_ids: Any
     name: Any
     is_flat: bool
+    """The one field of `texts`, with those of `prompts`, is all there is to read."""
 
 
 class Shapes:
@@ -72,12 +74,11 @@ class Shapes:
     ) -> None:
         self._field, self._prompt_field = field, prompt_field
         self._lenient, self._has_tokenizer = lenient, has_tokenizer
-        self._plan = lru_cache(_MOST_PLANS)(self._new_plan)
+        self.plan = lru_cache(_MOST_PLANS)(partial(self._new_plan, field=field))
+        """The plan of records with these keys."""
+        self._inner_plan = lru_cache(_MOST_PLANS)(partial(self._new_plan, field=None))
         self._unanswered: list[Mapping[Any, Any]] = []
         self.saw_prompt_field = False
-
-    def plan(self, record: Mapping[Any, Any]) -> Plan:
-        return self._plan(tuple(record), self._field)
 
     def parts(self, record: Mapping[Any, Any], plan: Plan) -> list[Part]:
         prompt = self._prompt(record, plan)
@@ -87,9 +88,7 @@ class Shapes:
                 return self._value(_parsed(value, is_ids), prompt)
             if not self._lenient:
                 raise UnreadableError(f"it has no field {self._field!r}, only {_listed(record)}")
-        if plan.is_flat and type(text := record[plan.texts[0]]) is str:
-            return [(text, None, prompt)]
-        if is_message(record):  # a conversation with a message a row
+        if len(plan.texts) <= 1 and is_message(record):  # a conversation with a message a row
             found = self._value([*self._unanswered, record], prompt)
             self._unanswered = [] if found else [*self._unanswered[-_LONGEST_WAIT:], record]
             return found
@@ -118,6 +117,7 @@ class Shapes:
         if texts or named:
             prompts += present(*_CONVERSATION_FIELDS)
         special = keys.keys() & {"custom_id", "resps", "choices", *SPEAKERS}
+        is_plain = self._has_tokenizer and not (special or self._prompt_field or prompt_ids)
         return Plan(
             keys,
             texts,
@@ -125,7 +125,7 @@ class Shapes:
             prompts,
             next(iter(prompt_ids), None),
             next(iter(present(*_NAME_FIELDS)), None),
-            len(texts) == 1 and not special and self._has_tokenizer,
+            len(texts) == 1 and is_plain and not field,
         )
 
     def _prompt(self, record: Mapping[Any, Any], plan: Plan) -> RawPrompt:
@@ -136,7 +136,7 @@ class Shapes:
         else:
             values, self.saw_prompt_field = [value], True
         if values and self._has_tokenizer and not _is_ids(values[-1]):
-            return [value if type(value) is str else text_of(value) for value in values]
+            return list(map(prompt_of, values))
         if plan.prompt_ids is not None:
             values.append(record[plan.prompt_ids])
         return next((list(ids) for value in values if _is_ids(ids := _parsed(value, True))), None)
@@ -191,7 +191,7 @@ class Shapes:
                 return [(text, None, prompt)] if (text := text_of(list(value))) else []
             return [part for inner in value for part in self._value(inner, prompt)]
         if isinstance(value, Mapping):
-            plan = self._plan(tuple(value), None)
+            plan = self._inner_plan(tuple(value))
             return self._record(value, plan, prompt or self._prompt(value, plan))
         if value is None:
             return []
