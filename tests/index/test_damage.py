@@ -27,7 +27,9 @@ def folder(sound, tmp_path):
 
 
 def files(folder):
-    found = sorted(path for path in folder.iterdir() if path.is_file() and path.stat().st_size)
+    """The files that queries use."""
+    patterns = ("manifest.json", "shard-*", "router-*", "tokenizer-*")
+    found = sorted(path for pattern in patterns for path in folder.glob(pattern))
     assert len(found) > 10
     return found
 

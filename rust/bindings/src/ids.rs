@@ -8,7 +8,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyInt, PyList, PySequence, PyString, PyTuple};
 
-use crate::errors::{ArgumentError, ArgumentTypeError};
+use crate::errors::{ArgumentError, ArgumentTypeError, OrRaise};
 
 pub enum Refusal {
     Negative,
@@ -112,7 +112,9 @@ where
     let array = array.cast::<PyArrayDyn<T>>().ok().filter(|array| array.is_c_contiguous())?;
     let array = array.try_readonly().ok()?;
     let values = array.as_slice().ok()?;
-    ids.reserve(values.len());
+    if let Err(error) = memindex_core::reserve(ids, values.len()).or_raise() {
+        return Some(Err(error.into()));
+    }
     let is_negative = |value: &T| *value < T::default();
     for block in values.chunks(1 << 12) {
         if block.iter().fold(false, |any, value| any | is_negative(value)) {

@@ -12,6 +12,7 @@ mod storage;
 mod units;
 
 pub use error::{Error, Result};
+pub use machine::memory::reserve;
 pub use machine::parallel;
 pub use router::keys::write_keys;
 pub use router::router_windows;

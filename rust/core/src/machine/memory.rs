@@ -78,7 +78,18 @@ pub fn huge_buffer(bytes: usize) -> Result<MmapMut> {
     Ok(buffer)
 }
 
-pub fn prefer_huge_pages<T>(start: *const T, bytes: usize) {
+/// Make room in a vector that may be large, on huge pages since those fault in far less time.
+pub fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    let before = items.capacity();
+    let bytes = items.len().saturating_add(more).saturating_mul(size_of::<T>());
+    items.try_reserve(more).map_err(|_| Error::OutOfMemory(bytes))?;
+    if items.capacity() != before {
+        prefer_huge_pages(items.as_ptr(), items.capacity() * size_of::<T>());
+    }
+    Ok(())
+}
+
+fn prefer_huge_pages<T>(start: *const T, bytes: usize) {
     #[cfg(target_os = "linux")]
     if bytes >= 4 << 20 {
         advise(start.cast(), bytes, libc::MADV_HUGEPAGE);

@@ -166,8 +166,8 @@ impl Router {
                 pager.request_all(self.entries.get(start..start.saturating_add(bytes as usize)));
             } else {
                 let guess = shape.fingerprint(hash).wrapping_mul(bytes) >> shape.fingerprint_bits;
-                let around = start.wrapping_add(guess as usize).wrapping_sub(32);
-                pager.request::<65>(self.entries.as_ptr().wrapping_add(around));
+                let around = start.wrapping_add(guess as usize).wrapping_sub(64);
+                pager.request::<129>(self.entries.as_ptr().wrapping_add(around));
             }
         }
         for (number, &hash) in hashes.iter().enumerate() {
@@ -176,10 +176,12 @@ impl Router {
             let entry = |index: usize| packed::get(bytes, width, index);
             let fingerprint = |index: usize| (entry(index) >> shape.shard_bits) as i64;
             let entries_across = |distance: i64| (distance * len as i64) >> shape.fingerprint_bits;
-            // Guess, correct the guess once, and walk what little is left.
+            // Guess, correct the guess, count without branches, and rarely walk any further.
             let guess = entries_across(wanted);
             let guess = guess + entries_across(wanted - fingerprint(guess as usize));
-            let mut index = guess.clamp(0, len as i64) as usize;
+            let near = (guess - 4).min(len as i64 - 8).max(0) as usize;
+            let lower = (near..near + 8).filter(|&index| fingerprint(index) < wanted).count();
+            let mut index = (near + lower).min(len);
             while index > 0 && fingerprint(index - 1) >= wanted {
                 index -= 1;
             }

@@ -15,6 +15,10 @@ const UNCACHED_LEVELS: usize = 3;
 /// Fewer suffixes than this lie in the cache lines that a probe has already asked for.
 const NEARBY: usize = 16;
 
+/// A round of no more probes waits on memory alone, so each asks for several steps' text at once.
+const FEW_PROBES: usize = 4;
+const FORESIGHT: usize = 3;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Goal {
     /// Any suffix that shares the most units with the query.
@@ -122,6 +126,19 @@ impl<'a> Probe<'a> {
         }
     }
 
+    /// Ask for the text of every suffix that the next `FORESIGHT` steps could compare.
+    fn foresee(&self, pager: &Pager) {
+        let Shard { text, suffixes, .. } = self.shard;
+        let mut ranges = [(self.low, self.high); 2 << FORESIGHT];
+        for node in 1..1 << FORESIGHT {
+            let (low, high) = ranges[node];
+            let middle = (low + high) / 2;
+            (ranges[2 * node], ranges[2 * node + 1]) = ((low, middle), (middle + 1, high));
+            let start = text.units.as_ptr().wrapping_add(suffixes.positions.get(middle));
+            pager.request::<{ 2 * STEP }>(start.cast());
+        }
+    }
+
     /// Compare with the middle suffix, and say whether there is more to do.
     #[inline(always)]
     fn halve(&mut self) -> bool {
@@ -164,7 +181,14 @@ pub fn run(probes: &mut [Probe<'_>], pager: &mut Pager) -> Result<()> {
         active[count] = number as u8;
         count += usize::from(probe.low < probe.high);
     }
-    while count > 0 {
+    let has_room = probes.len() <= FEW_PROBES && !pager.is_cold();
+    for step in 0.. {
+        if count == 0 {
+            break;
+        }
+        if has_room && step % FORESIGHT == 0 {
+            active[..count].iter().for_each(|&number| probes[usize::from(number)].foresee(pager));
+        }
         for slot in 0..std::mem::take(&mut count) {
             let number = active[slot % ROUND];
             let probe = &mut probes[usize::from(number)];

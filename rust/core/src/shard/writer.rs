@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::text::{self, HASH_BASE, Label, SAMPLE_UNITS, Summary};
 use super::{FENCES, SUFFIXES, TEXT, suffixes};
-use crate::machine::memory::prefer_huge_pages;
+use crate::machine::memory::reserve;
 use crate::storage::columns::{Ints, StringsBuilder};
 use crate::storage::container::{ContainerWriter, Written, with_suffix};
 use crate::units::{self, MAX_ID, SEPARATOR};
@@ -31,18 +31,8 @@ impl ShardWriter {
     /// `continues_at` tokens of the first document lie in earlier shards.
     pub fn new(capacity_units: usize, continues_at: usize) -> Result<Self> {
         let mut writer = Self { continues_at, ..Self::default() };
-        writer.reserve(capacity_units)?;
+        reserve(&mut writer.units, capacity_units)?;
         Ok(writer)
-    }
-
-    fn reserve(&mut self, more: usize) -> Result<()> {
-        let before = self.units.capacity();
-        let refused = Error::OutOfMemory(self.units.len().saturating_add(more).saturating_mul(2));
-        self.units.try_reserve(more).map_err(|_| refused)?;
-        if self.units.capacity() != before {
-            prefer_huge_pages(self.units.as_ptr(), self.units.capacity() * 2);
-        }
-        Ok(())
     }
 
     pub fn units(&self) -> usize {
@@ -65,7 +55,7 @@ impl ShardWriter {
 
     /// Begin a document, empty until `extend` adds to it.
     pub fn begin_document(&mut self, label: Label<'_>) -> Result<()> {
-        self.reserve(1)?;
+        reserve(&mut self.units, 1)?;
         if self.sources.last() != Some(label.source) {
             self.sources.push(label.source);
         }
@@ -89,7 +79,7 @@ impl ShardWriter {
             if most > MAX_ID {
                 return Err(Error::Argument(format!("id {most} is above the largest, {MAX_ID}")));
             }
-            self.reserve(block.len() << u32::from(most >= units::FIRST_WIDE_ID))?;
+            reserve(&mut self.units, block.len() << u32::from(most >= units::FIRST_WIDE_ID))?;
             self.units.pop();
             units::encode(block, &mut self.units);
             self.units.push(SEPARATOR);
