@@ -128,7 +128,7 @@ class ShardWriter:
     @property
     def label_bytes(self) -> int: ...
     def finish(self, stem: _Path, overlap: int = 0) -> ShardSummary:
-        """Sort on this thread, then write and sync the files, which must not exist yet.
+        """Sort on this thread, then write the files, which must be new. The caller syncs them.
 
         The last `overlap` tokens added are a copy of the next shard's first: they complete
         matches that start here, and are not counted.
@@ -141,6 +141,8 @@ class Shard:
     def __new__(cls, stem: _Path) -> Shard: ...
     @property
     def summary(self) -> ShardSummary: ...
+    def verify(self) -> None:
+        """Read the text file against its checksums."""
     def offsets(self) -> Ints:
         """Where each document starts among the shard's tokens, and their end. No overlap."""
     def tokens(self, start: int, stop: int) -> Tokens: ...

@@ -1,5 +1,6 @@
 """The `memindex` command. Modules here parse options and present results, and do nothing else."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -47,6 +48,8 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app(sys.argv[1:])(prog_name="memindex")
     except BrokenPipeError:

@@ -175,6 +175,10 @@ impl Shard {
         summary_dict(py, &self.stem, self.text.summary)
     }
 
+    fn verify(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| self.text.verify()).or_raise()
+    }
+
     fn offsets<'py>(&self, py: Python<'py>) -> Ints<'py> {
         let starts = (0..=self.text.summary.documents).map(|n| self.text.token_range(n).start);
         to_ints(py, starts.collect())

@@ -34,7 +34,7 @@ pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u6
         return file.items(0);
     }
     // Keys of damaged text would hide matches even after the text was restored.
-    text.file.verify()?;
+    text.verify()?;
     let mut hashes = Vec::new();
     for_each_hash(text, scheme, |hash| hashes.push(hash));
     hashes.sort_unstable();
@@ -42,6 +42,6 @@ pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u6
     remove_if_present(&path)?;
     let mut file = ContainerWriter::create(&path, KIND)?.scratch();
     file.add_section(&hashes)?;
-    drop(file.finish(&parameters)?);
+    file.finish(&parameters)?;
     Container::open(&path, KIND)?.items(0)
 }

@@ -11,7 +11,7 @@ use super::text::Text;
 use super::{FENCES, SUFFIXES, fences};
 use crate::machine::memory::huge_buffer;
 use crate::storage::columns::Ints;
-use crate::storage::container::{Container, ContainerWriter, Kind, remove_if_present, with_suffix};
+use crate::storage::container::{Container, ContainerWriter, Kind, Written, remove_if_present, with_suffix};
 use crate::units::{count_tokens, starts_token};
 use crate::{Error, Result};
 
@@ -60,13 +60,13 @@ pub fn shard_memory(units: usize) -> usize {
     units.saturating_mul(2 + position_bytes).saturating_add(units / 3 + (16 << 20))
 }
 
-/// Write and sync the suffix array and the fences of `units`, at `paths` in that order.
+/// Write the suffix array and the fences of `units`, at `paths` in that order.
 pub(super) fn sort_and_write(
     units: &[u16],
     overlap: usize,
     identity: u64,
     paths: &[PathBuf; 2],
-) -> Result<()> {
+) -> Result<[Written; 2]> {
     if units.len() <= MOST_FOR_32_BITS {
         sort_and_write_as::<i32>(units, overlap, identity, paths)
     } else {
@@ -79,7 +79,7 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     overlap: usize,
     identity: u64,
     [suffixes_path, fences_path]: &[PathBuf; 2],
-) -> Result<()> {
+) -> Result<[Written; 2]> {
     let bytes = (units.len() + SORT_SLACK) * size_of::<P>();
     let mut buffer = huge_buffer(bytes)?;
     let sorted: &mut [P] = bytemuck::cast_slice_mut(&mut buffer);
@@ -96,9 +96,7 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     let suffixes = file.finish(&[identity])?;
     let at_rank = |rank| position(sorted[rank]);
     let fences = fences::write(fences_path, identity, units, sorted.len(), at_rank)?;
-    drop(buffer);
-    suffixes.sync()?;
-    fences.sync()
+    Ok([suffixes, fences])
 }
 
 pub(super) fn overlap_ranks(
@@ -116,11 +114,12 @@ pub(super) fn overlap_ranks(
 /// Sort an intact text file again, and put new suffixes and fences in place of any old ones.
 pub fn rederive_shard(stem: &Path) -> Result<()> {
     let text = Text::open(stem)?;
-    text.file.verify()?;
+    text.verify()?;
     let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
     let drafts = paths.clone().map(|path| with_suffix(&path, ".tmp"));
     drafts.iter().try_for_each(|draft| remove_if_present(draft))?;
-    sort_and_write(&text.units, text.summary.overlap, text.identity(), &drafts)?;
+    let written = sort_and_write(&text.units, text.summary.overlap, text.identity(), &drafts)?;
+    written.into_iter().try_for_each(Written::sync)?;
     let mut renames = drafts.iter().zip(&paths);
     renames.try_for_each(|(draft, path)| fs::rename(draft, path).map_err(Error::io(path)))
 }

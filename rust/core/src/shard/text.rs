@@ -86,6 +86,11 @@ impl Text {
         })
     }
 
+    /// Read the whole file against its checksums.
+    pub fn verify(&self) -> Result<()> {
+        self.file.verify()
+    }
+
     /// Files derived from the units carry this, so that none is used with another shard's.
     pub(crate) fn identity(&self) -> u64 {
         self.file.section(0).checksum

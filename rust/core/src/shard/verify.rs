@@ -35,7 +35,7 @@ pub fn verify_shard(stem: &Path) -> Vec<(&'static str, Error)> {
 }
 
 fn check_text(text: Text) -> Result<Text> {
-    text.file.verify()?;
+    text.verify()?;
     let (mut position, mut tokens) = (0, 0);
     for (number, document) in text.documents().enumerate() {
         let well_formed = document.first().is_none_or(|&first| starts_token(first))

@@ -8,7 +8,7 @@ use super::text::{self, HASH_BASE, Label, SAMPLE_UNITS, Summary};
 use super::{FENCES, SUFFIXES, TEXT, suffixes};
 use crate::machine::memory::reserve;
 use crate::storage::columns::{Ints, StringsBuilder};
-use crate::storage::container::{ContainerWriter, Written, with_suffix};
+use crate::storage::container::{ContainerWriter, with_suffix};
 use crate::units::{self, MAX_ID, SEPARATOR};
 use crate::{Error, Result};
 
@@ -88,7 +88,8 @@ impl ShardWriter {
         Ok(())
     }
 
-    /// Sort, write and sync. The last `overlap` tokens are a copy of the next shard's first.
+    /// Sort and write. The caller syncs the files, so that its next sort need not wait for the disk.
+    /// The last `overlap` tokens are a copy of the next shard's first.
     pub fn finish(mut self, stem: &Path, overlap: usize) -> Result<Summary> {
         let last_document = self.token_starts.last().map_or(0, |&at| self.tokens - at as usize);
         if overlap > 0 && overlap >= last_document {
@@ -102,12 +103,11 @@ impl ShardWriter {
             content_hash: self.content_hash(),
         };
         // The text goes first, so that the disk writes it during the sort.
-        let (text, identity) = self.write_text(&with_suffix(stem, TEXT), &summary)?;
+        let identity = self.write_text(&with_suffix(stem, TEXT), &summary)?;
         let units = std::mem::take(&mut self.units);
         drop(self);
         let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
         suffixes::sort_and_write(&units, overlap, identity, &paths)?;
-        text.sync()?;
         Ok(summary)
     }
 
@@ -119,7 +119,7 @@ impl ShardWriter {
         })
     }
 
-    fn write_text(&self, path: &Path, summary: &Summary) -> Result<(Written, u64)> {
+    fn write_text(&self, path: &Path, summary: &Summary) -> Result<u64> {
         let mut file = ContainerWriter::create(path, text::KIND)?;
         let identity = file.add_section(&self.units)?;
         let samples: Vec<u64> = token_samples(&self.units).map(|count| count as u64).collect();
@@ -131,7 +131,7 @@ impl ShardWriter {
         for column in [&self.sources, &self.ids, &self.metadata] {
             column.write(&mut file)?;
         }
-        let written = file.finish(&[
+        file.finish(&[
             summary.tokens as u64,
             summary.documents as u64,
             summary.continues_at as u64,
@@ -140,7 +140,7 @@ impl ShardWriter {
             summary.content_hash as u64,
             (summary.content_hash >> 64) as u64,
         ])?;
-        Ok((written, identity))
+        Ok(identity)
     }
 }
 

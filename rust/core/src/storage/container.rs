@@ -232,7 +232,6 @@ impl ContainerWriter {
 }
 
 /// A whole file that may not be on disk yet. Syncing later lets the disk work meanwhile.
-#[must_use]
 pub struct Written {
     path: PathBuf,
     file: File,
