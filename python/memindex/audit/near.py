@@ -23,7 +23,7 @@ _Block: TypeAlias = tuple[int, int, int]
 
 _PLACES = 8
 """Occurrences of each seed that get a vote."""
-_FIRST_REACH = 1024
+_FIRST_REACH = 512
 _LONGEST_COPY = 1 << 16
 """Edit distance takes quadratic time, so longer chains are reported in pieces."""
 _LONGEST_DOCUMENT = 1 << 23

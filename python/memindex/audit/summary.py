@@ -136,6 +136,8 @@ def _notes(auditor: Auditor, summary: Summary) -> list[str]:
     """What a reader must know to interpret these figures."""
     settings = auditor.settings
     notes = caveats(auditor.index.info)
+    if not summary["tokens"]:
+        notes.append("Every generation is empty, so nothing was measured.")
     if auditor.without_prompt:
         notes.append(
             f"The prompt is not known for {auditor.without_prompt:,} of the memorized generations, "

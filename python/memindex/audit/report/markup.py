@@ -21,11 +21,12 @@ def escaped(text: object) -> str:
 
 
 def name(text: object, masked: bool, most: float = math.inf) -> str:
-    """An id, a path or a group. Many look like keys and numbers, so only addresses are masked."""
-    shown = str(text)
-    for start, end, kind in reversed(find_sensitive(shown) if masked else ()):
-        if kind == "email":
-            shown = f"{shown[:start]}[email]{shown[end:]}"
+    """An id, a path or a group. Many are hashes, so nothing is masked for looking like a key."""
+    whole, shown, done = str(text), "", 0
+    for start, end, kind in find_sensitive(whole) if masked else ():
+        if kind != "key" and end > done:
+            shown, done = f"{shown}{whole[done:start]}[{kind}]", end
+    shown += whole[done:]
     if len(shown) <= most:
         return f"<bdi>{escaped(shown)}</bdi>"
     return f'<bdi title="{escaped(shown)}">…{escaped(shown[1 - int(most) :])}</bdi>'
