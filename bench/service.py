@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import grpc
 import memindex
 import numpy as np
+import uvloop
 from memindex.service import index_pb2 as pb
 from memindex.service import verify
 from memindex.service.wire import SERVICE, write_integers
@@ -99,7 +100,7 @@ def serve_nothing(use_asyncio: bool, parent: Connection) -> None:
         parent.send(f"127.0.0.1:{port}")
         await asyncio.Event().wait()
 
-    asyncio.run(main())
+    uvloop.run(main())
 
 
 @contextmanager

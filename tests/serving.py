@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from urllib.request import ProxyHandler, build_opener
 
 import grpc
+import uvloop
 from memindex.service import index_pb2 as pb
 from memindex.service.addresses import Address
 from memindex.service.server.running import Settings, serve
@@ -102,7 +103,7 @@ class ThreadServer(_Observed):
                 lambda: Snapshot(backend), settings, lambda *at: started.set_result(at), stop
             )
 
-        self._thread = threading.Thread(target=asyncio.run, args=(main(),), daemon=True)
+        self._thread = threading.Thread(target=uvloop.run, args=(main(),), daemon=True)
         self._thread.start()
         self.address, self._metrics = map(str, started.result(60))
         self.url = f"grpc://{self.address}"
@@ -119,8 +120,8 @@ class ThreadServer(_Observed):
 class Stub:
     """The methods as another language sees them: `stub.Scan(queries=[{"text": "..."}])`."""
 
-    def __init__(self, server):
-        options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+    def __init__(self, server, *options):
+        options += ("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)
         self.channel = grpc.insecure_channel(server.address, options)
 
     def __enter__(self):

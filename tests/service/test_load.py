@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import grpc
 import memindex
@@ -12,6 +13,7 @@ from memindex.index.local import LocalBackend
 from memindex.service import OverloadedError
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
+from memindex.service.wire import SERVICE
 from serving import Server, Stub, ThreadServer, wait_until
 
 
@@ -186,3 +188,28 @@ def test_an_unexpected_failure_logs_no_query(folder, caplog):
         assert index.longest_match("ab")
     assert "RuntimeError" in caplog.text
     assert private not in caplog.text
+
+
+@pytest.mark.parametrize("method", ["Locate", "Verify"])
+def test_answers_that_nobody_reads_do_not_pile_up(tmp_path, method):
+    memindex.build([[7] * 1000], tmp_path / "index", ids=["a long id " * 100]).close()
+    limits = Limits(queued_bytes=3_500_000)  # three answers
+    request = {
+        "Locate": pb.LocateRequest(queries=[{"tokens": [7]}], limit=1000),
+        "Verify": pb.VerifyRequest(tokens=[7], min_length=1, sources=1000),
+    }[method].SerializeToString()
+    with (
+        ThreadServer(LocalBackend(tmp_path / "index"), limits=limits) as server,
+        Stub(server, ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)) as stub,
+    ):
+        unread = stub.channel.stream_stream(f"/{SERVICE}/{method}")
+        groups = [[request] * 20] if method == "Verify" else [[request]] * 20
+        calls = [unread(iter(group)) for group in groups]
+        wait_until(lambda: server.metric("memindex_query_tokens_total") == 20)
+        wait_until(lambda: server.metric("memindex_queued_bytes") > 2_000_000)
+        assert server.metric("memindex_queued_bytes") <= limits.queued_bytes
+        with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
+            list(chain(*calls))
+        for call in calls:
+            call.cancel()
+        wait_until(lambda: server.metric("memindex_queued_bytes") == 0)

@@ -45,12 +45,13 @@ def connect(address: str, *, tokenizer: Any = None, **keywords: Any) -> "RemoteB
     connection = Connection(address.strip(), Options.of(keywords))
     try:
         served = _ask(connection, connection.options.wait)
+        backend = RemoteBackend(connection, served)
         if tokenizer is not None:
-            _check_tokenizer(tokenizer, served.info)
+            _check_tokenizer(tokenizer, backend)
     except BaseException:
         connection.close()
         raise
-    return RemoteBackend(connection, served)
+    return backend
 
 
 def _ask(connection: Connection, patience: float | None = None) -> Served:
@@ -69,16 +70,18 @@ def _ask(connection: Connection, patience: float | None = None) -> Served:
     return Served(info, limits, pb.Expectation(fingerprint=info.fingerprint, subset=subset))
 
 
-def _check_tokenizer(spec: Any, info: Info) -> None:
-    from memindex.text import load_tokenizer
+def _check_tokenizer(spec: Any, backend: "RemoteBackend") -> None:
+    from memindex.text import Tokenizer, load_tokenizer
 
-    own = load_tokenizer(spec)
-    if info.tokenizer is None:
+    own, info = load_tokenizer(spec), backend.info
+    if own.fingerprint == info.tokenizer_fingerprint:
+        return
+    if (stored := backend.stored_tokenizer()) is None:
         raise ArgumentError(
             f"the index has no tokenizer, so nothing shows that its ids are those of {own.name}: "
             "attach one with `memindex attach --tokenizer NAME`"
         )
-    if own.fingerprint != info.tokenizer_fingerprint:
+    if info.fold or own.fold or not own.shares_vocabulary(Tokenizer.from_bytes(stored)):
         raise ArgumentError(
             f"the index uses the tokenizer {info.tokenizer}{' on folded text' * info.fold}, so ids "
             f"of {own.name} would not be found: send text instead"

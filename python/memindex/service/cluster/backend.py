@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
+import uvloop
+
 from memindex.errors import Error, import_extra
 from memindex.service.addresses import Address
 from memindex.service.server.access import Access
@@ -45,7 +47,7 @@ class GroupServer:
             started.set_result(address)
 
         try:
-            asyncio.run(serve(self._open, settings, ready, asyncio.Event()))
+            uvloop.run(serve(self._open, settings, ready, asyncio.Event()))
         except BaseException as error:
             if started.done():
                 raise

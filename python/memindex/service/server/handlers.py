@@ -98,6 +98,7 @@ class Handlers:
         if isinstance(answer, Error):
             raise answer
         # A client that reads slowly leaves its response here until the call ends.
+        admission.check_room(len(answer))
         admission.bytes += len(answer)
         context.add_done_callback(partial(self._sent, len(answer)))
         return answer

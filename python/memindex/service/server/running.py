@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+import uvloop
 from google.protobuf import descriptor_pool
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -61,7 +62,7 @@ def serve_until_signalled(open_: Callable[[], Snapshot], settings: Settings, rea
 
         await serve(open_, settings, on_ready, stop)
 
-    asyncio.run(main())
+    uvloop.run(main())
 
 
 async def serve(

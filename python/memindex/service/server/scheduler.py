@@ -25,8 +25,8 @@ Answer = bytes | Error
 
 _SMALL_BYTES = 64 << 10
 _BATCH_BYTES = 512 << 10
-_LINGER_SECONDS = 0.002
-"""The longest that a small request waits for others to join it."""
+_LINGER_SECONDS = 0.005
+"""The longest that a generation waits for those behind it on its stream."""
 
 
 class _Kind(NamedTuple):

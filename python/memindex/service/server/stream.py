@@ -3,7 +3,9 @@
 import asyncio
 from collections import deque
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import grpc
 
@@ -22,9 +24,11 @@ _ENDS_THE_STREAM = (IndexChangedError, OverloadedError, UnavailableError)
 """These are no fault of one generation."""
 
 
-class _Item(NamedTuple):
-    data: bytes
-    answer: asyncio.Future[Answer]
+@dataclass(slots=True)
+class _Item:
+    request: bytes
+    outcome: asyncio.Future[Answer] | Answer
+    size: int = 0
 
 
 class Stream:
@@ -37,10 +41,10 @@ class Stream:
         self._metrics = metrics
         self._items: deque[_Item] = deque()
         self._bytes = 0
-        self._arrived = asyncio.Event()
-        self._left = asyncio.Event()
+        self._answered = asyncio.Event()
+        self._written = asyncio.Event()
         self._reader = asyncio.create_task(self._read())
-        self._reader.add_done_callback(lambda _: self._arrived.set())
+        self._reader.add_done_callback(lambda _: self._answered.set())
 
     def stop(self) -> None:
         """Answer what has been read, then tell the client to go elsewhere with the rest."""
@@ -55,46 +59,62 @@ class Stream:
         finally:
             self._reader.cancel()
             self._admission.bytes -= self._bytes
-            for item in self._items:
-                item.answer.cancel()
+            while self._items:
+                if isinstance(pending := self._items.pop().outcome, asyncio.Future):
+                    pending.cancel()
 
     async def _read(self) -> None:
         while (data := await self._context.read()) is not grpc.aio.EOF:
             self._admission.check_room(len(data))
             # A client that did not wait for its last answer is likely to send more.
-            answer = self._scheduler.submit(VERIFY, data, more=bool(self._items))
-            self._items.append(_Item(data, answer))
-            self._bytes += len(data)
-            self._admission.bytes += len(data)
-            self._arrived.set()
+            pending = self._scheduler.submit(VERIFY, data, more=bool(self._items))
+            self._items.append(item := _Item(data, pending))
+            self._count(item, len(data))
+            pending.add_done_callback(partial(self._keep, item))
             # Not reading is the back-pressure: HTTP/2 then stops the client's writes.
             while self._items and (
                 len(self._items) >= _AHEAD_MESSAGES
                 or self._bytes >= _AHEAD_BYTES
                 or self._admission.full
             ):
-                self._left.clear()
-                await self._left.wait()
+                self._written.clear()
+                await self._written.wait()
+
+    def _keep(self, item: _Item, pending: asyncio.Future[Answer]) -> None:
+        if not self._items:  # the stream has ended
+            return
+        item.outcome = answer = pending.result()
+        if isinstance(answer, bytes):
+            try:
+                self._admission.check_room(len(answer))
+            except OverloadedError as error:
+                item.outcome = error.with_traceback(None)
+            else:
+                self._count(item, len(answer))
+        self._answered.set()
+
+    def _count(self, item: _Item, size: int) -> None:
+        item.size += size
+        self._bytes += size
+        self._admission.bytes += size
 
     async def _write(self) -> None:
-        answered = self._metrics.generations.labels("OK")
-        while self._items or not self._reader.done():
-            if not self._items:
-                self._arrived.clear()
-                await self._arrived.wait()
+        items, succeeded = self._items, self._metrics.generations.labels("OK")
+        while items or not self._reader.done():
+            if not items or isinstance(answer := items[0].outcome, asyncio.Future):
+                self._answered.clear()
+                await self._answered.wait()
                 continue
-            item = self._items[0]
-            if isinstance(answer := await item.answer, Error):
-                answer = self._failure(item.data, answer)
+            if isinstance(answer, Error):
+                answer = self._failure(items[0].request, answer)
             else:
-                answered.inc()
+                succeeded.inc()
             await self._context.write(answer)
-            self._items.popleft()
-            self._bytes -= len(item.data)
-            self._admission.bytes -= len(item.data)
-            self._left.set()
+            item = items.popleft()
+            self._count(item, -item.size)
+            self._written.set()
 
-    def _failure(self, data: bytes, error: Error) -> bytes:
+    def _failure(self, request: bytes, error: Error) -> bytes:
         if isinstance(error, _ENDS_THE_STREAM):
             raise error
         status = status_of(error)
@@ -102,5 +122,5 @@ class Stream:
         failure = pb.VerifyResponse.Error(code=status.value[0], message=str(error))
         response = pb.VerifyResponse(error=failure)
         with suppress(ArgumentError):
-            response.id = parse(pb.VerifyRequest, data).id
+            response.id = parse(pb.VerifyRequest, request).id
         return response.SerializeToString()
