@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import random
+from contextlib import suppress
 
 import pyarrow
 import pyarrow.parquet
@@ -11,7 +13,9 @@ import pytest
 from audit.planting import book, build_corpus, gpt2, novel, write_jsonl
 
 import memindex
+from memindex.audit import score
 from memindex.audit.checking import UnreadableRowsWarning
+from memindex.audit.generations import Layout, Reader
 from memindex.errors import ArgumentError, InputError
 
 # The first 20 tokens are echo, wherever the prompt is known.
@@ -188,6 +192,30 @@ def test_damaged_rows_are_named_and_the_rest_are_checked(check, tmp_path):
     assert found(result) == [(110, 80)] * 2
     assert [item["row"] for item in result.items if item["verdict"] == "unreadable"] == [1, 2, 4]
     assert "3 rows could not be read" in result.page.read_text()
+
+
+def test_any_record_is_read_or_refused_with_a_reason(index):
+    keys = """text prompt id tokens input_ids messages role from content value type choices message
+        custom_id response body error resps arguments output status same_tokenizer""".split()  # noqa: SIM905
+    leaves = [None, True, -1, 7, 2**70, 0.5, "", "assistant", "user", "[1, 2]", "[", book(0, 4)]
+    draw = random.Random(0)
+
+    def value(depth):
+        kind = draw.randrange(3) if depth else 0
+        if kind == 1:
+            return [value(depth - 1) for _ in range(draw.randrange(4))]
+        return record(depth - 1) if kind else draw.choice(leaves)
+
+    def record(depth):
+        return {key: value(depth) for key in draw.sample(keys, draw.randrange(5))}
+
+    read = 0
+    for _ in range(5000):
+        layout = Layout(*draw.choices([None, None, "text", "body.0"], k=2), False, "index", ())
+        with suppress(InputError, ArgumentError):
+            generations = list(Reader([record(3)], index, layout).read(lambda omission: None))
+            read += len(score(index, generations, 2).sizes)
+    assert read > 200
 
 
 def test_lone_surrogates_are_repaired(check):

@@ -17,6 +17,7 @@ from memindex.audit.summary import Summary, summarize
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.opening import Location, open_index
+from memindex.index.queries import whole_number
 
 
 class UnreadableRowsWarning(UserWarning):
@@ -57,6 +58,7 @@ def check(
         min_length, near, min_similarity, max_sources, max_documents, novelty_sample, seed
     )
     group_by = (group_by,) if isinstance(group_by, str) else tuple(group_by)
+    threads = None if threads is None else whole_number("--threads", threads, 1)
     if baseline is not None and not group_by:
         raise ArgumentError("--baseline names one of the groups of --group-by")
     if fail_above is not None and not 0 <= fail_above <= 1:
