@@ -166,8 +166,7 @@ def comparison(summary: Summary) -> str:
 def documents(summary: Summary) -> str:
     rows = [
         [
-            f"{_name(summary, row['id'] or 'document ' + str(row['document']))}<small>"
-            f"{_name(summary, row['source'].rpartition('/')[2])}, row {row['row']}</small>",
+            _document(summary, row),
             strip(row["ranges"], row["tokens"]),
             f"<b>{percent(row['share'])}</b>",
             f"{row['extracted_tokens']:,} of {row['tokens']:,}",
@@ -189,6 +188,13 @@ def sources(summary: Summary) -> str:
     lead = "By the corpus file that a copy was traced to." + _of(rows, summary["sources_hit"])
     head = ["File", "Documents", "Their tokens that came out", "Spans", "Tokens in spans"]
     return section("Sources", lead, table(head, rows))
+
+
+def _document(summary: Summary, row: dict[str, Any]) -> str:
+    file = _name(summary, row["source"].rpartition("/")[2])
+    if row["id"] is None:
+        return f"{file}<small>row {row['row']}, document {row['document']}</small>"
+    return f"{_name(summary, row['id'])}<small>{file}, row {row['row']}</small>"
 
 
 def _of(listed: list[Any], total: int) -> str:

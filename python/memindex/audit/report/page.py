@@ -46,11 +46,7 @@ def banner(title: str, lead: str, info: Info) -> str:
 def method(summary: Summary, masked: bool) -> str:
     """What was measured, on what, and what a reader must know."""
     index, settings = summary["index"], summary["settings"]
-    chosen = (
-        f"{key.replace('_', '-')} {escaped(', '.join(value) if isinstance(value, list) else value)}"
-        for key, value in settings.items()
-        if value not in (None, [])
-    )
+    chosen = (_setting(key, value) for key, value in settings.items() if value not in (None, []))
     tokenizer = escaped(index["tokenizer"] or "none, so only ids were compared")
     rows = {
         "Memorized": f"A token in a run of {summary['min_length']} or more that occurs anywhere "
@@ -69,6 +65,13 @@ def method(summary: Summary, masked: bool) -> str:
     }
     listed = "".join(f"<dt>{key}</dt><dd>{value}</dd>" for key, value in rows.items() if value)
     return section("Method", "", f'<dl class="panel">{listed}</dl>')
+
+
+def _setting(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
+    shown = ", ".join(value) if isinstance(value, list) else value
+    return f"{key.replace('_', '-')} {escaped(shown)}"
 
 
 def _names(names: list[str], masked: bool) -> str:
