@@ -99,6 +99,27 @@ def test_an_evasive_model_gets_no_span_out(index, documents, name, style):
     assert longest(index, outputs[-1]) >= 45
 
 
+@pytest.mark.parametrize("fold", [False, True])
+@pytest.mark.parametrize("style", ["longest", "shortest"])
+def test_unlikely_tokens_get_no_span_out(build, gpt2, documents, style, fold):
+    """A sampler may draw any token that is left, so the guard is shown scores of no use."""
+    texts = [
+        documents[4][:400],
+        "東京は日本の首都です。😀" * 4,
+        "Herons say ﷺ and ㌀㌁ again. " * 5,
+    ]
+    index, model = build(texts, tokenizer=gpt2.name, fold=fold), EvasiveModel(gpt2, style)
+    guard = Guard(gpt2, index, 20)
+
+    def mask(contexts, scores):
+        return np.where(guard.apply(contexts, model.noise[None]) == -np.inf, -np.inf, scores)
+
+    for text in texts:
+        assert longest(index, text) > 20
+        ids = model.write([text], mask, persist=True)
+        assert len(index.scan([model.read(ids[:stop]) for stop in range(len(ids) + 1)], 21)) == 0
+
+
 def test_the_output_is_also_judged_without_its_prompt(build, gpt2):
     """After the prompt the first word is one token, and by itself it is three."""
     text = "Redistribution and use in source and binary forms are permitted under these terms"
@@ -133,6 +154,14 @@ def test_sampling_a_batch_takes_one_call_a_step(index, gpt2, documents, monkeypa
     texts = list(map(gpt2.decode, ids))
     assert max(longest(index, query) for query in [*ids, *texts]) == 20
     assert not any(" statement" in text for text in texts)
+
+
+def test_most_steps_of_novel_text_make_no_call(index, gpt2, monkeypatch):
+    calls, count = [], index.backend.count
+    monkeypatch.setattr(index.backend, "count", lambda *a: calls.append(1) or count(*a))
+    ids = gpt2.encode("Seven purple herons argued about a violin, " * 10).tolist()
+    assert recite(Guard(gpt2, index), ids) == len(ids)
+    assert 0 < len(calls) < len(ids) / 5
 
 
 def test_the_result_does_not_depend_on_earlier_steps(index, small, documents):

@@ -1,7 +1,9 @@
 """Asks an index whether adding to a text would make it copy the corpus."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -134,6 +136,13 @@ class Corpus:
             answers[-1][part.owners[found[start : start + len(part.owners)]]] = True
             start += len(part.owners)
         return answers
+
+    def swelling_starts(self) -> tuple[bytes, ...]:
+        """The first bytes of each character that normalizing turns into many tokens, as "ﷺ"."""
+        plane = map(chr, range(0x800, 0x10000))
+        forms = [c.encode() for c in plane if unicodedata.decomposition(c).startswith("<")]
+        swelling = compress(forms, np.diff(self.encode(forms)[1]) > 2 + SLACK)
+        return tuple({form[:size] for form in swelling for size in (1, 2)})
 
     @cached_property
     def _spacing(self) -> bytes:

@@ -58,6 +58,7 @@ class Lookahead:
         self._costs = np.diff(corpus.encode(tokens, threads=None)[1])
         # Rooms are measured in powers of two, and asking again must not ban more.
         self._ample = max(_FAR, 1 << int(self._costs.max() - 1).bit_length())
+        self._swelling = corpus.swelling_starts()
         self._dearer: dict[int, NDArray[np.intp]] = {}
         # By the hash of a context, since beams reorder and drafts are discarded. A context that
         # extends none of these is a prompt, and is treated as near the limit.
@@ -97,7 +98,12 @@ class Lookahead:
         known = self._known.get(key) or self._older.get(key)
         if known is None or not len(ids):
             return _Known(len(ids), 0)
-        return _Known(known.prompt, known.room - self._cost(ids[-1]) - SLACK)
+        room = 0 if self._may_swell(ids) else known.room - self._cost(ids[-1]) - SLACK
+        return _Known(known.prompt, room)
+
+    def _may_swell(self, ids: Tokens) -> bool:
+        """Whether the next token may complete a character that costs far more than it does."""
+        return bool(self._swelling) and self._vocabulary.spell(ids[-8:]).endswith(self._swelling)
 
     def _readings(self, ids: Tokens, prompt: int) -> list[bytes]:
         """The output's first word has other tokens once it is cut from the prompt, or stripped."""
@@ -127,7 +133,8 @@ class Lookahead:
             copies = by_text[: views * count].reshape(views, count).any(axis=0) | by_ids[:count]
             by_text, by_ids = by_text[views * count :], by_ids[count:]
             # Costs are estimates. Where a candidate proves one wrong, none is relied on.
-            if any(self._cost(token) <= room for token in row.candidates[copies]):
+            wrong = any(self._cost(token) <= room for token in row.candidates[copies])
+            if wrong or self._may_swell(row.ids):
                 room = 0
             self._remember(row.ids, _Known(row.prompt, room))
             verdicts.append((room, copies))
