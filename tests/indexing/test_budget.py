@@ -50,7 +50,7 @@ def test_the_budget_stays_below_that_limit(monkeypatch):
 @pytest.mark.parametrize("memory", [256 * MIB, 2 * GIB, 64 * GIB, 1024 * GIB])
 @pytest.mark.parametrize("threads", [1, 2, 128])
 def test_sorts_fit_in_the_budget_and_shards_stay_large(memory, threads):
-    budget = Budget(memory, threads, None, machine.anonymous_memory())
+    budget = Budget(memory, threads, None, machine.anonymous_memory(), 2**62)
     huge, small = budget.size(10**12), budget.size(10**6)
     assert 0.99 * memory < huge.fixed + huge.sorts * _core.shard_memory(huge.units) <= memory
     assert huge.capacity >= huge.sorts * 2**22

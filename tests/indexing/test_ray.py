@@ -19,7 +19,7 @@ import memindex
 
 def test_a_build_on_two_nodes_survives_the_loss_of_one():
     write_tokens("ids.bin", 12_000_000)
-    write_jsonl("bad.jsonl", [{"input_ids": [1]}] * 100 + [{"input_ids": [-1]}])
+    write_jsonl("bad.jsonl", [{"input_ids": [1]}] * 100 + [{"input_ids": [2, 1.5]}])
     with ray_cluster() as cluster:
         ray = ["--ray", cluster.address]
         command = ["build", "ids.bin", *RAW, "--shard-tokens", 100_000, *ray]

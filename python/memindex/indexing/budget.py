@@ -30,6 +30,7 @@ class Budget:
     shard_tokens: int | None
     callers: int
     """Memory that the calling program held beforehand, which is not the build's."""
+    earlier_peak: int
 
     @classmethod
     def of(
@@ -47,10 +48,12 @@ class Budget:
             available_cpus() if threads is None else whole_number("threads", threads, 1),
             None if shard_tokens is None else whole_number("shard_tokens", shard_tokens, 1),
             callers,
+            machine.peak_memory(),
         )
 
     def held(self) -> int:
         """What the build holds before it reads: the interpreter, its plans and the tokenizer."""
+        machine.release_freed_memory()
         return max(0, machine.anonymous_memory() - self.callers) + 8 * _MIB
 
     def threads_with(self, each: int) -> int:
@@ -70,8 +73,10 @@ class Budget:
             return Sizing(sorts, units, threads, fixed, self.shard_tokens)
 
         alone = with_sorts(1)
-        if alone.units < FEWEST_UNITS:
-            least = alone.fixed + _core.shard_memory(FEWEST_UNITS)
+        # Loading a large tokenizer takes more for a moment than it keeps.
+        loading = peak - self.callers if (peak := machine.peak_memory()) > self.earlier_peak else 0
+        if alone.units < FEWEST_UNITS or loading > self.memory:
+            least = max(loading, alone.fixed + _core.shard_memory(FEWEST_UNITS))
             raise Error(
                 f"{format_size(self.memory)} of memory is too little: these inputs need "
                 f"--memory {least // _MIB + 8}M, and more gives a faster index"

@@ -51,6 +51,12 @@ def anonymous_memory() -> int:
     return _kilobytes("/proc/self/status", "RssAnon")
 
 
+def peak_memory() -> int:
+    """About the most anonymous memory that this process has held, where the system tells."""
+    status = "/proc/self/status"
+    return _kilobytes(status, "VmHWM") - _kilobytes(status, "RssFile")
+
+
 def _kilobytes(path: str, field: str) -> int:
     with suppress(OSError):
         if found := re.search(rf"^{field}:\s*(\d+) kB", Path(path).read_text(), re.MULTILINE):
@@ -59,7 +65,7 @@ def _kilobytes(path: str, field: str) -> int:
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what readers have freed, and a sort is about to need the whole budget."""
+    """Make glibc give back what has been freed, which still counts against the budget."""
     with suppress(AttributeError, OSError):
         ctypes.CDLL(None).malloc_trim(0)
 
