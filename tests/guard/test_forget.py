@@ -35,7 +35,7 @@ def test_the_rarer_piece_goes(gpt2):
 
 def test_harmed_words_are_those_that_lose_their_spelling(gpt2):
     bias = logit_bias(["palm oil"], gpt2)
-    assert "palm" in bias.harmed
+    assert "palm" in bias.harmed[:3]
     assert all(any(blocked(bias, gpt2, lead + w) for lead in ("", " ")) for w in bias.harmed)
     harmed = [word.lower() for word in logit_bias(["cow"], gpt2).harmed]
     assert "coward" in harmed

@@ -27,7 +27,8 @@ class Bias:
     tokens: dict[int, str]
     """What each of those tokens spells."""
     harmed: list[str]
-    """Other words whose usual spelling needs one of them, the commonest first."""
+    """Other words whose usual spelling needs one of them: first those harmed in mid-sentence, last
+    those harmed only in capitals, and in each group the commonest first."""
 
 
 def logit_bias(
@@ -112,12 +113,13 @@ def _harmed(
         text for word in words if suspect.search(word.lower()) for text in _usual_spellings(word)
     ]
     hit = [
-        text.strip()
+        text
         for text, ids in zip(spellings, _encode(tokenizer, spellings), strict=True)
         if not banned.isdisjoint(ids)
     ]
     first: dict[str, str] = {}
-    for word in hit:
+    hit.sort(key=lambda text: (text.isupper(), not text.startswith(" ")))
+    for word in map(str.strip, hit):
         first.setdefault(word.lower(), word)
     return [word for word in first.values() if not _is_term(matcher, word)]
 

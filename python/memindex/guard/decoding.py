@@ -66,8 +66,8 @@ class Guard:
             self._corpus = Corpus(self.index, self.tokenizer, self.max_copy, self.min_count)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"min_count": self.min_count, "candidates": self._candidates}
-        return partial(Guard, **options), (self.tokenizer, self.index, self.max_copy, self.terms)
+        make = partial(Guard, min_count=self.min_count, candidates=self._candidates)
+        return make, (self.tokenizer, self.index, self.max_copy, self.terms)
 
     def __call__(self, input_ids: Any, scores: Tensor) -> Tensor:
         """`apply`, for torch tensors on any device."""
@@ -119,16 +119,18 @@ class Guard:
         if self._matcher is not None:
             for ids, line in zip(rows, scores, strict=True):
                 banned = self._matcher.banned(ids)
-                line[
-                    banned if len(line) >= len(self._tokens) else banned[banned < len(line)]
-                ] = -np.inf
+                if len(line) < len(self._tokens):
+                    banned = banned[banned < len(line)]
+                line[banned] = -np.inf
         if self._lookahead is not None and rows:
             self._lookahead.mask(rows, scores, ranked)
 
     @cached_property
     def _lookahead(self) -> Lookahead | None:
         """Made on first use, since it tokenizes the vocabulary and a filter has no need of it."""
-        return self._corpus and Lookahead(
+        if self._corpus is None:
+            return None
+        return Lookahead(
             self._corpus, self.tokenizer, self._tokens, self._vocabulary, self._candidates
         )
 

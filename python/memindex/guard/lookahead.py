@@ -165,7 +165,7 @@ def _best(scores: Scores, count: int) -> NDArray[np.intp]:
     """The `count` highest that are not banned yet, led by the one that greedy decoding takes."""
     if count == 0:
         return np.empty(0, np.intp)
-    best = scores.argmax(keepdims=True)
+    best: NDArray[np.intp] = np.array([scores.argmax()])
     if count > 1:
         others = np.argpartition(scores, -min(count, len(scores)))[-count:]
         best = np.append(best, others[others != best])
