@@ -127,6 +127,10 @@ class TestJson:
         with pytest.raises(InputError, match=r"--field \('question', 'answer'\)"):
             texts(save(lines({"question": "a", "answer": "b"})))
 
+    def test_json_that_does_not_parse_says_so(self, save):
+        with pytest.raises(InputError, match="line 1 is not valid JSON"):
+            texts(save(f"// exported\n{json.dumps(RECORDS)}", "a.json"))
+
     def test_a_misspelt_field_is_refused(self, save):
         with pytest.raises(InputError, match="'txet'"):
             texts(save(LINES), field="txet")

@@ -26,6 +26,7 @@ def csv_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int, 
         row = 0
         try:
             names = next(csv.reader([header], delimiter=separator, skipinitialspace=True))
+            names = [name.strip() for name in names]
             spaced = separator + " " in header
             for cells in csv.reader(
                 text, delimiter=separator, skipinitialspace=spaced, strict=True

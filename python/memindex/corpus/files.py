@@ -49,7 +49,7 @@ class File:
             from memindex.corpus import remote
 
             return cast(BinaryIO, io.BufferedReader(remote.open_raw(self)))
-        return open(self.path, "rb")
+        return open(self.path, "rb", buffering=1 << 16)
 
     def head(self, size: int) -> bytes:
         with self.open() as stream:

@@ -28,6 +28,7 @@ _METADATA_FIELDS = frozenset(
 )
 _LONGEST_LABEL = 1 << 14
 _MOST_ROWS = 1 << 14
+_U64 = np.dtype(np.uint64)
 _MISSING: Any = object()
 
 
@@ -278,6 +279,8 @@ def _as_text(value: Any) -> "str | LongText":
 
 
 def _as_ids(value: Any, kinds: str = "iu") -> Ids:
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype != _U64:
+        return value  # the readers make arrays of integers only
     if value is None or _is_empty_list(value):
         return np.empty(0, np.uint8)
     try:
@@ -287,7 +290,7 @@ def _as_ids(value: Any, kinds: str = "iu") -> Ids:
     if ids is None or ids.dtype.kind not in kinds or ids.size not in ids.shape[-1:]:
         raise ValueError(f"it holds {_kind(value)} where a list of whole numbers should be")
     # Joined with signed ids, u64 would turn into floats. Values that wrap are refused later.
-    return ids.ravel().astype(np.int64) if ids.dtype == np.uint64 else ids.ravel()
+    return ids.ravel().astype(np.int64) if ids.dtype == _U64 else ids.ravel()
 
 
 def _kind(value: Any) -> str:

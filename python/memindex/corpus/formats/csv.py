@@ -11,7 +11,7 @@ from memindex.corpus.formats import text
 from memindex.corpus.formats.sampling import first_records, with_fields
 from memindex.corpus.losses import OnBad
 from memindex.corpus.preview import Preview
-from memindex.corpus.records import record_batches
+from memindex.corpus.records import NoContentError, record_batches
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 
@@ -37,5 +37,8 @@ def _examine(folder: Folder, name: str) -> list[Source]:
     source = Source(file.name, "CSV", (file,), tokens, rows, memory=preview.memory)
     try:
         return [with_fields(source, first_records(partial(csv_records, file), file.name), folder)]
+    except NoContentError as error:
+        complaint = InputError(f"{error}; its first row must be the header")
+        return text.examine_as_fallback(folder, name, complaint, has_rows=True)
     except InputError as error:
         return text.examine_as_fallback(folder, name, error, has_rows=True)

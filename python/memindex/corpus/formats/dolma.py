@@ -1,6 +1,7 @@
 """Dolma and OLMo: ids with no header in a `.npy`, and `start,end,id,src,loc` in a `.csv.gz`."""
 
 import csv
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -9,6 +10,7 @@ import numpy as np
 import orjson
 
 from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.compression import open_decompressed
 from memindex.corpus.files import File
 from memindex.corpus.folder import Claim, Folder, NotCorpusError
 from memindex.corpus.formats.sampling import EMPTY, surveyed
@@ -20,6 +22,8 @@ from memindex.corpus.widths import dtype_by_size
 from memindex.errors import InputError
 
 _TABLE_ROWS = 1 << 12
+_TAIL = 1 << 16
+_END = re.compile(rb"\n[0-9]+,([0-9]{1,19}),")
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
@@ -42,9 +46,7 @@ def examine(
     """`header` is the offset and type of the ids, if they were saved again as true NumPy."""
     file, table = folder.file(name), folder.file(sidecar)
     refuse_lfs_pointer(folder.head(name), file.name)
-    documents = tokens = 0
-    for chunk in _tables(table, 0, None, labels=False):
-        documents, tokens = documents + len(chunk.offsets) - 1, int(chunk.offsets[-1])
+    documents, tokens = _totals(table)
     with TokenStream.of([file], "u1") as stream:
         # The writer fills its file with zeros first, and shrinks it when it closes.
         unwritten = not stream.read(max(0, file.size - 4096), file.size).any()
@@ -84,6 +86,19 @@ def _refuse_orphan(folder: Folder, stem: str) -> list[Source]:
     if folder.has(stem + ".npy"):
         raise NotCorpusError(f"a sidecar of {stem}.npy, which is not among the inputs")
     raise InputError(f"{folder.name_of(stem + '.npy')} is missing, though its .csv.gz is there")
+
+
+def _totals(file: File) -> tuple[int, int]:
+    """The number of lines and the last `end`, without parsing every row."""
+    lines, tail = 0, b"\n"
+    with open_decompressed(file) as stream:
+        while chunk := stream.read(_TAIL):
+            lines += chunk.count(b"\n")
+            tail = tail[-_TAIL:] + chunk
+    ends = _END.findall(tail)
+    if tail.strip() and not ends:
+        raise InputError(f"{file.name}: its rows are not start,end,id,src,loc")
+    return max(1, lines), int(ends[-1]) if ends else 0
 
 
 def _tables(file: File, start: int, stop: int | None, labels: bool = True) -> Iterator[Table]:

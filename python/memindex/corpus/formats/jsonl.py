@@ -12,7 +12,7 @@ from memindex.corpus.folder import Claim, Folder
 from memindex.corpus.formats import text
 from memindex.corpus.formats.sampling import first_records, surveyed, with_fields
 from memindex.corpus.json_records import id_parser, is_json_lines, line_records, value_records
-from memindex.corpus.losses import OnBad
+from memindex.corpus.losses import OnBad, stop_at_bad_row
 from memindex.corpus.preview import Preview
 from memindex.corpus.records import TOKEN_FIELDS, NoContentError, Record, record_batches
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
@@ -50,6 +50,7 @@ def examine(folder: Folder, name: str) -> list[Source]:
         if isinstance(samples[0], dict) and "attributes" in samples[0] and "id" in samples[0]:
             folder.sidecars += 1  # Dolma's, under the same file names as its documents
             return []
+        next(_records(source, stop_at_bad_row(file.name)))  # a broken start is the likelier cause
         error.has_rows = len(samples) > 1
         raise
     if not source.is_text:

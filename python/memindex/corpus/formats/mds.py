@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -31,7 +30,13 @@ from memindex.errors import InputError
 
 _INDEX = "index.json"
 _SHARD = r"shard\.\d+\.mds(\.\w+)?"
-_ARRAY_TYPES = {8: "u1", 9: "i1", 16: "u2", 17: "i2", 32: "u4", 33: "i4", 64: "u8", 65: "i8"}
+# By name, and by code.
+_ARRAY_TYPES: dict[str | int, np.dtype[Any]] = {
+    key: np.dtype(name)
+    for bits in (8, 16, 32, 64)
+    for name, code in [(f"uint{bits}", bits), (f"int{bits}", bits + 1)]
+    for key in (name, code)
+}
 _INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in ("", 8, 16, 32, 64)}
 _UNREAD = object()  # stands for a value that can be neither text nor ids
 _SNAPPY_RATIO = 32  # above what the format can reach
@@ -176,9 +181,10 @@ def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
         else:
             stream.seek(offsets[source.start])
         stop = count if source.stop is None else source.stop
-        bounds = pairwise(map(int, offsets[source.start : stop + 1]))
-        for row, (first, last) in enumerate(bounds, source.start):
-            data = read_exactly(stream, last - first, file.name)
+        for row, size in enumerate(
+            np.diff(offsets[source.start : stop + 1]).tolist(), source.start
+        ):
+            data = read_exactly(stream, size, source.name)
             try:
                 yield row, _sample(data, columns, sizes)
             except (ValueError, KeyError, IndexError, TypeError, struct.error) as error:
@@ -209,7 +215,7 @@ def _decoder(encoding: str) -> _Decoder:
     kind, _, details = encoding.partition(":")
     if kind == "ndarray":
         dtype, _, shape = details.partition(":")
-        return partial(_array, dtype, bool(shape))
+        return partial(_array, _ARRAY_TYPES.get(dtype), bool(dtype), bool(shape))
     if kind in _INTEGERS:
         return partial(int.from_bytes, byteorder="little", signed=kind[0] == "i")
     if kind in ("str", "str_int", "str_float", "str_decimal"):
@@ -220,13 +226,14 @@ def _decoder(encoding: str) -> _Decoder:
     return bytes if kind == "bytes" else lambda _: _UNREAD
 
 
-def _array(dtype: str, shaped: bool, data: bytes) -> Any:
+def _array(dtype: np.dtype[Any] | None, typed: bool, shaped: bool, data: bytes) -> Any:
+    """What the column's encoding does not say, each value starts with."""
     at = 0
-    if not dtype:
-        dtype, at = _ARRAY_TYPES.get(data[0], ""), 1
-    if dtype not in _INTEGERS and dtype not in _ARRAY_TYPES.values():
+    if not typed:
+        dtype, at = _ARRAY_TYPES.get(data[0]), 1
+    if dtype is None:
         return _UNREAD
     if not shaped:
         dimensions, width = divmod(data[at], 4)
         at += 1 + (dimensions << width)
-    return np.frombuffer(data, dtype, offset=at)
+    return np.frombuffer(data, dtype, -1, at)
