@@ -216,7 +216,12 @@ class text:
             self, texts: list[str], fold: bool, threads: int | None
         ) -> tuple[Tokens, Ints]: ...
         def char_ranges(
-            self, text: str, starts: NDArray[np.uintp], stops: NDArray[np.uintp], fold: bool
+            self,
+            text: str,
+            starts: NDArray[np.uintp],
+            stops: NDArray[np.uintp],
+            fold: bool,
+            ids: Tokens | None = None,
         ) -> tuple[Ints, Ints]: ...
         def decode(self, ids: Tokens) -> str: ...
 

@@ -93,3 +93,15 @@ def test_folded_slices_fold_to_what_their_tokens_spell(nasty_texts):
 def test_a_range_outside_the_text_is_an_error(gpt2, starts, stops):
     with pytest.raises(ArgumentError):
         gpt2.char_ranges("two words", starts, stops)
+
+
+@pytest.mark.parametrize("name", ["pythia", "bert"])
+@pytest.mark.parametrize("fold", [False, True])
+def test_the_caller_may_pass_the_ids(tokenizer, nasty_texts, fold):
+    for each in (load_tokenizer(tokenizer, fold=fold), load_tokenizer("bytes", fold=fold)):
+        for text in nasty_texts[:100]:
+            ids = each.encode(text)
+            ranges = text, [len(ids) // 3], [len(ids) // 2]
+            assert np.array_equal(each.char_ranges(*ranges, ids), each.char_ranges(*ranges))
+        with pytest.raises(ArgumentError, match="not the ones"):
+            each.char_ranges("two words", [0], [1], each.encode("other text"))

@@ -10,9 +10,9 @@ import pytest
 from memindex._core import text as native
 from memindex.text import fold_characters, fold_text, load_tokenizer
 
-
 EVERY_CHARACTER = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
-ALPHABET = "aIiİıßẞΣςǅÉe\u0301\u0323\u0307ﬁＡ²…한\u1100\u1161\u11a8 \n\t\xa0\u3000\u2028“”‘'\"`″-–—中。\xad\u200b"
+ALPHABET = "aIiİıßẞΣςǅÉe\u0301\u0323\u0307ﬁＡ²…한\u1100\u1161\u11a8"
+ALPHABET += " \n\t\xa0\u3000\u2028“”‘'\"`″-–—中。\xad\u200b"
 
 
 def naive_fold(text):
@@ -99,7 +99,7 @@ def test_characters_newer_than_the_rules_are_left_alone():
 
 
 def test_the_rules_are_those_that_stored_indexes_were_built_with():
-    """If this fails, restore the rules or give them a new version. Do not just update the digest."""
+    """If this fails, restore the rules or give them a new version; never just update the digest."""
     folded = fold_text("".join(f"a{c}\u0323 {c}{c} " for c in EVERY_CHARACTER))
     assert (native.FOLD_VERSION, hashlib.sha256(folded.encode()).hexdigest()[:16]) == (
         1,

@@ -118,13 +118,23 @@ def test_transformers_objects(name, tokenizer):
     assert (ours.fingerprint == tokenizer.fingerprint) == same
 
 
-@pytest.mark.parametrize("family", ["r50k_base", "cl100k_base", "o200k_base"])
-def test_tiktoken_encodings(gpt2, family, prose, nasty_texts, monkeypatch):
+@pytest.mark.parametrize(
+    ("family", "size"),
+    [
+        ("r50k_base", 50256),
+        ("cl100k_base", 50256),
+        ("cl100k_base", 5000),  # without the token that keeps the usual pattern from serving
+        ("o200k_base", 5000),
+        ("o200k_harmony", 5000),
+    ],
+)
+def test_tiktoken_encodings(gpt2, family, size, prose, nasty_texts, monkeypatch):
     """Each family's real pattern and special tokens, over GPT-2's ranks in place of a download."""
-    ranks = {token: rank for rank, token in enumerate(gpt2.token_bytes()[:-1])}
+    ranks = {token: rank for rank, token in enumerate(gpt2.token_bytes()[:size])}
     monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda *_, **__: ranks)
     monkeypatch.setattr(tiktoken.registry, "ENCODINGS", {})
     encoding, tokenizer = tiktoken.get_encoding(family), load_tokenizer(family)
+    assert tokenizer._header.fast
     assert (tokenizer.eos_id, tokenizer.vocab_size) == (encoding.eot_token, encoding.n_vocab)
     assert (tokenizer.fingerprint == gpt2.fingerprint) == (family == "r50k_base")
     for text in [prose, *nasty_texts]:
@@ -150,8 +160,12 @@ def test_an_encoding_that_would_get_other_ids_is_refused(gpt2):
         (b'{"eos_token": "</s>"}', "has no model"),
         (json.dumps(with_model(merges=["a z"])).encode(), "`z` out of vocabulary"),
         (json.dumps(with_model(vocab={"a": 4 * 10**9}, merges=[])).encode(), "the limit is"),
+        (json.dumps(with_model(merges=["a"])).encode(), "malformed id or merge"),
+        (json.dumps(with_model(continuing_subword_prefix="#")).encode(), "'b' does not start"),
+        (json.dumps(SMALL | {"normalizer": {"type": "Precompiled"}}).encode(), "not a usable"),
+        (json.dumps(SMALL | {"version": "2.0"}).encode(), "only 1.0 is read"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_bad_file_is_named(tmp_path, content, message):
     (tmp_path / "bad.json").write_bytes(content)

@@ -1,6 +1,7 @@
 """From a parsed `tokenizer.json` to a `Tokenizer`: checked, stripped to its rules, and tried."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,7 +38,9 @@ def compile_definition(name: str, source: Any, eos_token: str | None) -> Tokeniz
     kept = {part: source[part] for part in parts if part in source}
     try:
         loaded = tokenizers.Tokenizer.from_buffer(orjson.dumps(kept | {"model": model}))
-    except Exception as error:  # it raises no narrower type
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # it reports some faults by a panic, which is no Exception
         raise InputError(f"{name} is not a usable tokenizer: {error}") from error
 
     rules = _rules(loaded, model)
@@ -63,13 +66,27 @@ def _model(name: str, source: Any) -> Json:
             f"{name} is a tokenizer.json of version {version}, and only 1.0 is read: use the "
             "model's own file, or one that transformers saved"
         )
+    model = {key: value for key, value in model.items() if key != "dropout"}
     try:
         largest = _model_size(model) - 1
-    except TypeError:
-        raise InputError(f"{name} has an id that is not a number") from None
+        if "merges" in model:
+            model["merges"] = list(_pairs(model["merges"], model.get("continuing_subword_prefix")))
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(f"{name} has a malformed id or merge: {error}") from error
     if largest > _core.MAX_ID:
         raise InputError(f"{name} has the id {largest:,}, and the limit is {_core.MAX_ID:,}")
-    return {key: value for key, value in model.items() if key != "dropout"}
+    return model
+
+
+def _pairs(merges: list[Any], prefix: str | None) -> Iterator[tuple[str, str]]:
+    for merge in merges:
+        if isinstance(merge, str) and merge.startswith("#version"):
+            continue
+        left, right = merge.split(" ") if isinstance(merge, str) else merge
+        # The reference can abort the process on this.
+        if prefix and not right.startswith(prefix):
+            raise ValueError(f"{right!r} does not start with {prefix!r}")
+        yield left, right
 
 
 def _model_size(model: Json) -> int:
@@ -84,11 +101,6 @@ def _rules(loaded: Any, model: Json) -> Json:
     scores, which breaks ties.
     """
     rules: Json = {"version": "1.0", "model": model | {"type": type(loaded.model).__name__}}
-    if "merges" in model:
-        lines = (
-            m for m in model["merges"] if not (isinstance(m, str) and m.startswith("#version"))
-        )
-        rules["model"]["merges"] = [m.split(" ") if isinstance(m, str) else m for m in lines]
     for part in "normalizer", "pre_tokenizer", "decoder":
         step = getattr(loaded, part)
         rules[part] = None if step is None else orjson.loads(step.__getstate__())

@@ -27,7 +27,9 @@ _NOTATION = {byte: 256 + place for place, byte in enumerate(_UNPRINTABLE)}
 def convert_encoding(encoding: Any) -> Tokenizer:
     """The tokenizer that gives the ids of a `tiktoken.Encoding`."""
     ranks: dict[bytes, int] = encoding._mergeable_ranks
-    special: dict[str, int] = encoding._special_tokens
+    # An id can have only one name here, so it keeps its first.
+    names = {number: token for token, number in reversed(encoding._special_tokens.items())}
+    special = {token: number for number, token in sorted(names.items())}
     parts = [_last_merge(token, ranks) for token in sorted(ranks, key=ranks.__getitem__)]
     # tiktoken takes a word that is a token as it is, even if no merges lead there.
     unreachable = any(len(part) > 2 for part in parts)

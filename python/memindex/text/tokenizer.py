@@ -101,12 +101,17 @@ class Tokenizer:
                     held, size = [], 0
         yield stream.push("".join(held), True)
 
-    def char_ranges(self, text: str, starts: ArrayLike, stops: ArrayLike) -> tuple[Ints, Ints]:
-        """For each range of the ids of `text`, the characters that it covers whole."""
+    def char_ranges(
+        self, text: str, starts: ArrayLike, stops: ArrayLike, ids: Tokens | None = None
+    ) -> tuple[Ints, Ints]:
+        """For each range of the ids of `text`, the characters that it covers whole.
+
+        Passing the `ids`, as `encode` gave them, saves encoding the text again.
+        """
         first, last = _naturals("starts", starts), _naturals("stops", stops)
         if len(first) != len(last):
             raise ArgumentError(f"there are {len(first)} starts but {len(last)} stops")
-        return self._engine([text]).char_ranges(text, first, last, self.fold)
+        return self._engine([text]).char_ranges(text, first, last, self.fold, ids)
 
     def decode(self, ids: ArrayLike) -> str:
         """The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD."""

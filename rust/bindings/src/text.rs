@@ -129,17 +129,20 @@ impl Engine {
         Ok((PyArray1::from_vec(py, encoded.ids), ints(py, encoded.offsets.into_iter())))
     }
 
+    #[pyo3(signature = (text, starts, stops, fold, ids=None))]
     fn char_ranges<'py>(
         &self,
         text: &Bound<'py, PyAny>,
         starts: PyReadonlyArray1<'py, usize>,
         stops: PyReadonlyArray1<'py, usize>,
         fold: bool,
+        ids: Option<PyReadonlyArray1<'py, u32>>,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
         let (py, text) = (text.py(), repaired(text)?);
         let pairs = starts.as_array().into_iter().zip(stops.as_array());
         let ranges = Vec::from_iter(pairs.map(|(&start, &stop)| start..stop));
-        let found = py.detach(|| self.encoder(fold).char_ranges(&text, &ranges));
+        let ids = ids.map(|ids| ids.as_array().to_vec());
+        let found = py.detach(|| self.encoder(fold).char_ranges(&text, ids.as_deref(), &ranges));
         let found = found.map_err(raise)?;
         Ok((
             ints(py, found.iter().map(|range| range.start)),

@@ -3,6 +3,7 @@
 //! The fast engine gives no offsets. Nearly always the tokens spell the text, give or take case
 //! and whitespace, and can be laid along it. The reference is asked about the words where not.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::characters::{attaches, floor};
@@ -13,7 +14,14 @@ use crate::{Error, Result};
 
 impl Encoder<'_> {
     /// For each range of the ids of `text`, the characters that it covers whole.
-    pub fn char_ranges(&self, text: &str, ranges: &[Range<usize>]) -> Result<Vec<Range<usize>>> {
+    ///
+    /// A caller who has the `ids` saves encoding the text again.
+    pub fn char_ranges(
+        &self,
+        text: &str,
+        ids: Option<&[u32]>,
+        ranges: &[Range<usize>],
+    ) -> Result<Vec<Range<usize>>> {
         let spans = if self.fold {
             let (mut folded, mut origins) = (String::new(), Vec::new());
             Folder::default().push(text, true, |character, origin| {
@@ -21,14 +29,14 @@ impl Encoder<'_> {
                 origins.resize(folded.len(), origin);
             });
             let start = |at: usize| origins.get(at).map_or(text.len(), |origin| origin.start);
-            let mut spans = self.spans(&folded)?;
+            let mut spans = self.spans(&folded, ids)?;
             for span in &mut spans {
                 let end = span.end.checked_sub(1).map_or(0, |at| origins[at].end);
                 *span = start(span.start)..end.max(start(span.start));
             }
             spans
         } else {
-            self.spans(text)?
+            self.spans(text, ids)?
         };
         if let Some(range) =
             ranges.iter().find(|range| range.start > range.end || range.end > spans.len())
@@ -51,8 +59,11 @@ impl Encoder<'_> {
     }
 
     /// The bytes of `text` that each of its tokens came from.
-    fn spans(&self, text: &str) -> Result<Vec<Range<usize>>> {
-        let ids = self.encode_unfolded(&[text], Some(1))?.ids;
+    fn spans(&self, text: &str, ids: Option<&[u32]>) -> Result<Vec<Range<usize>>> {
+        let ids = match ids {
+            Some(ids) => Cow::Borrowed(ids),
+            None => Cow::Owned(self.encode_unfolded(&[text], Some(1))?.ids),
+        };
         let mut spans: Vec<Range<usize>> = Vec::with_capacity(ids.len());
         while let Some(&id) = ids.get(spans.len()) {
             let position = spans.last().map_or(0, |span| span.end);
@@ -71,7 +82,7 @@ impl Encoder<'_> {
         ids: &[u32],
         spans: &mut Vec<Range<usize>>,
     ) -> Result<()> {
-        let reference = self.engine.reference().expect("bytes always spell their text");
+        let reference = self.engine.reference().ok_or(Error::OtherIds)?;
         let bytes = text.as_bytes();
         let stuck = spans.len();
         let position = spans.last().map_or(0, |span| span.end);
@@ -96,7 +107,7 @@ impl Encoder<'_> {
                 return Ok(());
             }
         }
-        Err(Error::engine("the fast engine and the tokenizers package disagree on this text"))
+        Err(Error::OtherIds)
     }
 }
 
@@ -128,12 +139,13 @@ fn tidy(
     stretch: Range<usize>,
     located: &[(u32, Range<usize>)],
 ) -> Vec<Range<usize>> {
-    let mut positions =
+    let positions =
         Vec::from_iter(text[stretch.clone()].char_indices().map(|(at, _)| stretch.start + at));
-    positions.push(stretch.end);
     let mut spans = Vec::with_capacity(located.len());
     for (id, characters) in located {
-        let (start, mut end) = (positions[characters.start], positions[characters.end]);
+        // With a word suffix and byte fallback, the reference's offsets can run past the end.
+        let position = |at: usize| positions.get(at).copied().unwrap_or(stretch.end);
+        let (start, mut end) = (position(characters.start), position(characters.end));
         if spellings.of(*id) == b" " && !text[start..].starts_with(char::is_whitespace) {
             // A word marker that the tokenizer made up claims the letter after it.
             end = start;

@@ -38,6 +38,9 @@ pub enum Error {
         .0
     )]
     Unbroken(String),
+    /// Ids could not be laid along a text.
+    #[error("these ids are not the ones that the tokenizer gives this text")]
+    OtherIds,
     /// A range does not lie within a text of so many tokens.
     #[error("tokens {0:?} are not within the text, which has {1}")]
     Range(Range<usize>, usize),
