@@ -24,9 +24,12 @@ develop: $(VENV)/.installed
 demo: develop
 	$(BIN)/python examples/demo.py
 
-.PHONY: bench test-install
+.PHONY: bench soak test-install
 bench: develop
 	$(BIN)/python -m bench $(ARGS)
+
+soak: develop
+	$(BIN)/python -m bench.soak $(ARGS)
 
 test-install: $(VENV)/.installed
 	$(BIN)/python tests/packaging/install.py $(ARGS)

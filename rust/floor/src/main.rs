@@ -1,7 +1,8 @@
 //! The least that any build must do: read 16-bit tokens, sort their suffixes, write and sync both.
 //!
 //! `memindex-floor TOKENS FOLDER PIECES` cuts the file into equal pieces and sorts them at once, a
-//! thread each, into `FOLDER/text.N` and `FOLDER/suffixes.N` (32-bit positions).
+//! thread each, into `FOLDER/text.N` and `FOLDER/suffixes.N` (32-bit positions). With `-` as
+//! the folder, it writes nothing.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -41,6 +42,9 @@ fn sort_piece(
         .single_threaded()
         .run()
         .map_err(io::Error::other)?;
+    if out == Path::new("-") {
+        return Ok(());
+    }
     write_synced(&out.join(format!("text.{piece}")), &text)?;
     write_synced(&out.join(format!("suffixes.{piece}")), &suffixes)
 }
