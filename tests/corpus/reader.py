@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
 from memindex.corpus import ReadOptions, discover, read
 from memindex.text import load_tokenizer
 

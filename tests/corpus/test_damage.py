@@ -9,6 +9,7 @@ import pytest
 from corpus import writers
 from corpus.reader import documents, random_documents
 from corpus.sample_corpus import SAMPLES
+
 from memindex.errors import InputError
 
 WRITTEN = ["NumPy", "Pythia parts", "llm.c", "deduplicate-text-datasets"]

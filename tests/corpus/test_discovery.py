@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from corpus import writers
 from corpus.reader import documents_of, lines, random_documents, sources, texts, with_losses
+
 from memindex.corpus import discover
 from memindex.errors import InputError
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from corpus.reader import documents, sources, texts, tokens
 from corpus.sample_corpus import DOCUMENTS, EOS, SAMPLES, TEXTS, WIDE_DOCUMENTS, WINDOWS
+
 from memindex.corpus import describe, discover
 
 EXPECTED = {

@@ -14,6 +14,7 @@ import pytest
 import zstandard
 from corpus import writers
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
+
 from memindex.corpus import discover, json_records, long_text, split
 from memindex.errors import InputError
 

@@ -19,6 +19,7 @@ from corpus.reader import (
     with_losses,
 )
 from corpus.writers import EOS
+
 from memindex.corpus import check_tokenizers, discover, split
 from memindex.errors import InputError
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from corpus.reader import documents, documents_of, sources, texts, tokens
 from corpus.sample_corpus import DOCUMENTS, SAMPLES, TEXTS
+
 from memindex.corpus import split
 from memindex.errors import InputError
 
@@ -72,6 +73,12 @@ def test_a_password_or_signature_is_never_stored(serve):
     with pytest.raises(InputError, match="404") as error:
         texts(url.replace("00.jsonl", "01.jsonl"))
     assert "secret" not in str(error.value)
+
+
+def test_a_build_from_a_url(serve, cli):
+    url = f"{serve(Ranges)}/pile/00.jsonl.zst"
+    cli("build", url, "--tokenizer", "bytes")
+    assert url in cli("locate", TEXTS[1]).stdout
 
 
 def test_a_cut_transfer_is_an_error(serve):

@@ -1,8 +1,7 @@
 """One input of a build: its files, and everything that was settled about how to read them."""
 
 import hashlib
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from memindex.corpus.files import File
@@ -68,20 +67,9 @@ class Source:
     @property
     def stamp(self) -> str:
         """Changes when a file does, or the way that it is read."""
-        fields = self.to_json()
-        fields["files"] = [(file.name, file.size, file.version) for file in self.files]
-        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Source":
-        fields = dict(stored)
-        fields["files"] = tuple(File(**file) for file in stored["files"])
-        fields["evidence"] = Evidence(**stored["evidence"])
-        fields["notes"] = tuple(stored["notes"])
-        return cls(**fields)
+        files = [(file.name, file.size, file.version) for file in self.files]  # with no signature
+        settings = [getattr(self, own.name) for own in fields(self) if own.name != "files"]
+        return hashlib.sha256(ascii((files, settings)).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, slots=True)

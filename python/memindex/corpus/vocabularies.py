@@ -69,7 +69,7 @@ def check_tokenizers(
         return
     advice = "pass the corpus's own with --tokenizer"
     role = (
-        f"the tokenizer {tokenizer.name}" if chosen else f"text would be read by {tokenizer.name}"
+        f"the tokenizer {tokenizer.name}" if chosen else f"{tokenizer.name}, the default for text,"
     )
     if widest.evidence.largest_id >= tokenizer.vocab_size:
         raise InputError(f"{largest}, but {role} has only {tokenizer.vocab_size:,} ids: {advice}")
