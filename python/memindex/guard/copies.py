@@ -96,19 +96,16 @@ class Corpus:
         self, texts: Sequence[Tokens], additions: Sequence[NDArray[np.intp]]
     ) -> Questions:
         """For each id added to each run of ids: does it complete a copy?"""
-        windows = np.empty((sum(map(len, additions)), self.window), np.uint32)
-        asked, start = np.zeros(len(windows), np.bool_), 0
+        limit, counts = self.window - 1, list(map(len, additions))
+        owners = np.flatnonzero(np.repeat([len(ids) >= limit for ids in texts], counts))
+        tokens = [np.empty(0, np.uint32)]
         for ids, new in zip(texts, additions, strict=True):
-            if len(ids) >= self.window - 1:
-                part = slice(start, start + len(new))
-                windows[part, :-1], windows[part, -1], asked[part] = (
-                    ids[1 - self.window :],
-                    new,
-                    True,
-                )
-            start += len(new)
-        owners = np.flatnonzero(asked)
-        return Questions(windows[owners].ravel(), np.full_like(owners, self.window), owners, start)
+            if len(ids) >= limit:
+                windows = np.empty((len(new), self.window), np.uint32)
+                windows[:, :-1], windows[:, -1] = ids[-limit:], new
+                tokens.append(windows.ravel())
+        lengths = np.full_like(owners, self.window)
+        return Questions(np.concatenate(tokens), lengths, owners, sum(counts))
 
     def nearness(self, texts: Ragged) -> Questions:
         """How near is each text to a copy? `rooms` reads the answer."""

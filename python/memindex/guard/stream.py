@@ -15,6 +15,7 @@ MARK = "███"
 # and in text without spaces, before punctuation.
 _PUNCTUATION = r"[!-/:-@\[-`{-~、。，]"
 _WORD = re.compile(rf"\s*+\S(?:\S{{0,15}}?(?=\s)|\S{{15}}\S*?(?=\s|{_PUNCTUATION}))")
+_WORD_END = re.compile(rf"\S(?:\s|{_PUNCTUATION})")
 
 _CLEAN_WORDS = 2
 """Clean words in a row that end a redaction. One can look clean in mid-copy, being tokenized
@@ -85,8 +86,10 @@ class StreamFilter:
         return safe
 
     def _words(self, text: str, last: bool) -> list[str]:
+        # An endless word is not searched again for each chunk of it.
+        may_end = _WORD_END.search(self._held[-1:] + text)
         text, words, position = self._held + text, [], 0
-        while found := _WORD.match(text, position):
+        while found := may_end and _WORD.match(text, position):
             words.append(found[0])
             position = found.end()
         self._held = "" if last else text[position:]
