@@ -11,7 +11,6 @@ import numpy as np
 
 from memindex import _core
 from memindex.corpus.batch import DocumentBatch, pieces
-from memindex.errors import DamagedIndexError
 from memindex.index.manifest import Manifest, ShardEntry
 from memindex.indexing.budget import Budget
 from memindex.indexing.cutting import UNITS_A_DOCUMENT
@@ -74,8 +73,8 @@ class Group:
     def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
         before = 0
         for entry in self.shards:
-            # Otherwise damage could hide a text, or be copied under a sound checksum.
-            shard = _checked(self.folder / entry.name)
+            shard = _core.Shard(self.folder / entry.name)
+            shard.verify()  # or damage could hide a text, or be copied under a sound checksum
             offsets, continued = shard.offsets(), entry.continues_at > 0
             for first in range(0, entry.documents, _LABELS_AT_ONCE):
                 for piece in pieces(offsets[first : first + _LABELS_AT_ONCE + 1], HEAD_TOKENS):
@@ -100,13 +99,6 @@ class Group:
             if not dropped:
                 yield replace(select(batch, start, stop), source=source)
             start = stop
-
-
-def _checked(stem: Path) -> _core.Shard:
-    for suffix, problem in _core.verify_shard(stem):
-        if suffix == _core.SHARD_SUFFIXES[0]:
-            raise DamagedIndexError(f"{stem}{suffix}: {problem}")
-    return _core.Shard(stem)
 
 
 def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searcher:
