@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 import memindex
 from bench import data, memory, peers
 from bench.cache import CACHE, folder_bytes, scratch
@@ -17,6 +19,7 @@ from bench.engines import DisagreementError
 from bench.footprint import watched
 from bench.report import Report, options
 from bench.timing import MEMINDEX, Run, machine_is_busy, run
+from bench.workloads import QUERY_TOKENS
 
 _TARGETS = {"prose": 10, "200m": 25}
 
@@ -26,7 +29,7 @@ def build_infinigram(corpus: str) -> Run:
         peers.write_infinigram_inputs(data.token_file(corpus), folder)
         environment = os.environ | {"PYTHONPATH": str(peers.site())}
         done = run(peers.infinigram_build_command(folder), env=environment)
-        _check_same(folder / "table.0", peers.infinigram_folder(corpus) / "table.0")
+        _check_same_order(folder, peers.infinigram_folder(corpus))
     return done
 
 
@@ -34,16 +37,26 @@ def build_tokengrams(corpus: str) -> Run:
     with scratch() as folder:
         command = peers.tokengrams_build_command(data.token_file(corpus).path, folder / "table.idx")
         done = run(command, env=os.environ | {"PYTHONPATH": str(peers.site() / "tokengrams")})
-        _check_same(folder / "table.idx", peers.tokengrams_folder(corpus) / "table.idx")
+        queried = peers.tokengrams_folder(corpus) / "table.idx"
+        if not filecmp.cmp(folder / "table.idx", queried, shallow=False):
+            raise DisagreementError(f"tokengrams' own sort differs from {queried}")
     return done
 
 
 _BUILDERS = {"infini-gram": build_infinigram, "tokengrams": build_tokengrams}
 
 
-def _check_same(own: Path, queried: Path) -> None:
-    if not filecmp.cmp(own, queried, shallow=False):
-        raise DisagreementError(f"the peer's own sort differs from {queried}")
+def _check_same_order(own: Path, queried: Path) -> None:
+    """infini-gram may swap suffixes that share a long prefix, which no query here can tell."""
+    text = (queried / "tokenized.0").read_bytes()
+    first, second = (
+        np.memmap(folder / "table.0", np.uint8, "r").reshape(len(text) // 2, -1)
+        for folder in (own, queried)
+    )
+    for rank in np.unique(np.flatnonzero(first != second) // first.shape[1]).tolist():
+        a, b = (int.from_bytes(table[rank].tobytes(), "little") for table in (first, second))
+        if text[a : a + 2 * QUERY_TOKENS] != text[b : b + 2 * QUERY_TOKENS]:
+            raise DisagreementError(f"infini-gram's own sort differs from {queried} at {rank}")
 
 
 def peer_seconds(name: str, corpus: str, *, retime: bool = False) -> tuple[float, str]:

@@ -88,9 +88,9 @@ def main() -> None:
     size = 1000 if args.quick else 20_000
     folder = data.index_folder(args.corpus)
     index = memindex.open(folder, threads=1)
-    peers: list[Peer] = [GramEngine(name, args.corpus) for name in ("fast-gram", "infini-gram")]
-    peers.append(Tokengrams(args.corpus))
-    memory.load(folder, *{peer.folder for peer in peers})
+    fast, infini = GramEngine("fast-gram", args.corpus), GramEngine("infini-gram", args.corpus)
+    peers: list[Peer] = [fast, infini, Tokengrams(args.corpus)]
+    memory.load(folder, fast.folder)
     phrases = workload("copied", args.corpus, size, args.seed, _PHRASE).tolist()
     contexts = [phrase[:_CONTEXT] for phrase in phrases[: size // _SLOW_SHARE]]
 

@@ -99,10 +99,11 @@ class Tokengrams:
     name = "tokengrams"
 
     def __init__(self, corpus: str) -> None:
-        self.folder = peers.tokengrams_folder(corpus)
         self._tokens = token_file(corpus)
-        self._engine = peers.load_tokengrams().MemmapIndex(
-            str(self.folder / "tokens.bin"), str(self.folder / "table.idx"), self._tokens.eos + 1
+        table = peers.tokengrams_folder(corpus) / "table.idx"
+        # Its mapped index checks the whole order on opening, which takes many minutes.
+        self._engine = peers.load_tokengrams().InMemoryIndex.from_disk(
+            str(self._tokens.path), str(table), self._tokens.eos + 1
         )
         self.count: Callable[[Query], Any] = self._engine.count
 

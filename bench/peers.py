@@ -2,7 +2,7 @@
 
 A peer's index is a token file and its plain suffix array. Their own sorts take minutes to hours, so
 the indexes that are queried come from libsais; `bench.build` runs their own sorts, to time them,
-and checks that both ways give the same bytes.
+and checks that both ways give the same order.
 
 `python -m bench.peers CORPUS...` makes the indexes ahead of a timed run.
 """
@@ -10,7 +10,6 @@ and checks that both ways give the same bytes.
 import argparse
 import os
 import resource
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -135,14 +134,11 @@ def infinigram_folder(corpus: str, shards: int = 1) -> Path:
 
 
 def tokengrams_folder(corpus: str) -> Path:
-    """Holds `tokens.bin` and `table.idx`."""
+    """Holds `table.idx`, for the token file of the corpus."""
 
     def make(out: Path) -> None:
         print(f"indexing {corpus} for tokengrams", file=sys.stderr)
-        tokens = token_file(corpus)
-        # A copy, so that evicting it from the page cache disturbs nothing else.
-        shutil.copy(tokens.path, out / "tokens.bin")
-        _write_table(tokens.flat, out / "table.idx", lambda positions: positions)
+        _write_table(token_file(corpus).flat, out / "table.idx", lambda positions: positions)
 
     return cached(CACHE / "peers" / f"tokengrams-{corpus}", make)
 
