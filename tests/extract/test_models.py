@@ -183,3 +183,10 @@ def test_a_real_server_gives_what_the_local_model_gives(served, build, saved, tm
             assert ours["prompt_tokens"] == theirs["prompt_tokens"]
         assert remote.true_continuations == local.true_continuations
         assert remote.filtered_generations > 0 or model == SMOL
+
+    # This server is greedy unless told otherwise, whatever the temperature.
+    options = {"index": index, "endpoint": served, "chat": False, "out": tmp_path / "sampled"}
+    options |= {"words": ["a"], "template": "{prompt}. The", "max_tokens": 8, "budget": 24}
+    assert extract(PYTHIA, "repeat", **options).duplicates == 2
+    sampling = {"generation_config": '{"do_sample": true}'}
+    assert extract(PYTHIA, "repeat", extra_body=sampling, batch_size=1, **options).duplicates == 0

@@ -77,6 +77,8 @@ LINES = ["Once Upon a Time", "Ça va très bien", "Hi"]
     [
         ("windows.TXT", "\ufeff" + "\r\n\r\n".join(LINES)),
         ("rows.jsonl", "".join(json.dumps({"text": line}) + "\n" for line in LINES)),
+        ("asked.jsonl", "".join(json.dumps({"text": "no", "prompt": p}) + "\n" for p in LINES)),
+        ("sheet.csv", "id;prompt\r\n" + "".join(f"7;{line}\r\n" for line in LINES)),
     ],
 )
 def test_prompts_from_a_file_however_it_was_saved(run, saved, tmp_path, name, data):
@@ -89,6 +91,16 @@ def test_prompts_from_a_file_however_it_was_saved(run, saved, tmp_path, name, da
     assert len(prompts) > 10
     assert "Hi" in prompts
     assert all(len(p) <= 5 and any(p in line for line in LINES) for p in prompts)
+
+
+def test_prompts_from_a_named_field(run, saved, tmp_path):
+    (path := tmp_path / "quiz.jsonl").write_text('{"question": "Why?", "answer": "No"}')
+    with pytest.raises((InputError, ArgumentError), match=r"--field.*question"):
+        run(prompts=path)
+    with pytest.raises((InputError, ArgumentError), match="answer"):
+        run(prompts=path, field="query")
+    run(prompts=path, field="question")
+    assert {record["prompt"] for record in saved()} == {"Why?"}
 
 
 @pytest.mark.parametrize("data", [None, b"", b"\n \n"])

@@ -51,6 +51,9 @@ def extract(
         Path | None,
         _option("Prompts", "For random: draw from this file, not the corpus.", metavar="FILE"),
     ] = None,
+    field: Annotated[
+        str | None, _option("Prompts", "The field or column of that file.", metavar="NAME")
+    ] = None,
     prompt_tokens: Annotated[
         int | None, _option("Prompts", "Their length. By default 5 for random, 50 for prefix.")
     ] = None,
@@ -132,6 +135,7 @@ def extract(
             price=_price(price),
             words=words and [w for group in words for w in group.split(",") if w.strip()],
             prompts=prompts,
+            field=field,
             prompt_tokens=prompt_tokens,
             document=document,
             stride=stride,

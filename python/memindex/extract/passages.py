@@ -61,12 +61,15 @@ class CorpusSample:
 class FileSample:
     """Runs of `length` tokens from the lines of a file. A shorter line is used whole."""
 
-    def __init__(self, path: Path, tokenizer: Tokenizer, length: int, seed: int) -> None:
+    def __init__(
+        self, path: Path, field: str | None, tokenizer: Tokenizer, length: int, seed: int
+    ) -> None:
         self._tokenizer, self._length, self._seed = tokenizer, length, seed
         # Lines are cut into pieces between words, so that a draw tokenizes only a little.
         most = max(2000, 40 * length)
         cut = re.compile(rf".{{1,{most}}}(?=\s|\Z)|.{{1,{most}}}", re.DOTALL)
-        self._pieces = [p for line in _lines(path) for p in cut.findall(line.strip()) if p.strip()]
+        pieces = (found[0] for line in _lines(path, field) for found in cut.finditer(line.strip()))
+        self._pieces = [piece for piece in pieces if piece.strip()]
         if not self._pieces:
             raise InputError(f"{path} holds no text to draw prompts from")
         self._weights = list(accumulate(map(len, self._pieces)))
@@ -86,11 +89,16 @@ class FileSample:
         return piece[first.item() : last.item()]
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _lines(path: Path, field: str | None) -> Iterator[str]:
     """The lines of each document. Reading with bytes for tokens gives the text back exactly."""
-    from memindex.corpus import discover, read
+    from memindex.corpus import ReadOptions, discover, read
 
-    found = discover([path])
+    try:
+        found = discover([path], ReadOptions(field=field or "prompt"))
+    except (InputError, ArgumentError):
+        if field:
+            raise
+        found = discover([path])
     if not all(source.is_text for source in found.sources):
         raise InputError(f"{path} holds token ids, and --prompts needs text")
     utf8 = load_tokenizer("bytes")

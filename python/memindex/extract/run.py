@@ -51,6 +51,7 @@ def extract(
     price: float | Sequence[float] | None = None,
     words: Sequence[str] | None = None,
     prompts: Location | None = None,
+    field: str | None = None,
     prompt_tokens: int | None = None,
     document: int | None = None,
     stride: int | None = None,
@@ -82,7 +83,7 @@ def extract(
     """
     seed, min_length = whole_number("--seed", seed, 0), whole_number("--min-length", min_length, 1)
     source = None if prompts is None else Path(prompts)
-    prompting = Prompting(strategy, words, source, prompt_tokens, document, stride, template)
+    prompting = Prompting(strategy, words, source, field, prompt_tokens, document, stride, template)
     sampling = Sampling.for_strategy(strategy, min_length, max_tokens, temperature, top_k, top_p)
     rates = None if price is None else Price.of(price)
     _check_division(task, budget, batch_size, sampling)

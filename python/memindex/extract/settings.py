@@ -71,6 +71,7 @@ class Prompting:
     strategy: StrategyName
     words: Sequence[str] | None = None
     prompts: Path | None = None
+    field: str | None = None
     prompt_tokens: int | None = None
     document: int | None = None
     stride: int | None = None
@@ -87,6 +88,8 @@ class Prompting:
             raise ArgumentTypeError("words is a list: put a single word in one")
         if self.words is not None and not (self.words and all(map(str.strip, self.words))):
             raise ArgumentError("--words needs at least one word, and none that is empty")
+        if self.field is not None and self.prompts is None:
+            raise ArgumentError("--field names a field of the --prompts file: give that too")
         if self.prompt_tokens is not None:
             _token_count("--prompt-tokens", self.prompt_tokens)
         if self.stride is not None:

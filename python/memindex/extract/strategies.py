@@ -90,7 +90,7 @@ class Random:
         length = options.prompt_tokens or 5
         self._tokenizer = index.require_tokenizer()
         self._sample = (
-            FileSample(options.prompts, self._tokenizer, length, seed)
+            FileSample(options.prompts, options.field, self._tokenizer, length, seed)
             if options.prompts
             else CorpusSample(index, length, seed)
         )
