@@ -1,7 +1,8 @@
 """Finding the spans of generations, and telling memorization from noise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from memindex._core import audit as loops
 from memindex.arrays import Ints, Tokens
 from memindex.audit.generation import Generation
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.queries import char_ranges, pack
+from memindex.index.queries import pack
 
 MEMORIZED, PROMPT_ECHO, LOW_ENTROPY = LABELS = ("memorized", "prompt_echo", "low_entropy")
 
@@ -106,31 +107,15 @@ def label(index: Index, searched: Searched) -> Scores:
     )
     rows, repeats = np.unique(first, return_counts=True)
     number, start, length = (column[rows] for column in columns)
-    contents = [generation.content for generation in generations]
-    tokenizer = index.tokenizer
-    places = char_ranges(tokenizer, contents, number, start, length) if tokenizer else (start,) * 2
+    texts = _texts(index, searched, number, start, start + length)
 
     spans = []
-    table = (
-        rows,
-        number,
-        start,
-        length,
-        *places,
-        labels[rows],
-        echoed[rows],
-        repeats,
-        hashes[rows],
-    )
-    for row, n, at, size, begin, end, code, *rest in zip(*(c.tolist() for c in table), strict=True):
-        if isinstance(content := contents[n], str):
-            text: str | None = content[begin:end]
-        else:
-            text = tokenizer.decode(content[at : at + size]) if tokenizer else None
-            begin = end = None
+    table = (rows, number, start, length, labels[rows], echoed[rows], repeats, hashes[rows])
+    for (text, begin, end), row, n, at, size, code, echo_tokens, times, digest in zip(
+        texts, *(column.tolist() for column in table), strict=True
+    ):
         if text and size * (1 - loops.counting_share(text)) < min_length / 2:
             code = labels[row] = LABELS.index(LOW_ENTROPY)
-        echo_tokens, times, digest = rest
         spans.append(
             LabelledSpan(n, at, size, begin, end, LABELS[code], echo_tokens, times, digest, text)
         )
@@ -155,6 +140,24 @@ def found_whole(index: Index, searched: Searched) -> NDArray[np.bool_]:
         spellings = [space + text for text in texts.values() for space in ("", " ")]
         found[list(texts)] = index.count_batch(spellings).reshape(-1, 2).any(axis=1)
     return found
+
+
+def _texts(
+    index: Index, searched: Searched, number: Ints, start: Ints, stop: Ints
+) -> Iterator[tuple[str | None, int | None, int | None]]:
+    """The text of each range of tokens, and its characters if its generation is text."""
+    tokenizer, tokens, offsets = index.tokenizer, searched.batch.tokens, searched.batch.offsets
+    numbers, firsts = np.unique(number, return_index=True)
+    own_rows = starmap(slice, pairwise([*firsts.tolist(), len(number)]))
+    for n, rows in zip(numbers.tolist(), own_rows, strict=True):
+        content, ids = searched.generations[n].content, tokens[offsets[n] : offsets[n + 1]]
+        if tokenizer and isinstance(content, str):
+            begins, ends = tokenizer.char_ranges(content, start[rows], stop[rows], ids)
+            for begin, end in zip(begins.tolist(), ends.tolist(), strict=True):
+                yield content[begin:end], begin, end
+        else:
+            for first, last in zip(start[rows].tolist(), stop[rows].tolist(), strict=True):
+                yield tokenizer.decode(ids[first:last]) if tokenizer else None, None, None
 
 
 def _prompts(index: Index, generations: list[Generation]) -> Batch:
