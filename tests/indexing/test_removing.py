@@ -2,7 +2,16 @@ import json
 from pathlib import Path
 
 import pytest
-from indexing.helpers import INDEX, documents, files, info, shards, texts, write_jsonl
+from indexing.helpers import (
+    INDEX,
+    documents,
+    files,
+    finished_shards,
+    info,
+    shards,
+    texts,
+    write_jsonl,
+)
 
 import memindex
 
@@ -17,7 +26,9 @@ RECORDS = {
         {"id": "b1", "text": "An unsigned note.", "metadata": {"author": "Ｊane Doe"}},
         {"id": "b2", "text": "The usual licence."},
     ],
-    "in/c.jsonl": [{"id": "c0", "text": "Jane does not live here; John Doe does." * 2}],
+    "in/c.jsonl": [
+        {"id": "c0", "text": "Mary-Jane Doering is someone else, but the letters are there."}
+    ],
 }
 ALL = [record["id"] for records in RECORDS.values() for record in records]
 
@@ -95,6 +106,24 @@ def test_erased_text_does_not_return_under_another_name_or_tokenizer():
     assert texts()[-2:] == ["before", "after"]
     memindex.build("copy.jsonl", tokenizer="bytes", fold=True, overwrite=True)
     assert texts() == ["before", "after"]
+
+
+def test_text_is_found_whatever_its_tokens(caplog):
+    caplog.set_level("INFO")
+    index = memindex.build("in", "gpt2")
+    assert "GPT-2" in caplog.text
+    assert index.count("Jane Doe") == 0
+    assert len(memindex.remove("gpt2", containing="Jane Doe").documents) == 4
+    memindex.build("in", "gpt2", tokenizer="bytes", overwrite=True)
+    assert [document[2] for document in documents("gpt2")] == ["a1", "a2", "b2"]
+
+
+def test_a_request_that_matches_nothing_spares_unfinished_work():
+    memindex.add([[1, 2]], task="0/1")
+    finished = finished_shards()
+    assert memindex.remove(ids="mistyped").status == "nothing matched"
+    memindex.add([[1, 2]])
+    assert finished == {shards()[-1]}
 
 
 def test_a_copy_that_stays_is_reported():

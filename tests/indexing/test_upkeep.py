@@ -1,5 +1,6 @@
 """add, compact and attach."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -33,6 +34,23 @@ def test_a_changed_input_is_replaced_only_on_request():
     memindex.remove(sources="a.jsonl", tombstones=False)
     memindex.add("a.jsonl")
     assert texts() == ["same", "newer"]
+
+
+def test_a_loss_is_on_record_until_its_file_is_indexed():
+    memindex.build(write_jsonl("in/a.jsonl", ["good"]), tokenizer="bytes")
+    Path("in/b.jsonl.gz").write_bytes(gzip.compress(b'{"text": "late"}\n')[:15])
+    assert memindex.add("in", skip_bad=True).info.incomplete
+    Path("in/b.jsonl.gz").write_bytes(gzip.compress(b'{"text": "late"}\n'))
+    assert not memindex.add("in").info.incomplete
+    assert texts() == ["good", "late"]
+
+
+def test_an_input_can_be_replaced_after_its_last_document_has_gone():
+    memindex.build(write_jsonl("a.jsonl", [{"id": 1, "text": "old"}]), tokenizer="bytes")
+    memindex.remove(ids=1)
+    write_jsonl("a.jsonl", ["newer"])
+    memindex.remove(sources="a.jsonl", tombstones=False)
+    assert memindex.add("a.jsonl").count("newer") == 1
 
 
 def test_add_reads_text_as_the_index_does():

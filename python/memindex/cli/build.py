@@ -123,7 +123,13 @@ def _run(command: Callable[..., Outcome], given: dict[str, Any]) -> None:
 
 
 def _show_preview(outcome: Outcome) -> None:
-    for source in outcome.sources[:_LISTED]:
+    kinds, more = set(), 0
+    for number, source in enumerate(outcome.sources):
+        kind = source.format, source.width, source.boundaries, source.tokenizer.partition(" (")[0]
+        if number >= _LISTED and kind in kinds:
+            more += 1
+            continue
+        kinds.add(kind)
         rows = {
             "format": f"{source.format} ({source.width})",
             "boundaries": source.boundaries,
@@ -132,8 +138,8 @@ def _show_preview(outcome: Outcome) -> None:
         }
         show(source.name)
         _show_rows({f"  {name}": value for name, value in rows.items() if value})
-    if (more := len(outcome.sources) - _LISTED) > 0:
-        show(f"and {more:,} more sources, which --json lists")
+    if more:
+        show(f"and {more:,} more sources of these kinds, which --json lists")
     expected = outcome.estimate
     assert expected
     scratch = format_size(expected.scratch_bytes)

@@ -63,9 +63,12 @@ class Change:
         return files.locked(self.folder, shared=bool(self._share))
 
     def unchanged(self, current: Manifest, material: Material) -> Outcome:
-        info = LocalBackend(self.folder, 1).info  # which finds a missing or truncated file
         if not self._dry_run and not self._share:
+            # A new file that cannot be read adds no shard, but leaves the index incomplete.
+            if lost := [loss for loss in material.found.lost if loss not in current.lost]:
+                replace(current, lost=current.lost + lost).commit(self.folder)
             tidy(self.folder, current)
+        info = LocalBackend(self.folder, 1).info  # which finds a missing or truncated file
         return Outcome("unchanged", material.found.skipped, info)
 
     def extend(self, current: Manifest | None, base: Manifest, material: Material) -> Outcome:
@@ -165,6 +168,7 @@ class Change:
         lost = [*material.found.lost, *(loss for step in steps for loss in step.lost)]
         if not any(shard.tokens for shard in shards) and not tombstones:
             raise InputError("; ".join(["the inputs hold no tokens", *lost[:5]]))
+        earlier = ledger.other_losses(base, (given.name for given in material.inputs))
         upkeep = {
             "evidence": ledger.evidence([*ledger.witnesses(base), *material.witnesses]),
             "has_text": material.has_text or base.upkeep.get("has_text", False),
@@ -173,7 +177,7 @@ class Change:
             base,
             shards=shards,
             packed=base.packed or material.found.packed,
-            lost=list(dict.fromkeys(base.lost + lost)),
+            lost=list(dict.fromkeys(earlier + lost)),
             upkeep=base.upkeep | upkeep,
         )
         entries = ledger.read(self.folder, base) + list(map(ledger.Entry.of, material.inputs))

@@ -48,6 +48,7 @@ class Journal:
         self._lock = threading.Lock()
         self._tasks: dict[str, dict[Cursor, Step]] = {}
         self._seen: set[bytes] = set()
+        self._files: dict[str, set[str]] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -58,6 +59,7 @@ class Journal:
                     if line not in self._seen and self._is_whole(step := _parse(line)):
                         self.take_in([step])
                         self._seen.add(line)
+                        self._files.setdefault(step.task, set()).add(path.name)
 
     def take_in(self, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -98,6 +100,11 @@ class Journal:
 
     def gaps(self, task: str) -> list[Gap]:
         return [stretch for stretch in self._walk(task) if isinstance(stretch, Gap)]
+
+    def stems(self, tasks: list[str]) -> set[str]:
+        """The files that hold the finished work of these tasks."""
+        shards = {shard.name for shard in self.shards(tasks)}
+        return shards.union([self._path.name], *(self._files.get(task, ()) for task in tasks))
 
     def shards(self, tasks: Iterable[str] | None = None) -> list[ShardEntry]:
         """The finished shards of these tasks, or of all."""

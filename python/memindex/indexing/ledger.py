@@ -38,6 +38,12 @@ def to_bytes(entries: Iterable[Entry]) -> bytes:
     return json.dumps(list({entry.place: entry for entry in entries}.values())).encode()
 
 
+def other_losses(manifest: Manifest, names: Iterable[str]) -> list[str]:
+    """What `--skip-bad` left out, but for these inputs. Each loss starts with its input's name."""
+    prefixes = tuple(name + mark for name in names for mark in ", :")
+    return [loss for loss in manifest.lost if not loss.startswith(prefixes)]
+
+
 def witnesses(manifest: Manifest | None) -> list[Source]:
     """Stand-ins for the sources that showed most about the tokenizer of an index."""
     stored = manifest.upkeep.get("evidence", []) if manifest else []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from memindex.index.manifest import write_atomically
 from memindex.indexing.budget import Sizing, useful_sorts
 from memindex.indexing.folder import planning
 from memindex.indexing.inputs import Cut, Input, digest
+from memindex.indexing.parallel import in_parallel
 
 _SHARDS_A_TASK = 8
 """A task's last shard may be small, so larger tasks give fewer shards; smaller ones spread well."""
@@ -59,13 +61,20 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
     shard_size = sizing.largest_shard if sizing.shard_tokens else -(-total // shards)
     rounds = 1 if processes == 1 and sizing.shard_tokens else -(-shards // lanes // _SHARDS_A_TASK)
     size = shard_size * -(-shards // (lanes * rounds))
+    part_size = size if len(inputs) == 1 else max(size // _PARTS_A_TASK, 2**10)
+    ends = accumulate(given.tokens for given in inputs)
+    straddling = [
+        given
+        for given, end in zip(inputs, ends, strict=True)
+        if (end - given.tokens) // size != (end - 1) // size
+    ]
+    # Cutting may read a whole file, to count its rows.
+    found = in_parallel(lambda given: given.cuts(part_size), straddling, sizing.sorts)
+    cuts = dict(zip(map(id, straddling), found, strict=True))
     groups: dict[int, list[Part]] = {}
     before = 0
     for given in inputs:
-        cuts: list[tuple[Cut, int]] = [({}, given.tokens)]
-        if before // size != (before + given.tokens - 1) // size:
-            cuts = given.cuts(size if len(inputs) == 1 else max(size // _PARTS_A_TASK, 2**10))
-        for cut, tokens in cuts:
+        for cut, tokens in cuts.get(id(given), [({}, given.tokens)]):
             number = min(before + tokens // 2, total - 1) // size
             groups.setdefault(number, []).append(Part(given, cut, tokens))
             before += tokens

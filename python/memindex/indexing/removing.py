@@ -1,5 +1,6 @@
 """`remove`: erasing documents, by rewriting the shards that hold them."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -68,7 +69,9 @@ def remove(
     with nullcontext() if dry_run else files.locked_index(folder):
         manifest = Manifest.read(folder)
         tokenizer = stored_tokenizer(folder, manifest)
-        selection = Selection(_listed(sources), _listed(ids), _listed(containing), tokenizer)
+        sources = _listed(sources)
+        named = {*sources, *map(os.path.abspath, sources)}
+        selection = Selection(sources, _listed(ids), _listed(containing), tokenizer)
         earlier, entries = Tombstones.read(folder, manifest), ledger.read(folder, manifest)
         groups, selected = _find(groups_of(folder, manifest), selection, budget, progress)
         before = manifest.info()
@@ -78,7 +81,10 @@ def remove(
         if dry_run:
             return receipt
         if not selected:
-            files.sweep(folder, manifest)  # a killed `remove` may have left the old shards
+            if named:  # an input may be on record, though none of its documents is left
+                manifest = _without_sources(folder, manifest, entries, named, tombstones)
+                manifest.commit(folder)
+            tidy(folder, manifest)  # a killed `remove` may have left the old shards
             return replace(receipt, status="nothing matched")
         if confirm and not confirm(receipt):
             return replace(receipt, status="declined")
@@ -90,7 +96,7 @@ def remove(
             data = earlier.records.tobytes() + np.unique(records).tobytes()
             manifest = with_file(folder, manifest, "tombstones", data)
         gone = {document.source for document in selected if selection.has_source(document.source)}
-        manifest = _without_sources(folder, manifest, entries, gone, tombstones)
+        manifest = _without_sources(folder, manifest, entries, gone | named, tombstones)
         after = commit(folder, manifest, budget).info()
     return replace(
         receipt,
@@ -152,6 +158,5 @@ def _without_sources(
     names = set(map(digest, gone))
     erased = [entry._replace(erased=True) for entry in entries if entry.name in names]
     entries = [entry for entry in entries if entry.name not in names] + erased * remember
-    prefixes = tuple(name + mark for name in gone for mark in ", :")
-    lost = [loss for loss in manifest.lost if not loss.startswith(prefixes)]
+    lost = ledger.other_losses(manifest, gone)
     return with_file(folder, replace(manifest, lost=lost), "inputs", ledger.to_bytes(entries))

@@ -16,6 +16,7 @@ from memindex.indexing.budget import Budget
 from memindex.indexing.cutting import UNITS_A_DOCUMENT
 from memindex.indexing.documents import HEAD_TOKENS, select
 from memindex.indexing.estimate import shortage_of_disk
+from memindex.indexing.folder import sweep
 from memindex.indexing.inputs import Cut, Reading, digest
 from memindex.indexing.journal import Journal
 from memindex.indexing.plan import Part, Task
@@ -137,6 +138,8 @@ def rewrite(
         raise shortage
     job = Job(folder, _core.router_windows(len(manifest.shards)))
     run_tasks(job, tasks, sizing, journal, progress)
+    # Other unfinished work may hold a copy of erased text, so it must not outlive the commit.
+    sweep(folder, manifest, journal.stems([task.key for task in tasks]))
     new: dict[str, list[ShardEntry]] = {}
     for merge, task in zip(merges, tasks, strict=True):
         new |= {shard.name: [] for group in merge for shard in group.shards}
