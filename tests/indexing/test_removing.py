@@ -69,7 +69,7 @@ def test_the_right_documents_go_and_stay_gone(conditions, gone, reader):
     assert [document.id for document in receipt.documents] == gone
     assert documents() == [document for document in before if document[2] not in gone]
     assert (info().fingerprint != reader.info.fingerprint) == bool(gone)
-    assert reader.count("Jane Doe") == 1
+    assert reader.count("to Jane Doe") == 1
     assert memindex.verify()
     for again in (memindex.add, memindex.build):
         again("in", tokenizer="bytes")
