@@ -34,10 +34,11 @@ def test_a_build_on_two_nodes_survives_the_loss_of_one():
         finished = finished_shards()
         told = process.communicate(timeout=180)[1]
         assert process.returncode == 0, told
+        assert not memindex.verify().leftovers
 
         told = cluster.head.memindex("add", "bad.jsonl", *ray, status=1).stderr
         assert ("bad.jsonl, row 100" in told, "Traceback" in told) == (True, False)
     assert finished < set(shards())
     alone = memindex.build(Path("ids.bin"), "alone", dtype="u16", eos=EOS)
     assert info().fingerprint == alone.info.fingerprint
-    assert (bool(found := memindex.verify()), found.leftovers) == (True, 0)
+    assert memindex.verify()
