@@ -17,8 +17,12 @@ from bench.workloads import workload
 _LIMIT = 10
 _PHRASE = 8
 _CONTEXT = 4
-_SLOW_SHARE = 50
-"""`next_tokens` takes the peers milliseconds, so both sides get this much fewer phrases."""
+_MOST_FOLLOWED = 1000
+"""Past this many occurrences, infini-gram and fast-gram by default only sample what follows."""
+_PEER_SECONDS = 0.5
+
+Counted = list[tuple[Query, int]]
+"""Phrases, each with its number of occurrences."""
 
 
 def microseconds(work: Callable[[], list[Any]]) -> tuple[float, list[Any]]:
@@ -26,47 +30,47 @@ def microseconds(work: Callable[[], list[Any]]) -> tuple[float, list[Any]]:
     return elapsed / len(results) * 1e6, results
 
 
-def time_count(index: memindex.Index, peers: list[Peer], phrases: list[Query]) -> dict[str, float]:
-    ours, expected = microseconds(each(index.count, phrases))
+def peer_microseconds(call: Callable[..., Any], asked: list[Any]) -> tuple[float, list[Any]]:
+    """On as many of the argument tuples as it gets through in a short while."""
+    trial, _ = microseconds(lambda: list(starmap(call, asked[:20])))
+    some = asked[: max(20, int(_PEER_SECONDS * 1e6 / trial))]
+    return microseconds(lambda: list(starmap(call, some)))
+
+
+def time_count(index: memindex.Index, peers: list[Peer], counted: Counted) -> dict[str, float]:
+    ours, expected = microseconds(each(index.count, [phrase for phrase, _ in counted]))
     times = {"memindex": ours}
     for peer in peers:
-        times[peer.name], results = microseconds(each(peer.count, phrases))
-        check_agreement(f"count of {peer.name}", expected, list(map(peer.read_count, results)))
+        times[peer.name], results = peer_microseconds(peer.count, [row[:1] for row in counted])
+        theirs = list(map(peer.read_count, results))
+        check_agreement(f"count of {peer.name}", expected[: len(theirs)], theirs)
     return times
 
 
 def time_next_tokens(
-    index: memindex.Index, peers: list[Peer], phrases: list[Query]
+    index: memindex.Index, peers: list[Peer], counted: Counted
 ) -> dict[str, float]:
-    ours, results = microseconds(each(index.next_tokens, phrases))
+    ours, results = microseconds(each(index.next_tokens, [phrase for phrase, _ in counted]))
     expected = [dict(zip(ids.tolist(), counts.tolist(), strict=True)) for ids, counts in results]
     times = {"memindex": ours}
-    counted = list(zip(phrases, index.count_batch(phrases).tolist(), strict=True))
     for peer in peers:
-        times[peer.name], results = microseconds(partial(_ask_each, peer.next_tokens, counted))
+        times[peer.name], results = peer_microseconds(peer.next_tokens, counted)
         theirs = list(map(peer.read_next_tokens, results))
-        check_agreement(f"next tokens of {peer.name}", expected, theirs)
+        check_agreement(f"next tokens of {peer.name}", expected[: len(theirs)], theirs)
     return times
 
 
-def time_locate(index: memindex.Index, peers: list[Peer], phrases: list[Query]) -> dict[str, float]:
-    """On the phrases rare enough for every engine to list all their places."""
-    counted = zip(phrases, index.count_batch(phrases).tolist(), strict=True)
-    rare = [(phrase, count) for phrase, count in counted if count <= _LIMIT]
-    ours, results = microseconds(each(index.locate, [phrase for phrase, _ in rare]))
+def time_locate(index: memindex.Index, peers: list[Peer], counted: Counted) -> dict[str, float]:
+    ours, results = microseconds(each(index.locate, [phrase for phrase, _ in counted]))
     expected = [{place.document for place in places} for places in results]
     times = {"memindex": ours}
     for peer in peers:
-        times[peer.name], results = microseconds(partial(_ask_each, peer.locate, rare))
+        times[peer.name], results = peer_microseconds(peer.locate, counted)
         theirs = list(map(peer.read_documents, results))
         sampled = isinstance(peer, GramEngine)
-        wanted = [a & b if sampled and b else a for a, b in zip(expected, theirs, strict=True)]
+        wanted = [a & b if sampled and b else a for a, b in zip(expected, theirs, strict=False)]
         check_agreement(f"documents of {peer.name}", wanted, theirs)
     return times
-
-
-def _ask_each(call: Callable[[Query, int], Any], counted: list[tuple[Query, int]]) -> list[Any]:
-    return list(starmap(call, counted))
 
 
 def common_phrase(report: Report, index: memindex.Index) -> None:
@@ -92,19 +96,24 @@ def main() -> None:
     peers: list[Peer] = [fast, infini, Tokengrams(args.corpus)]
     memory.load(folder, fast.folder)
     phrases = workload("copied", args.corpus, size, args.seed, _PHRASE).tolist()
-    contexts = [phrase[:_CONTEXT] for phrase in phrases[: size // _SLOW_SHARE]]
+    contexts = [phrase[:_CONTEXT] for phrase in phrases]
 
     setup = (
         f"{data.describe(args.corpus)}; one shard, in the page cache. Phrases of the corpus, as "
         "lists; the mean time of a call, against the fastest of the three peers."
     )
     with Report(f"calls-{args.corpus}", f"Single calls: {args.corpus}", setup) as report:
-        for name, measure, queries in (
-            (f"`count`, {_PHRASE} tokens", time_count, phrases),
-            (f"`next_tokens`, {_CONTEXT} tokens", time_next_tokens, contexts),
-            (f"`locate`, {_PHRASE} tokens, up to {_LIMIT} places", time_locate, phrases),
+        for method, measure, queries, most in (
+            ("count", time_count, phrases, None),
+            ("next_tokens", time_next_tokens, contexts, _MOST_FOLLOWED),
+            ("locate", time_locate, phrases, _LIMIT),
         ):
-            times = measure(index, peers, queries)
+            name = f"`{method}`, {len(queries[0])} tokens"
+            counted = list(zip(queries, index.count_batch(queries).tolist(), strict=True))
+            if most:
+                name += f", up to {most:,} occurrences"
+                counted = [(phrase, count) for phrase, count in counted if count <= most]
+            times = measure(index, peers, counted)
             ours = times.pop("memindex")
             fastest, *others = sorted(times, key=times.__getitem__)
             report.figure(
