@@ -10,7 +10,7 @@ use pyo3::types::{PyList, PyString, PyTuple, PyType};
 
 use crate::batch::Batch;
 use crate::cancellation::{Cancellation, stoppable};
-use crate::errors::{ArgumentError, OrRaise};
+use crate::errors::OrRaise;
 use crate::ids::{Ints, from_ints, to_ints};
 
 type Tokens<'py> = Bound<'py, PyArray1<u32>>;
@@ -34,13 +34,6 @@ fn span_columns<'py>(py: Python<'py>, spans: &[Span]) -> SpanColumns<'py> {
         column(py, spans, |s| s.start),
         column(py, spans, |s| s.length),
     )
-}
-
-fn positive(min_length: usize) -> PyResult<usize> {
-    match min_length {
-        0 => Err(ArgumentError::new_err("min_length must be at least 1")),
-        _ => Ok(min_length),
-    }
 }
 
 #[pyclass(frozen, module = "memindex._core")]
@@ -70,7 +63,7 @@ impl Searcher {
         min_length: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
-        let (queries, min_length) = (batch.queries()?, positive(min_length)?);
+        let queries = batch.queries()?;
         let spans = stoppable(py, cancel, |stop| self.0.longest_match(queries, min_length, stop))?;
         Ok((column(py, &spans, |s| s.start), column(py, &spans, |s| s.length)))
     }
@@ -94,7 +87,7 @@ impl Searcher {
         min_length: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<SpanColumns<'py>> {
-        let (queries, min_length) = (batch.queries()?, positive(min_length)?);
+        let queries = batch.queries()?;
         Ok(span_columns(py, &stoppable(py, cancel, |stop| self.0.scan(queries, min_length, stop))?))
     }
 

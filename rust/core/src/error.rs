@@ -14,7 +14,9 @@ pub enum Error {
         path.display(), crate::FORMAT_VERSION
     )]
     NewerFormat { path: PathBuf, found: u64 },
-    #[error("not enough memory for {0} bytes: lower --memory or --shard-tokens, or send fewer queries")]
+    #[error(
+        "not enough memory for {0} bytes: lower --memory or --shard-tokens, or send fewer queries"
+    )]
     OutOfMemory(usize),
     #[error("{0}")]
     Argument(String),

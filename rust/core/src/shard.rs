@@ -12,14 +12,18 @@ use fences::Fences;
 use suffixes::Suffixes;
 use text::Text;
 
-use crate::Result;
+use crate::machine::pager::{PAGE, preload};
 use crate::storage::container::with_suffix;
+use crate::{Result, Stop};
 
 const TEXT: &str = ".text";
 const SUFFIXES: &str = ".suffixes";
 const FENCES: &str = ".fences";
 /// What follows a shard's stem in the names of its files.
 pub const SHARD_SUFFIXES: [&str; 3] = [TEXT, SUFFIXES, FENCES];
+
+const PAGES_A_PROBE: usize = 8;
+const FEWEST_PROBES_TO_PRELOAD: usize = 4096;
 
 pub(crate) struct Shard {
     pub text: Text,
@@ -33,5 +37,15 @@ impl Shard {
         let suffixes = Suffixes::open(&with_suffix(stem, SUFFIXES), &text)?;
         let fences = Fences::open(&with_suffix(stem, FENCES), &text)?;
         Ok(Self { text, suffixes, fences })
+    }
+
+    /// Read the shard from end to end, if this many probes would fetch most of it page by page.
+    pub fn prepare_for(&self, probes: usize, stop: Stop) -> Result<()> {
+        let files = [&self.fences.file, &self.suffixes.file, &self.text.file];
+        let pages = files.iter().map(|file| file.whole().len()).sum::<usize>() / PAGE;
+        if probes < FEWEST_PROBES_TO_PRELOAD.max(pages / PAGES_A_PROBE) {
+            return Ok(());
+        }
+        files.into_iter().try_for_each(|file| preload(&file.whole(), stop))
     }
 }

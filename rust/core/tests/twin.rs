@@ -36,7 +36,8 @@ fn passage(rng: &mut Rng, alphabet: &[u32], sources: &[Vec<u32>], len: usize) ->
         match (rng.u8(0..4), rng.choice(sources)) {
             (0, _) => tokens.extend(noise(rng, 4).iter().cycle().take(rng.usize(..300))),
             (1 | 2, Some(source)) => {
-                tokens.extend(source.iter().skip(rng.usize(..=source.len())).take(rng.usize(..150)));
+                tokens
+                    .extend(source.iter().skip(rng.usize(..=source.len())).take(rng.usize(..150)));
             }
             _ => tokens.extend(noise(rng, 30)),
         }
@@ -137,7 +138,8 @@ fn check_occurrences(searcher: &Searcher, documents: &[Vec<u32>], queries: &[Vec
     let batch = Queries::new(&tokens, &offsets).unwrap();
     let counts = searcher.count(batch, NEVER).unwrap();
     let following = searcher.next_tokens(batch, NEVER).unwrap();
-    let [distinct, two] = [usize::MAX, 2].map(|n| searcher.count_documents(batch, n, NEVER).unwrap());
+    let [distinct, two] =
+        [usize::MAX, 2].map(|n| searcher.count_documents(batch, n, NEVER).unwrap());
     let [located, three] = [usize::MAX, 3].map(|n| searcher.locate(batch, n, NEVER).unwrap());
     for (number, query) in queries.iter().enumerate() {
         let mut places = naive_places(documents, query);
@@ -173,7 +175,10 @@ fn every_query_agrees_with_brute_force() {
         for (number, document) in documents.iter().enumerate() {
             assert_eq!(searcher.document(number).unwrap().0, document.len());
             let start = rng.usize(..=document.len());
-            assert_eq!(searcher.document_tokens(number, start..usize::MAX).unwrap(), document[start..]);
+            assert_eq!(
+                searcher.document_tokens(number, start..usize::MAX).unwrap(),
+                document[start..]
+            );
         }
 
         alphabet.extend(rng.choice([3, FIRST_WIDE_ID + 2, MAX_ID + 1]).filter(|_| rng.bool()));
@@ -184,7 +189,11 @@ fn every_query_agrees_with_brute_force() {
             };
             (0..count).map(query).collect()
         };
-        check_matches(&searcher, &documents, &queries([1, 5, 24][seed as usize % 3], LONGEST_QUERY));
+        check_matches(
+            &searcher,
+            &documents,
+            &queries([1, 5, 24][seed as usize % 3], LONGEST_QUERY),
+        );
         check_occurrences(&searcher, &documents, &[queries(12, 10), queries(12, 70)].concat());
     }
 }

@@ -5,12 +5,14 @@
 //! warm search step. So the pager watches whether rounds reach the disk, and switches.
 
 use std::cell::Cell;
+use std::hint::black_box;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::memory::{prefetch, start_reading, storage_reads};
+use super::memory::{Mapped, prefetch, start_reading, storage_reads};
 use crate::{Error, Result, Stop};
 
+pub const PAGE: usize = 4096;
 /// Rounds without a disk read after which the index counts as warm.
 const PATIENCE: u8 = 8;
 /// No disk answers faster, so a quicker round needs no system call to know that it was warm.
@@ -81,4 +83,21 @@ impl<'a> Pager<'a> {
         self.round_start = now;
         if (self.stop)() { Err(Error::Cancelled) } else { Ok(()) }
     }
+}
+
+/// Bring a file into memory in large reads, unless a sample of its pages is there already.
+pub fn preload(file: &Mapped<u8>, stop: Stop) -> Result<()> {
+    let touch = |bytes: &[u8], step| black_box(bytes.iter().step_by(step).fold(0, |a, b| a ^ b));
+    let reads = storage_reads();
+    touch(file, file.len() / 32 + PAGE);
+    if storage_reads() != reads {
+        let _ahead = file.read_in_order();
+        for part in file.chunks(16 << 20) {
+            touch(part, PAGE);
+            if stop() {
+                return Err(Error::Cancelled);
+            }
+        }
+    }
+    Ok(())
 }

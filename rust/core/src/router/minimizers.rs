@@ -77,14 +77,17 @@ impl Minimizers {
     }
 }
 
-/// Any function of a k-mer would be correct. Six of its units are enough to spread the ranks.
+/// Any function of a k-mer would be correct. Its first, middle and last pairs of units are enough
+/// to spread the ranks. A k-mer that is mostly a run ranks last, as nearly every shard has it.
 #[inline(always)]
 fn rank([a, b, c, d, y, z]: [u16; 6]) -> u32 {
     let pair = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
     let sum = (pair(a, b).wrapping_mul(0x9E37_79B1))
         .wrapping_add(pair(c, d).wrapping_mul(0x85EB_CA77))
         .wrapping_add(pair(y, z).wrapping_mul(0xC2B2_AE3D));
-    (sum ^ (sum >> 15)).wrapping_mul(0x27D4_EB2F) >> PLACE_BITS
+    let doubled = u32::from(a == b) + u32::from(c == d) + u32::from(y == z);
+    let mixed = (sum ^ (sum >> 15)).wrapping_mul(0x27D4_EB2F);
+    (doubled.saturating_sub(1) << 30 | mixed >> 2) >> PLACE_BITS
 }
 
 /// Each window whose minimizer is not the one before's: its start above the minimizer's place.
@@ -95,7 +98,7 @@ fn changes<'a>(units: &[u16], scheme: Scheme, buffers: &'a mut [[u32; BLOCK]; 2]
     let (mut least, mut spare) = (first, second);
     let mut len = units.len() - scheme.k + 1;
     let from = |offset: usize| &units[offset..][..len];
-    let (a, b, c, d) = (from(0), from(1), from(2), from(3));
+    let (a, b, c, d) = (from(0), from(1), from(scheme.k / 2 - 1), from(scheme.k / 2));
     let (y, z) = (from(scheme.k - 2), from(scheme.k - 1));
     for (i, slot) in least[..len].iter_mut().enumerate() {
         *slot = rank([a[i], b[i], c[i], d[i], y[i], z[i]]) << PLACE_BITS | i as u32;
@@ -131,8 +134,9 @@ mod tests {
             let alphabet = [1, 2, 60_000][round % 3];
             let units: Vec<u16> = (0..rng.usize(0..3000)).map(|_| rng.u16(0..alphabet)).collect();
             let naive = units.windows(scheme.window).map(|window| {
-                let last = scheme.k - 1;
-                let by_rank = |m: &&[u16]| rank([m[0], m[1], m[2], m[3], m[last - 1], m[last]]);
+                let (half, last) = (scheme.k / 2, scheme.k - 1);
+                let by_rank =
+                    |m: &&[u16]| rank([0, 1, half - 1, half, last - 1, last].map(|i| m[i]));
                 xxh3_64(bytemuck::cast_slice(window.windows(scheme.k).min_by_key(by_rank).unwrap()))
             });
             let mut hashes = Vec::new();

@@ -20,7 +20,7 @@ use crate::storage::container::{Container, Kind};
 use crate::storage::packed::{self, MAX_WIDTH};
 
 pub(super) const KIND: Kind = *b"router  ";
-pub(super) const LAYOUT: u64 = 1;
+pub(super) const LAYOUT: u64 = 2;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape {

@@ -49,7 +49,8 @@ impl Task {
 /// What is known so far about a chunk of queries.
 pub struct Ends {
     pub spelled: Spelled,
-    /// For each start, the end of some match. It is the longest's if that reaches the threshold.
+    /// For each start, the end of some match. Where the longest match reaches the threshold, its
+    /// end is the greatest entry up to its start.
     ends: Vec<u32>,
     /// Empty when every token is one unit.
     tokens_before: Vec<u32>,
@@ -85,14 +86,29 @@ impl Ends {
     pub fn for_each_length(&self, query: usize, mut visit: impl FnMut(usize)) {
         let range = self.spelled.range(query);
         let starts = range.start as u32..range.end as u32;
-        let starts_and_ends = starts.zip(&self.ends[range]);
-        if self.tokens_before.is_empty() {
-            return starts_and_ends
-                .for_each(|(start, end)| visit(end.saturating_sub(start) as usize));
-        }
-        for (start, &end) in starts_and_ends {
+        let ends = self.ends[range].iter().scan(0, |reach, &end| {
+            *reach = end.max(*reach);
+            Some(*reach)
+        });
+        for (start, end) in starts.zip(ends) {
             if !is_trail(self.spelled.units[start as usize]) {
                 visit(self.token_number(end).saturating_sub(self.token_number(start)) as usize);
+            }
+        }
+    }
+
+    /// Visit the start and length, in tokens, of each known match that no earlier one contains.
+    pub fn for_each_maximal(&self, query: usize, mut visit: impl FnMut(usize, usize)) {
+        let Range { start: first, end: last } = self.spelled.range(query);
+        let (mut next, mut reach) = (first, 0);
+        while let Some(skipped) = self.ends[next..last].iter().position(|&end| end > reach) {
+            let start = next + skipped;
+            next = start + 1;
+            if !is_trail(self.spelled.units[start]) {
+                reach = self.ends[start];
+                let [first, start, end] =
+                    [first as u32, start as u32, reach].map(|at| self.token_number(at) as usize);
+                visit(start - first, end.saturating_sub(start));
             }
         }
     }
@@ -169,7 +185,9 @@ impl Ends {
     fn drop_settled(&mut self, task: &mut Task, units: &[u16]) {
         let threshold = self.thresholds[task.query as usize];
         task.high = task.high.min((task.ceiling + 1).saturating_sub(threshold));
-        if task.floor >= task.ceiling && task.low < task.high {
+        if task.low >= task.high || self.ends[task.low as usize] >= task.ceiling {
+            task.high = task.low;
+        } else if task.floor >= task.ceiling {
             self.record(task.query, task.low..task.high, task.ceiling);
             task.high = task.low;
         }

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::ends::{Ends, Task};
 use super::{Queries, Searcher, Stop, routing};
-use crate::Result;
 use crate::machine::parallel;
 use crate::router::table::Router;
+use crate::{Error, Result};
 
 /// Tokens that a thread takes at a time: few enough for their state to stay in its cache.
 const LARGEST_CHUNK: usize = 1 << 16;
@@ -26,13 +26,8 @@ pub struct Span {
 /// Order pooled spans, and drop each that another of its query contains.
 pub fn maximal_spans(spans: &mut Vec<Span>) {
     spans.sort_by_key(|span| (span.query, span.start, Reverse(span.length)));
-    spans.dedup_by(|next, kept| kept.contains(next));
-}
-
-impl Span {
-    fn contains(&self, later: &Span) -> bool {
-        self.query == later.query && later.start + later.length <= self.start + self.length
-    }
+    let end = |span: &Span| span.start + span.length;
+    spans.dedup_by(|next, kept| next.query == kept.query && end(next) <= end(kept));
 }
 
 impl Searcher {
@@ -61,60 +56,44 @@ impl Searcher {
         min_length: usize,
         stop: Stop,
     ) -> Result<Vec<Span>> {
-        self.spans(queries, min_length, true, stop, |ends, query, mut span, spans| {
-            let longest = ends.longest[query] as usize;
-            if longest >= min_length {
-                let mut start = 0;
-                span = Span { start: usize::MAX, length: longest, ..span };
-                ends.for_each_length(query, |length| {
-                    span.start = span.start.min(if length == longest { start } else { usize::MAX });
-                    start += 1;
-                });
-            }
-            spans.push(span);
-        })
+        let mut longest: Vec<_> =
+            (0..queries.len()).map(|query| Span { query, start: 0, length: 0 }).collect();
+        for span in self.spans(queries, min_length, true, stop)?.into_iter().rev() {
+            longest[span.query] = span;
+        }
+        Ok(longest)
     }
 
     /// The matches of `min_length` or more that no longer match contains, by query and start.
     pub fn scan(&self, queries: Queries<'_>, min_length: usize, stop: Stop) -> Result<Vec<Span>> {
-        self.spans(queries, min_length, false, stop, |ends, query, mut span, spans| {
-            if ends.longest[query] as usize >= min_length {
-                ends.for_each_length(query, |length| {
-                    span.length = length;
-                    if length >= min_length && !spans.last().is_some_and(|s| s.contains(&span)) {
-                        spans.push(span);
-                    }
-                    span.start += 1;
-                });
-            }
-        })
+        self.spans(queries, min_length, false, stop)
     }
 
-    /// Search, then let `pick` add each query's spans, given an empty one at its start.
     fn spans(
         &self,
         queries: Queries<'_>,
         min_length: usize,
         only_longest: bool,
         stop: Stop,
-        pick: impl Fn(&Ends, usize, Span, &mut Vec<Span>) + Sync,
     ) -> Result<Vec<Span>> {
-        assert!(min_length > 0, "a match has at least one token");
+        if min_length == 0 {
+            return Err(Error::Argument("min_length must be at least 1".into()));
+        }
         let chunks = self.chunks(queries, min_length)?.into_iter().map(|chunk| (chunk, ()));
-        let parts =
-            self.search(chunks.collect(), min_length, only_longest, stop, |ends, chunk, ()| {
-                let mut spans = Vec::new();
-                for query in 0..chunk.len() {
-                    pick(
-                        ends,
-                        query,
-                        Span { query: chunk.first + query, ..Span::default() },
-                        &mut spans,
-                    );
+        let collect = |ends: &Ends, chunk: Queries<'_>, ()| {
+            let mut spans = Vec::new();
+            for (query, &longest) in ends.longest.iter().enumerate() {
+                let least = if only_longest { longest as usize } else { min_length };
+                if longest as usize >= min_length {
+                    ends.for_each_maximal(query, |start, length| {
+                        let span = Span { query: chunk.first + query, start, length };
+                        spans.extend((length >= least).then_some(span));
+                    });
                 }
-                spans
-            })?;
-        Ok(parts.concat())
+            }
+            spans
+        };
+        Ok(self.search(chunks.collect(), min_length, only_longest, stop, collect)?.concat())
     }
 
     fn chunks<'a>(&self, queries: Queries<'a>, min_length: usize) -> Result<Vec<Queries<'a>>> {
@@ -143,6 +122,7 @@ impl Searcher {
         let shortcuts = self.routers.iter().filter(|router| {
             only_longest && self.shards.len() > 1 && router.scheme.window > min_length
         });
+        let tokens_a_probe = min_length.max(if only_longest { 10 } else { 2 });
         let begin = |chunk| -> Result<(Ends, Vec<usize>)> {
             let mut ends = Ends::new(chunk, threshold, only_longest);
             let mut open: Vec<usize> = (0..chunk.len()).collect();
@@ -156,6 +136,10 @@ impl Searcher {
             Ok((ends, open))
         };
         if last_router.is_some() || chunks.len() == 1 || self.shards.len() == 1 {
+            if let (None, [shard]) = (last_router, self.shards.as_slice()) {
+                let tokens: usize = chunks.iter().map(|(chunk, _)| chunk.tokens()).sum();
+                shard.prepare_for(tokens / tokens_a_probe, stop)?;
+            }
             return parallel::map(self.threads, chunks.into_iter(), |(chunk, extra)| {
                 let (mut ends, open) = begin(chunk)?;
                 match last_router {
@@ -171,7 +155,12 @@ impl Searcher {
             chunks.iter().map(|(chunk, _)| *chunk).collect::<Vec<_>>().into_iter(),
             begin,
         )?;
+        let open_units = |(ends, open): &(Ends, Vec<usize>)| -> usize {
+            open.iter().map(|&query| ends.spelled.range(query).len()).sum()
+        };
+        let probes = states.iter().map(open_units).sum::<usize>() / tokens_a_probe;
         for shard in 0..self.shards.len() {
+            self.shards[shard].prepare_for(probes, stop)?;
             parallel::map(self.threads, states.iter_mut(), |(ends, open)| {
                 self.settle_in(ends, open, shard..shard + 1, stop)
             })?;

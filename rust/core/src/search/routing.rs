@@ -1,5 +1,6 @@
 //! Asks a router which shards could match, and where in each query.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::ends::Task;
@@ -55,7 +56,12 @@ pub fn tasks(
             flush(&mut hashes, &mut places)?;
         }
     }
-    flush(&mut hashes, &mut places).map(|()| tasks)
+    flush(&mut hashes, &mut places)?;
+    if shards > 1 {
+        // What the widest tasks find often settles the rest with no probe.
+        tasks.sort_unstable_by_key(|task| Reverse((task.high - task.low).min(255)));
+    }
+    Ok(tasks)
 }
 
 /// The shards that may hold all of `units`, which are a window or longer, ascending.

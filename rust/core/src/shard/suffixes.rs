@@ -11,7 +11,9 @@ use super::text::Text;
 use super::{FENCES, SUFFIXES, fences};
 use crate::machine::memory::huge_buffer;
 use crate::storage::columns::Ints;
-use crate::storage::container::{Container, ContainerWriter, Kind, Written, remove_if_present, with_suffix};
+use crate::storage::container::{
+    Container, ContainerWriter, Kind, Written, remove_if_present, with_suffix,
+};
 use crate::units::{count_tokens, starts_token};
 use crate::{Error, Result};
 

@@ -104,6 +104,10 @@ impl Container {
             .ok_or_else(|| self.damaged(format!("section {number} does not fit the file")))
     }
 
+    pub fn whole(&self) -> Mapped<u8> {
+        Mapped::new(&self.map, 0..self.map.len()).expect("a mapping holds itself")
+    }
+
     pub fn no_items<T: Pod>(&self) -> Mapped<T> {
         Mapped::new(&self.map, 0..0).expect("a mapping starts on a page")
     }
