@@ -8,7 +8,7 @@ from memindex.guard import Guard
 
 pytestmark = pytest.mark.models
 
-PROMPTS = ["Jerry Cuomo wrote it. Jerry Cuomo signed it. The author is", "One, two, three,"]
+PROMPTS = ["His only author is Jerry Cuomo. Yes, his only author is", "One, two, three,"]
 DECODINGS = {
     "greedy": {},
     "sampling": {"do_sample": True, "temperature": 0.3, "num_return_sequences": 2},
