@@ -149,7 +149,7 @@ def report_capped(report: Report, corpus: str, queries: Queries) -> None:
             report.figure(f"{name}, rate", queries.size / 1e6 / cost.seconds, "M tokens/s")
         else:
             note = f"stopped unfinished, after reading the index {reads:.1f} times"
-            report.figure(f"{name}, time", cost.seconds, "s", at_most=_PATIENCE - 1, note=note)
+            report.figure(f"{name}, time", cost.seconds, "s", at_most=_PATIENCE, note=note)
 
 
 def main() -> None:

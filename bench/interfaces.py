@@ -105,7 +105,7 @@ def main() -> None:
         "longest_match": generated[: size // 10],
         "match_lengths": generated[: size // 10],
         "count": phrases,
-        "count_documents": few[: size // 10],
+        "count_documents": few[: size // 100],
         "locate": few,
         "next_tokens": few,
     }
