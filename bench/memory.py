@@ -3,10 +3,12 @@
 Only the benchmark's own files are evicted, and only its own child processes are capped.
 """
 
+import ctypes
 import os
 import re
 import resource
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -15,9 +17,14 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
 
 PAGE = 4096
+
+_EVICTIONS = 5
+"""Read-ahead that was under way lands after an eviction, so it may take more than one."""
 
 
 def load(*folders: Path) -> None:
@@ -30,11 +37,28 @@ def load(*folders: Path) -> None:
 
 
 def evict(folder: Path) -> None:
-    """Drop the files from the page cache. Pages that some process has mapped stay."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file:
-            os.fsync(file.fileno())
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    """Drop the files from the page cache, or fail: pages that some process has mapped stay."""
+    paths = list(filter(Path.is_file, folder.rglob("*")))
+    for _ in range(_EVICTIONS):
+        for path in paths:
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if not (kept := sum(map(_cached_pages, paths))):
+            return
+        time.sleep(0.2)
+    raise RuntimeError(f"{kept} pages of {folder} stay cached: on tmpfs, or open elsewhere?")
+
+
+def _cached_pages(path: Path) -> int:
+    if not (size := path.stat().st_size):
+        return 0
+    mapped = np.memmap(path, np.uint8, "r")
+    flags = np.zeros(-(-size // resource.getpagesize()), np.uint8)
+    library = ctypes.CDLL(None, use_errno=True)
+    if library.mincore(mapped.ctypes, ctypes.c_size_t(size), flags.ctypes):
+        raise OSError(ctypes.get_errno(), f"mincore failed on {path}")
+    return int(np.count_nonzero(flags & 1))
 
 
 def pages_read() -> int:

@@ -51,7 +51,7 @@ def section_text(section: Section, usual_hardware: str) -> str:
 
 
 def against_peers(sections: list[Section]) -> list[tuple[Section, Figure, float]]:
-    """Each piece of work that a peer also does, with the ratio to the best of them."""
+    """Each piece of work that another index also does, with the ratio to the best of them."""
     best: dict[tuple[str, str], tuple[Section, Figure, float]] = {}
     for section in sections:
         for figure in section.figures:
@@ -94,7 +94,7 @@ def chart(compared: list[tuple[Section, Figure, float]]) -> str:
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_LABEL + _PLOT + 70} {y + 20}" '
             'font-family="sans-serif" font-size="13" fill="#1f2328">',
             '<rect width="100%" height="100%" fill="#fff"/>',
-            '<text x="12" y="26" font-size="16">Times better than the best peer</text>',
+            '<text x="12" y="26" font-size="16">Times better than the best other index</text>',
             *grid,
             *marks,
             "</svg>\n",
@@ -102,16 +102,22 @@ def chart(compared: list[tuple[Section, Figure, float]]) -> str:
     )
 
 
+def _is_another_tool(against: str | None) -> bool:
+    """One of the three indexes, or a library named with its version: not another setting."""
+    return against in VERSIONS or bool(re.match(r"\S+ \d+\.\d", against or ""))
+
+
 def results_text(sections: list[Section]) -> str:
     hardware = sections[0].hardware
     behind = [
         f"- {figure.against} on {figure.name} ({section.title})"
-        for section, figure, ratio in against_peers(sections)
-        if ratio < 1
+        for section in sections
+        for figure in section.figures
+        if _is_another_tool(figure.against) and figure.ratio is not None and figure.ratio < 1
     ]
     parts = [
         f"Measured on {hardware}.",
-        f"![How many times better memindex is than the best peer at each piece of work]({CHART})",
+        f"![How many times better memindex is than the best other index at each job]({CHART})",
         "\n".join(["A peer is ahead in these rows:\n", *behind])
         if behind
         else "No peer is ahead in any row below.",
