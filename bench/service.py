@@ -15,17 +15,17 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import grpc
-import memindex
 import numpy as np
 import uvloop
-from memindex.service import index_pb2 as pb
-from memindex.service import verify
-from memindex.service.wire import SERVICE, write_integers
 
+import memindex
 from bench import data
 from bench.report import Report, options
 from bench.timing import MEMINDEX, timed
 from bench.workloads import WORKLOADS, workload
+from memindex.service import index_pb2 as pb
+from memindex.service import verify
+from memindex.service.wire import SERVICE, write_integers
 
 SPAWN = multiprocessing.get_context("spawn")
 CLIENTS = 64
@@ -209,8 +209,8 @@ def main() -> None:
     folder = data.index_folder(args.corpus, shards=1)
     setup = (
         f"The {args.corpus} corpus in one shard, {count:,} queries of 512 tokens, one thread a "
-        "search, with clients and server on the same cores. The empty handler is on the faster of "
-        "grpcio's two servers."
+        "search, with clients and server on the same cores. The server may search several messages "
+        "at once. The empty handler is on the faster of grpcio's two servers."
     )
     with (
         Report("service", "The gRPC service", setup) as report,

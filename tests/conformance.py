@@ -9,10 +9,11 @@ import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import memindex
 import numpy as np
 import pytest
 from naive import NaiveIndex
+
+import memindex
 
 _ALPHABETS = {
     "binary": [0, 1],

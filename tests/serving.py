@@ -14,12 +14,13 @@ from urllib.request import ProxyHandler, build_opener
 
 import grpc
 import uvloop
+from prometheus_client.parser import text_string_to_metric_families
+
 from memindex.service import index_pb2 as pb
 from memindex.service.addresses import Address
 from memindex.service.server.running import Settings, serve
 from memindex.service.server.snapshots import Snapshot
 from memindex.service.wire import SERVICE
-from prometheus_client.parser import text_string_to_metric_families
 
 
 class _Observed:

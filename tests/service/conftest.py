@@ -1,11 +1,12 @@
 import threading
 
-import memindex
 import pytest
 from conformance import Corpus
+from serving import Server, Stub
+
+import memindex
 from memindex.errors import CancelledError
 from memindex.index.local import LocalBackend
-from serving import Server, Stub
 
 
 @pytest.fixture(autouse=True)

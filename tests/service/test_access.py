@@ -4,20 +4,21 @@ import pickle
 import socket
 
 import grpc
-import memindex
 import pytest
 import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+from serving import Server, Stub
+
+import memindex
 from memindex.errors import ArgumentError
 from memindex.service import AuthenticationError, UnavailableError, verify
 from memindex.service import index_pb2 as pb
 from memindex.service.addresses import Address
 from memindex.service.credentials import find_token
 from memindex.service.server.access import Access, Tls
-from serving import Server, Stub
 
 TOKEN = "0123456789abcdef-token"
 

@@ -4,13 +4,16 @@ import asyncio
 import multiprocessing
 import pickle
 import socket
+import subprocess
+import sys
 import threading
 
-import memindex
 import pytest
+from serving import Server, ThreadServer, wait_until
+
+import memindex
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.service import AsyncIndex, IndexChangedError, UnavailableError, open_async
-from serving import Server, ThreadServer, wait_until
 
 
 def test_info_is_the_local_info(remote, local):
@@ -83,6 +86,18 @@ def test_forked_workers_fail_at_once_with_advice(remote, local):
     with forking.Pool(1) as pool, pytest.raises(memindex.Error, match="spawn"):
         pool.apply_async(remote.count, ("ab",)).get(30)
     assert remote.count("ab") == local.count("ab")
+
+
+def test_workers_forked_before_the_first_connection_work(server):
+    script = """
+import multiprocessing, sys, memindex, memindex.service
+def ask(text):
+    return memindex.longest_match(text, index=sys.argv[1]).length
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(ask, ["ab", "abab"]))
+"""
+    said = subprocess.check_output([sys.executable, "-c", script, server.url], timeout=60)
+    assert said == b"[2, 4]\n"
 
 
 def test_asyncio_has_every_query(server, local, corpus):

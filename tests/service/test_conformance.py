@@ -3,13 +3,14 @@
 from contextlib import ExitStack
 from types import SimpleNamespace
 
-import memindex
 import pytest
 from conformance import CHECKS, CORPORA, Corpus
+from serving import Server, ThreadServer
+
+import memindex
 from memindex.index.local import LocalBackend
 from memindex.service.cluster.front import Front
 from memindex.service.limits import Limits
-from serving import Server, ThreadServer
 
 
 @pytest.fixture(scope="module", params=CORPORA)

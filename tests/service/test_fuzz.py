@@ -6,8 +6,9 @@ from collections import Counter
 import grpc
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
-from memindex.service import index_pb2 as pb
 from serving import wait_until
+
+from memindex.service import index_pb2 as pb
 
 METHODS = [method.name for method in pb.DESCRIPTOR.services_by_name["IndexService"].methods]
 EDGES = [0, 1, 2, 3, 4, 50, 97, 255, 65536, 2**31 - 1, 2**32 - 1, 2**63, 2**64 - 1]

@@ -7,14 +7,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-import memindex
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from serving import Server, Stub, ThreadServer, wait_until
+
+import memindex
 from memindex.errors import ArgumentError
 from memindex.service import IndexChangedError, verify
 from memindex.service import index_pb2 as pb
 from memindex.service.server.snapshots import open_local
-from serving import Server, Stub, ThreadServer, wait_until
 
 
 @pytest.fixture

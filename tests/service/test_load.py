@@ -5,16 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import grpc
-import memindex
 import numpy as np
 import pytest
+from serving import Server, Stub, ThreadServer, wait_until
+
+import memindex
 from memindex.errors import ArgumentError, CancelledError
 from memindex.index.local import LocalBackend
 from memindex.service import OverloadedError
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
 from memindex.service.wire import SERVICE
-from serving import Server, Stub, ThreadServer, wait_until
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,9 @@ import signal
 import sys
 from pathlib import Path
 
-import memindex
 from ray_cluster import Node, ray_cluster, signal_command
+
+import memindex
 
 TESTS = Path(__file__).parents[1]
 

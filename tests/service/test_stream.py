@@ -4,14 +4,15 @@ import itertools
 import queue
 import time
 
-import memindex
 import pytest
+from serving import Server, Stub, ThreadServer, wait_until
+
+import memindex
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.local import LocalBackend
 from memindex.service import UnavailableError, verify
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
-from serving import Server, Stub, ThreadServer, wait_until
 
 
 @pytest.mark.parametrize(("min_length", "sources"), [(50, 1), (8, 0), (20, 10**6)])

@@ -49,7 +49,7 @@ class Admission:
             async with asyncio.timeout(None) as arrival:
                 timer = asyncio.get_running_loop().call_later(_UPLOAD_SECONDS, self._slow, arrival)
                 try:
-                    data: bytes = await context.read()
+                    data = await context.read()
                 finally:
                     timer.cancel()
                     self._uploads.discard(arrival)
@@ -58,7 +58,7 @@ class Admission:
         if data is grpc.aio.EOF:
             raise ArgumentError("the call has no request message")
         self.check_room(len(data))
-        return data
+        return bytes(data)
 
     def _slow(self, arrival: asyncio.Timeout) -> None:
         if len(self._uploads) < _MOST_UPLOADS:

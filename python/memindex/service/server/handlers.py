@@ -90,6 +90,7 @@ class Handlers:
         admission = self.admission
         data = await admission.receive(context)
         pending, size = self._scheduler.submit(operation, data), len(data)
+        del data  # or a cancelled call's traceback would keep it until the next collection
         admission.bytes += size
         try:
             answer = await pending
