@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex._core import Batch
-from memindex.arrays import Ints
+from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.results import Info, Occurrence
 from memindex.service import index_pb2 as pb
@@ -39,9 +38,9 @@ def read_integers(packed: pb.PackedIntegers) -> Integers:
     return np.frombuffer(data, _DTYPES[width])
 
 
-def write_queries(packed: pb.PackedQueries, batch: Batch, queries: range) -> None:
-    offsets = batch.offsets[queries.start : queries.stop + 1]
-    write_integers(packed.tokens, batch.tokens[offsets[0] : offsets[-1]])
+def write_queries(packed: pb.PackedQueries, tokens: Tokens, offsets: Ints) -> None:
+    """The queries that lie between these offsets."""
+    write_integers(packed.tokens, tokens[offsets[0] : offsets[-1]])
     write_integers(packed.lengths, np.diff(offsets))
 
 

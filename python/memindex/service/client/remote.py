@@ -23,7 +23,7 @@ log = logging.getLogger("memindex.service")
 
 T = TypeVar("T")
 
-_PART_TOKENS = 1 << 19
+_PART_TOKENS = 1 << 20
 """Enough to dwarf the cost of a call, and few enough to stay in the cache between copies."""
 _PART_QUERIES = 1 << 14
 _PAGE_TOKENS = 1 << 22
@@ -205,19 +205,22 @@ class RemoteBackend:
     ) -> list[tuple[range, Any]]:
         """Consecutive ranges of the queries, each with its response."""
         kind = getattr(pb, f"{method}Request")
+        tokens, offsets = batch.tokens, batch.offsets
 
         def ask(served: Served) -> list[tuple[range, Any]]:
             served.limits.check_lengths(batch, served.info.max_query_tokens)
 
             def request(queries: range) -> Any:
                 message = kind(expect=served.expect, **settings)
-                wire.write_queries(message.packed, batch, queries)
+                wire.write_queries(
+                    message.packed, tokens, offsets[queries.start : queries.stop + 1]
+                )
                 return message
 
             answered: list[tuple[range, Any]] = []
             first, most = 0, min(_PART_QUERIES, served.limits.queries)
             while True:
-                parts = list(_split(batch, first, most, served.limits))
+                parts = list(_split(offsets, first, most, served.limits))
                 responses = (
                     self.connection.pipeline(method, map(request, parts), cancel)
                     if len(parts) > 1
@@ -235,14 +238,14 @@ class RemoteBackend:
         return self._on_one_index(ask)
 
 
-def _split(batch: Batch, first: int, most_queries: int, limits: Limits) -> Iterator[range]:
+def _split(offsets: Ints, first: int, most_queries: int, limits: Limits) -> Iterator[range]:
     """Ranges of whole queries from `first` on, at least one, each fit for a message."""
     most_tokens = min(_PART_TOKENS, limits.message_bytes // 8)
-    if batch.size <= most_tokens and len(batch) <= most_queries:
-        yield range(first, len(batch))
+    queries = len(offsets) - 1
+    if offsets[-1] <= most_tokens and queries <= most_queries:
+        yield range(first, queries)
         return
-    offsets = batch.offsets
-    while first < len(batch):
+    while first < queries:
         fitting = int(np.searchsorted(offsets, offsets[first] + most_tokens, "right")) - 1
         stop = min(max(fitting, first + 1), first + most_queries)
         yield range(first, stop)

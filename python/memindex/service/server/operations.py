@@ -100,9 +100,9 @@ def _locate(search: Search, limit: int) -> list[pb.LocateResponse]:
 
 def _next_tokens(search: Search) -> list[pb.NextTokensResponse]:
     batch = search.read_queries()
-    results, rows = [], 0
+    results, rows, starts = [], 0, batch.offsets
     for first in range(0, len(batch), _NEXT_TOKENS_STEP):
-        bounds = batch.offsets[first : first + _NEXT_TOKENS_STEP + 1]
+        bounds = starts[first : first + _NEXT_TOKENS_STEP + 1]
         step = Batch.from_arrays(batch.tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
         ids, counts, offsets = search.backend.next_tokens(step, search.cancel)
         search.limits.check_rows(rows := rows + len(ids), "next tokens", "send fewer queries")
