@@ -98,8 +98,8 @@ def measure(corpus: str, quick: bool, seed: int) -> None:
     texts = sample(corpus, 1_000_000 if quick else 20_000_000, seed)
     setup = (
         f"{megabytes(texts):.0f} MB of the {corpus} corpus, on {os.cpu_count()} cores unless "
-        "said otherwise, with the ids checked to equal those of tokenizers. The build reads that corpus's "
-        "`.jsonl.zst` files; its peer only tokenizes the sample, already in memory."
+        "said otherwise, with the ids checked to equal those of tokenizers. The build reads "
+        "that corpus's `.jsonl.zst` files; its peer only tokenizes the sample, already in memory."
     )
     install_libraries()
     with Report("text", "Tokenizing", setup=setup) as report:
