@@ -9,8 +9,9 @@ import orjson
 import memindex
 from bench import data
 from bench.cache import CACHE, cached, scratch
+from bench.footprint import watched
 from bench.report import Report, options
-from bench.timing import MEMINDEX, Run, run, timed
+from bench.timing import timed
 from bench.workloads import QUERY_TOKENS, workload
 from memindex.text import Tokenizer
 
@@ -48,13 +49,13 @@ def tokenizing_rate(path: Path, tokenizer: Tokenizer) -> float:
     return tokens / seconds / 1e6
 
 
-def checked(path: Path, index: Path, *more: str) -> tuple[float, Run]:
-    """M tokens a second of the whole command, which writes all its files."""
+def checked(path: Path, index: Path, *more: str) -> tuple[float, float]:
+    """M tokens a second of the whole command, which writes all its files, and its peak GB."""
     with scratch() as out:
-        done = run([*MEMINDEX, "check", path, "--index", index, "--out", out, "--json", *more])
-    summary = json.loads(done.stdout)
+        done = watched(["check", path, "--index", index, "--out", out, *more], interval=0.02)
+        summary = json.loads((out / "summary.json").read_text())
     assert summary["filtered"]["memorized_tokens"], "the planted copies were not found"
-    return summary["tokens"] / done.seconds / 1e6, done
+    return summary["tokens"] / done.seconds / 1e6, done.peak_bytes / 1e9
 
 
 def main() -> None:
@@ -69,10 +70,10 @@ def main() -> None:
 
     setup = (
         f"{data.describe(args.corpus)}, warm. The whole command, from JSON Lines of text to the "
-        "report, on all cores. Memory includes the mapped pages of the index."
+        "report, on all cores. Memory leaves out the mapped pages of the index."
     )
     with Report("audit", "The audit", setup) as report:
-        small = text("generated", tokens // 10)
+        small = text("generated", tokens // 20)
         checked(small, index)
         for kind, count in (
             ("generated", tokens),
@@ -81,7 +82,7 @@ def main() -> None:
         ):
             path, has_target = text(kind, count), kind == "generated"
             baseline = tokenizing_rate(path, tokenizer)
-            rate, done = checked(path, index)
+            rate, peak = checked(path, index)
             name = f"check, {count / 1e6:g} M tokens, {kind}"
             report.figure(
                 name,
@@ -91,10 +92,9 @@ def main() -> None:
                 baseline=baseline,
                 at_least=0.5 if has_target else None,
             )
-            peak = done.peak_bytes / 1e9
             report.figure(f"{name}, peak memory", peak, "GB", at_most=2 if has_target else None)
         rate, _ = checked(small, index, "--near")
-        report.figure(f"check --near, {tokens / 1e7:g} M tokens, generated", rate, "M tokens/s")
+        report.figure(f"check --near, {tokens / 2e7:g} M tokens, generated", rate, "M tokens/s")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ MOST_GROUPS = 1000
 VERDICTS = ("memorized", "near_copy", "noise", "short_found", "short_clean", "empty", "clean")
 """A generation gets the first that applies."""
 
-_BATCH_SIZE = 1 << 22
+_BATCH_SIZE = 1 << 21
 """In characters or ids. A search that keeps more, as for near copies, takes a part of this."""
 _BATCH_GENERATIONS = 1 << 14
 _AHEAD = 2
@@ -95,7 +95,7 @@ class Auditor:
         many_spans = settings.near or settings.min_length < 25
         pending: deque[Future[Searched]] = deque()
         with ThreadPoolExecutor(_AHEAD, "audit") as pool:
-            for batch in _batches(generations, _BATCH_SIZE // (8 if many_spans else 1)):
+            for batch in _batches(generations, _BATCH_SIZE // (4 if many_spans else 1)):
                 pending.append(
                     pool.submit(search, self.index, batch, settings.min_length, self._threads)
                 )

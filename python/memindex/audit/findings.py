@@ -8,6 +8,7 @@ from memindex.audit.generation import Generation
 from memindex.audit.near import NearCopy
 from memindex.audit.scoring import MEMORIZED, LabelledSpan
 from memindex.audit.tracing import Trace
+from memindex.index.results import Occurrence
 
 _SHOWN = 10
 
@@ -20,10 +21,14 @@ class Finding(NamedTuple):
     trace: Trace
     flags: list[str]
 
+    @property
+    def place(self) -> Occurrence:
+        return self.trace.places[0]
+
     def row(self) -> dict[str, Any]:
         """Its line of spans.jsonl."""
         span, trace = self.span, self.trace
-        return _place(self) | {
+        return _in_generation(self) | {
             "label": span.label,
             "echo_tokens": span.echo_tokens,
             "repeats": span.repeats,
@@ -46,10 +51,14 @@ class NearFinding(NamedTuple):
     copy: NearCopy
     flags: list[str]
 
+    @property
+    def place(self) -> Occurrence:
+        return self.copy.place
+
     def row(self) -> dict[str, Any]:
         """Its line of near.jsonl."""
         copy = self.copy
-        return _place(self) | {
+        return _in_generation(self) | {
             "matched_tokens": copy.matched_tokens,
             "edit_similarity": copy.similarity,
             "nv_words": copy.nv_words,
@@ -60,7 +69,7 @@ class NearFinding(NamedTuple):
         }
 
 
-def _place(finding: Finding | NearFinding) -> dict[str, Any]:
+def _in_generation(finding: Finding | NearFinding) -> dict[str, Any]:
     span = finding.span
     return {
         "item": finding.item,
@@ -116,6 +125,14 @@ def _best(findings: Iterable[_Found], rank: Callable[[_Found], Any]) -> list[_Fo
 
 
 def _shows_the_same(first: _Found, second: _Found) -> bool:
-    a, b = first.span, second.span
-    shared = min(a.start + a.length, b.start + b.length) - max(a.start, b.start)
-    return a.hash == b.hash or (first.item == second.item and 2 * shared > a.length)
+    """Whether most of the first lies in the second, in their generation or in their source."""
+    a, b, here, there = first.span, second.span, first.place, second.place
+
+    def mostly_inside(start: int, other: int) -> bool:
+        return 2 * (min(start + a.length, other + b.length) - max(start, other)) > a.length
+
+    return (
+        a.hash == b.hash
+        or (first.item == second.item and mostly_inside(a.start, b.start))
+        or (here.document == there.document and mostly_inside(here.offset, there.offset))
+    )

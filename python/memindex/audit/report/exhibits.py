@@ -72,9 +72,9 @@ class Gallery:
             chips.append(chip(span.label.replace("_", " "), "noise"))
         elif span.echo_tokens:
             chips.append(chip(f"{counted(span.echo_tokens, 'token')} from the prompt", "noise"))
-        style, place = "copy" if span.label == MEMORIZED else "noise", trace.places[0]
-        sides = self._generated(finding), self._source(place, span.length)
-        return self._card(finding, place, chips, [self._shown(side, style) for side in sides])
+        style = "copy" if span.label == MEMORIZED else "noise"
+        sides = self._generated(finding), self._source(finding.place, span.length)
+        return self._card(finding, chips, [self._shown(side, style) for side in sides])
 
     def _near(self, finding: NearFinding) -> str:
         copy = finding.copy
@@ -84,18 +84,16 @@ class Gallery:
         sides = self._generated(finding), self._source(copy.place, copy.source_length)
         edits = differences(sides[0].copy, sides[1].copy)
         panes = [self._shown(side, "near", own) for side, own in zip(sides, edits, strict=True)]
-        return self._card(finding, copy.place, chips, panes)
+        return self._card(finding, chips, panes)
 
-    def _card(
-        self, finding: Finding | NearFinding, place: Occurrence, chips: list[str], panes: list[str]
-    ) -> str:
+    def _card(self, finding: Finding | NearFinding, chips: list[str], panes: list[str]) -> str:
         generation, masked = finding.generation, self._masked
         chips += [chip(flag, "flag") for flag in finding.flags]
         known = [generation.group, generation.id]
         if generation.id is None and generation.file:
             known.append(f"{generation.file}, row {generation.row}")
         who = " · ".join(name(part, masked, 60) for part in known if part is not None)
-        titles = f"<b>Generated</b> {who}", f"<b>Source</b> {origin(place, masked)}"
+        titles = f"<b>Generated</b> {who}", f"<b>Source</b> {origin(finding.place, masked)}"
         sides = "".join(
             f'<div><h4>{title}</h4><pre dir="auto">{pane}</pre></div>'
             for title, pane in zip(titles, panes, strict=True)

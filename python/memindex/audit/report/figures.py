@@ -100,9 +100,10 @@ def _novelty(summary: Summary) -> str:
         curves = [(_name(summary, g["name"]), colour, g["novelty"]) for g, colour in pairs]
     if summary["control"]:
         curves.append(("control", "noise", summary["control"]["novelty"]))
+    extent = "all" if whole["sample_tokens"] == summary["tokens"] else "a random sample of"
     return line_chart(
         "Novel n-grams",
-        f"The share not in the corpus, in a random sample of {whole['sample_tokens']:,} tokens "
+        f"The share not in the corpus, in {extent} {whole['sample_tokens']:,} tokens "
         f"from {counted(whole['sample_generations'], 'generation')}.",
         "n, in tokens",
         [Series(label, colour, c["novel_share"], c["n"]) for label, colour, c in curves if c],
