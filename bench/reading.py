@@ -6,20 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import memindex
 import orjson
 import pyarrow
 import pyarrow.parquet
 import zstandard
 
+import memindex
 from bench import data
 from bench.cache import scratch
 from bench.report import Report, options
 from bench.timing import MEMINDEX, run
-from tests.corpus.writers import TOKEN_FORMATS
+from tests.corpus import writers
 
 Writer = Callable[[Path, Sequence[Any]], None]
 
+_TOKEN_FORMATS: dict[str, Any] = writers.TOKEN_FORMATS
 _RAW = "raw .bin"
 _COPIES = 4
 # The child reports its own peak, since `ru_maxrss` starts from that of its parent.
@@ -69,7 +70,7 @@ def build_seconds(inputs: Path, tokens: int) -> float:
 
 def report_builds(report: Report, documents: Sequence[Any], repeats: int) -> None:
     tokens, times = sum(map(len, documents)), {}
-    for name, write in TOKEN_FORMATS.items():
+    for name, write in _TOKEN_FORMATS.items():
         with scratch() as inputs:
             write(inputs, documents)
             times[name] = min(build_seconds(inputs, tokens) for _ in range(repeats))
@@ -112,7 +113,7 @@ def main() -> None:
     texts = [text for path in data.text_files(corpus) for text in data.read_texts(path)]
     share = slice(None, None, _COPIES * (20 if args.quick else 1))
     with Report("reading-memory", "The memory of readers", setup) as report:
-        report_memory(report, TOKEN_FORMATS, documents[::_COPIES])
+        report_memory(report, _TOKEN_FORMATS, documents[::_COPIES])
         report_memory(report, _TEXT_FORMATS, texts[share])
 
 

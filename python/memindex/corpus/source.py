@@ -60,11 +60,6 @@ class Source:
     """This part's fraction of the whole."""
 
     @property
-    def bytes(self) -> int:
-        extents = self.layout.get("extents") or [(0, file.size) for file in self.files]
-        return round(sum(stop - start for start, stop in extents) * self.share)
-
-    @property
     def stamp(self) -> str:
         """Changes when a file does, or the way that it is read."""
         files = [(file.name, file.size, file.version) for file in self.files]  # with no signature
