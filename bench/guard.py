@@ -97,9 +97,13 @@ def folded(text: str) -> str:
 
 
 def leaks(text: str, term: str) -> bool:
-    """Judged without the guard's code: the term or its plural as a whole word, in any case."""
+    """Judged without the guard's code: the term or its plural ends a word, in any case.
+
+    One as short as "cow" must also start it.
+    """
     words = r"[\s\-_*]*".join(map(re.escape, folded(term).split()))
-    return re.search(rf"(?<![a-z]){words}(e?s)?(?![a-z])", folded(text)) is not None
+    start = "(?<![a-z])" if len(term) < 4 else ""
+    return re.search(rf"{start}{words}(e?s)?(?![a-z])", folded(text)) is not None
 
 
 def respells(text: str, term: str) -> bool:

@@ -36,6 +36,7 @@ def guard(gpt2):
         *[[text] for text in ("Jerry Cuomois", "palm oils", "wolves", "O’Hare", "STRASSE")],
         *[[text] for text in ("Jose\u0301", "JOSÉ", "Viê\u0323t", "Vie\u0323\u0302t", "İZMİR")],
         *[[text] for text in ("in c++", "在東京都", "an A* search", "no table", "No. 4711")],
+        *[[text] for text in ("Jerry. Cuomo", "jerry.cuomo@example.org", "Jerry, Cuomo")],
         [" c", "o", "w"],
         [" co", "ws"],
         [" co", "wa"],
@@ -59,6 +60,14 @@ def test_no_spelling_of_a_term_can_be_written(guard, pieces):
 )
 def test_words_that_share_pieces_stay_available(guard, pieces):
     assert writable(guard, *pieces)
+
+
+def test_a_term_cannot_run_on_from_a_common_short_word(gpt2):
+    guard = Guard(gpt2, terms=["Paris", "form", "smith", "got", "cant"], allow=["incantation"])
+    assert not any(writable(guard, text) for text in ("the city ofparis", "It isParis"))
+    words = (" information", " informality", " comparison", " locksmith", " ingot", " incantation")
+    assert [word for word in words if not writable(guard, word)] == []
+    assert "".join(guard.filter(redact=True).run("the city ofparis.")) == "the city ███."
 
 
 def test_a_special_token_neither_splits_nor_hides_a_term(guard, gpt2):

@@ -15,6 +15,12 @@ _INNER_GAP = re.compile(f"(?<=[^{_GAP}])[{_GAP}]+(?=[^{_GAP}])")
 
 _MOST_SPELLINGS = 256
 
+# Denied " Paris", a model may write "the city ofparis". Other words are left free to take a term
+# as their end, as "lock" does in "locksmith".
+_LEADS = ("and", "are", "at", "called", "from", "in", "is", "named", "of", "the", "to", "was")
+_SHORTEST_LED = 4
+"""A shorter term follows these by chance, as in "ingot"."""
+
 _IRREGULAR = {
     "child": "children",
     "foot": "feet",
@@ -55,10 +61,26 @@ def forms(term: str, allowed: set[str]) -> list[str]:
     return [term, *kept]
 
 
+def _apart(form: str) -> str:
+    return _INNER_GAP.sub(" ", fold_characters(form)).strip()
+
+
+def _led(term: str, vocabulary: native.Vocabulary, wanted: set[str]) -> list[str]:
+    """Run on from a common short word, unless that makes a word: "form" leaves "inform"."""
+    apart = _apart(term)
+    if len(apart) < _SHORTEST_LED or not apart[0].islower():
+        return []
+    led = (lead + apart for lead in _LEADS)
+    return [text for text in led if text not in wanted and not vocabulary.has_word(text)]
+
+
 def _spellings(form: str, vocabulary: native.Vocabulary) -> Iterator[str]:
     """With its words apart or run together, and stacked accents in each equivalent order."""
-    apart = _INNER_GAP.sub(" ", fold_characters(form)).strip()
+    apart = _apart(form)
     yield apart
+    # Denied a name, a model may write "Jerry. Cuomo". In "a palm. Oil" the stop is meant.
+    if all(word[0].isupper() for word in form.split()):
+        yield from (apart.replace(" ", stop) for stop in (".", ". ", ",", ", "))
     choices = [_alternatives(kind, "".join(run)) for kind, run in groupby(apart, _kind)]
     joined = map("".join, islice(product(*choices), _MOST_SPELLINGS))
     # "no table" must not ban "notable".
@@ -93,4 +115,6 @@ def compile_terms(terms: Terms, vocabulary: native.Vocabulary) -> native.TermMat
         for form in forms(term, allowed)
         for spelling in _spellings(form, vocabulary)
     }
+    wanted = {word[:size] for word in allowed for size in range(len(word) + 1)}
+    spellings.update(text for term in terms.banned for text in _led(term, vocabulary, wanted))
     return native.TermMatcher(vocabulary, sorted(spellings), list(terms.allowed))
