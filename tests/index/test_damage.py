@@ -49,7 +49,9 @@ def answers(index):
     return [
         lambda: list(index.scan(queries)),
         lambda: index.longest_match_batch(short),
-        lambda: [lengths.tolist() for lengths in index.match_lengths_batch([q[::-1] for q in queries])],
+        lambda: [
+            lengths.tolist() for lengths in index.match_lengths_batch([q[::-1] for q in queries])
+        ],
         lambda: index.count_batch(short).tolist(),
         lambda: index.count_documents_batch(short).tolist(),
         lambda: index.locate_batch(short, None),

@@ -78,12 +78,12 @@ class Index:
 
     def longest_match_batch(self, queries: Queries, min_length: int = 1) -> list[Match]:
         min_length = whole_number("min_length", min_length, 1)
-        batch, originals = self._pack(queries)
-        start, length = self.backend.longest_match(batch, min_length)
+        packed = self._pack(queries)
+        start, length = self.backend.longest_match(packed.batch, min_length)
         columns: list[list[Any]] = [start.tolist(), length.tolist()]
-        if originals:
-            query = np.arange(len(batch))
-            for column in char_ranges(self.require_tokenizer(), originals, query, start, length):
+        if packed.queries:
+            query = np.arange(len(start))
+            for column in char_ranges(self.require_tokenizer(), packed, query, start, length):
                 columns.append([None if place < 0 else place for place in column.tolist()])
         return list(map(Match, *columns))
 
@@ -101,12 +101,12 @@ class Index:
         min_length = whole_number("min_length", min_length, 1)
         parts, done = [], 0
         for group in groups(queries):
-            batch, originals = self._pack(group)
-            query, start, length = self.backend.scan(batch, min_length)
+            packed = self._pack(group)
+            query, start, length = self.backend.scan(packed.batch, min_length)
             parts.append([query + done if done else query, start, length])
-            if originals:
-                parts[-1] += char_ranges(self.require_tokenizer(), originals, query, start, length)
-            done += len(batch)
+            if packed.queries:
+                parts[-1] += char_ranges(self.require_tokenizer(), packed, query, start, length)
+            done += len(packed.batch)
         if len(parts) == 1:
             return Spans(*parts[0])
         width = max(map(len, parts))

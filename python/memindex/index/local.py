@@ -53,7 +53,10 @@ class LocalBackend:
         first_documents = manifest.first_documents()
         self.shard_numbers = shard_group(manifest, *(self._subset or (0, 1)))
         self._searcher: _core.Searcher | _Closed = _core.Searcher(
-            [(self.folder / manifest.shards[n].name, first_documents[n]) for n in self.shard_numbers],
+            [
+                (self.folder / manifest.shards[n].name, first_documents[n])
+                for n in self.shard_numbers
+            ],
             [self.folder / router.file for router in manifest.routers],
             self._threads or available_cpus(),
             manifest.max_query_tokens,

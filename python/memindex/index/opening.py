@@ -34,7 +34,9 @@ def local_folder(location: Location | None) -> Path:
     return Path(location).expanduser()
 
 
-def open_index(index: Location | None = None, *, threads: int | None = None, **remote: Any) -> Index:
+def open_index(
+    index: Location | None = None, *, threads: int | None = None, **remote: Any
+) -> Index:
     """Open a folder, or connect to `grpc://host:port` or `grpcs://host:port`.
 
     Batches use `threads` cores, by default all. Other keywords configure a connection.

@@ -13,6 +13,9 @@ use crate::cancellation::{Cancellation, stoppable};
 use crate::errors::OrRaise;
 use crate::ids::{Ints, from_ints, to_ints};
 
+/// Making rows takes the GIL, which other threads get a turn at this often.
+const ROWS_BETWEEN_PAUSES: usize = 4096;
+
 type Tokens<'py> = Bound<'py, PyArray1<u32>>;
 type SpanColumns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
 /// Source, row, id and metadata.
@@ -127,10 +130,15 @@ impl Searcher {
         let found = stoppable(py, cancel, |stop| self.0.locate(queries, limit, stop))?;
         // Skips the named tuple's own constructor, which is Python code.
         let new_row = py.get_type::<PyTuple>().getattr(pyo3::intern!(py, "__new__"))?;
+        let mut made = 0usize;
         let mut source: (&[u8], _) = (&[], PyString::new(py, ""));
         let lists = found.into_iter().map(|occurrences| {
             let rows = PyList::empty(py);
             for core::Occurrence { document, offset, label } in occurrences {
+                made += 1;
+                if made % ROWS_BETWEEN_PAUSES == 0 {
+                    py.detach(|| ());
+                }
                 let (name, row, id, _) = label_row(label);
                 if source.0 != label.source {
                     source = (label.source, PyString::new(py, &name));

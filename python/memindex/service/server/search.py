@@ -51,10 +51,10 @@ class Search:
 
     def characters(self, query: Ints, start: Ints, length: Ints) -> tuple[list[int], list[int]]:
         """The character ranges of these matches, or nothing if no query was text."""
-        if not (queries := self._packed.queries):
+        if not self._packed.queries:
             return [], []
         tokenizer = self.snapshot.index.require_tokenizer()
-        char_start, char_end = char_ranges(tokenizer, queries, query, start, length)
+        char_start, char_end = char_ranges(tokenizer, self._packed, query, start, length)
         return char_start.tolist(), char_end.tolist()
 
 

@@ -75,11 +75,13 @@ impl Searcher {
         let limit = limit.min(in_shard.saturating_sub(counted.iter().len()));
         let mut seen = DocumentSet::new(in_shard, limit.min(found.ranks.len()));
         let (mut count, mut last) = (0, None);
+        let document_at =
+            shard.text.document_finder(found.ranks.len().min(limit.saturating_mul(64)));
         for (rank, step) in shard.suffixes.own(found.ranks.clone()).zip(1usize..) {
             if count == limit {
                 break;
             }
-            let document = shard.text.document_at(shard.suffixes.positions.get(rank));
+            let document = document_at(shard.suffixes.positions.get(rank));
             count += usize::from(Some(document) != counted && seen.insert(document));
             last = last.max(Some(document));
             if step % (1 << 16) == 0 {

@@ -139,6 +139,20 @@ impl Text {
         self.unit_starts.count_below(position + 1).saturating_sub(1)
     }
 
+    /// `document_at`, for this many calls. For very many, a table takes over most of each search.
+    pub(crate) fn document_finder(&self, calls: usize) -> impl Fn(usize) -> usize {
+        let block = (self.units.len() / self.summary.documents.max(1) / 4).max(64).ilog2();
+        let blocks = (self.units.len() >> block) + 1;
+        let tabled = if calls > 2 * blocks { blocks + 1 } else { 0 };
+        let table: Vec<_> = (0..tabled).map(|number| self.document_at(number << block)).collect();
+        move |position| match table.get(position >> block..) {
+            Some([this, next, ..]) if next.wrapping_sub(*this) <= 1 => {
+                this + usize::from((next > this) & (self.unit_starts.get(*next) <= position))
+            }
+            _ => self.document_at(position),
+        }
+    }
+
     /// How many tokens into its whole document, earlier shards included, a position is.
     pub(crate) fn offset_in(&self, document: usize, position: usize) -> usize {
         let within = if self.has_wide_ids() {
