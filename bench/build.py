@@ -47,7 +47,7 @@ _BUILDERS = {"infini-gram": build_infinigram, "tokengrams": build_tokengrams}
 
 
 def _check_same_order(own: Path, queried: Path) -> None:
-    """infini-gram may swap suffixes that share a long prefix, which no query here can tell."""
+    """infini-gram may swap suffixes that share 50,000 tokens, which no query here can tell."""
     text = (queried / "tokenized.0").read_bytes()
     first, second = (
         np.memmap(folder / "table.0", np.uint8, "r").reshape(len(text) // 2, -1)
