@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple, Self
@@ -12,7 +13,7 @@ import memindex
 from bench import data
 from bench.report import Report, options
 from bench.service import serving
-from bench.timing import seconds
+from bench.timing import seconds, timed
 from memindex.audit import Generation, score
 from memindex.extract import run
 from memindex.extract.journal import Record
@@ -39,13 +40,13 @@ def extraction(index: memindex.Index, model: Pretrained, seed: int, *, verify: b
 
     class Timed(Verifier):
         def __init__(self, real: Callable[[Sequence[Record]], None]) -> None:
-            def timed(records: Sequence[Record]) -> None:
+            def watched(records: Sequence[Record]) -> None:
                 start = time.perf_counter()
                 if verify:
                     real(records)
                 scoring.append(time.perf_counter() - start)
 
-            super().__init__(timed)
+            super().__init__(watched)
 
         def __enter__(self) -> Self:
             working.append(time.perf_counter())
@@ -95,6 +96,7 @@ def main() -> None:
     with Report("extraction", "Extraction", setup) as report, serving(folder) as server:
         for place, location in ("a local index", folder), ("a server", server.url):
             with memindex.open(location, threads=1) as index:
+                start_up, _ = timed(partial(score, index, [Generation("The tokenizer compiles.")]))
                 pairs = []
                 for turn in range(turns):
                     order = (True, False) if turn % 2 == 0 else (False, True)
@@ -108,6 +110,7 @@ def main() -> None:
                 median(on.tokens / on.working for on, _ in pairs),
                 "tokens/s",
             )
+            report.figure(f"the verifier's start-up, once a run, {place}", start_up, "s")
             report.figure(
                 f"time added by verification, {place}",
                 median(added),
