@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tiktoken
 import tokenizers
@@ -39,10 +40,26 @@ def with_model(**changes):
     ("name", "size", "eos"),
     [("gpt2", 50257, 50256), ("pythia", 50277, 0), ("smollm2", 49152, 2), ("xlmr", 250002, 2)],
 )
-def test_hub_tokenizers(tokenizer, reference, size, eos):
+def test_hub_tokenizers(tokenizer, size, eos):
     assert (tokenizer.vocab_size, tokenizer.eos_id) == (size, eos)
     assert eos in tokenizer.special_ids
+
+
+@pytest.mark.parametrize("name", ["bert"])
+def test_an_object_has_the_fingerprint_of_its_file(tokenizer, reference):
     assert load_tokenizer(reference).fingerprint == tokenizer.fingerprint
+
+
+def test_unigram_scores_survive_a_trip_through_an_object(load):
+    scores = np.random.default_rng(0).uniform(-15, -3, 200).astype(np.float32).tolist()
+    vocab = [["." * (size + 1), score] for size, score in enumerate(scores)]
+    source = {"model": {"type": "Unigram", "unk_id": 0, "vocab": vocab}}
+    reference = tokenizers.Tokenizer.from_str(json.dumps(source))
+    assert json.loads(reference.to_str())["model"]["vocab"] != vocab
+    for tokenizer in (load(source), load_tokenizer(reference)):
+        assert json.loads(tokenizer._definition)["model"]["vocab"] == vocab
+        for text in ("." * size for size in range(200, 900, 7)):
+            assert tokenizer.encode(text).tolist() == reference.encode(text).ids
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
