@@ -37,8 +37,9 @@ class Tensor:
 
 
 QUERY = CORPUS[3, 10:70]
+DTYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", ">u2", ">i8", "O"]
 FORMS = {
-    **{dtype: QUERY.astype(dtype) for dtype in ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", ">u2", ">i8", "O"]},
+    **{dtype: QUERY.astype(dtype) for dtype in DTYPES},
     "list": QUERY.tolist(),
     "tuple": tuple(QUERY.tolist()),
     "scalars": list(QUERY),

@@ -102,7 +102,7 @@ def test_one_document_many_times(build):
 
 
 @pytest.mark.parametrize("tokenizer", ["bytes", "openai-community/gpt2"])
-@pytest.mark.parametrize("edge", ["é", "é", "Ж", "😀", "世"])
+@pytest.mark.parametrize("edge", ["é", "e\u0301", "Ж", "😀", "世"])
 def test_character_offsets_slice_the_callers_string(tmp_path, tokenizer, edge):
     copied = f"{edge} the quick brown fox {edge}"
     index = memindex.build(texts=[copied], index=tmp_path / "index", tokenizer=tokenizer)
