@@ -78,7 +78,7 @@ class Change:
             sizing = workers.budget.size(
                 -(-material.tokens // workers.processes),
                 text=material.found.has_text,
-                reader=max((source.memory for source in material.sources), default=0),
+                reader=material.reader_memory,
             )
             text = sum(given.tokens for given in material.inputs if given.is_text)
             expected = estimate(

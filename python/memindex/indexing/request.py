@@ -20,6 +20,8 @@ Inputs: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """Files, folders, patterns or URLs; or documents, each a sequence of token ids."""
 
 _SKIPPED_LISTED = 20
+_ARROW_POOL = 48 * 2**20
+"""What Arrow's allocator keeps for a thread that reads."""
 
 
 class AddOptions(TypedDict, total=False):
@@ -73,6 +75,12 @@ class Material:
     @property
     def documents(self) -> int:
         return sum(given.documents for given in self.inputs)
+
+    @property
+    def reader_memory(self) -> int:
+        """The most that reading one source needs beyond its batches."""
+        pooled = any(source.format in ("Parquet", "Arrow") for source in self.sources)
+        return max([pooled * _ARROW_POOL, *(source.memory for source in self.sources)])
 
     @property
     def is_counted(self) -> bool:
