@@ -18,11 +18,13 @@ NO_LIMIT = 2**63 - 1
 
 Integers = NDArray[np.integer[Any]]
 _DTYPES = {width: np.dtype(f"<u{width}") for width in (1, 2, 4)}
+_FEW = 2048
+"""Narrowing fewer costs more than it saves, since NumPy hands over the GIL for each step."""
 
 
 def write_integers(packed: pb.PackedIntegers, values: Integers) -> None:
-    """Store values from 0 to 2^32 - 1, as narrowly as the largest allows."""
-    largest = int(values.max()) if len(values) else 0
+    """Store values from 0 to 2^32 - 1, and many of them as narrowly as the largest allows."""
+    largest = int(values.max()) if len(values) > _FEW else NO_LIMIT
     packed.width = width = 1 if largest < 1 << 8 else 2 if largest < 1 << 16 else 4
     packed.data = values.astype(_DTYPES[width], copy=False).tobytes()
 

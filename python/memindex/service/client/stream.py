@@ -118,7 +118,8 @@ class Verification:
         self._source_lock = threading.Lock()
         self._source_error: BaseException | None = None
         self._exhausted = False
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self._unanswered: deque[_Sent] = deque()
         self._answered = 0
         self._attempt = 0
@@ -163,14 +164,14 @@ class Verification:
             raise self._source_error
 
     def _end_attempt(self) -> None:
-        with self._changed:
+        with self._lock:
             self._attempt += 1
             self._changed.notify_all()
         if self._call is not None:
             self._call.cancel()
 
     def _settle(self, response: pb.VerifyResponse) -> Verdict:
-        with self._changed:
+        with self._lock:
             sent = self._unanswered.popleft()
             self._answered += 1
             if len(self._unanswered) == _UNANSWERED - 1:
@@ -191,7 +192,7 @@ class Verification:
             return number == self._answered + len(self._unanswered)
 
         while True:
-            with self._changed:
+            with self._lock:
                 while self._attempt == attempt and caught_up() and self._is_full():
                     self._changed.wait()
                 if self._attempt != attempt or (caught_up() and self._exhausted):
@@ -210,7 +211,7 @@ class Verification:
         # The thread of an attempt that has failed may still be waiting in the caller's iterator.
         # What it gets joins the unanswered, and the present attempt sends it.
         with self._source_lock:
-            with self._changed:
+            with self._lock:
                 if self._exhausted or not still_needed():
                     return
             try:
@@ -219,7 +220,7 @@ class Verification:
                 self._source_error = None if isinstance(error, StopIteration) else error
                 self._exhausted = True
             else:
-                with self._changed:
+                with self._lock:
                     self._unanswered.append(sent)
 
     def _encode(self, item: Any) -> _Sent:
