@@ -18,17 +18,11 @@ fn lift_ids<'py>(
 ) -> (Bound<'py, PyBytes>, Lists<'py>) {
     let keys: Vec<&[u8]> = keys.iter().map(AsRef::as_ref).collect();
     let lift = || memindex_corpus::lift_ids(line, &keys);
-    let lifted = if line.len() < WORTH_DETACHING {
-        lift()
-    } else {
-        py.detach(lift)
-    };
+    let lifted = if line.len() < WORTH_DETACHING { lift() } else { py.detach(lift) };
     let lists = lifted.lists.into_iter();
     (
         PyBytes::new(py, &lifted.outline),
-        lists
-            .map(|ids| ids.map(|ids| PyArray1::from_vec(py, ids)))
-            .collect(),
+        lists.map(|ids| ids.map(|ids| PyArray1::from_vec(py, ids))).collect(),
     )
 }
 
