@@ -19,7 +19,7 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/uv
 	touch $@
 
 develop: $(VENV)/.installed
-	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
+	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet --uv
 
 demo: develop
 	$(BIN)/python examples/demo.py
