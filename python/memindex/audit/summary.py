@@ -127,7 +127,7 @@ def caveats(info: Info) -> list[str]:
     applies = {
         "The index is incomplete: its build skipped bad input.": info.incomplete,
         "The index is incomplete: this server searches only some of the shards.": info.subset,
-        "Some documents are packed training windows, so a span may join two texts.": info.packed,
+        "Some documents are packed windows, so spans may be cut short or join texts.": info.packed,
     }
     return [caveat for caveat, is_so in applies.items() if is_so]
 

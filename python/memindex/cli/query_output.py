@@ -59,7 +59,7 @@ def caveats(info: Info) -> list[str]:
     if info.subset:
         found.append("this server searches only group {}/{} of the shards".format(*info.subset))
     if info.packed:
-        found.append("some documents are packed training windows, so a match may join two texts")
+        found.append("some documents are packed windows, so a match may be cut short or join texts")
     return found
 
 

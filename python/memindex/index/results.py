@@ -94,7 +94,7 @@ class Info:
     max_query_tokens: int | None = None
     """Set where a document is split among shards."""
     packed: bool = False
-    """Some documents are packed training windows, so a match may join two texts."""
+    """Some documents are packed training windows, so a match may be cut short or join texts."""
     lost: tuple[str, ...] = ()
     """What `--skip-bad` left out."""
     subset: tuple[int, int] | None = None
