@@ -26,6 +26,7 @@ demo: develop
 
 .PHONY: bench soak test-install
 bench: develop
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r pyproject.toml --extra hf
 	$(BIN)/python -m bench $(ARGS)
 
 soak: develop
