@@ -10,7 +10,6 @@ from memindex.audit.auditor import VERDICTS, Auditor
 from memindex.audit.findings import Finding
 from memindex.audit.measures.rates import Share
 from memindex.errors import ArgumentError
-from memindex.index.results import Info
 
 Summary: TypeAlias = dict[str, Any]
 
@@ -122,20 +121,10 @@ def _corpus_view(auditor: Auditor, take_document: Callable[[dict[str, Any]], Non
     }
 
 
-def caveats(info: Info) -> list[str]:
-    """What keeps this index from giving the whole truth about its corpus."""
-    applies = {
-        "The index is incomplete: its build skipped bad input.": info.incomplete,
-        "The index is incomplete: this server searches only some of the shards.": info.subset,
-        "Some documents are packed windows, so spans may be cut short or join texts.": info.packed,
-    }
-    return [caveat for caveat, is_so in applies.items() if is_so]
-
-
 def _notes(auditor: Auditor, summary: Summary) -> list[str]:
     """What a reader must know to interpret these figures."""
     settings = auditor.settings
-    notes = caveats(auditor.index.info)
+    notes = auditor.index.info.caveats
     if not summary["tokens"]:
         notes.append("Every generation is empty, so nothing was measured.")
     if auditor.without_prompt:

@@ -18,7 +18,7 @@ from memindex.cli.common import (
     tell,
 )
 from memindex.cli.progress import showing_progress
-from memindex.cli.query_output import caveats, counted
+from memindex.cli.query_output import counted
 from memindex.index.opening import resolve
 from memindex.indexing.building import run_add, run_build
 from memindex.indexing.change import Outcome
@@ -178,5 +178,5 @@ def _tell_result(outcome: Outcome, index: str, seconds: float) -> None:
         tell("It has no tokenizer, so queries are token ids; `memindex attach` gives it one.")
     for loss in info.lost[:_LISTED]:
         tell(f"Lost: {loss}")
-    for caveat in caveats(info):
+    for caveat in info.caveats:
         tell(f"Note: {caveat}")

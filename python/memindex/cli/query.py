@@ -10,7 +10,6 @@ from memindex.cli import common
 from memindex.cli.common import IndexOption, JsonOption, show_json, tell
 from memindex.cli.query_input import TextArgument, TokensOption, read_query, spelling_after_space
 from memindex.cli.query_output import (
-    caveats,
     counted,
     indented,
     one_line,
@@ -176,7 +175,7 @@ def info(index: IndexOption = None, as_json: JsonOption = False) -> None:
     ]
     if facts.max_query_tokens is not None:
         rows.append(("query limit", counted(facts.max_query_tokens, "token")))
-    rows += [("note", caveat) for caveat in caveats(facts)]
+    rows += [("note", caveat) for caveat in facts.caveats]
     rows += [("skipped", lost) for lost in facts.lost[:_LOST_LISTED]]
     if (more := len(facts.lost) - _LOST_LISTED) > 0:
         rows.append(("skipped", f"and {more:,} more, which --json lists"))

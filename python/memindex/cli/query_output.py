@@ -45,22 +45,8 @@ def print_places(index: Index, places: list[tuple[Occurrence, int]], *, context:
 
 def tell_caveats(info: Info) -> None:
     """Say what keeps an answer from being the whole truth about the corpus."""
-    for caveat in caveats(info):
+    for caveat in info.caveats:
         tell(f"note: {caveat}")
-
-
-def caveats(info: Info) -> list[str]:
-    found = []
-    if info.incomplete:
-        found.append(
-            "the index is incomplete: its build skipped bad input, so "
-            '"not found" does not cover the whole corpus (`memindex info` lists what)'
-        )
-    if info.subset:
-        found.append("this server searches only group {}/{} of the shards".format(*info.subset))
-    if info.packed:
-        found.append("some documents are packed windows, so a match may be cut short or join texts")
-    return found
 
 
 def readable(part: Document) -> str:

@@ -104,3 +104,20 @@ class Info:
     def incomplete(self) -> bool:
         """Whether input was lost, so that "not found" does not cover the whole corpus."""
         return bool(self.lost)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What keeps this index from giving the whole truth about its corpus."""
+        found = []
+        if self.incomplete:
+            found.append(
+                "The index is incomplete: its build skipped bad input, so "
+                '"not found" does not cover the whole corpus (`memindex info` lists what).'
+            )
+        if self.subset:
+            found.append(
+                "This server searches only group {}/{} of the shards.".format(*self.subset)
+            )
+        if self.packed:
+            found.append("Some documents are packed windows: a match may be cut or join two texts.")
+        return found

@@ -4,7 +4,7 @@ from memindex.audit.findings import Exhibits
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery
 from memindex.audit.report.markup import counted, document, escaped, name, section
-from memindex.audit.summary import LOWER_BOUND, Summary, caveats
+from memindex.audit.summary import LOWER_BOUND, Summary
 from memindex.index.api import Index
 from memindex.index.results import Info
 
@@ -36,7 +36,7 @@ def corpus_size(info: Info) -> str:
 
 
 def banner(title: str, lead: str, info: Info) -> str:
-    warnings = "".join(f'<p class="warning">{escaped(text)}</p>' for text in caveats(info))
+    warnings = "".join(f'<p class="warning">{escaped(text)}</p>' for text in info.caveats)
     return (
         f'<header class="banner"><p class="brand">memindex</p><h1>{title}</h1>'
         f'<p>{lead}</p><p class="lead">{escaped(LOWER_BOUND)}</p></header>{warnings}'
