@@ -116,7 +116,7 @@ class Info:
             )
         if self.subset:
             found.append(
-                "This server searches only group {}/{} of the shards.".format(*self.subset)
+                "The server searches only group {}/{} of the shards.".format(*self.subset)
             )
         if self.packed:
             found.append("Some documents are packed windows: a match may be cut or join two texts.")

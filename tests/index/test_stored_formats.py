@@ -1,0 +1,45 @@
+"""Indexes that released versions stored. Every later version must open them, so never remake them.
+
+`format1/ids` is IDS in shards of 150 tokens. `format1/text` is TEXTS and then ERASED, folded, with
+a small BPE tokenizer, after ERASED was removed.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from naive import NaiveIndex
+
+import memindex
+
+STORED = Path(__file__).parent / "format1"
+IDS = [[(n * n + 7 * d) % 23 * 9001 for n in range(d * 20)] for d in range(7)]
+TEXTS = [
+    "The Quick brown fox — “naïve” as ever — jumps over the lazy dog. " * 4,
+    "Съешь же ещё этих мягких французских булок 😀",
+]
+ERASED = "A document that its author has withdrawn."
+
+
+@pytest.mark.parametrize("name", ["ids", "text"])
+def test_format_1_is_sound(name, tmp_path):
+    assert memindex.verify(shutil.copytree(STORED / name, tmp_path / name))
+
+
+def test_format_1_holds_its_ids_and_labels():
+    index, naive = memindex.open(STORED / "ids"), NaiveIndex(IDS)
+    assert index.info.fingerprint == "a9276e42468a599f65521789e9580947"
+    assert [index.document(n).tokens.tolist() for n in range(index.info.documents)] == IDS
+    assert (index.document(3).id, index.document(3).metadata) == ("doc-3", {"n": 3})
+    queries = [[1, *IDS[6][10:90], *IDS[4]], IDS[2][:5]]
+    assert [span[:3] for span in index.scan(queries)] == naive.scan(queries) != []
+    assert index.match_lengths(queries[0]).tolist() == naive.match_lengths(queries[0])
+    assert [place[:2] for place in index.locate(queries[1], None)] == naive.occurrences(queries[1])
+
+
+def test_format_1_keeps_its_tokenizer_folding_and_tombstones(tmp_path):
+    folder = shutil.copytree(STORED / "text", tmp_path / "text")
+    index = memindex.add(texts=[ERASED, "Something new."], index=folder)
+    assert [index.count(text.upper()) for text in TEXTS] == [1, 1]
+    assert len(index.scan([TEXTS[0]])) == 1
+    assert (index.count(ERASED), index.count("something new.")) == (0, 1)
