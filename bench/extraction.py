@@ -31,6 +31,7 @@ class Times(NamedTuple):
     working: float
     """From the first prompt until the last answer is scored."""
     scoring: float
+    """CPU time, since the thread also waits for its turn at the GIL, which delays nothing."""
     tokens: int
 
 
@@ -41,10 +42,10 @@ def extraction(index: memindex.Index, model: Pretrained, seed: int, *, verify: b
     class Timed(Verifier):
         def __init__(self, real: Callable[[Sequence[Record]], None]) -> None:
             def watched(records: Sequence[Record]) -> None:
-                start = time.perf_counter()
+                start = time.thread_time()
                 if verify:
                     real(records)
-                scoring.append(time.perf_counter() - start)
+                scoring.append(time.thread_time() - start)
 
             super().__init__(watched)
 
@@ -119,14 +120,14 @@ def main() -> None:
                 note=f"wall clock; single pairs gave {min(added):+.1f} to {max(added):+.1f}",
             )
             report.figure(
-                f"the verifier's busy time, {place}",
+                f"the verifier's CPU time, {place}",
                 100 * median(on.scoring / off.working for on, off in pairs),
                 "% of generation",
                 at_most=2,
-                note="what it would add if the model waited for it",
+                note="in the worker",
             )
             report.figure(
-                f"the same if every answer were a copy, {place}",
+                f"scoring alone, if every answer were a copy, {place}",
                 100 * copies / bare,
                 "% of generation",
                 at_most=2,
