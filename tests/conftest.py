@@ -1,8 +1,12 @@
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
+
+# A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
