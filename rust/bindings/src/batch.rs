@@ -19,12 +19,6 @@ impl Batch {
         Queries::new(&self.tokens, &self.offsets).or_raise()
     }
 
-    pub fn of_one(query: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let mut tokens = Vec::new();
-        ids::extend(&mut tokens, query).map_err(|refusal| refusal.raise("the query"))?;
-        Ok(Self { offsets: vec![0, tokens.len()], tokens })
-    }
-
     fn of_array(array: &Bound<'_, PyUntypedArray>, offsets: Vec<usize>) -> PyResult<Self> {
         let mut tokens = Vec::new();
         ids::extend_from_array(&mut tokens, array).map_err(|refusal| {
