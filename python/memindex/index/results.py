@@ -115,9 +115,7 @@ class Info:
                 '"not found" does not cover the whole corpus (`memindex info` lists what).'
             )
         if self.subset:
-            found.append(
-                "The server searches only group {}/{} of the shards.".format(*self.subset)
-            )
+            found.append("The server searches only group {}/{} of the shards.".format(*self.subset))
         if self.packed:
             found.append("Some documents are packed windows: a match may be cut or join two texts.")
         return found

@@ -52,9 +52,7 @@ fn sort_piece(
 fn main() -> io::Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let [input, out, pieces] = &arguments[..] else {
-        return Err(io::Error::other(
-            "usage: memindex-floor TOKENS FOLDER PIECES",
-        ));
+        return Err(io::Error::other("usage: memindex-floor TOKENS FOLDER PIECES"));
     };
     let pieces: usize = pieces.parse().map_err(io::Error::other)?;
     let input = &File::open(input)?;
@@ -65,8 +63,6 @@ fn main() -> io::Result<()> {
                 scope.spawn(move || sort_piece(input, tokens, piece, pieces, Path::new(out)))
             })
             .collect();
-        sorts
-            .into_iter()
-            .try_for_each(|sort| sort.join().expect("a sort panicked"))
+        sorts.into_iter().try_for_each(|sort| sort.join().expect("a sort panicked"))
     })
 }
