@@ -25,7 +25,7 @@ SHARD_SUFFIXES: tuple[str, str, str]  # text and documents; suffix array; fences
 
 @final
 class Batch:
-    """Queries, checked and packed end to end. Ids past 2^32 - 1 become that, which never matches."""
+    """Queries, checked and packed end to end. Ids past 2^32 - 1 become that, and never match."""
 
     def __new__(cls, queries: Iterable[Any]) -> Batch: ...
     @staticmethod

@@ -136,7 +136,7 @@ impl Searcher {
             let rows = PyList::empty(py);
             for core::Occurrence { document, offset, label } in occurrences {
                 made += 1;
-                if made % ROWS_BETWEEN_PAUSES == 0 {
+                if made.is_multiple_of(ROWS_BETWEEN_PAUSES) {
                     py.detach(|| ());
                 }
                 let (name, row, id, _) = label_row(label);
