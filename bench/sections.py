@@ -9,7 +9,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "cold": [[]],
     "inputs": [[]],
     "interfaces": [[]],
-    "service": [[]],
+    "service": [["--soak"]],
     "text": [[]],
     "reading": [[]],
     "scale": [[]],
