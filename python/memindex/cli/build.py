@@ -12,7 +12,6 @@ from memindex.cli.common import (
     IndexOption,
     JsonOption,
     ThreadsOption,
-    parse_share,
     show,
     show_json,
     tell,
@@ -20,6 +19,7 @@ from memindex.cli.common import (
 from memindex.cli.progress import showing_progress
 from memindex.cli.query_output import counted
 from memindex.index.opening import resolve
+from memindex.index.queries import parse_share
 from memindex.indexing.building import run_add, run_build
 from memindex.indexing.change import Outcome
 from memindex.indexing.machine import format_size

@@ -46,11 +46,3 @@ def show_json(value: object) -> None:
 def tell(message: str) -> None:
     """Print a message that is not a result."""
     print(printable(message), file=sys.stderr)
-
-
-def parse_share(text: str, option: str) -> tuple[int, int]:
-    """`I/N`, with I counted from 0."""
-    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
-    if not found or int(found[1]) >= int(found[2]):
-        raise typer.BadParameter(f"{text!r} is not I/N with I from 0 to N-1", param_hint=option)
-    return int(found[1]), int(found[2])

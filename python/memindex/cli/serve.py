@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from memindex.cli.common import IndexOption, JsonOption, parse_share, show, show_json, tell
+from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
 from memindex.errors import ArgumentError
 from memindex.index.opening import local_folder
+from memindex.index.queries import parse_share
 
 if TYPE_CHECKING:
     from memindex.service.addresses import Address

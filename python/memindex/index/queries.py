@@ -1,5 +1,6 @@
 """From what callers pass, ids or text, to a `Batch`; and from token ranges back to characters."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from operator import index as as_int
@@ -86,3 +87,12 @@ def whole_number(name: str, value: int, least: int) -> int:
     if number < least:
         raise ArgumentError(f"{name} must be at least {least}, not {number}")
     return number if number < _LARGEST else _LARGEST
+
+
+def parse_share(share: str | tuple[int, int], option: str) -> tuple[int, int]:
+    """Share I of N, with I counted from 0, given as `I/N` or as a pair."""
+    text = "/".join(map(str, share)) if isinstance(share, tuple | list) else str(share)
+    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+    if not found or int(found[1]) >= int(found[2]):
+        raise ArgumentError(f"{option} {share!r} is not I/N with I from 0 to N-1")
+    return int(found[1]), int(found[2])

@@ -9,6 +9,7 @@ from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError,
 from memindex.index.api import Index
 from memindex.index.manifest import MANIFEST, Manifest
 from memindex.index.opening import Location, local_folder, open_index
+from memindex.index.queries import parse_share
 from memindex.indexing import folder as files
 from memindex.indexing import ledger
 from memindex.indexing.budget import Budget
@@ -169,15 +170,7 @@ def _difference(folder: Path, current: Manifest, material: Material, budget: Bud
 
 
 def _share(task: Share | str | None) -> Share | None:
-    if task is None:
-        return None
-    try:
-        number, count = map(int, task.split("/") if isinstance(task, str) else task)
-        if 0 <= number < count:
-            return number, count
-    except (TypeError, ValueError):
-        pass
-    raise ArgumentError(f"--task {task!r} is not I/N with I from 0 to N-1")
+    return None if task is None else parse_share(task, "--task")
 
 
 def _refuse_unknown(options: Mapping[str, object], known: type) -> None:
