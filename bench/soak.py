@@ -20,7 +20,7 @@ import numpy as np
 import memindex
 from memindex.errors import IndexNotFoundError
 from memindex.index.manifest import Manifest
-from memindex.indexing.journal import Journal
+from memindex.indexing.storage.journal import Journal
 
 Documents = dict[str, str]
 """Texts by id, in order."""

@@ -9,7 +9,7 @@ import numpy as np
 
 import memindex
 from memindex.index.manifest import Manifest
-from memindex.indexing.journal import Journal
+from memindex.indexing.storage.journal import Journal
 
 INDEX = Path("corpus.memindex")
 EOS = 50256

@@ -8,8 +8,8 @@ from indexing.helpers import EOS, INDEX, RAW, info, write_tokens
 import memindex
 from bench.footprint import watched
 from memindex import _core
-from memindex.indexing import machine
-from memindex.indexing.budget import Budget
+from memindex.indexing.resources import machine
+from memindex.indexing.resources.budget import Budget
 
 MIB, GIB = 2**20, 2**30
 

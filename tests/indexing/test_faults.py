@@ -25,7 +25,7 @@ from indexing.helpers import (
 
 import memindex
 from memindex.errors import IndexNotFoundError
-from memindex.indexing.folder import BusyError
+from memindex.indexing.storage.folder import BusyError
 
 SLOW = ["ids.bin", *RAW, "--shard-tokens", 100_000]
 SLOW_OPTIONS = {"inputs": "ids.bin", "dtype": "u16", "eos": EOS, "shard_tokens": 100_000}

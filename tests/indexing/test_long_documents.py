@@ -7,8 +7,10 @@ from indexing.helpers import INDEX, finished_shards, info, shards, texts
 from naive import NaiveIndex
 
 import memindex
-from memindex.indexing import budget, commit, cutting, documents, in_memory, stored
-from memindex.indexing.journal import Journal
+from memindex.indexing.documents import cutting, in_memory, runs, stored
+from memindex.indexing.resources import budget
+from memindex.indexing.storage import commit
+from memindex.indexing.storage.journal import Journal
 
 _OVERLAP = 16
 
@@ -18,7 +20,7 @@ def room(monkeypatch):
     """Sets how many units a shard has room for."""
     for module in (cutting, commit):
         monkeypatch.setattr(module, "OVERLAP", _OVERLAP)
-    for module in (documents, in_memory, stored):
+    for module in (runs, in_memory, stored):
         monkeypatch.setattr(module, "HEAD_TOKENS", _OVERLAP)
     monkeypatch.setattr(budget, "FEWEST_UNITS", 6 * _OVERLAP)
     return lambda units: monkeypatch.setattr(budget, "units_within", lambda _: units)

@@ -20,10 +20,10 @@ from memindex.cli.progress import showing_progress
 from memindex.cli.query_output import counted
 from memindex.index.opening import resolve
 from memindex.index.queries import parse_share
-from memindex.indexing.building import run_add, run_build
-from memindex.indexing.change import Outcome
-from memindex.indexing.machine import format_size
-from memindex.indexing.request import Options
+from memindex.indexing.commands.building import run_add, run_build
+from memindex.indexing.commands.change import Outcome
+from memindex.indexing.commands.request import Options
+from memindex.indexing.resources.machine import format_size
 
 _LISTED = 20
 

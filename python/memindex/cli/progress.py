@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from memindex.cli.common import printable, tell
 from memindex.index.opening import local_folder
-from memindex.indexing.folder import reassurance
 from memindex.indexing.progress import Progress, Stage
+from memindex.indexing.storage.folder import reassurance
 
 if TYPE_CHECKING:
     from rich.progress import TaskID

@@ -1,16 +1,17 @@
 """Making an index, and changing it.
 
-Every change is a `plan` of repeatable `tasks` that read `inputs` and write new shards, followed
-by one rename (`commit`). The `journal` lets an interrupted change go on.
+Every change is a plan of repeatable tasks that write new shards, followed by one rename. A journal
+lets an interrupted change go on. Each package uses only those after it:
+`commands`, `execution`, `storage`, `resources`, `documents`.
 """
 
-from memindex.indexing.attaching import attach
-from memindex.indexing.building import add, build
-from memindex.indexing.change import Outcome
-from memindex.indexing.compacting import Compaction, compact
+from memindex.indexing.commands.attaching import attach
+from memindex.indexing.commands.building import add, build
+from memindex.indexing.commands.change import Outcome
+from memindex.indexing.commands.compacting import Compaction, compact
+from memindex.indexing.commands.removing import Receipt, remove
+from memindex.indexing.commands.verifying import Verification, verify
 from memindex.indexing.progress import Progress, Stage
-from memindex.indexing.removing import Receipt, remove
-from memindex.indexing.verifying import Verification, verify
 
 __all__ = [
     "Compaction",

@@ -10,17 +10,17 @@ from pathlib import Path
 from memindex import _core
 from memindex.corpus import DocumentBatch
 from memindex.index.manifest import ShardEntry
-from memindex.indexing import machine
-from memindex.indexing.budget import Sizing
-from memindex.indexing.cutting import OVERLAP, Cutter, Filled
-from memindex.indexing.documents import Cursor, Run, between, runs, tokens_of
-from memindex.indexing.folder import discard, fresh_name, sync
-from memindex.indexing.inputs import Reading
-from memindex.indexing.journal import Gap, Journal, Step
-from memindex.indexing.parallel import in_parallel
-from memindex.indexing.plan import Task
+from memindex.indexing.documents.cutting import OVERLAP, Cutter, Filled
+from memindex.indexing.documents.inputs import Reading
+from memindex.indexing.documents.runs import Cursor, Run, between, runs, tokens_of
+from memindex.indexing.execution.parallel import in_parallel
+from memindex.indexing.execution.plan import Task
 from memindex.indexing.progress import Progress, Stage
-from memindex.indexing.tombstones import Tombstones
+from memindex.indexing.resources import machine
+from memindex.indexing.resources.budget import Sizing
+from memindex.indexing.storage.folder import discard, fresh_name, sync
+from memindex.indexing.storage.journal import Gap, Journal, Step
+from memindex.indexing.storage.tombstones import Tombstones
 from memindex.text import Tokenizer
 
 _NO_LIMIT = 2**62

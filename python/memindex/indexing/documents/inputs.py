@@ -3,17 +3,22 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias, cast
 
 from memindex import corpus
 from memindex.corpus import DocumentBatch, Source
 from memindex.corpus.files import is_url
+from memindex.corpus.source import BYTES_PER_TOKEN
 from memindex.text import Tokenizer
 
 Cut: TypeAlias = dict[str, Any]
 """Names a part of an input, in JSON values. An empty one is the whole."""
+
+_SAMPLED_SOURCES = 8
+_SAMPLED_TOKENS = 2**15
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,22 @@ class FileInput:
             lost=reading.lost,
             from_row=reading.from_row,
         )
+
+
+def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:
+    """How many tokens text really gives for each that its reader expects."""
+    texts = [source for source in sources if source.is_text]
+    if not tokenizer or not texts:
+        return 1.0
+    tokens = size = 0.0
+    for source in texts[:: -(-len(texts) // _SAMPLED_SOURCES)]:
+        batches = corpus.read(source, tokenizer, threads=1, lost=[], batch_tokens=_SAMPLED_TOKENS)
+        with closing(cast(Any, batches)):
+            sample = next((batch.tokens for batch in batches if len(batch.tokens)), None)
+        if sample is not None:
+            size += source.tokens
+            tokens += source.tokens * len(sample) / max(1, len(tokenizer.decode(sample).encode()))
+    return BYTES_PER_TOKEN * tokens / size if size else 1.0
 
 
 def digest(*values: object) -> str:

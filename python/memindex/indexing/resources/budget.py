@@ -8,9 +8,9 @@ from memindex import _core
 from memindex.errors import Error
 from memindex.index.local import available_cpus
 from memindex.index.queries import whole_number
-from memindex.indexing import machine
-from memindex.indexing.cutting import FEWEST_UNITS
-from memindex.indexing.machine import format_size
+from memindex.indexing.documents.cutting import FEWEST_UNITS
+from memindex.indexing.resources import machine
+from memindex.indexing.resources.machine import format_size
 
 _MIB = 2**20
 _INTERPRETER = 48 * _MIB
@@ -116,6 +116,15 @@ class Sizing:
         return self.fixed + self.sorts * _core.shard_memory(
             min(self.units, shard_tokens * 16 // 15)
         )
+
+
+def count_shards(tokens: int, sizing: Sizing, processes: int) -> tuple[int, int]:
+    """How many shards to aim for, and how many of them are sorted at a time."""
+    shards = -(-tokens // sizing.largest_shard)
+    if sizing.shard_tokens:
+        return shards, min(shards, sizing.sorts * processes)
+    lanes = min(sizing.sorts * processes, max(shards, processes, useful_sorts(tokens)))
+    return -(-shards // lanes) * lanes, lanes
 
 
 def useful_sorts(tokens: int) -> int:

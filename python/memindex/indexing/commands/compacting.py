@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
-from memindex.indexing import folder as files
-from memindex.indexing.budget import Budget
-from memindex.indexing.commit import commit, tidy
+from memindex.indexing.documents.stored import Group, groups_of
+from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.progress import Progress
-from memindex.indexing.stored import Group, groups_of, rewrite
+from memindex.indexing.resources.budget import Budget
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage.commit import commit, tidy
 
 
 @dataclass(frozen=True)

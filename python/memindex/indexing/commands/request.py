@@ -9,11 +9,11 @@ from typing import Any, TypeAlias, TypedDict
 from memindex import corpus
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.manifest import Manifest
-from memindex.indexing import in_memory, ledger
-from memindex.indexing.estimate import text_scale
-from memindex.indexing.in_memory import MemoryInput
-from memindex.indexing.inputs import FileInput
+from memindex.indexing.documents import in_memory
+from memindex.indexing.documents.in_memory import MemoryInput
+from memindex.indexing.documents.inputs import FileInput, text_scale
 from memindex.indexing.progress import Progress
+from memindex.indexing.storage import ledger
 from memindex.text import DEFAULT_TOKENIZER, Tokenizer, load_tokenizer
 
 Inputs: TypeAlias = str | os.PathLike[str] | Iterable[Any]

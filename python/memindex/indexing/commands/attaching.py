@@ -7,10 +7,10 @@ from memindex.errors import ArgumentError, Error
 from memindex.index.api import Index
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder, open_index
-from memindex.indexing import folder as files
-from memindex.indexing import ledger
-from memindex.indexing.commit import tidy, with_tokenizer
-from memindex.indexing.stored import searcher_of
+from memindex.indexing.documents.stored import searcher_of
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage import ledger
+from memindex.indexing.storage.commit import tidy, with_tokenizer
 from memindex.text import load_tokenizer
 
 

@@ -1,6 +1,6 @@
 """The shards of an index as an input, for rewriting them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -12,16 +12,9 @@ import numpy as np
 from memindex import _core
 from memindex.corpus.batch import DocumentBatch, pieces
 from memindex.index.manifest import Manifest, ShardEntry
-from memindex.indexing.budget import Budget
-from memindex.indexing.cutting import UNITS_A_DOCUMENT
-from memindex.indexing.documents import HEAD_TOKENS, select
-from memindex.indexing.estimate import shortage_of_disk
-from memindex.indexing.folder import sweep
-from memindex.indexing.inputs import Cut, Reading, digest
-from memindex.indexing.journal import Journal
-from memindex.indexing.plan import Part, Task
-from memindex.indexing.progress import Progress
-from memindex.indexing.tasks import Job, run_tasks
+from memindex.indexing.documents.cutting import UNITS_A_DOCUMENT
+from memindex.indexing.documents.inputs import Cut, Reading, digest
+from memindex.indexing.documents.runs import HEAD_TOKENS, select
 
 Label: TypeAlias = tuple[str, int, str | None, bytes | None]
 """Source, row, id and metadata."""
@@ -115,35 +108,3 @@ def groups_of(folder: Path, manifest: Manifest) -> list[Group]:
             groups.append(Group(folder, [], first))
         groups[-1].shards.append(shard)
     return groups
-
-
-def rewrite(
-    folder: Path,
-    manifest: Manifest,
-    merges: Sequence[Sequence[Group]],
-    budget: Budget,
-    progress: Progress,
-) -> list[ShardEntry]:
-    """The shards of the index, with a new one for each list of consecutive groups.
-
-    One that no longer fits in memory becomes several.
-    """
-    tasks = [Task("", [Part(group, {}, group.tokens) for group in merge]) for merge in merges]
-    largest = max(sum(group.units for group in merge) for merge in merges)
-    sizing = replace(budget, shard_tokens=largest).size(largest * len(merges))
-    journal = Journal(folder)
-    pending = (merge for merge, task in zip(merges, tasks, strict=True) if journal.gaps(task.key))
-    needed = sum(group.bytes_kept() for merge in pending for group in merge)
-    if shortage := shortage_of_disk(folder, needed):
-        raise shortage
-    job = Job(folder, _core.router_windows(len(manifest.shards)))
-    run_tasks(job, tasks, sizing, journal, progress)
-    # Other unfinished work may hold a copy of erased text, so it must not outlive the commit.
-    sweep(folder, manifest, journal.stems([task.key for task in tasks]))
-    new: dict[str, list[ShardEntry]] = {}
-    for merge, task in zip(merges, tasks, strict=True):
-        new |= {shard.name: [] for group in merge for shard in group.shards}
-        new[merge[0].shards[0].name] = [
-            s.shard for s in journal.complete_steps([task.key]) if s.shard
-        ]
-    return [shard for old in manifest.shards for shard in new.get(old.name, [old])]

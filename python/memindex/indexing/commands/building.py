@@ -10,12 +10,12 @@ from memindex.index.api import Index
 from memindex.index.manifest import MANIFEST, Manifest
 from memindex.index.opening import Location, local_folder, open_index
 from memindex.index.queries import parse_share
-from memindex.indexing import folder as files
-from memindex.indexing import ledger
-from memindex.indexing.budget import Budget
-from memindex.indexing.change import Change, Outcome, Share
-from memindex.indexing.commit import stored_tokenizer
-from memindex.indexing.request import AddOptions, Inputs, Material, Options, gather
+from memindex.indexing.commands.change import Change, Outcome, Share
+from memindex.indexing.commands.request import AddOptions, Inputs, Material, Options, gather
+from memindex.indexing.resources.budget import Budget
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage import ledger
+from memindex.indexing.storage.commit import stored_tokenizer
 from memindex.text import load_tokenizer
 
 

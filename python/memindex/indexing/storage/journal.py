@@ -16,9 +16,9 @@ from typing import NamedTuple
 from memindex import _core
 from memindex.errors import Error
 from memindex.index.manifest import ShardEntry
-from memindex.indexing.documents import Cursor
-from memindex.indexing.folder import fresh_name
-from memindex.indexing.inputs import digest
+from memindex.indexing.documents.inputs import digest
+from memindex.indexing.documents.runs import Cursor
+from memindex.indexing.storage.folder import fresh_name
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from memindex import _core
 from memindex.errors import DamagedIndexError, Error
 from memindex.index.manifest import Manifest, RouterEntry, ShardEntry
 from memindex.index.opening import Location, local_folder
-from memindex.indexing import folder as files
-from memindex.indexing.budget import Budget
-from memindex.indexing.commit import commit, tidy
-from memindex.indexing.machine import format_size
-from memindex.indexing.parallel import in_parallel
+from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.progress import Progress, Stage
+from memindex.indexing.resources.budget import Budget
+from memindex.indexing.resources.machine import format_size
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage.commit import commit, tidy
 
 _TEXT = _core.SHARD_SUFFIXES[0]
 

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memindex.index.manifest import write_atomically
-from memindex.indexing.budget import Sizing, useful_sorts
-from memindex.indexing.folder import planning
-from memindex.indexing.inputs import Cut, Input, digest
-from memindex.indexing.parallel import in_parallel
+from memindex.indexing.documents.inputs import Cut, Input, digest
+from memindex.indexing.execution.parallel import in_parallel
+from memindex.indexing.resources.budget import Sizing, count_shards
+from memindex.indexing.storage.folder import planning
 
 _SHARDS_A_TASK = 8
 """A task's last shard may be small, so larger tasks give fewer shards; smaller ones spread well."""
@@ -43,15 +43,6 @@ class Task:
     @cached_property
     def tokens(self) -> int:
         return sum(part.tokens for part in self.parts)
-
-
-def count_shards(tokens: int, sizing: Sizing, processes: int) -> tuple[int, int]:
-    """How many shards to aim for, and how many of them are sorted at a time."""
-    shards = -(-tokens // sizing.largest_shard)
-    if sizing.shard_tokens:
-        return shards, min(shards, sizing.sorts * processes)
-    lanes = min(sizing.sorts * processes, max(shards, processes, useful_sorts(tokens)))
-    return -(-shards // lanes) * lanes, lanes
 
 
 def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int) -> list[Task]:

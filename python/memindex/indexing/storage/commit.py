@@ -7,10 +7,10 @@ from pathlib import Path
 from memindex import _core
 from memindex.index.local import read_tokenizer_file
 from memindex.index.manifest import Manifest, RouterEntry, TokenizerEntry
-from memindex.indexing import folder as files
-from memindex.indexing.budget import Budget
-from memindex.indexing.cutting import OVERLAP
-from memindex.indexing.journal import Journal
+from memindex.indexing.documents.cutting import OVERLAP
+from memindex.indexing.resources.budget import Budget
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage.journal import Journal
 from memindex.text import Tokenizer
 
 _KEY_BYTES_A_TOKEN = 4

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from memindex.corpus import Source
 from memindex.corpus.source import Evidence
 from memindex.index.manifest import Manifest
-from memindex.indexing import folder as files
-from memindex.indexing.in_memory import MemoryInput
-from memindex.indexing.inputs import FileInput, digest
+from memindex.indexing.documents.in_memory import MemoryInput
+from memindex.indexing.documents.inputs import FileInput, digest
+from memindex.indexing.storage import folder as files
 
 
 class Entry(NamedTuple):

@@ -1,19 +1,13 @@
 """What a build will cost, worked out before it starts."""
 
-from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
 
-from memindex import _core, corpus
-from memindex.corpus.source import BYTES_PER_TOKEN
+from memindex import _core
 from memindex.errors import Error
-from memindex.indexing import machine
-from memindex.indexing.budget import Sizing
-from memindex.indexing.machine import format_size
-from memindex.indexing.plan import count_shards
-from memindex.text import Tokenizer
+from memindex.indexing.resources import machine
+from memindex.indexing.resources.budget import Sizing, count_shards
+from memindex.indexing.resources.machine import format_size
 
 # Rough rates for one core and one disk, from `python -m bench.scale`.
 _SORTED_A_SECOND = 20e6
@@ -26,9 +20,6 @@ _KEYS_A_TOKEN = {50: 0.075, 16: 0.34}
 _ROUTER_BYTES_A_KEY = 2.8
 _SCRATCH_BYTES_A_KEY = 8
 _MEMORY_BYTES_A_KEY = 1 / 16
-
-_SAMPLED_SOURCES = 8
-_SAMPLED_TOKENS = 2**15
 
 
 @dataclass(frozen=True)
@@ -69,22 +60,6 @@ def estimate(
     return Estimate(
         tokens, documents, shards, sorts, int(disk), int(scratch), memory, merging, seconds
     )
-
-
-def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:
-    """How many tokens text really gives for each that its reader expects."""
-    texts = [source for source in sources if source.is_text]
-    if not tokenizer or not texts:
-        return 1.0
-    tokens = size = 0.0
-    for source in texts[:: -(-len(texts) // _SAMPLED_SOURCES)]:
-        batches = corpus.read(source, tokenizer, threads=1, lost=[], batch_tokens=_SAMPLED_TOKENS)
-        with closing(cast(Any, batches)):
-            sample = next((batch.tokens for batch in batches if len(batch.tokens)), None)
-        if sample is not None:
-            size += source.tokens
-            tokens += source.tokens * len(sample) / max(1, len(tokenizer.decode(sample).encode()))
-    return BYTES_PER_TOKEN * tokens / size if size else 1.0
 
 
 def shortage_of_disk(folder: Path, needed: int) -> Error | None:

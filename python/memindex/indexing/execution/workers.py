@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any
 
 from memindex.errors import Error, import_extra
-from memindex.indexing.budget import Budget, Sizing
-from memindex.indexing.folder import LOCK, storage_errors
-from memindex.indexing.journal import Journal, Step
-from memindex.indexing.machine import format_size, parse_size
-from memindex.indexing.plan import Task
+from memindex.indexing.execution.plan import Task
+from memindex.indexing.execution.tasks import Job, run_tasks
 from memindex.indexing.progress import Progress, Stage
-from memindex.indexing.tasks import Job, run_tasks
+from memindex.indexing.resources.budget import Budget, Sizing
+from memindex.indexing.resources.machine import format_size, parse_size
+from memindex.indexing.storage.folder import LOCK, storage_errors
+from memindex.indexing.storage.journal import Journal, Step
 
 _RETRIES = 20
 _USUAL_TASK_MEMORY = 2**31

@@ -15,8 +15,8 @@ from memindex import _core
 from memindex.corpus import DocumentBatch, Source
 from memindex.corpus.source import Evidence
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.indexing.documents import HEAD_TOKENS, select
-from memindex.indexing.inputs import Cut, Reading
+from memindex.indexing.documents.inputs import Cut, Reading
+from memindex.indexing.documents.runs import HEAD_TOKENS, select
 from memindex.text import Tokenizer, repair
 
 SOURCE = "<memory>"

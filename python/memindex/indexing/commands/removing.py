@@ -13,17 +13,18 @@ import numpy as np
 from memindex import _core
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
-from memindex.indexing import folder as files
-from memindex.indexing import ledger
-from memindex.indexing.budget import Budget
-from memindex.indexing.commit import commit, stored_tokenizer, tidy, with_file
-from memindex.indexing.documents import Cursor, runs
-from memindex.indexing.inputs import Reading, digest
-from memindex.indexing.parallel import in_parallel
+from memindex.indexing.commands.selecting import Selected, Selection
+from memindex.indexing.documents.inputs import Reading, digest
+from memindex.indexing.documents.runs import Cursor, runs
+from memindex.indexing.documents.stored import Group, groups_of, searcher_of
+from memindex.indexing.execution.parallel import in_parallel
+from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.progress import Progress, Stage
-from memindex.indexing.selecting import Selected, Selection
-from memindex.indexing.stored import Group, groups_of, rewrite, searcher_of
-from memindex.indexing.tombstones import Records, Tombstones, records_of
+from memindex.indexing.resources.budget import Budget
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage import ledger
+from memindex.indexing.storage.commit import commit, stored_tokenizer, tidy, with_file
+from memindex.indexing.storage.tombstones import Records, Tombstones, records_of
 from memindex.text import Tokenizer
 
 _SEARCH_MEMORY = 2**27

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from memindex.corpus import DocumentBatch
 from memindex.index.manifest import Manifest
-from memindex.indexing import folder as files
-from memindex.indexing.documents import Piece, Run
+from memindex.indexing.documents.runs import Piece, Run
+from memindex.indexing.storage import folder as files
 from memindex.text import Tokenizer, fold_text
 
 RECORD = np.dtype(

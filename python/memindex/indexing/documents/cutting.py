@@ -7,7 +7,7 @@ import numpy as np
 
 from memindex import _core
 from memindex.corpus.batch import DocumentBatch
-from memindex.indexing.documents import Cursor, Piece, Pieces, Run, tokens_of
+from memindex.indexing.documents.runs import Cursor, Piece, Pieces, Run, tokens_of
 
 OVERLAP = 2**20
 """Tokens that each piece of a split document shares with the next."""

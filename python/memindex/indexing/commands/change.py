@@ -10,19 +10,20 @@ from memindex.errors import ArgumentError, Error, InputError
 from memindex.index.local import LocalBackend
 from memindex.index.manifest import MANIFEST, Manifest
 from memindex.index.results import Info
-from memindex.indexing import folder as files
-from memindex.indexing import ledger, plan
-from memindex.indexing.budget import Budget, Sizing
-from memindex.indexing.commit import commit, tidy, with_file, with_tokenizer
-from memindex.indexing.estimate import Estimate, estimate, shortage_of_disk
-from memindex.indexing.inputs import digest
-from memindex.indexing.journal import Journal, Step
-from memindex.indexing.machine import format_size
+from memindex.indexing.commands.request import Material, Options
+from memindex.indexing.documents.inputs import digest
+from memindex.indexing.execution import plan
+from memindex.indexing.execution.tasks import Job
+from memindex.indexing.execution.workers import Workers, on_ray
 from memindex.indexing.progress import Progress
-from memindex.indexing.request import Material, Options
-from memindex.indexing.tasks import Job
-from memindex.indexing.tombstones import Tombstones
-from memindex.indexing.workers import Workers, on_ray
+from memindex.indexing.resources.budget import Budget, Sizing
+from memindex.indexing.resources.estimate import Estimate, estimate, shortage_of_disk
+from memindex.indexing.resources.machine import format_size
+from memindex.indexing.storage import folder as files
+from memindex.indexing.storage import ledger
+from memindex.indexing.storage.commit import commit, tidy, with_file, with_tokenizer
+from memindex.indexing.storage.journal import Journal, Step
+from memindex.indexing.storage.tombstones import Tombstones
 
 Share = tuple[int, int]
 """Share I, counted from 0, of N."""

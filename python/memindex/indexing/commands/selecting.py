@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from memindex.errors import ArgumentError
-from memindex.indexing.documents import Cursor, Run, runs, tokens_of
-from memindex.indexing.inputs import Reading
+from memindex.indexing.documents.inputs import Reading
+from memindex.indexing.documents.runs import Cursor, Run, runs, tokens_of
+from memindex.indexing.documents.stored import Group, Label
 from memindex.indexing.progress import Progress, Stage
-from memindex.indexing.stored import Group, Label
 from memindex.text import Tokenizer, fold_text
 
 _SEAM_TOKENS = 2**12

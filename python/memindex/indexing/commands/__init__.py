@@ -1,0 +1,1 @@
+"""What a user asks for: `build`, `add`, `remove`, `compact`, `attach` and `verify`."""

@@ -1,0 +1,1 @@
+"""Dividing a change into tasks, and running them here, in shares, or on Ray."""
