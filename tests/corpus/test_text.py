@@ -15,7 +15,9 @@ import zstandard
 from corpus import writers
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
 
-from memindex.corpus import discover, json_records, long_text, split
+from memindex.corpus import discover, split
+from memindex.corpus.records import json as json_records
+from memindex.corpus.records import long_text
 from memindex.errors import InputError
 
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']

@@ -8,9 +8,9 @@ import numpy as np
 from memindex.corpus.batch import TextBatch
 from memindex.corpus.files import reading
 from memindex.corpus.formats import FORMATS
+from memindex.corpus.ids.widths import width_name
 from memindex.corpus.reading import read
 from memindex.corpus.source import Source
-from memindex.corpus.widths import width_name
 from memindex.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from memindex.corpus.files import is_url, reading
-from memindex.corpus.folder import Claim, Folder, NotCorpusError, natural_order
-from memindex.corpus.formats import FORMATS, bystanders
+from memindex.corpus.examining import bystanders
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.files import is_url, natural_order, reading
+from memindex.corpus.files.walking import Walk
+from memindex.corpus.formats import FORMATS
 from memindex.corpus.options import ReadOptions
 from memindex.corpus.source import Source
-from memindex.corpus.walking import Walk
 from memindex.errors import ArgumentError, InputError
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import numpy as np
 from memindex import _core
 from memindex.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.boundaries import Divider, trim
 from memindex.corpus.files import reading
 from memindex.corpus.formats import FORMATS
+from memindex.corpus.ids.boundaries import Divider, trim
 from memindex.corpus.losses import LostRows, OnBad, stop_at_bad_row
 from memindex.corpus.source import Cut, Source
 from memindex.errors import ArgumentError, InputError

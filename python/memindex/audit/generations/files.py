@@ -7,15 +7,14 @@ from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 from memindex.audit import outputs
-from memindex.corpus.compression import open_decompressed, split_suffix
-from memindex.corpus.csv_records import csv_records
-from memindex.corpus.files import File, is_url, public_name, stat
-from memindex.corpus.folder import natural_order
-from memindex.corpus.json_records import json_records
+from memindex.corpus.files import File, is_url, natural_order, public_name, stat
+from memindex.corpus.files.compression import open_decompressed, split_suffix
+from memindex.corpus.files.plain_text import open_text, refuse_lfs_pointer
+from memindex.corpus.files.walking import Walk
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import open_text, refuse_lfs_pointer
-from memindex.corpus.tables import is_table, table_records
-from memindex.corpus.walking import Walk
+from memindex.corpus.records.csv import csv_records
+from memindex.corpus.records.json import json_records
+from memindex.corpus.records.tables import is_table, table_records
 from memindex.errors import ArgumentTypeError, InputError
 from memindex.index.opening import Location
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from memindex.audit.generations.conversations import text_of
 from memindex.audit.generations.fields import look_up
 from memindex.corpus.files import File
-from memindex.corpus.json_records import json_records
+from memindex.corpus.records.json import json_records
 from memindex.errors import InputError
 
 _FIELDS = ("instructions", "messages", "input", "prompt")

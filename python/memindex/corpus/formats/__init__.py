@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.folder import Claim, Folder
+from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.formats import (
     arrow,
     csv,

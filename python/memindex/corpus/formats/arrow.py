@@ -11,15 +11,15 @@ import orjson
 
 from memindex.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
-from memindex.corpus.boundaries import drop
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY, SAMPLE_RECORDS, surveyed, with_fields
 from memindex.corpus.files import reading
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats.sampling import EMPTY, SAMPLE_RECORDS, surveyed, with_fields
+from memindex.corpus.files.plain_text import refuse_lfs_pointer
+from memindex.corpus.ids.boundaries import drop
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import refuse_lfs_pointer
-from memindex.corpus.records import Fields, Record, record_batches
+from memindex.corpus.records.fields import Fields, Record, record_batches
+from memindex.corpus.records.tables import ARROW_FILE, ARROW_STREAM, PARQUET, Table, open_table
 from memindex.corpus.source import Cut, Source
-from memindex.corpus.tables import ARROW_FILE, ARROW_STREAM, PARQUET, Table, open_table
 from memindex.errors import InputError
 
 _STATE = "state.json"

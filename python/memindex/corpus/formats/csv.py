@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.compression import SUFFIXES
-from memindex.corpus.csv_records import csv_records
-from memindex.corpus.folder import Claim, Folder
+from memindex.corpus.examining.folder import Claim, Folder
+from memindex.corpus.examining.preview import Preview
+from memindex.corpus.examining.sampling import first_records, with_fields
+from memindex.corpus.files.compression import SUFFIXES
 from memindex.corpus.formats import text
-from memindex.corpus.formats.sampling import first_records, with_fields
 from memindex.corpus.losses import OnBad
-from memindex.corpus.preview import Preview
-from memindex.corpus.records import NoContentError, record_batches
+from memindex.corpus.records.csv import csv_records
+from memindex.corpus.records.fields import NoContentError, record_batches
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 

@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY, surveyed
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.formats import raw
-from memindex.corpus.formats.sampling import EMPTY, surveyed
+from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
+from memindex.corpus.ids.widths import BY_BYTES, dtype_by_size, headerless_dtype
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import refuse_lfs_pointer
 from memindex.corpus.source import Cut, Evidence, Source
-from memindex.corpus.token_stream import Table, TokenStream, cuts_between, read_array, row_ranges
-from memindex.corpus.widths import BY_BYTES, dtype_by_size, headerless_dtype
 from memindex.errors import InputError
 
 _METADATA = re.compile(r"([^\n|]*)(?:.*\|([24]))?\r?\n([0-9]{1,19})\s")

@@ -11,14 +11,14 @@ from functools import partial
 from itertools import chain, pairwise
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.boundaries import drop_headers
-from memindex.corpus.folder import Claim, Folder
+from memindex.corpus.examining.folder import Claim, Folder
+from memindex.corpus.examining.sampling import surveyed
+from memindex.corpus.files.plain_text import NOT_UTF8
 from memindex.corpus.formats.infinigram import checked_marks
-from memindex.corpus.formats.sampling import surveyed
+from memindex.corpus.ids.boundaries import drop_headers
+from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import NOT_UTF8
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
-from memindex.corpus.token_stream import Table, TokenStream, cuts_between, read_array, row_ranges
 from memindex.errors import InputError
 
 _HEADER = 6

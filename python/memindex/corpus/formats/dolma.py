@@ -10,15 +10,15 @@ import numpy as np
 import orjson
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.compression import open_decompressed
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY, surveyed
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats.sampling import EMPTY, surveyed
+from memindex.corpus.files.compression import open_decompressed
+from memindex.corpus.files.plain_text import open_text, refuse_lfs_pointer
+from memindex.corpus.ids.stream import Table, TokenStream, cuts_between
+from memindex.corpus.ids.widths import dtype_by_size
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import open_text, refuse_lfs_pointer
 from memindex.corpus.source import Cut, Source
-from memindex.corpus.token_stream import Table, TokenStream, cuts_between
-from memindex.corpus.widths import dtype_by_size
 from memindex.errors import InputError
 
 _TABLE_ROWS = 1 << 12

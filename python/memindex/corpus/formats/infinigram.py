@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.boundaries import drop_headers
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY, surveyed
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats.sampling import EMPTY, surveyed
-from memindex.corpus.json_records import line_records
+from memindex.corpus.ids.boundaries import drop_headers
+from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
+from memindex.corpus.ids.vocabularies import BYTES
+from memindex.corpus.ids.widths import BY_BYTES
 from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.records import Fields, as_metadata
+from memindex.corpus.records.fields import Fields, as_metadata
+from memindex.corpus.records.json import line_records
 from memindex.corpus.source import Cut, Evidence, Source
-from memindex.corpus.token_stream import Table, TokenStream, cuts_between, read_array, row_ranges
-from memindex.corpus.vocabularies import BYTES
-from memindex.corpus.widths import BY_BYTES
 from memindex.errors import InputError
 
 _REVERSED = (

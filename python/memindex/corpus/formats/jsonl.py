@@ -7,14 +7,14 @@ from functools import partial
 import orjson
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.compression import SUFFIXES, open_decompressed
-from memindex.corpus.folder import Claim, Folder
+from memindex.corpus.examining.folder import Claim, Folder
+from memindex.corpus.examining.preview import Preview
+from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
+from memindex.corpus.files.compression import SUFFIXES, open_decompressed
 from memindex.corpus.formats import text
-from memindex.corpus.formats.sampling import first_records, surveyed, with_fields
-from memindex.corpus.json_records import id_parser, is_json_lines, line_records, value_records
 from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.preview import Preview
-from memindex.corpus.records import TOKEN_FIELDS, NoContentError, Record, record_batches
+from memindex.corpus.records.fields import TOKEN_FIELDS, NoContentError, Record, record_batches
+from memindex.corpus.records.json import id_parser, is_json_lines, line_records, value_records
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 

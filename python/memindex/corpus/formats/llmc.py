@@ -5,13 +5,13 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
 from memindex.corpus.formats.raw import cuts, read, stream_source
-from memindex.corpus.formats.sampling import EMPTY
+from memindex.corpus.ids.stream import Extent, TokenStream
+from memindex.corpus.ids.vocabularies import GPT2, LLAMA3
 from memindex.corpus.source import Evidence, Source
-from memindex.corpus.token_stream import Extent, TokenStream
-from memindex.corpus.vocabularies import GPT2, LLAMA3
 from memindex.errors import InputError
 
 __all__ = ["claim", "cuts", "read"]

@@ -17,15 +17,15 @@ import numpy as np
 import orjson
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.compression import open_decompressed
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
 from memindex.corpus.files import File, read_exactly, reading
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats.sampling import first_records, surveyed, with_fields
+from memindex.corpus.files.compression import open_decompressed
+from memindex.corpus.ids.widths import dtype_shown
 from memindex.corpus.losses import OnBad
 from memindex.corpus.options import DTYPES
-from memindex.corpus.records import TOKEN_FIELDS, Record, record_batches
+from memindex.corpus.records.fields import TOKEN_FIELDS, Record, record_batches
 from memindex.corpus.source import Cut, Source
-from memindex.corpus.widths import dtype_shown
 from memindex.errors import InputError
 
 _INDEX = "index.json"

@@ -14,13 +14,13 @@ import numpy as np
 
 from memindex.arrays import Ints
 from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY, surveyed
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats.sampling import EMPTY, surveyed
+from memindex.corpus.files.plain_text import refuse_lfs_pointer
+from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import refuse_lfs_pointer
 from memindex.corpus.source import Cut, Source
-from memindex.corpus.token_stream import Table, TokenStream, cuts_between, read_array, row_ranges
 from memindex.errors import InputError
 
 _MAGIC = b"MMIDIDX\0\0"

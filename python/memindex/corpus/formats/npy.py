@@ -10,13 +10,13 @@ from tokenize import TokenError
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch, offsets_of
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY, surveyed
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
 from memindex.corpus.formats import dolma, raw
-from memindex.corpus.formats.sampling import EMPTY, surveyed
+from memindex.corpus.ids.stream import Table, TokenStream, row_ranges
 from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Source
-from memindex.corpus.token_stream import Table, TokenStream, row_ranges
 from memindex.errors import InputError
 
 MAGIC = b"\x93NUMPY"

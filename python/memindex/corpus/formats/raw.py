@@ -7,17 +7,17 @@ from functools import partial
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.boundaries import without
-from memindex.corpus.compression import SUFFIXES, codec_of
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import EMPTY
+from memindex.corpus.examining.survey import survey_stream
 from memindex.corpus.files import File
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats.sampling import EMPTY
+from memindex.corpus.files.compression import SUFFIXES, codec_of
+from memindex.corpus.files.plain_text import refuse_lfs_pointer
+from memindex.corpus.ids.boundaries import without
+from memindex.corpus.ids.stream import Extent, TokenStream
+from memindex.corpus.ids.widths import headerless_dtype
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import refuse_lfs_pointer
 from memindex.corpus.source import Cut, Evidence, Source
-from memindex.corpus.survey import survey_stream
-from memindex.corpus.token_stream import Extent, TokenStream
-from memindex.corpus.widths import headerless_dtype
 from memindex.errors import InputError
 
 _NAMES = r".*\.(bin|npy|ds|u16|u32)"

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from memindex.corpus.batch import TextBatch
-from memindex.corpus.compression import split_suffix
-from memindex.corpus.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.json_records import is_json_lines
+from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.preview import Preview
+from memindex.corpus.files.compression import split_suffix
+from memindex.corpus.files.plain_text import NOT_UTF8, open_text
 from memindex.corpus.losses import OnBad
-from memindex.corpus.plain_text import NOT_UTF8, open_text
-from memindex.corpus.preview import Preview
-from memindex.corpus.records import NoContentError
+from memindex.corpus.records.fields import NoContentError
+from memindex.corpus.records.json import is_json_lines
+from memindex.corpus.records.tables import ARROW_FILE, PARQUET
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
-from memindex.corpus.tables import ARROW_FILE, PARQUET
 from memindex.errors import InputError
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")

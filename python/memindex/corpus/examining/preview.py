@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from memindex.corpus.compression import codec_of, decompressed, window_bytes
+from memindex.corpus.examining.folder import NotCorpusError
 from memindex.corpus.files import File, reading
-from memindex.corpus.folder import NotCorpusError
-from memindex.corpus.plain_text import refuse_lfs_pointer
+from memindex.corpus.files.compression import codec_of, decompressed, window_bytes
+from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.errors import InputError
 
 _PLAIN_BYTES = 1 << 16

@@ -1,6 +1,6 @@
 """Files that are known, by name, to hold no documents."""
 
-from memindex.corpus.folder import Folder
+from memindex.corpus.examining.folder import Folder
 
 _SIDECARS = "|".join(
     [

@@ -11,11 +11,11 @@ from typing import Any, BinaryIO
 import orjson
 
 from memindex import _core
-from memindex.corpus.compression import open_decompressed
 from memindex.corpus.files import File, reading
-from memindex.corpus.long_text import lift_long_strings, restore
+from memindex.corpus.files.compression import open_decompressed
+from memindex.corpus.files.plain_text import NOT_UTF8
 from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.plain_text import NOT_UTF8
+from memindex.corpus.records.long_text import lift_long_strings, restore
 from memindex.errors import InputError
 from memindex.text.folding import repair
 

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from memindex.corpus.files import is_url, public_name, reading
-from memindex.corpus.folder import natural_order
+from memindex.corpus.files import reading, remote
+from memindex.corpus.files.names import basename, is_url, natural_order, parent, public_name
 from memindex.errors import InputError
 
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".cache", ".ipynb_checkpoints", "__pycache__", "__MACOSX"}
@@ -39,8 +39,8 @@ class Walk:
                 if _is_folder(path):
                     self._add_folder(path)
                 else:
-                    listing = self.listings.setdefault(_parent(path), Listing())
-                    listing.paths[_basename(path)] = path
+                    listing = self.listings.setdefault(parent(path), Listing())
+                    listing.paths[basename(path)] = path
 
     def _add_folder(self, root: str) -> None:
         pending = [root]
@@ -61,8 +61,8 @@ class Walk:
             except InputError as error:
                 self.problems.append(error)
                 continue
-            paths = {_basename(path): path for path in files}
-            if "memindex.lock" in paths or _basename(folder).endswith(".memindex"):
+            paths = {basename(path): path for path in files}
+            if "memindex.lock" in paths or basename(folder).endswith(".memindex"):
                 if folder == root:
                     self.skipped.append((public_name(folder), "a memindex index"))
                 continue
@@ -70,7 +70,7 @@ class Walk:
             pending += reversed(self._worth_visiting(folders))
 
     def _worth_visiting(self, folders: list[str]) -> list[str]:
-        named = {_basename(folder): folder for folder in folders}
+        named = {basename(folder): folder for folder in folders}
         if "blobs" in named and "snapshots" in named:  # a hub cache, whose snapshots link to blobs
             named = {"snapshots": named["snapshots"]}
         visit = []
@@ -84,8 +84,6 @@ class Walk:
 
 def _expand(given: str) -> list[str]:
     if is_url(given):
-        from memindex.corpus import remote
-
         found = remote.expand(given) if "*" in given else [given]
     else:
         path = os.path.abspath(os.path.expanduser(given))
@@ -100,30 +98,11 @@ def _expand(given: str) -> list[str]:
 
 
 def _is_folder(path: str) -> bool:
-    if is_url(path):
-        from memindex.corpus import remote
-
-        return remote.is_folder(path)
-    return os.path.isdir(path)
-
-
-def _parent(path: str) -> str:
-    if is_url(path):
-        from memindex.corpus import remote
-
-        return remote.parent(path)
-    return os.path.dirname(path)
-
-
-def _basename(path: str) -> str:
-    name = public_name(path).partition("::")[0] if is_url(path) and "[" not in path else path
-    return name.rstrip("/").rpartition("/")[2]
+    return remote.is_folder(path) if is_url(path) else os.path.isdir(path)
 
 
 def _list(folder: str) -> tuple[list[str], list[str]]:
     if is_url(folder):
-        from memindex.corpus import remote
-
         return remote.list_folder(folder)
     files: list[str] = []
     folders: list[str] = []

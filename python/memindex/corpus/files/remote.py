@@ -2,13 +2,11 @@
 
 import io
 import tempfile
-from functools import cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
-import fsspec
-
-from memindex.corpus.files import File, public_name
+from memindex.corpus.files.names import child, is_http, public_name
 from memindex.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +17,8 @@ _VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "last_modified", "upda
 _PATH_CHARACTERS = "/%:@!$&'()+,;=~"
 
 
-def stat(url: str) -> File:
+def stat(url: str) -> tuple[int, str]:
+    """The size of a file, and its entity tag or modification time."""
     system, path = _resolve(url)
     system.invalidate_cache(path)
     info = system.info(path)
@@ -28,12 +27,12 @@ def stat(url: str) -> File:
         with system.open(path, block_size=0) as stream:
             size = sum(map(len, iter(lambda: stream.read(_BLOCK), b"")))
     version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
-    return File(url, size, version)
+    return size, version
 
 
 def is_folder(url: str) -> bool:
     system, path = _resolve(url)
-    if not _is_http(url):
+    if not is_http(url):
         return bool(system.isdir(path))
     # To fsspec any page with links is a folder, and it would download a corpus to look for them.
     info = system.info(path)
@@ -44,7 +43,7 @@ def is_folder(url: str) -> bool:
 
 def list_folder(url: str) -> tuple[list[str], list[str]]:
     """The URLs of the files, and of the folders, directly inside a folder."""
-    if _is_http(url):
+    if is_http(url):
         return _list_page(url.rstrip("/") + "/")
     system, path = _resolve(url)
     files: list[str] = []
@@ -62,34 +61,19 @@ def expand(pattern: str) -> list[str]:
     return [system.unstrip_protocol(found) + chain + outer for found in sorted(system.glob(path))]
 
 
-def parent(url: str) -> str:
-    inner, chain, outer = url.partition("::") if not _is_http(url) else (url, "", "")
-    if _is_http(url):
-        inner = inner.partition("?")[0]
-    folder = inner.rpartition("/")[0]
-    return (folder + "/" if folder.endswith(":/") else folder) + chain + outer
-
-
-def child(url: str, name: str) -> str:
-    inner, chain, outer = url.partition("::") if not _is_http(url) else (url, "", "")
-    return f"{inner if inner.endswith('://') else inner.rstrip('/') + '/'}{name}{chain}{outer}"
-
-
-def open_raw(file: File) -> io.RawIOBase:
-    system, path = _resolve(file.path)
-    if _is_http(file.path) and file.size > 1 and not _serves_ranges(file):
-        return _Spooled(file, system, system.open(path, block_size=0, size=file.size))
-    sized = {"size": file.size} if _is_http(file.path) else {}
-    return _Seekable(file, system, system.open(path, block_size=_BLOCK, **sized))
-
-
-def _is_http(url: str) -> bool:
-    return url.startswith(("http://", "https://"))
+def open_raw(url: str, size: int) -> io.RawIOBase:
+    system, path = _resolve(url)
+    if is_http(url) and size > 1 and not _serves_ranges(url, size):
+        return _Spooled(url, size, system, system.open(path, block_size=0, size=size))
+    sized = {"size": size} if is_http(url) else {}
+    return _Seekable(url, size, system, system.open(path, block_size=_BLOCK, **sized))
 
 
 def _resolve(url: str) -> tuple[Any, str]:
+    import fsspec
+
     # A server that compresses on the fly would report sizes that are not the file's.
-    options = {"headers": {"Accept-Encoding": "identity"}} if _is_http(url) else {}
+    options = {"headers": {"Accept-Encoding": "identity"}} if is_http(url) else {}
     try:
         system, path = fsspec.core.url_to_fs(url, **options)
     except (ImportError, ValueError) as error:
@@ -108,30 +92,24 @@ def _list_page(url: str) -> tuple[list[str], list[str]]:
     return [url + n for n in inside if n[-1] != "/"], [url + n for n in inside if n[-1] == "/"]
 
 
-@cache
-def _range_support(server: str) -> list[bool]:
-    """Holds what is known of one server, once a file on it has been tried."""
-    return []
-
-
-def _serves_ranges(file: File) -> bool:
-    known = _range_support(urlsplit(file.path).netloc)
-    if not known:
-        system, path = _resolve(file.path)
-        with system.open(path, cache_type="none", size=file.size) as stream:
-            stream.seek(1)
-            try:
-                known.append(len(stream.read(1)) == 1)
-            except ValueError:
-                known.append(False)
-    return known[0]
+@lru_cache(maxsize=1024)
+def _serves_ranges(url: str, size: int) -> bool:
+    """Asked of each file, since one server may store some files and generate others."""
+    system, path = _resolve(url)
+    with system.open(path, cache_type="none", size=size) as stream:
+        stream.seek(1)
+        try:
+            return len(stream.read(1)) == 1
+        except ValueError:
+            return False
 
 
 class _Seekable(io.RawIOBase):
     """A remote stream that never ends short of the file's size."""
 
-    def __init__(self, file: File, system: Any, stream: Any) -> None:
-        self._file = file
+    def __init__(self, url: str, size: int, system: Any, stream: Any) -> None:
+        self._name = public_name(url)
+        self._size = size
         self._system = system  # that of an archive closes it once it is dropped
         self._stream = stream
         self._position = 0
@@ -143,16 +121,16 @@ class _Seekable(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._file.size)[whence]
+        self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         view = memoryview(buffer).cast("B")
-        size = min(len(view), self._file.size - self._position, 16 * _BLOCK)
+        size = min(len(view), self._size - self._position, 16 * _BLOCK)
         if size <= 0:
             return 0
         if not (data := self._fetch(size)[:size]):
-            raise InputError(f"{self._file.name} ends early: the transfer was cut short")
+            raise InputError(f"{self._name} ends early: the transfer was cut short")
         view[: len(data)] = data
         self._position += len(data)
         return len(data)
@@ -169,8 +147,8 @@ class _Seekable(io.RawIOBase):
 class _Spooled(_Seekable):
     """For a server that only sends whole files: what has arrived is kept in a temporary one."""
 
-    def __init__(self, file: File, system: Any, stream: Any) -> None:
-        super().__init__(file, system, stream)
+    def __init__(self, url: str, size: int, system: Any, stream: Any) -> None:
+        super().__init__(url, size, system, stream)
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
 
     def close(self) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from memindex.corpus.files import File, is_url, public_name, reading, stat
+from memindex.corpus.files import File, is_url, natural_order, public_name, reading, stat
+from memindex.corpus.files.names import child
 from memindex.corpus.options import ReadOptions
 from memindex.corpus.source import Source
 from memindex.errors import Error, InputError
@@ -106,16 +107,4 @@ class Folder:
         self.skipped.append((self.name_of(name), reason))
 
     def _path_of(self, name: str) -> str:
-        if name in self._paths:
-            return self._paths[name]
-        if is_url(self.path):
-            from memindex.corpus import remote
-
-            return remote.child(self.path, name)
-        return os.path.join(self.path, name)
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts `part-2` before `part-10`."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+        return self._paths.get(name) or child(self.path, name)

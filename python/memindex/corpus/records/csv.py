@@ -4,8 +4,8 @@ import csv
 from collections.abc import Iterator
 
 from memindex.corpus.files import File
+from memindex.corpus.files.plain_text import open_text
 from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.plain_text import open_text
 from memindex.errors import InputError
 
 LONGEST_CELL = 1 << 28

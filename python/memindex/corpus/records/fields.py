@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 
 from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
-from memindex.corpus.long_text import LongText
 from memindex.corpus.losses import OnBad
+from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import BYTES_PER_TOKEN, Source
 from memindex.errors import InputError
 from memindex.text.folding import repair

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from memindex.corpus.compression import open_decompressed
 from memindex.corpus.files import File
+from memindex.corpus.files.compression import open_decompressed
 from memindex.errors import InputError
 
 NOT_UTF8 = "is not UTF-8: convert the file, for example with iconv"

@@ -10,10 +10,10 @@ import numpy as np
 
 from memindex import _core
 from memindex.corpus.batch import DocumentBatch, Ids
-from memindex.corpus.boundaries import edge_runs, trim
-from memindex.corpus.folder import Folder
+from memindex.corpus.examining.folder import Folder
+from memindex.corpus.ids.boundaries import edge_runs, trim
+from memindex.corpus.ids.vocabularies import VOCABULARIES, vocabularies_reaching
 from memindex.corpus.source import Evidence, Source
-from memindex.corpus.vocabularies import VOCABULARIES, vocabularies_reaching
 
 SAMPLE_TOKENS = 1 << 18
 

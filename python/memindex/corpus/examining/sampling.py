@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.folder import Folder, NotCorpusError
-from memindex.corpus.long_text import LongText
+from memindex.corpus.examining.folder import Folder, NotCorpusError
+from memindex.corpus.examining.survey import SAMPLE_TOKENS, survey_rows
 from memindex.corpus.losses import OnBad
-from memindex.corpus.records import Fields, Record
+from memindex.corpus.records.fields import Fields, Record
+from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import Source
-from memindex.corpus.survey import SAMPLE_TOKENS, survey_rows
 from memindex.errors import InputError
 
 Read = Callable[[Source, int, OnBad], Iterator[DocumentBatch | TextBatch]]

@@ -2,28 +2,15 @@
 
 import io
 import os
-import re
 import stat as file_types
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
+from memindex.corpus.files import remote
+from memindex.corpus.files.names import is_url, public_name, without_credentials
 from memindex.errors import Error, InputError
-
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
-
-
-def is_url(path: str) -> bool:
-    return _URL.match(path) is not None
-
-
-def public_name(path: str) -> str:
-    """`path` as it may be shown and stored: valid Unicode, with no password or signature."""
-    if is_url(path):
-        return _CREDENTIALS.sub("", path)
-    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +33,7 @@ class File:
     def open(self) -> BinaryIO:
         """A seekable stream whose reads are short only at the end."""
         if is_url(self.path):
-            from memindex.corpus import remote
-
-            return cast(BinaryIO, io.BufferedReader(remote.open_raw(self)))
+            return cast(BinaryIO, io.BufferedReader(remote.open_raw(self.path, self.size)))
         return open(self.path, "rb", buffering=1 << 16)
 
     def head(self, size: int) -> bytes:
@@ -65,9 +50,7 @@ def stat(path: str | os.PathLike[str]) -> File:
     path = os.fspath(path)
     with reading(public_name(path)):
         if is_url(path):
-            from memindex.corpus import remote
-
-            return remote.stat(path)
+            return File(path, *remote.stat(path))
         status = os.stat(path)
         if not file_types.S_ISREG(status.st_mode):
             raise InputError(f"{public_name(path)} is not a regular file")
@@ -104,4 +87,4 @@ def _reason(error: Exception) -> str:
         cause = error.__cause__  # fsspec calls every failed HTTP request a missing file
         return _reason(cause) if isinstance(cause, Exception) else "no such file"
     reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    return _CREDENTIALS.sub("", reason.strip().partition("\n")[0])
+    return without_credentials(reason.strip().partition("\n")[0])

@@ -1,0 +1,1 @@
+"""Files of records with named fields: parsing them, and finding the document in each."""
