@@ -54,7 +54,6 @@ def test_a_mixed_folder(tree):
         *(".env", "a.zip", "b.pkl", "c.jsonl.part", "config.json", "empty.jsonl"),
         *("embeddings.npy", "logo.png", "pipe", "run.log"),
     ]
-    assert found.sidecars == 5
 
 
 def test_in_a_source_tree_every_text_file_is_a_document(tree):

@@ -38,12 +38,11 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Discovery:
-    """Every file under the inputs is read by a source, skipped, lost, or counted as a sidecar."""
+    """Every file under the inputs is read by a source, skipped, lost, or a known sidecar."""
 
     sources: tuple[Source, ...]
     skipped: tuple[Skipped, ...]
     lost: tuple[str, ...]
-    sidecars: int
 
     @property
     def has_text(self) -> bool:
@@ -100,7 +99,6 @@ class _Ledger:
         self._sources: list[Source] = []
         self._skipped = skipped
         self._lost: list[str] = []
-        self._sidecars = 0
         self._first_names: dict[str, str] = {}
         self._named: set[str] = set()
 
@@ -121,7 +119,6 @@ class _Ledger:
                 self.lose(outcome)
             else:
                 found += filter(self._is_new, outcome)
-        self._sidecars += folder.sidecars
         self._skipped += (Skipped(*entry) for entry in folder.skipped)
         if not folder.whole:
             self._named.update(source.name for source in found)
@@ -140,7 +137,7 @@ class _Ledger:
             raise InputError("; ".join(["the inputs hold no documents", *reasons[:5], *more]))
         self._check_field_was_used()
         skipped = sorted(self._skipped, key=lambda entry: natural_order(entry.name))
-        return Discovery(tuple(self._sources), tuple(skipped), tuple(self._lost), self._sidecars)
+        return Discovery(tuple(self._sources), tuple(skipped), tuple(self._lost))
 
     def _is_new(self, source: Source) -> bool:
         path = source.files[0].path
@@ -164,8 +161,6 @@ class _Ledger:
                 kept.append(source)
             elif source.name.lower().endswith(".log"):
                 self._skipped.append(Skipped(source.name, "a log, beside a dataset"))
-            else:
-                self._sidecars += 1
         self._sources = kept
 
     def _check_field_was_used(self) -> None:

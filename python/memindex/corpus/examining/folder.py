@@ -4,9 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from memindex.corpus.files import File, is_url, natural_order, public_name, reading, stat
+from memindex.corpus.files.compression import plain_name
 from memindex.corpus.files.names import child
 from memindex.corpus.options import ReadOptions
 from memindex.corpus.source import Source
@@ -15,7 +18,10 @@ from memindex.errors import Error, InputError
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
 
-HEAD_BYTES = 32
+EMPTY = "it is empty"
+
+_HEAD_BYTES = 32
+_LARGEST_SIDECAR = 1 << 28
 
 
 class NotCorpusError(Error):
@@ -46,7 +52,6 @@ class Folder:
         self.tokenizer = tokenizer
         self.whole = whole
         """The folder itself was asked for, so `wanted` is all that it holds."""
-        self.sidecars = 0
         self.skipped: list[tuple[str, str]] = []
         self._paths = wanted
         self._unclaimed = dict.fromkeys(sorted(wanted, key=natural_order))
@@ -57,6 +62,10 @@ class Folder:
         """The wanted names that match, in any letter case, and that no format has taken yet."""
         matches = map(re.compile(pattern, re.IGNORECASE).fullmatch, list(self._unclaimed))
         return (match for match in matches if match and match.string in self._unclaimed)
+
+    def ending_in(self, suffixes: tuple[str, ...]) -> list[str]:
+        """The unclaimed names that have one of these suffixes, compressed or not."""
+        return [name for name in self._unclaimed if plain_name(name).endswith(suffixes)]
 
     def name_of(self, name: str) -> str:
         return public_name(self._path_of(name))
@@ -85,22 +94,28 @@ class Folder:
         if name not in self._heads:
             try:
                 with reading(name):
-                    self._heads[name] = self.file(name).head(HEAD_BYTES)
+                    self._heads[name] = self.file(name).head(_HEAD_BYTES)
             except InputError:
                 self._heads[name] = b""
         return self._heads[name]
 
+    def json(self, name: str) -> Any:
+        """What a sidecar holds, or `None` if it is missing, huge or not JSON."""
+        try:
+            file = self.file(name)
+            with reading(name):
+                return orjson.loads(file.head(file.size)) if file.size < _LARGEST_SIDECAR else None
+        except InputError:
+            return None
+
     def claim(self, names: list[str], examine: Callable[[], list[Source]]) -> Claim:
-        for name in names:
-            self._unclaimed.pop(name, None)
+        self.ignore(*names)
         return Claim(self.name_of(names[0]), examine)
 
     def ignore(self, *names: str) -> None:
         """Pass quietly over known sidecars."""
         for name in names:
-            if name in self._unclaimed:
-                del self._unclaimed[name]
-                self.sidecars += 1
+            self._unclaimed.pop(name, None)
 
     def skip(self, name: str, reason: str) -> None:
         del self._unclaimed[name]

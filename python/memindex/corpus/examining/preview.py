@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from memindex.corpus.examining.folder import NotCorpusError
+from memindex.corpus.examining.folder import EMPTY, NotCorpusError
 from memindex.corpus.files import File, reading
 from memindex.corpus.files.compression import codec_of, decompressed, window_bytes
 from memindex.corpus.files.plain_text import refuse_lfs_pointer
@@ -37,5 +37,5 @@ class Preview:
                         head += chunk
                 size = len(head) * file.size // max(1, raw.tell())
         if not head:
-            raise NotCorpusError("it is empty")
+            raise NotCorpusError(EMPTY)
         return cls(head, size, codec, min(memory, 2 * size))

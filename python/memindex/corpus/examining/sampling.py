@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.examining.folder import Folder, NotCorpusError
+from memindex.corpus.examining.folder import EMPTY, Folder, NotCorpusError
 from memindex.corpus.examining.survey import SAMPLE_TOKENS, survey_rows
 from memindex.corpus.losses import OnBad
 from memindex.corpus.records.fields import Fields, Record
@@ -16,7 +16,6 @@ from memindex.errors import InputError
 
 Read = Callable[[Source, int, OnBad], Iterator[DocumentBatch | TextBatch]]
 
-EMPTY = "it is empty"
 SAMPLE_RECORDS = 64
 
 

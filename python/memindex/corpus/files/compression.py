@@ -12,7 +12,7 @@ from memindex.errors import InputError
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-SUFFIXES = {
+_SUFFIXES = {
     ".gz": "gzip",
     ".gzip": "gzip",
     ".zst": "zstd",
@@ -38,8 +38,13 @@ _CHUNK = 1 << 18
 def split_suffix(name: str) -> tuple[str, str | None]:
     """A file name without its compression suffix, and the codec that suffix names."""
     stem, dot, suffix = name.rpartition(".")
-    codec = SUFFIXES.get(dot + suffix.lower())
+    codec = _SUFFIXES.get(dot + suffix.lower())
     return (stem, codec) if codec else (name, None)
+
+
+def plain_name(name: str) -> str:
+    """A file name in lower case, without its compression suffix."""
+    return split_suffix(name)[0].lower()
 
 
 def codec_of(head: bytes, name: str) -> str | None:

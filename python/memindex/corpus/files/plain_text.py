@@ -9,6 +9,7 @@ from memindex.corpus.files import File
 from memindex.corpus.files.compression import open_decompressed
 from memindex.errors import InputError
 
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
 NOT_UTF8 = "is not UTF-8: convert the file, for example with iconv"
 
 

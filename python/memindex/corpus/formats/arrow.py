@@ -1,42 +1,45 @@
 """Parquet and Arrow tables, Hugging Face datasets among them, with a column of text or of ids."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from typing import Any
 
 import numpy as np
-import orjson
 
 from memindex.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY, SAMPLE_RECORDS, surveyed, with_fields
-from memindex.corpus.files import reading
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import SAMPLE_RECORDS, surveyed, with_fields
+from memindex.corpus.files.compression import split_suffix
 from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.ids.boundaries import drop
 from memindex.corpus.losses import OnBad
 from memindex.corpus.records.fields import Fields, Record, record_batches
-from memindex.corpus.records.tables import ARROW_FILE, ARROW_STREAM, PARQUET, Table, open_table
+from memindex.corpus.records.tables import (
+    ARROW_FILE,
+    ARROW_STREAM,
+    PARQUET,
+    TABLE_SUFFIXES,
+    Table,
+    open_table,
+)
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
 
 _STATE = "state.json"
+_DERIVED = re.compile(r"cache-[0-9a-f]+(_\d+_of_\d+)?\.arrow")
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
-    names = [match.string for match in folder.unclaimed(r".*\.(parquet|pq|arrow|arrows|feather)")]
-    if any(folder.unclaimed(r"state\.json")) and (listed := _saved_files(folder)) is not None:
-        folder.ignore(_STATE)
-        others = [name for name in names if name not in listed]
-        names = listed + [name for name in others if not name.startswith(("cache-", "tmp"))]
-        folder.ignore(*set(others) - set(names))
-    elif not all(name.startswith("cache-") for name in names):
-        # What `map` derives from a dataset would index its rows twice.
-        folder.ignore(*(name for name in names if name.startswith("cache-")))
-        names = [name for name in names if not name.startswith("cache-")]
-    for name in names:
+    names = [name for name in folder.ending_in(TABLE_SUFFIXES) if not split_suffix(name)[1]]
+    saved = _saved_files(folder)
+    own = saved + sorted(set(filterfalse(_DERIVED.fullmatch, names)) - set(saved))
+    if own:  # what `map` derives from a dataset would index its rows twice
+        folder.ignore(*names)
+    for name in own or names:
         yield folder.claim([name], partial(examine, folder, name))
 
 
@@ -81,15 +84,16 @@ def cuts(source: Source, parts: int) -> Iterator[Cut]:
         yield Cut(group, starts[group], starts[group] / starts[-1])
 
 
-def _saved_files(folder: Folder) -> list[str] | None:
-    """The files of a dataset that `save_to_disk` wrote."""
+def _saved_files(folder: Folder) -> list[str]:
+    """The files of a dataset that `save_to_disk` wrote here."""
+    if not any(folder.unclaimed(re.escape(_STATE))):
+        return []
     try:
-        file = folder.file(_STATE)
-        with reading(_STATE):
-            state = orjson.loads(file.head(min(file.size, 1 << 26)))
-        return [str(entry["filename"]) for entry in state["_data_files"]]
-    except (InputError, KeyError, TypeError):
-        return None
+        names = [str(entry["filename"]) for entry in folder.json(_STATE)["_data_files"]]
+    except (KeyError, TypeError):
+        return []
+    folder.ignore(_STATE)
+    return names
 
 
 def _example(fields: Any) -> dict[str, Any]:

@@ -7,18 +7,17 @@ from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.preview import Preview
 from memindex.corpus.examining.sampling import first_records, with_fields
-from memindex.corpus.files.compression import SUFFIXES
 from memindex.corpus.formats import text
 from memindex.corpus.losses import OnBad
-from memindex.corpus.records.csv import csv_records
+from memindex.corpus.records.csv import CSV_SUFFIXES, csv_records
 from memindex.corpus.records.fields import NoContentError, record_batches
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
-    for match in folder.unclaimed(rf".*\.[ct]sv({'|'.join(SUFFIXES)})?"):
-        yield folder.claim([match.string], partial(_examine, folder, match.string))
+    for name in folder.ending_in(CSV_SUFFIXES):
+        yield folder.claim([name], partial(_examine, folder, name))
 
 
 def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch | TextBatch]:

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY, surveyed
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import surveyed
 from memindex.corpus.files import File
 from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.formats import raw

@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY, surveyed
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import surveyed
 from memindex.corpus.files import File
 from memindex.corpus.files.compression import open_decompressed
 from memindex.corpus.files.plain_text import open_text, refuse_lfs_pointer

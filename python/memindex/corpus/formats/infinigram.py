@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY, surveyed
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import surveyed
 from memindex.corpus.files import File
 from memindex.corpus.ids.boundaries import drop_headers
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges

@@ -10,23 +10,28 @@ from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.preview import Preview
 from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
-from memindex.corpus.files.compression import SUFFIXES, open_decompressed
+from memindex.corpus.files.compression import open_decompressed
 from memindex.corpus.formats import text
 from memindex.corpus.losses import OnBad, stop_at_bad_row
 from memindex.corpus.records.fields import TOKEN_FIELDS, NoContentError, Record, record_batches
-from memindex.corpus.records.json import id_parser, is_json_lines, line_records, value_records
+from memindex.corpus.records.json import (
+    JSON_SUFFIXES,
+    id_parser,
+    is_json_lines,
+    line_records,
+    value_records,
+)
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 
-_COMPRESSED = f"(?:{'|'.join(SUFFIXES)})?"
 _BYTES_PER_ID = 5
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
-    for match in folder.unclaimed(rf".*\.(json|jsonl|ndjson|jsonlines|ldjson){_COMPRESSED}"):
+    for name in folder.ending_in(JSON_SUFFIXES):
         # An uncompressed .json is as often a configuration, or one file of a source tree.
-        examine_as = _examine_json if match.string.lower().endswith(".json") else examine
-        yield folder.claim([match.string], partial(examine_as, folder, match.string))
+        examine_as = _examine_json if name.lower().endswith(".json") else examine
+        yield folder.claim([name], partial(examine_as, folder, name))
 
 
 def examine(folder: Folder, name: str) -> list[Source]:
@@ -48,8 +53,7 @@ def examine(folder: Folder, name: str) -> list[Source]:
         source = with_fields(source, samples, folder)
     except NoContentError as error:
         if isinstance(samples[0], dict) and "attributes" in samples[0] and "id" in samples[0]:
-            folder.sidecars += 1  # Dolma's, under the same file names as its documents
-            return []
+            return []  # Dolma's sidecars, under the same file names as its documents
         next(_records(source, stop_at_bad_row(file.name)))  # a broken start is the likelier cause
         error.has_rows = len(samples) > 1
         raise

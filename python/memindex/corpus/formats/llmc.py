@@ -5,8 +5,7 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.files import File
 from memindex.corpus.formats.raw import cuts, read, stream_source
 from memindex.corpus.ids.stream import Extent, TokenStream

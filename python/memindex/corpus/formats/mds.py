@@ -14,10 +14,9 @@ from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
-import orjson
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
 from memindex.corpus.files import File, read_exactly, reading
 from memindex.corpus.files.compression import open_decompressed
@@ -48,7 +47,7 @@ def claim(folder: Folder) -> Iterator[Claim]:
         return
     shards = _read_index(folder)
     for shard in shards or []:
-        names = [shard[kind]["basename"] for kind in ("raw_data", "zip_data") if shard.get(kind)]
+        names = _names(shard)
         # An index may gather those of subfolders, where the shards are claimed.
         if "/" not in names[0] and (_INDEX in wanted or wanted.intersection(names)):
             yield folder.claim(names, partial(_examine, folder, shard, names))
@@ -74,17 +73,19 @@ def cuts(source: Source, parts: int) -> Iterator[Cut]:
 def _read_index(folder: Folder) -> list[dict[str, Any]] | None:
     """The shards, or `None` if this folder has no MDS index."""
     try:
-        with reading(_INDEX), folder.file(_INDEX).open() as stream:
-            shards: list[dict[str, Any]] = orjson.loads(stream.read())["shards"]
+        shards: list[dict[str, Any]] = folder.json(_INDEX)["shards"]
         for shard in shards:
-            names = [
-                shard[kind]["basename"] for kind in ("raw_data", "zip_data") if shard.get(kind)
-            ]
+            names = _names(shard)
             if shard["format"] != "mds" or not names or not all(type(n) is str for n in names):
                 return None
-    except (InputError, KeyError, TypeError, AttributeError):
+    except (KeyError, TypeError, AttributeError):
         return None
     return shards
+
+
+def _names(shard: dict[str, Any]) -> list[str]:
+    """Its file, then perhaps its compressed one."""
+    return [shard[kind]["basename"] for kind in ("raw_data", "zip_data") if shard.get(kind)]
 
 
 def _check_present(folder: Folder, names: list[str]) -> list[Source]:
@@ -123,7 +124,7 @@ def _examine(folder: Folder, shard: dict[str, Any], names: list[str]) -> list[So
     if file.size != described:
         raise InputError(f"{file.name} has {file.size:,} bytes, but {_INDEX} says {described}")
     if not shard["samples"]:
-        raise NotCorpusError("it is empty")
+        raise NotCorpusError(EMPTY)
     source = Source(file.name, "MDS", (file,), 0, int(shard["samples"]), layout=layout)
     source = _with_bare_ids(source, folder)
     samples = first_records(partial(_records, source), file.name)

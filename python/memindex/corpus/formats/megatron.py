@@ -14,8 +14,8 @@ import numpy as np
 
 from memindex.arrays import Ints
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY, surveyed
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import surveyed
 from memindex.corpus.files import File
 from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges

@@ -10,8 +10,8 @@ from tokenize import TokenError
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch, offsets_of
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY, surveyed
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.sampling import surveyed
 from memindex.corpus.files import File
 from memindex.corpus.formats import dolma, raw
 from memindex.corpus.ids.stream import Table, TokenStream, row_ranges

@@ -7,11 +7,9 @@ from functools import partial
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import EMPTY
+from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.survey import survey_stream
-from memindex.corpus.files import File
-from memindex.corpus.files.compression import SUFFIXES, codec_of
+from memindex.corpus.files.compression import codec_of, split_suffix
 from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.ids.boundaries import without
 from memindex.corpus.ids.stream import Extent, TokenStream
@@ -20,13 +18,13 @@ from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Evidence, Source
 from memindex.errors import InputError
 
-_NAMES = r".*\.(bin|npy|ds|u16|u32)"
+_SUFFIXES = (".bin", ".npy", ".ds", ".u16", ".u32")
 _ONE_DOCUMENT = "no separator was found, so this is one document; --eos ID names one"
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
-    for match in folder.unclaimed(f"{_NAMES}({'|'.join(SUFFIXES)})?"):
-        yield folder.claim([match.string], partial(_examine, folder, match.string))
+    for name in folder.ending_in(_SUFFIXES):
+        yield folder.claim([name], partial(_examine, folder, name))
     if folder.options.dtype and not folder.whole:
         for match in folder.unclaimed(r"[^.]*|.*\.(tok|tokens|dat|raw|ids)"):
             yield folder.claim([match.string], partial(_examine, folder, match.string))
@@ -61,13 +59,6 @@ def stream_source(
     if source.separator is not None and source.separator > np.iinfo(dtype).max:
         raise InputError(f"--eos {source.separator} is too large for the ids of {source.name}")
     return replace(source, notes=(_ONE_DOCUMENT,)) if source.separator is None else source
-
-
-def headerless_source(file: File, folder: Folder) -> Source:
-    dtype = headerless_dtype(file, folder.options.dtype)
-    characters = Evidence("the alphabet in meta.pkl", "nanoGPT writes that file", stated=True)
-    evidence = characters if folder.has("meta.pkl") else None
-    return stream_source("raw ids", [(file, 0, file.size)], dtype, folder, evidence)
 
 
 def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
@@ -113,11 +104,14 @@ def _examine(folder: Folder, name: str) -> list[Source]:
     if not file.size:
         raise NotCorpusError(EMPTY)
     refuse_lfs_pointer(head, file.name)
-    if codec_of(head, name) and name.lower().endswith(tuple(SUFFIXES)):
+    if codec_of(head, name) and split_suffix(name)[1]:
         raise InputError(f"{file.name}: token files are not read compressed; decompress it first")
     if head.startswith((b"PK\x03\x04", b"\x80\x02\x8a\x0a\x6c\xfc", b"GGUF", b"lmgg")):
         raise NotCorpusError("a model or a pickle, which memindex never loads")
-    return [headerless_source(file, folder)]
+    dtype = headerless_dtype(file, folder.options.dtype)
+    characters = Evidence("the alphabet in meta.pkl", "nanoGPT writes that file", stated=True)
+    evidence = characters if folder.has("meta.pkl") else None
+    return [stream_source("raw ids", [(file, 0, file.size)], dtype, folder, evidence)]
 
 
 def _stream(source: Source) -> TokenStream:

@@ -7,16 +7,15 @@ from functools import partial
 from memindex.corpus.batch import TextBatch
 from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
 from memindex.corpus.examining.preview import Preview
-from memindex.corpus.files.compression import split_suffix
-from memindex.corpus.files.plain_text import NOT_UTF8, open_text
+from memindex.corpus.files.compression import plain_name
+from memindex.corpus.files.plain_text import NOT_UTF8, TEXT_SUFFIXES, open_text
 from memindex.corpus.losses import OnBad
 from memindex.corpus.records.fields import NoContentError
-from memindex.corpus.records.json import is_json_lines
+from memindex.corpus.records.json import is_json_lines, starts_with_record
 from memindex.corpus.records.tables import ARROW_FILE, PARQUET
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
 
-_TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
 _BINARY_MAGICS = (b"%PDF", b"\xff\xd8\xff", b"GIF8", b"ID3")
 _PIECE = 1 << 21
 _QUOTED = "read as one text, quoting and all; if its rows are documents, name their --field"
@@ -60,26 +59,25 @@ def _examine(folder: Folder, name: str) -> list[Source]:
         raise NotCorpusError("not a regular file")
     file = folder.file(name)
     preview = Preview.of(file)
-    stem = split_suffix(name)[0].lower()
+    stem = plain_name(name)
     if preview.head.startswith((PARQUET + b"\x15", ARROW_FILE + b"\0")) and not preview.codec:
         return arrow.examine(folder, name)
     is_binary = b"\0" in preview.head[:8192] or preview.head.startswith(_BINARY_MAGICS)
-    if is_binary and not stem.endswith(_TEXT_SUFFIXES):
+    if is_binary and not stem.endswith(TEXT_SUFFIXES):
         raise NotCorpusError("not UTF-8 text, and of no known format")
     if is_binary and preview.head.count(b"\0") > len(preview.head) // 4:
         raise InputError(f"{file.name} is full of zero bytes, so it is damaged or {NOT_UTF8}")
     # Dumps are often JSON Lines under another name, such as `RS_2019-04.zst`.
-    if _starts_an_object(preview.head) and is_json_lines(preview.head):
+    if starts_with_record(preview.head) and is_json_lines(preview.head):
         try:
             return jsonl.examine(folder, name)
-        except InputError as error:
-            if isinstance(error, NoContentError) and error.has_rows and "." not in stem:
+        except NoContentError as error:
+            if error.has_rows and "." not in stem:
                 raise
+            return [replace(_source(folder, name, preview), notes=(_QUOTED,) * error.has_rows)]
+        except InputError:
+            pass  # text that only starts like JSON
     return [_source(folder, name, preview)]
-
-
-def _starts_an_object(head: bytes) -> bool:
-    return head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b'{"')
 
 
 def _source(folder: Folder, name: str, preview: Preview) -> Source:

@@ -8,6 +8,7 @@ from memindex.corpus.files.plain_text import open_text
 from memindex.corpus.losses import OnBad, stop_at_bad_row
 from memindex.errors import InputError
 
+CSV_SUFFIXES = (".csv", ".tsv")
 LONGEST_CELL = 1 << 28
 
 

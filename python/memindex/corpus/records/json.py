@@ -19,12 +19,14 @@ from memindex.corpus.records.long_text import lift_long_strings, restore
 from memindex.errors import InputError
 from memindex.text.folding import repair
 
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines", ".ldjson")
 LONG_LINE = 1 << 22
 LONGEST_VALUE = 1 << 28
 """In characters, for a record that is not on a line of its own and so must be held whole."""
 
 _CHUNK = 1 << 20
 _ARRAY_OF_RECORDS = re.compile(rb'\s*\[\s*[\[{"\]]')
+_FIRST_KEY = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*+\{\s*+"[^"\n]*+"\s*+:')
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 _LENIENT = json.JSONDecoder(strict=False)
 
@@ -38,6 +40,11 @@ def json_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int,
             yield from line_records(stream, file.name, on_bad or stop_at_bad_row(file.name))
         else:
             yield from value_records(stream, file.name)
+
+
+def starts_with_record(head: bytes) -> bool:
+    """Whether a file that starts this way is JSON objects, whatever its name."""
+    return _FIRST_KEY.match(head) is not None
 
 
 def is_json_lines(head: bytes) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Protocol
 from memindex.corpus.files import File, is_url, reading
 from memindex.errors import InputError
 
+TABLE_SUFFIXES = (".parquet", ".pq", ".arrow", ".arrows", ".feather")
 PARQUET = b"PAR1"
 ARROW_FILE = b"ARROW1"
 ARROW_STREAM = b"\xff\xff\xff\xff"

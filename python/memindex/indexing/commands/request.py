@@ -102,7 +102,7 @@ def gather(
         raise ArgumentError("give either inputs or texts")
     given = _as_sequence(inputs)
     are_paths = len(given) > 0 and all(isinstance(item, str | os.PathLike) for item in given)
-    found = corpus.Discovery((), (), (), 0)
+    found = corpus.Discovery((), (), ())
     if are_paths:
         if labels := {"ids", "metadata", "source"} & options.keys():
             raise ArgumentError(f"{min(labels)} is only for documents in memory, not for files")
