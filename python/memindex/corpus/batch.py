@@ -69,6 +69,12 @@ class TextBatch:
     metadata: list[bytes | None] | None = None
     pieces: Iterable[str] | None = None
 
+    def halves(self) -> Iterator["TextBatch"]:
+        middle = len(self.rows) // 2
+        for half in slice(middle), slice(middle, None):
+            labels = self.ids and self.ids[half], self.metadata and self.metadata[half]
+            yield TextBatch(self.texts[half], self.rows[half], *labels)
+
 
 @dataclass(frozen=True)
 class Piece:

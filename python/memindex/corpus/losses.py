@@ -10,9 +10,13 @@ OnBad = Callable[[int, str], None]
 _ROWS_NAMED = 10
 
 
+def bad_row(name: str, row: int, reason: str) -> InputError:
+    return InputError(f"{name}, row {row} (counting from 0): {reason}")
+
+
 def stop_at_bad_row(name: str) -> OnBad:
     def stop(row: int, reason: str) -> None:
-        raise InputError(f"{name}, row {row} (counting from 0): {reason}")
+        raise bad_row(name, row, reason)
 
     return stop
 

@@ -39,21 +39,21 @@ def read(
         raise ArgumentError(f"{source.name} holds text, which needs a tokenizer")
     lost_rows = LostRows(source.name)
     on_bad = stop_at_bad_row(source.name) if lost is None else lost_rows
-    last_row = None
+    extent = "none of it"
     _check_unchanged(source)
     try:
         with reading(source.name):
             batches = FORMATS[source.format].read(source, batch_tokens, on_bad)
             if tokenizer and source.is_text:
-                batches = _tokenized(batches, source.name, tokenizer, threads, from_row)
+                batches = _tokenized(batches, source.name, tokenizer, threads, from_row, on_bad)
             for batch in _cleaned(batches, source, batch_tokens, on_bad):
                 last_row = int(batch.rows[-1])
+                extent = f"nothing after {'a point in ' if batch.unfinished else ''}row {last_row}"
                 if last_row >= from_row:
                     yield _rows_from(batch, from_row)
     except InputError as error:
         if lost is None:
             raise
-        extent = "none of it" if last_row is None else f"nothing after row {last_row}"
         lost.append(f"{error}; {extent} was indexed")
     _check_unchanged(source)
     if lost is not None:
@@ -102,22 +102,34 @@ def _tokenized(
     tokenizer: "Tokenizer",
     threads: int | None,
     from_row: int,
+    on_bad: OnBad,
 ) -> Iterator[DocumentBatch]:
     for batch in batches:
         assert isinstance(batch, TextBatch)
         if batch.rows[-1] < from_row:
             continue
-        labels = name, np.array(batch.rows), batch.ids, batch.metadata
-        if batch.pieces is None:
-            tokens, offsets = tokenizer.encode_batch(batch.texts, threads)
-            yield DocumentBatch(tokens, offsets, *labels)
-            continue
-        continues = False
-        for tokens in filter(len, tokenizer.encode_pieces(batch.pieces, threads)):
-            yield DocumentBatch(tokens, np.array([0, len(tokens)]), *labels, continues, True)
-            continues = True
-        if not continues:
-            yield DocumentBatch(np.empty(0, np.uint32), np.array([0, 0]), *labels)
+        try:
+            yield from _encoded(batch, name, tokenizer, threads)
+        except ArgumentError as error:  # the tokenizer refuses a text
+            if len(batch.rows) == 1:
+                on_bad(batch.rows[0], str(error))
+            else:
+                yield from _tokenized(batch.halves(), name, tokenizer, threads, from_row, on_bad)
+
+
+def _encoded(
+    batch: TextBatch, name: str, tokenizer: "Tokenizer", threads: int | None
+) -> Iterator[DocumentBatch]:
+    labels = name, np.array(batch.rows), batch.ids, batch.metadata
+    if batch.pieces is None:
+        yield DocumentBatch(*tokenizer.encode_batch(batch.texts, threads), *labels)
+        return
+    continues = False
+    for tokens in filter(len, tokenizer.encode_pieces(batch.pieces, threads)):
+        yield DocumentBatch(tokens, np.array([0, len(tokens)]), *labels, continues, True)
+        continues = True
+    if not continues:
+        yield DocumentBatch(np.empty(0, np.uint32), np.array([0, 0]), *labels)
 
 
 def _cleaned(

@@ -58,12 +58,21 @@ class Source:
     first_row: int = 0
     share: float = 1.0
     """This part's fraction of the whole."""
+    tokens_by_rows: int | None = None
+    """What the number of rows suggested, where `tokens` is a better estimate."""
 
     @property
     def stamp(self) -> str:
-        """Changes when a file does, or the way that it is read."""
+        """Changes when a file does, or the way that it is read.
+
+        Indexes store it, so a change to any field, even an estimate, makes `build` take an
+        existing index for one of other inputs.
+        """
         files = [(file.name, file.size, file.version) for file in self.files]  # with no signature
-        settings = [getattr(self, own.name) for own in fields(self) if own.name != "files"]
+        values = {own.name: getattr(self, own.name) for own in fields(self) if own.name != "files"}
+        if (by_rows := values.pop("tokens_by_rows")) is not None:
+            values["tokens"] = by_rows
+        settings = list(values.values())
         return hashlib.sha256(ascii((files, settings)).encode()).hexdigest()[:32]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import EMPTY, Folder, NotCorpusError
 from memindex.corpus.examining.survey import SAMPLE_TOKENS, survey_rows
-from memindex.corpus.losses import OnBad
+from memindex.corpus.losses import OnBad, bad_row
 from memindex.corpus.records.fields import Fields, Record
 from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import Source
@@ -33,12 +33,12 @@ def surveyed(source: Source, read: Read, folder: Folder, *, recorded: bool = Fal
 def first_records(records: Callable[[OnBad], Iterator[Record]], name: str) -> list[Any]:
     """A few good records. If there is none, the first fault is raised."""
     samples: list[Any] = []
-    faults: list[str] = []
+    faults: list[InputError] = []
 
     def on_bad(row: int, reason: str) -> None:
-        faults.append(f"{name}, row {row} (counting from 0): {reason}")
+        faults.append(bad_row(name, row, reason))
         if len(faults) >= SAMPLE_RECORDS:
-            raise InputError(faults[0])
+            raise faults[0]
 
     try:
         for _, record in records(on_bad):
@@ -49,7 +49,7 @@ def first_records(records: Callable[[OnBad], Iterator[Record]], name: str) -> li
         if not samples:
             raise
     if not samples:
-        raise InputError(faults[0]) if faults else NotCorpusError(EMPTY)
+        raise faults[0] if faults else NotCorpusError(EMPTY)
     return samples
 
 

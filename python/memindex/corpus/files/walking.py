@@ -39,8 +39,16 @@ class Walk:
                 if _is_folder(path):
                     self._add_folder(path)
                 else:
-                    listing = self.listings.setdefault(parent(path), Listing())
-                    listing.paths[basename(path)] = path
+                    self._add_file(path)
+
+    def _add_file(self, path: str) -> None:
+        listing = self.listings.setdefault(parent(path), Listing())
+        first = listing.paths.setdefault(basename(path), path)
+        if first != path and "?" in first + path:
+            raise InputError(
+                f"several inputs are {public_name(path)} with different query strings, which an "
+                "index does not store: download them under names of their own"
+            )
 
     def _add_folder(self, root: str) -> None:
         pending = [root]

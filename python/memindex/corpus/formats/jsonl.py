@@ -13,7 +13,8 @@ from memindex.corpus.examining.sampling import first_records, surveyed, with_fie
 from memindex.corpus.files.compression import open_decompressed
 from memindex.corpus.formats import text
 from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.records.fields import TOKEN_FIELDS, NoContentError, Record, record_batches
+from memindex.corpus.records.batching import record_batches
+from memindex.corpus.records.fields import TOKEN_FIELDS, NoContentError, Record
 from memindex.corpus.records.json import (
     JSON_SUFFIXES,
     id_parser,

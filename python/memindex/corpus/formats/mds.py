@@ -8,22 +8,25 @@ import io
 import json
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from memindex.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
 from memindex.corpus.files import File, read_exactly, reading
 from memindex.corpus.files.compression import open_decompressed
+from memindex.corpus.ids.stream import Table, cuts_between
 from memindex.corpus.ids.widths import dtype_shown
 from memindex.corpus.losses import OnBad
 from memindex.corpus.options import DTYPES
-from memindex.corpus.records.fields import TOKEN_FIELDS, Record, record_batches
+from memindex.corpus.records.batching import record_batches
+from memindex.corpus.records.fields import TOKEN_FIELDS, Fields, Record
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
 
@@ -65,9 +68,9 @@ def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch | T
 
 def cuts(source: Source, parts: int) -> Iterator[Cut]:
     if not source.layout["compression"]:
-        rows = source.layout["samples"]
-        for row in (rows * part // parts for part in range(1, parts)):
-            yield Cut(row, row, row / rows)
+        with _open_shard(source) as (_, offsets):
+            offsets -= offsets[0]
+        yield from cuts_between(iter([Table(offsets, 0)]), max(1, int(offsets[-1])), parts)
 
 
 def _read_index(folder: Folder) -> list[dict[str, Any]] | None:
@@ -128,12 +131,20 @@ def _examine(folder: Folder, shard: dict[str, Any], names: list[str]) -> list[So
     source = Source(file.name, "MDS", (file,), 0, int(shard["samples"]), layout=layout)
     source = _with_bare_ids(source, folder)
     samples = first_records(partial(_records, source), file.name)
-    source = with_fields(source, samples, folder)
+    source = _estimated_by_bytes(with_fields(source, samples, folder), samples)
     if isinstance(ids := samples[0].get(source.layout["field"]), np.ndarray):
         source = replace(source, dtype=ids.dtype.str)
     if layout["compression"] == "snappy":
         source = replace(source, memory=2 * source.layout["size"])
     return [surveyed(source, read, folder)]
+
+
+def _estimated_by_bytes(source: Source, samples: list[Any]) -> Source:
+    """A few samples say little of their mean length, but much of the tokens in a byte."""
+    with _open_shard(source) as (_, offsets):
+        sampled, whole = (offsets[[len(samples), -1]] - offsets[0]).tolist()
+    tokens = Fields.of(source).size_of(samples) * whole // max(1, sampled)
+    return replace(source, tokens=tokens, tokens_by_rows=source.tokens)
 
 
 def _with_bare_ids(source: Source, folder: Folder) -> Source:
@@ -150,48 +161,52 @@ def _with_bare_ids(source: Source, folder: Folder) -> Source:
 
 
 @contextmanager
-def _open_shard(file: File, layout: dict[str, Any]) -> Iterator[BinaryIO]:
-    if layout["compression"] == "snappy":  # one block, which cannot be streamed
-        import pyarrow
-
-        if not 0 <= layout["size"] <= _SNAPPY_RATIO * file.size:
-            raise InputError(f"{file.name} cannot hold the bytes that {_INDEX} says")
-        with reading(file.name):
-            data = pyarrow.decompress(file.head(file.size), layout["size"], "snappy", asbytes=True)
-        yield io.BytesIO(data)
-    else:  # an uncompressed shard starts with a count, which may look like any magic number
-        with open_decompressed(file) if layout["compression"] else file.open() as stream:
-            yield stream
-
-
-def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
-    file, layout = source.files[0], source.layout
+def _open_shard(source: Source) -> Iterator[tuple[BinaryIO, Ints]]:
+    """A stream at the part's first sample, and the offsets of all samples and of the end."""
+    name, layout = source.name, source.layout
     count = layout["samples"]
-    columns = [(name, size, _decoder(encoding)) for name, encoding, size in layout["columns"]]
-    sizes = struct.Struct(f"<{sum(size is None for _, size, _ in columns)}I")
-    with reading(file.name), _open_shard(file, layout) as stream:
-        if int.from_bytes(read_exactly(stream, 4, file.name), "little") != count:
-            raise InputError(f"{file.name} does not hold the {count:,} samples that {_INDEX} says")
-        table = read_exactly(stream, 4 * (count + 1), file.name)
+    with reading(name), _open_decoded(source.files[0], layout) as stream:
+        if int.from_bytes(read_exactly(stream, 4, name), "little") != count:
+            raise InputError(f"{name} does not hold the {count:,} samples that {_INDEX} says")
+        table = read_exactly(stream, 4 * (count + 1), name)
         offsets = np.frombuffer(table, "<u4").astype(np.int64)
         start = 4 + len(table)
         if offsets[0] < start or offsets[-1] != layout["size"] or (np.diff(offsets) < 0).any():
-            raise InputError(f"{file.name} is damaged: its offsets are out of order")
+            raise InputError(f"{name} is damaged: its offsets are out of order")
         if layout["compression"]:
-            read_exactly(stream, int(offsets[0]) - start, file.name)
+            read_exactly(stream, int(offsets[0]) - start, name)
         else:
             stream.seek(offsets[source.start])
-        stop = count if source.stop is None else source.stop
-        for row, size in enumerate(
-            np.diff(offsets[source.start : stop + 1]).tolist(), source.start
-        ):
-            data = read_exactly(stream, size, source.name)
+        yield stream, offsets
+
+
+def _open_decoded(file: File, layout: dict[str, Any]) -> AbstractContextManager[BinaryIO]:
+    if not layout["compression"]:  # it starts with a count, which may look like any magic number
+        return file.open()
+    if layout["compression"] != "snappy":
+        return open_decompressed(file)
+    import pyarrow
+
+    if not 0 <= layout["size"] <= _SNAPPY_RATIO * file.size:
+        raise InputError(f"{file.name} cannot hold the bytes that {_INDEX} says")
+    block = file.head(file.size)  # there is only one, so it cannot be streamed
+    return io.BytesIO(pyarrow.decompress(block, layout["size"], "snappy", asbytes=True))
+
+
+def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
+    layout = source.layout
+    columns = [(name, size, _decoder(encoding)) for name, encoding, size in layout["columns"]]
+    sizes = struct.Struct(f"<{sum(size is None for _, size, _ in columns)}I")
+    with _open_shard(source) as (stream, offsets):
+        lengths = np.diff(offsets)[source.start : source.stop].tolist()
+        for row, length in enumerate(lengths, source.start):
+            data = read_exactly(stream, length, source.name)
             try:
                 yield row, _sample(data, columns, sizes)
             except (ValueError, KeyError, IndexError, TypeError, struct.error) as error:
                 on_bad(row, f"the sample is damaged ({error})")
         if layout["compression"] and stream.read(1):  # which also checks the checksum
-            raise InputError(f"{file.name} is longer than {_INDEX} says")
+            raise InputError(f"{source.name} is longer than {_INDEX} says")
 
 
 _Decoder = Callable[[bytes], Any]

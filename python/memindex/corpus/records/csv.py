@@ -1,12 +1,12 @@
 """Rows of a CSV or TSV file that has a header."""
 
 import csv
+import re
 from collections.abc import Iterator
 
 from memindex.corpus.files import File
 from memindex.corpus.files.plain_text import open_text
-from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.errors import InputError
+from memindex.corpus.losses import OnBad, bad_row, stop_at_bad_row
 
 CSV_SUFFIXES = (".csv", ".tsv")
 LONGEST_CELL = 1 << 28
@@ -21,7 +21,7 @@ def csv_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int, 
         while not header.strip(",;\t| \n") or header.lower().startswith("sep="):
             if not (header := text.readline(1 << 20)):
                 return
-        separator = max(",\t;|", key=header.count)
+        separator = max(",\t;|", key=re.sub('"[^"]*"', "", header).count)
         if separator not in header and ".tsv" in file.basename.lower():
             separator = "\t"
         row = 0
@@ -38,4 +38,5 @@ def csv_records(file: File, on_bad: OnBad | None = None) -> Iterator[tuple[int, 
                     yield row, dict(zip(names, cells, strict=False))
                 row += 1
         except csv.Error as error:
-            raise InputError(f"{file.name}, row {row} (counting from 0): {error}") from error
+            reason = f"{error}; a cell that opens a quote must close it, and double those inside"
+            raise bad_row(file.name, row, reason) from error

@@ -1,14 +1,14 @@
-"""From records with named fields (JSON, CSV, table rows, MDS samples) to batches."""
+"""Which fields of a record hold the document, its id and its metadata, and their values."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import orjson
 
-from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
-from memindex.corpus.losses import OnBad
+from memindex.corpus.batch import Ids
 from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import BYTES_PER_TOKEN, Source
 from memindex.errors import InputError
@@ -27,7 +27,7 @@ _METADATA_FIELDS = frozenset(
     source source_domain timestamp title url""".split()  # noqa: SIM905
 )
 _LONGEST_LABEL = 1 << 14
-_MOST_ROWS = 1 << 14
+_PRINTED_IDS = re.compile(r"[\[\]0-9,.\s]*")
 _U64 = np.dtype(np.uint64)
 _MISSING: Any = object()
 
@@ -52,41 +52,24 @@ class Fields:
 
     @classmethod
     def choose(cls, name: str, samples: Sequence[Any], option: str | None) -> "Fields":
-        """`--field` where the records have it. Otherwise ids, which a model saw, before text."""
-        if not isinstance(samples[0], Mapping):
+        """The fields that these records of the file `name` show. `option` is `--field`."""
+        if not any(isinstance(sample, Mapping) for sample in samples):
             if _holds_text(samples, "") or _holds_ids(samples, ""):
                 return cls("", _holds_text(samples, ""), None, None, ())
             raise NoContentError(f"{name}: its records are not objects, text or lists of ids")
-        present = dict.fromkeys(key for s in samples if isinstance(s, Mapping) for key in s)
-        keys = {key.strip().lower(): key for key in reversed(present)}
-        if option and any(_get(sample, option) is not _MISSING for sample in samples):
-            content = option
-        elif option and option.lower() in keys:
-            content = keys[option.lower()]
-        else:
-            usual = [keys[k] for k in TOKEN_FIELDS if k in keys and _holds_ids(samples, keys[k])]
-            usual += [
-                keys[k] for k in TEXT_FIELDS if k in keys and _may_hold_text(samples, keys[k])
-            ]
-            if not usual:
-                lacks = f"no field {option!r}" if option else "no usual text or token field"
-                raise NoContentError(
-                    f"{name} has {lacks}: name one of its fields with --field "
-                    f"({', '.join(map(repr, list(present)[:20])) or 'it has none'})"
-                )
-            content = usual[0]
-        is_text = not _holds_ids(samples, content)
-        if is_text and not _may_hold_text(samples, content):
-            raise InputError(f"{name}: field {content!r} holds neither text nor a list of ids")
+        content = _content_field(name, samples, option)
+        if is_text := not _holds_ids(samples, content):
+            _check_text(name, samples, content)
+        keys = _keys_by_folded_name(samples)
         ids = [keys[key] for key in _ID_FIELDS if key in keys]
         ids += [path for path in _NESTED_IDS if _get(samples[0], path) is not _MISSING]
-        outermost = content.partition(".")[0]
+        metadata = [key for key in _keys(samples) if key.strip().lower() in _METADATA_FIELDS]
         return cls(
             content,
             is_text,
-            None if is_text else keys.get("attention_mask"),
+            None if is_text else _mask_field(samples),
             next((key for key in ids if key != content), None),
-            tuple(k for k in present if k.strip().lower() in _METADATA_FIELDS and k != outermost),
+            tuple(key for key in metadata if key != content.partition(".")[0]),
         )
 
     @classmethod
@@ -123,14 +106,13 @@ class Fields:
         mask = record.get(self.mask) if self.mask else None
         if mask is None:
             return ids
-        if len(mask := _as_ids(mask, "biu")) != len(ids):
+        if len(mask := _as_ids(mask, "biuf")) != len(ids):
             raise ValueError(f"its {self.mask} and its {self.content} differ in length")
         return ids if mask.all() else ids[mask != 0]
 
     def rivals(self, samples: Sequence[Any]) -> list[str]:
         """The other usual fields that hold text, where one of them was chosen."""
-        keys = dict.fromkeys(key for s in samples if isinstance(s, Mapping) for key in s)
-        usual = [key for key in keys if key.lower() in TEXT_FIELDS and _holds_text(samples, key)]
+        usual = [k for k in _keys(samples) if k.lower() in TEXT_FIELDS and _holds_text(samples, k)]
         return [key for key in usual if key != self.content] if self.content in usual else []
 
     def size_of(self, samples: Iterable[Any]) -> int:
@@ -140,81 +122,59 @@ class Fields:
         return size // BYTES_PER_TOKEN if self.is_text else size
 
 
-def record_batches(
-    records: Iterable[Record], source: Source, size: int, on_bad: OnBad
-) -> Iterator[DocumentBatch | TextBatch]:
-    """Gather records into batches of about `size` tokens."""
-    fields = Fields.of(source)
-    limit = size * BYTES_PER_TOKEN if fields.is_text else size
-    pending = _Pending(source, fields)
-    try:
-        for row, record in records:
-            try:
-                content = fields.content_of(record)
-            except ValueError as error:
-                on_bad(row, str(error))
-                continue
-            if isinstance(content, LongText):
-                yield from pending.flush()
-                labels = [fields.id_of(record)], [fields.metadata_of(record)]
-                yield TextBatch([], [row], *labels, pieces=content)
-                continue
-            pending.add(row, record, content)
-            if pending.size >= limit or len(pending.rows) >= _MOST_ROWS:
-                yield from pending.flush()
-    except InputError:
-        yield from pending.flush()  # rows before the damage are good
-        raise
-    yield from pending.flush()
-
-
-class _Pending:
-    """The batch that is being gathered."""
-
-    def __init__(self, source: Source, fields: Fields) -> None:
-        self._name = source.name
-        self._fields = fields
-        self._clear()
-
-    def add(self, row: int, record: Any, content: "str | Ids") -> None:
-        self.rows.append(row)
-        self._contents.append(content)
-        self.size += len(content)
-        if self._fields.id:
-            self._ids.append(self._fields.id_of(record))
-        if self._fields.metadata:
-            self._metadata.append(metadata := self._fields.metadata_of(record))
-            self.size += len(metadata or b"") // BYTES_PER_TOKEN
-
-    def flush(self) -> Iterator[DocumentBatch | TextBatch]:
-        rows, contents, labels = (
-            self.rows,
-            self._contents,
-            (self._ids or None, self._metadata or None),
-        )
-        self._clear()
-        if rows and self._fields.is_text:
-            yield TextBatch(contents, rows, *labels)
-        elif rows:
-            offsets = offsets_of([len(ids) for ids in contents])
-            tokens = np.concatenate(contents) if len(contents) > 1 else contents[0]
-            yield DocumentBatch(tokens, offsets, self._name, np.array(rows), *labels)
-
-    def _clear(self) -> None:
-        self.size = 0
-        self.rows: list[int] = []
-        self._contents: list[Any] = []
-        self._ids: list[str | None] = []
-        self._metadata: list[bytes | None] = []
-
-
 def as_metadata(values: dict[str, Any]) -> bytes | None:
     """A JSON object of bounded size: the largest values are left out until it fits."""
     encoded = _as_json(values)
-    if len(encoded) > _LONGEST_LABEL:
-        largest = max(values, key=lambda key: len(_as_json(values[key])))
-        return as_metadata({key: value for key, value in values.items() if key != largest})
+    if (excess := len(encoded) - _LONGEST_LABEL) > 0:
+        values = dict(values)
+        for key in sorted(values, key=lambda key: -len(_as_json(values[key]))):
+            if excess > 0:
+                excess -= len(_as_json({key: values.pop(key)})) - 1
+        encoded = _as_json(values)
     return encoded if values else None
+
+
+def _content_field(name: str, samples: Sequence[Any], option: str | None) -> str:
+    """`--field` where the records have it. Otherwise ids, which a model saw, before text."""
+    keys = _keys_by_folded_name(samples)
+    if option and any(_get(sample, option) is not _MISSING for sample in samples):
+        return option
+    if option and option.lower() in keys:
+        return keys[option.lower()]
+    usual = [keys[k] for k in TOKEN_FIELDS if k in keys and _holds_ids(samples, keys[k])]
+    usual += [keys[k] for k in TEXT_FIELDS if k in keys and _may_hold_text(samples, keys[k])]
+    if not usual:
+        lacks = f"no field {option!r}" if option else "no usual text or token field"
+        present = ", ".join(map(repr, _keys(samples)[:20])) or "it has none"
+        raise NoContentError(f"{name} has {lacks}: name one of its fields with --field ({present})")
+    # A field that is null throughout must not hide one that holds the documents.
+    return next((key for key in usual if _values(samples, key)), usual[0])
+
+
+def _check_text(name: str, samples: Sequence[Any], field: str) -> None:
+    if not _may_hold_text(samples, field):
+        raise InputError(f"{name}: field {field!r} holds neither text nor a list of ids")
+    values = _values(samples, field)
+    printed = values and all(isinstance(v, str) and _PRINTED_IDS.fullmatch(v) for v in values)
+    if printed and field.strip().lower() in TOKEN_FIELDS:
+        raise InputError(
+            f"{name}: field {field!r} holds ids printed as text, which no query would match: "
+            "save them as lists, in JSON Lines or Parquet"
+        )
+
+
+def _mask_field(samples: Sequence[Any]) -> str | None:
+    key = _keys_by_folded_name(samples).get("attention_mask")
+    values = _values(samples, key) if key else []
+    return key if not values or any(isinstance(v, list | np.ndarray) for v in values) else None
+
+
+def _keys(samples: Sequence[Any]) -> list[str]:
+    return list(dict.fromkeys(key for s in samples if isinstance(s, Mapping) for key in s))
+
+
+def _keys_by_folded_name(samples: Sequence[Any]) -> dict[str, str]:
+    return {key.strip().lower(): key for key in reversed(_keys(samples))}
 
 
 def _as_json(value: Any) -> bytes:

@@ -2,7 +2,8 @@
 
 import mmap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, BinaryIO, Protocol
 
 from memindex.corpus.files import File, is_url, reading
@@ -15,6 +16,7 @@ ARROW_STREAM = b"\xff\xff\xff\xff"
 
 _SLICE_BYTES = 1 << 22
 _SLICE_ROWS = 1 << 12
+_SMALL_GROUP = 1 << 25
 
 
 class Table(Protocol):
@@ -22,7 +24,8 @@ class Table(Protocol):
 
     schema: Any
 
-    def group_rows(self) -> list[int]: ...
+    def group_sizes(self) -> list[tuple[int, int]]:
+        """The rows and the bytes of each."""
 
     def slices(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Any]:
         """Checked record batches of these columns, for groups `start:stop`."""
@@ -39,7 +42,20 @@ def table_records(
     """Each row as Python values, with its number from 0."""
     with open_table(file) as table:
         slices = table.slices(table.schema.names if columns is None else columns, 0, None)
-        yield from enumerate(record for rows in slices for record in rows.to_pylist())
+        yield from enumerate(record for rows in slices for record in as_records(rows, file.name))
+
+
+def as_records(rows: Any, name: str) -> list[dict[str, Any]]:
+    """A record batch of the file `name`, as Python values."""
+    import pyarrow
+
+    with suppress(ValueError, OverflowError):
+        return list(rows.to_pylist())
+    try:  # Python has no time with nanoseconds, or outside the years 1 to 9999
+        schema = pyarrow.schema(map(_with_times_as_text, rows.schema))
+        return list(rows.cast(schema).to_pylist())
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{name} has a damaged value ({error})") from error
 
 
 @contextmanager
@@ -49,8 +65,20 @@ def open_table(file: File) -> Iterator[Table]:
         stream.seek(0)
         try:
             yield _Parquet(file, stream) if head.startswith(PARQUET) else _Arrow(file, stream, head)
-        except (UnicodeDecodeError, OverflowError) as error:  # from names and values that Arrow
-            raise InputError(f"{file.name} is damaged: {error}") from error  # hands to Python
+        # Arrow passes these on as Python's own, from names, values and sizes in the file.
+        except (UnicodeDecodeError, OverflowError, MemoryError) as error:
+            raise InputError(f"{file.name} is damaged: {error}") from error
+
+
+def _with_times_as_text(field: Any) -> Any:
+    import pyarrow
+
+    kind = field.type
+    if pyarrow.types.is_struct(kind):
+        return field.with_type(pyarrow.struct(map(_with_times_as_text, kind)))
+    if pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
+        return field.with_type(pyarrow.large_list(_with_times_as_text(kind.value_field)))
+    return field.with_type(pyarrow.string()) if pyarrow.types.is_temporal(kind) else field
 
 
 def _slice_rows(rows: int, size: int) -> int:
@@ -61,32 +89,40 @@ class _Parquet:
     def __init__(self, file: File, stream: BinaryIO) -> None:
         import pyarrow.parquet
 
-        # Unbuffered, a whole column of a row group is read at once, which may be gigabytes.
-        self._file = pyarrow.parquet.ParquetFile(
-            stream if is_url(file.path) else pyarrow.OSFile(file.path),
-            buffer_size=1 << 20,
-            pre_buffer=False,
-            page_checksum_verification=True,
+        source = stream if is_url(file.path) else pyarrow.OSFile(file.path)
+        opened = partial(
+            pyarrow.parquet.ParquetFile, source, pre_buffer=False, page_checksum_verification=True
         )
+        # A column is read whole where it is small, since streaming it fills a buffer of whatever
+        # size a damaged page claims.
+        self._streamed = opened(buffer_size=1 << 20)
+        self._metadata = self._streamed.metadata
+        self._whole = opened(metadata=self._metadata)
         self._name = file.name
-        self.schema = self._file.schema_arrow
+        self.schema = self._streamed.schema_arrow
 
-    def group_rows(self) -> list[int]:
-        metadata = self._file.metadata
-        return [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+    def group_sizes(self) -> list[tuple[int, int]]:
+        groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
+        return [(group.num_rows, group.total_byte_size) for group in groups]
 
     def slices(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Any]:
-        for index in range(self._file.num_row_groups)[start:stop]:
-            group = self._file.metadata.row_group(index)
+        for index in range(self._metadata.num_row_groups)[start:stop]:
+            group = self._metadata.row_group(index)
             # A dictionary can make a column tiny on disk, so count its values too.
-            values = sum(group.column(i).num_values for i in range(group.num_columns))
-            size = _slice_rows(group.num_rows, max(group.total_byte_size, 4 * values))
+            size = _slice_rows(group.num_rows, max(group.total_byte_size, 4 * self._values(index)))
+            file = self._whole if group.total_byte_size < _SMALL_GROUP else self._streamed
             missing = group.num_rows
-            for rows in self._file.iter_batches(size, [index], list(columns), use_threads=False):
+            for rows in file.iter_batches(size, [index], list(columns), use_threads=False):
                 missing -= rows.num_rows
                 yield rows
             if missing:
                 raise InputError(f"{self._name} is damaged: row group {index} lacks rows")
+
+    def _values(self, index: int) -> int:
+        # `column` aborts the process on a damaged footer. Reading no rows raises an error instead.
+        next(self._streamed.reader.iter_batches(0, [index], use_threads=False), None)
+        group = self._metadata.row_group(index)
+        return sum(group.column(i).num_values for i in range(group.num_columns))
 
 
 class _Arrow:
@@ -101,8 +137,8 @@ class _Arrow:
             self._map = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         self.schema = self._reader().schema
 
-    def group_rows(self) -> list[int]:
-        return [group.num_rows for group in self._groups()]
+    def group_sizes(self) -> list[tuple[int, int]]:
+        return [(group.num_rows, group.get_total_buffer_size()) for group in self._groups()]
 
     def slices(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Any]:
         for index, group in enumerate(self._groups()):
