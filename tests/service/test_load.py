@@ -154,6 +154,7 @@ def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
         count = stub.channel.stream_unary("/memindex.v1.IndexService/Count")
         calls = [count.future(late()) for _ in range(3)]
         wait_until(lambda: any(call.done() for call in calls))
+        assert stub.Count(queries=[{"text": "ab"}]).counts[0]
         release.set()
         assert sorted(call.code().name for call in calls) == ["OK", "OK", "RESOURCE_EXHAUSTED"]
 

@@ -10,9 +10,9 @@ from memindex.service.errors import OverloadedError
 from memindex.service.limits import Limits
 from memindex.service.server.metrics import Metrics
 
-# A message's size is known only once it has all arrived. One that takes this long may be large.
-_UPLOAD_SECONDS = 0.5
+# A message's size is known only once it has all arrived, so only this many may take their time.
 _MOST_UPLOADS = 128
+_QUICK_SECONDS = 0.5
 
 
 class Admission:
@@ -22,7 +22,7 @@ class Admission:
         self._limits = limits
         # The last sixteenth is kept for small requests, so that large ones starve none.
         self._common_room = limits.queued_bytes - (limits.queued_bytes >> 4)
-        self._uploads: set[asyncio.Timeout] = set()
+        self._uploads = 0
         self.calls = 0
         self.bytes = 0
         metrics.open_calls.set_function(lambda: self.calls)
@@ -45,23 +45,18 @@ class Admission:
 
     async def receive(self, context: Any) -> bytes:
         """The one message of a call."""
-        try:
-            async with asyncio.timeout(None) as arrival:
-                timer = asyncio.get_running_loop().call_later(_UPLOAD_SECONDS, self._slow, arrival)
-                try:
-                    data = await context.read()
-                finally:
-                    timer.cancel()
-                    self._uploads.discard(arrival)
-        except TimeoutError:
-            raise OverloadedError("too many requests are still arriving: retry later") from None
+        if self._uploads < _MOST_UPLOADS:
+            self._uploads += 1
+            try:
+                data = await context.read()
+            finally:
+                self._uploads -= 1
+        else:
+            try:
+                data = await asyncio.wait_for(context.read(), _QUICK_SECONDS)
+            except TimeoutError:
+                raise OverloadedError("too many requests are still arriving: retry later") from None
         if data is grpc.aio.EOF:
             raise ArgumentError("the call has no request message")
         self.check_room(len(data))
         return bytes(data)
-
-    def _slow(self, arrival: asyncio.Timeout) -> None:
-        if len(self._uploads) < _MOST_UPLOADS:
-            self._uploads.add(arrival)
-        else:
-            arrival.reschedule(0)
