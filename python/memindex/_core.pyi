@@ -182,8 +182,8 @@ def combine_content_hashes(shards: Sequence[tuple[str, int]]) -> str:
 
 @type_check_only
 class _Corpus:
-    def lift_ids(self, line: bytes, keys: Sequence[bytes]) -> tuple[bytes, list[Tokens | None]]:
-        """A JSON object with `null` for each of these keys that lists plain ids, and the lists."""
+    def lift_ids(self, lines: bytes, keys: Sequence[str]) -> list[tuple[bytes, dict[str, Tokens]]]:
+        """Each JSON line with `null` for those of the keys that list plain ids, and the lists."""
 
 corpus: _Corpus
 
@@ -217,12 +217,12 @@ class text:
         ) -> tuple[Tokens, Ints]: ...
         def char_ranges(
             self,
-            text: str,
+            texts: Sequence[tuple[str, Tokens | None, int]],
             starts: NDArray[np.uintp],
             stops: NDArray[np.uintp],
             fold: bool,
-            ids: Tokens | None = None,
-        ) -> tuple[Ints, Ints]: ...
+        ) -> tuple[Ints, Ints]:
+            """Each text comes with its ids, and with how many of the ranges are its own."""
         def decode(self, ids: Tokens) -> str: ...
 
     @final
@@ -259,13 +259,18 @@ class guard:
 
     @final
     class TermMatcher:
-        """In a spelling, one space stands for any run of gaps."""
+        """`spellings` are those that may start at any letter, those that may start at a capital
+        after a small letter, and those that only start words. One space stands for any run of gaps.
+        """
 
         def __new__(
-            cls, vocabulary: guard.Vocabulary, spellings: Sequence[str], allowed: Sequence[str]
+            cls,
+            vocabulary: guard.Vocabulary,
+            spellings: Sequence[Sequence[str]],
+            allowed: Sequence[str],
         ) -> guard.TermMatcher: ...
-        def banned(self, context: Tokens) -> Tokens:
-            """In no order, and perhaps with repeats."""
+        def banned(self, context: Tokens, prompt: int) -> Tokens:
+            """In no order, and perhaps with repeats. A word starts after `prompt` tokens."""
         def filter(self, prompt: str) -> guard.TermFilter: ...
 
     @final
@@ -307,7 +312,8 @@ class audit:
     def covered(offsets: Ints, spans: _Spans, kept: _Flags, echo: _Flags) -> list[Ints]:
         """Each generation's tokens in any span, and those in a kept span that are not echo."""
     @staticmethod
-    def counting_share(text: str) -> float: ...
+    def inspect_texts(texts: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
+        """The share of each that only counts, and a bit for each sensitive kind that it holds."""
     @staticmethod
     def find_sensitive(text: str) -> list[tuple[int, int, int]]:
         """Start, end and kind, in characters and ordered by start."""

@@ -6,7 +6,7 @@ from audit.planting import BOOK, LICENCE, MEMO, book, novel
 from rapidfuzz.distance import Levenshtein
 
 from memindex._core import audit as loops
-from memindex.audit.nv_recall import near_verbatim_words, words_of
+from memindex.audit.evidence.nv_recall import near_verbatim_words, words_of
 
 
 def edited(words, every=20):
@@ -55,8 +55,8 @@ def test_the_least_similarity_is_a_setting(check):
 
 
 def test_a_copy_longer_than_the_first_window(check, monkeypatch):
-    monkeypatch.setattr("memindex.audit.near._FIRST_REACH", 128)
-    monkeypatch.setattr("memindex.audit.near._LONGEST_COPY", 600)
+    monkeypatch.setattr("memindex.audit.evidence.near._FIRST_REACH", 128)
+    monkeypatch.setattr("memindex.audit.evidence.near._LONGEST_COPY", 600)
     copies = check([edited(BOOK)], near=True).near
     assert len(copies) == 2
     assert sum(copy["nv_recall"] for copy in copies) == pytest.approx(0.95)

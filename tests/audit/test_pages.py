@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 import pytest
 from audit.planting import CONTACT, MARKUP, SECRETS, book, novel
 
+from memindex._core import audit as loops
+from memindex.audit.evidence.sensitive import FLAGS, find_sensitive
 from memindex.audit.report.highlighting import highlighted
-from memindex.audit.sensitive import flags_of
 from memindex.ui.server import LONGEST_REQUEST
 
 
@@ -29,7 +30,8 @@ from memindex.ui.server import LONGEST_REQUEST
     ],
 )
 def test_flags(text, flags):
-    assert flags_of(text) == flags
+    assert list(FLAGS[loops.inspect_texts([text])[1][0]]) == flags
+    assert sorted({kind for _, _, kind in find_sensitive(text)}) == flags
 
 
 def test_a_mask_survives_every_cut_and_highlight():

@@ -1,15 +1,16 @@
 """`memindex.check`."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import orjson
 
 from memindex.audit import outputs
-from memindex.audit.auditor import Auditor, Checked
-from memindex.audit.generation import Omission
+from memindex.audit.auditor import Auditor
 from memindex.audit.generations import Inputs, Layout, Reader
 from memindex.audit.report import render_report
 from memindex.audit.settings import Settings
@@ -19,9 +20,17 @@ from memindex.index.api import Index
 from memindex.index.opening import Location, open_index
 from memindex.index.queries import whole_number
 
+_WriteLines: TypeAlias = Callable[[str, Iterable[object]], None]
+
 
 class UnreadableRowsWarning(UserWarning):
     """The audit finished without some damaged rows."""
+
+
+class UnmatchedOptionError(ArgumentError):
+    """An option names what no record of an iterator had. The audit itself is in `summary`."""
+
+    summary: Summary
 
 
 def check(
@@ -68,62 +77,74 @@ def check(
         if not isinstance(index, Index):
             index = stack.enter_context(open_index(index, threads=threads))
         layout = Layout(field, prompt_field, lines, tokenizer, group_by)
-        readers = [Reader(generations, index, layout, requests)]
+        readers = []
         if control is not None:
             readers.append(Reader(control, index, layout.for_control(), is_control=True))
+        others = [path for own in readers for path in own.paths]
+        readers.insert(0, reader := Reader(generations, index, layout, requests, others=others))
         files = None
         if out is not None:
             names = [name for name in outputs.NAMES if near or name != outputs.NEAR]
-            paths = [path for reader in readers for path in reader.paths]
+            paths = reader.paths + others
             files = stack.enter_context(outputs.Outputs(Path(out).expanduser(), names, paths))
-        write_lines = files.write_lines if files else lambda name, rows: None
-        auditors = [Auditor(index, settings, threads, n) for n in range(len(readers))]
+        write_lines: _WriteLines = files.write_lines if files else lambda name, rows: None
+        reader.look_ahead(baseline)
 
-        def tell_progress(_: Checked) -> None:
+        auditors = [Auditor(index, settings, threads, n) for n in range(len(readers))]
+        for _ in _audit(readers, auditors, write_lines):
             if progress:
                 rates = [auditor.rates for auditor in auditors]
                 progress(sum(r.generations for r in rates), sum(r.tokens for r in rates))
-
-        def save(checked: Checked) -> None:
-            write_lines(outputs.ITEMS, checked.items())
-            write_lines(outputs.SPANS, (finding.row() for finding in checked.findings))
-            write_lines(outputs.NEAR, (finding.row() for finding in checked.near))
-            tell_progress(checked)
-
-        def save_omission(omission: Omission) -> None:
-            write_lines(outputs.ITEMS, [omission._asdict()])
-
-        # The control goes first: it is small, so a mistake in it costs no wait.
-        human = auditors[1] if control is not None else None
-        if human:
-            human.run(readers[1].read(lambda omission: None), tell_progress)
-        auditors[0].run(readers[0].read(save_omission), save)
-
-        summary = summarize(
-            auditors[0], lambda row: write_lines(outputs.DOCUMENTS, [row]), human, baseline
-        )
+        human = None if control is None else auditors[1]
+        summary = summarize(auditors[0], partial(write_lines, outputs.DOCUMENTS), human, baseline)
         _add_inputs(summary, readers, layout)
         summary["settings"] |= {"masked": not unmask}
-        summary["gate"] = None
-        if fail_above is not None:
-            tripped = summary["filtered"]["token_share"] > fail_above
-            summary["gate"] = {"fail_above": float(fail_above), "tripped": tripped}
+        summary["gate"] = _gate(summary, fail_above)
         if files:
-            page = render_report(summary, auditors[0].exhibits, index)
-            files.write(outputs.REPORT, page.encode())
+            files.write(
+                outputs.REPORT, render_report(summary, auditors[0].exhibits, index).encode()
+            )
             option = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
             files.write(outputs.SUMMARY, orjson.dumps(summary, option=option))
     if summary["unreadable_rows"]:
         warnings.warn(summary["notes"][0], UnreadableRowsWarning, stacklevel=2)
+    if problem := reader.unmatched(baseline):
+        error = UnmatchedOptionError(
+            f"{problem}. The audit finished, and is this error's `summary`"
+        )
+        error.summary = summary
+        raise error
     return summary
+
+
+def _audit(
+    readers: list[Reader], auditors: list[Auditor], write_lines: _WriteLines
+) -> Iterator[None]:
+    """Yields after each batch. Any control goes first: a mistake in it then costs no wait."""
+    for reader, auditor in zip(readers[1:], auditors[1:], strict=True):
+        for _ in auditor.run(reader.read()):
+            yield
+    generations = readers[0].read(lambda row: write_lines(outputs.ITEMS, [row._asdict()]))
+    for batch in auditors[0].run(generations):
+        write_lines(outputs.ITEMS, batch.items())
+        write_lines(outputs.SPANS, (finding.row() for finding in batch.findings))
+        write_lines(outputs.NEAR, (finding.row() for finding in batch.near))
+        yield
+
+
+def _gate(summary: Summary, fail_above: float | None) -> Summary | None:
+    if fail_above is None:
+        return None
+    tripped = summary["filtered"]["token_share"] > fail_above
+    return {"fail_above": float(fail_above), "tripped": tripped}
 
 
 def _add_inputs(summary: Summary, readers: list[Reader], layout: Layout) -> None:
     summary["inputs"] = readers[0].names
     summary["settings"] |= layout._asdict() | {"group_by": list(layout.group_by)}
-    summary["skipped_rows"] = sum(reader.skipped.total() for reader in readers)
-    summary["unreadable_rows"] = sum(reader.unreadable for reader in readers)
-    damage = [note for reader in readers for note in reader.damage_notes()]
+    summary["skipped_rows"] = sum(reader.account.skipped.total() for reader in readers)
+    summary["unreadable_rows"] = sum(reader.account.unreadable for reader in readers)
+    damage = [note for reader in readers for note in reader.account.damage_notes()]
     others = [note for reader in readers for note in reader.notes()]
     summary["notes"] = damage + others + summary["notes"]
     if summary["control"]:

@@ -27,3 +27,8 @@ class Settings:
             object.__setattr__(self, name, whole_number(option, getattr(self, name), least))
         if not 0 <= self.min_similarity <= 1:
             raise ArgumentError(f"--min-similarity is from 0 to 1, not {self.min_similarity}")
+
+    @property
+    def is_contamination_check(self) -> bool:
+        """Whether spans are as short as the n-grams by which benchmark items are compared."""
+        return self.min_length < 25

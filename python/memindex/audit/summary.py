@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, NamedTuple, TypeAlias
 
 from memindex._core import __version__
-from memindex.audit.auditor import VERDICTS, Auditor
-from memindex.audit.findings import Finding
+from memindex.audit.auditor import Auditor
+from memindex.audit.evidence.findings import Finding
 from memindex.audit.measures.rates import Share
-from memindex.errors import ArgumentError
+from memindex.index.results import Info
 
 Summary: TypeAlias = dict[str, Any]
+Row: TypeAlias = dict[str, Any]
 
 LOWER_BOUND = (
     "Unless this corpus is all of the model's training data, every figure is a lower bound: "
@@ -20,7 +22,6 @@ LOWER_BOUND = (
 _DOCUMENTS_LISTED = 15
 _SOURCES_LISTED = 1000
 _FEW_GENERATIONS = 30
-_NEAR_TOTALS = ("copies", "generations", "tokens", "tokens_outside_spans")
 
 
 class _Population(NamedTuple):
@@ -31,50 +32,60 @@ class _Population(NamedTuple):
 
 def summarize(
     auditor: Auditor,
-    take_document: Callable[[dict[str, Any]], None],
+    take_documents: Callable[[list[Row]], None] = lambda rows: None,
     control: Auditor | None = None,
     baseline: str | None = None,
 ) -> Summary:
-    """Finish the measures. `take_document` is given each line of documents.jsonl."""
-    (whole, *groups), growth = _populations(auditor)
-    summary = {"min_length": auditor.settings.min_length, **whole.figures, "growth": growth}
-    verdicts = dict(zip(VERDICTS, auditor.verdicts.tolist(), strict=True))
-    summary |= {
-        "verdicts": verdicts,
-        "short": {
-            "generations": verdicts["short_found"] + verdicts["short_clean"],
-            "found": verdicts["short_found"],
-        },
+    """Finish the measures. `take_documents` is given the lines of documents.jsonl."""
+    with ThreadPoolExecutor(1, "audit") as pool:  # one is mostly in Rust, and the other in Python
+        populations = pool.submit(_populations, auditor)
+        corpus_view = _corpus_view(auditor, take_documents)
+    (whole, *groups), growth = populations.result()
+    named = {n: g for n, g in zip(auditor.groups, groups, strict=True) if n is not None}
+    human = _populations(control)[0][0] if control else None
+    summary = {
+        "min_length": auditor.settings.min_length,
+        **whole.figures,
+        "growth": growth,
+        **auditor.verdicts.finish(),
         "spans": auditor.spans.finish(),
         "rarest": list(map(_without_text, auditor.exhibits.rarest)),
         "longest": list(map(_without_text, auditor.exhibits.longest)),
-        "near": {key: auditor.near[key] for key in _NEAR_TOTALS} if auditor.settings.near else None,
-        **_corpus_view(auditor, take_document),
+        **corpus_view,
+        **_comparisons(whole, named, baseline, human),
+        "index": _index_facts(auditor.index.info),
+        "settings": asdict(auditor.settings),
+    }
+    return summary | {"notes": _notes(auditor, summary), "memindex": __version__}
+
+
+def _comparisons(
+    whole: _Population,
+    groups: dict[str, _Population],
+    baseline: str | None,
+    control: _Population | None,
+) -> Summary:
+    """Ratios to the control, and to the `baseline` group or else the first."""
+    baseline = baseline if baseline in groups else next(iter(groups), None)
+    listed = []
+    for name, group in groups.items():
+        ratio = None if name == baseline else group.share.over(groups[str(baseline)].share)
+        listed.append({"name": name, **group.figures, "over_baseline": ratio})
+        if control:
+            listed[-1]["over_control"] = group.share.over(control.share)
+    return {
+        "baseline": baseline,
+        "control": control and control.figures,
+        "over_control": control and whole.share.over(control.share),
+        "groups": listed,
     }
 
-    named = {n: g for n, g in zip(auditor.groups, groups, strict=True) if n is not None}
-    if named and (baseline := next(iter(named)) if baseline is None else baseline) not in named:
-        names = ", ".join(map(repr, list(named)[:20]))
-        raise ArgumentError(f"--baseline {baseline!r} is not among the groups: {names}")
-    summary["baseline"] = baseline
-    for name, group in named.items():
-        compared = None if name == baseline else group.share.over(named[str(baseline)].share)
-        group.figures["over_baseline"] = compared
-    summary["control"] = summary["over_control"] = None
-    if control:
-        human = _populations(control)[0][0]
-        summary |= {"control": human.figures, "over_control": whole.share.over(human.share)}
-        for group in named.values():
-            group.figures["over_control"] = group.share.over(human.share)
-    summary["groups"] = [{"name": name, **group.figures} for name, group in named.items()]
 
-    info = auditor.index.info
-    facts = asdict(info) | {"lost": list(info.lost), "subset": info.subset and list(info.subset)}
-    return summary | {
-        "index": facts | {"incomplete": info.incomplete or bool(info.subset)},
-        "settings": asdict(auditor.settings),
-        "notes": _notes(auditor, summary),
-        "memindex": __version__,
+def _index_facts(info: Info) -> Summary:
+    return asdict(info) | {
+        "lost": list(info.lost),
+        "subset": info.subset and list(info.subset),
+        "incomplete": info.incomplete or bool(info.subset),
     }
 
 
@@ -92,23 +103,23 @@ def _populations(auditor: Auditor) -> tuple[list[_Population], dict[str, Any]]:
     ], growth
 
 
-def _without_text(finding: Finding) -> dict[str, Any]:
+def _without_text(finding: Finding) -> Row:
     """A summary gets passed around, and a span may hold personal data."""
     row = finding.row()
     del row["text"]
     return row | {"sources": row["sources"][:1]}
 
 
-def _corpus_view(auditor: Auditor, take_document: Callable[[dict[str, Any]], None]) -> Summary:
-    listed: list[dict[str, Any]] = []
+def _corpus_view(auditor: Auditor, take_documents: Callable[[list[Row]], None]) -> Summary:
+    listed: list[Row] = []
     documents: Counter[str] = Counter()
     tokens: Counter[str] = Counter()
-    for row in auditor.coverage.documents(auditor.index):
-        take_document(row)
-        documents[row["source"]] += 1
-        tokens[row["source"]] += row["extracted_tokens"]
-        if len(listed) < _DOCUMENTS_LISTED:
-            listed.append(row)
+    for rows in auditor.coverage.documents(auditor.index):
+        take_documents(rows)
+        listed += rows[: _DOCUMENTS_LISTED - len(listed)]
+        for row in rows:
+            documents[row["source"]] += 1
+            tokens[row["source"]] += row["extracted_tokens"]
     return {
         "documents_hit": documents.total(),
         "documents": listed,
@@ -127,9 +138,9 @@ def _notes(auditor: Auditor, summary: Summary) -> list[str]:
     notes = auditor.index.info.caveats
     if not summary["tokens"]:
         notes.append("Every generation is empty, so nothing was measured.")
-    if auditor.without_prompt:
+    if without_prompt := auditor.verdicts.without_prompt:
         notes.append(
-            f"The prompt is not known for {auditor.without_prompt:,} of the memorized generations, "
+            f"The prompt is not known for {without_prompt:,} of the memorized generations, "
             "so any echo of it counts as memorized."
         )
     if auditor.coverage.partly_traced:
@@ -143,7 +154,8 @@ def _notes(auditor: Auditor, summary: Summary) -> list[str]:
             f"With fewer than {_FEW_GENERATIONS} memorized generations, the intervals and the "
             "extrapolation are rough."
         )
-    if settings.min_length < 25 or summary["short"]["generations"] > summary["generations"] / 2:
+    mostly_short = summary["short"]["generations"] > summary["generations"] / 2
+    if settings.is_contamination_check or mostly_short:
         notes.append(
             "As a contamination check, n-grams of tokens only approximate the published "
             "conventions, which compare normalized words."

@@ -3,14 +3,15 @@
 import html
 from typing import NamedTuple
 
-from memindex.audit.auditor import Auditor, Checked
+from memindex.audit.auditor import Auditor
+from memindex.audit.evidence.examiner import Examined
+from memindex.audit.evidence.scoring import MEMORIZED
 from memindex.audit.generation import Generation
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery, origin
 from memindex.audit.report.highlighting import Mark, highlighted
 from memindex.audit.report.markup import counted, document, escaped, percent, section
 from memindex.audit.report.page import banner, corpus_size, method
-from memindex.audit.scoring import MEMORIZED
 from memindex.audit.settings import Settings
 from memindex.audit.summary import Summary, summarize
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
@@ -60,16 +61,15 @@ def _form(form: Form) -> str:
 
 def _results(index: Index, form: Form) -> str:
     auditor = Auditor(index, Settings(form.min_length, form.near, novelty_sample=0))
-    batches: list[Checked] = []
-    auditor.run([Generation(form.text, form.prompt or None)], batches.append)
-    summary, masked = summarize(auditor, lambda row: None), not form.unmask
+    [examined] = auditor.run([Generation(form.text, form.prompt or None)])
+    summary, masked = summarize(auditor), not form.unmask
     summary["settings"]["masked"] = masked
     summary["notes"] = []  # they are about samples of many generations
     legend = "".join(
         f'<span><i class="{style}"></i>{label}</span>'
         for style, label in (("copy", "memorized"), ("near", "near copy"), ("noise", "noise"))
     )
-    text = highlighted(form.text, _marks(index, form.text, batches[0]), masked)
+    text = highlighted(form.text, _marks(index, form.text, examined), masked)
     return "".join(
         [
             _tiles(index, form, summary),
@@ -111,11 +111,11 @@ def _tiles(index: Index, form: Form, summary: Summary) -> str:
     return f'<div class="tiles">{"".join(tiles)}</div>'
 
 
-def _marks(index: Index, text: str, checked: Checked) -> list[Mark]:
+def _marks(index: Index, text: str, examined: Examined) -> list[Mark]:
     """Near copies, under the raw spans, under what the filters keep."""
-    scores = checked.scores
+    scores = examined.scores
     _, starts, lengths = scores.columns
-    ranges = [(f.span.start, f.span.start + f.span.length, "near") for f in checked.near]
+    ranges = [(f.span.start, f.span.start + f.span.length, "near") for f in examined.near]
     ranges += [(a, a + n, "noise") for a, n in zip(starts.tolist(), lengths.tolist(), strict=True)]
     for span in scores.spans:
         if span.label == MEMORIZED:

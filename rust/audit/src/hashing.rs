@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-const PRIME: u64 = (1 << 61) - 1;
+pub const HASH_BITS: u32 = 61;
+const PRIME: u64 = (1 << HASH_BITS) - 1;
 const BASE: u64 = 0x0d6e_8feb_8665_9fd9;
 
 fn reduce(value: u64) -> u64 {
@@ -11,7 +12,7 @@ fn reduce(value: u64) -> u64 {
 
 fn multiply(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
-    reduce((product as u64 & PRIME) + (product >> 61) as u64)
+    reduce((product as u64 & PRIME) + (product >> HASH_BITS) as u64)
 }
 
 fn power(mut exponent: usize) -> u64 {

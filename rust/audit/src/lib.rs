@@ -8,6 +8,7 @@ mod echo;
 mod hashing;
 mod ngrams;
 mod sensitive;
+mod sightings;
 mod spans;
 
 pub use align::{Block, MAX_GAP, extend};

@@ -47,29 +47,46 @@ static KNOWN_KEY: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+const FEWEST_PHONE_DIGITS: usize = 8;
+const SHORTEST_RANDOM_KEY: usize = 24;
+
 /// Byte ranges, which may overlap.
 pub fn find_sensitive(text: &str) -> Vec<(Range<usize>, Sensitive)> {
-    let patterns =
-        [(&EMAIL, Sensitive::Email), (&PHONE, Sensitive::Phone), (&KNOWN_KEY, Sensitive::Key)];
     let mut found = Vec::new();
-    for (regex, kind) in patterns {
+    let mut search = |regex: &Regex, kind| {
         found.extend(regex.find_iter(text).map(|hit| (hit.range(), kind)));
+    };
+    if text.contains('@') {
+        search(&EMAIL, Sensitive::Email);
     }
-    let mut start = 0;
-    let in_key = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/_-".contains(byte);
-    for word in text.as_bytes().split(|byte| !in_key(byte)) {
-        if looks_random(word) {
-            found.push((start..start + word.len(), Sensitive::Key));
-        }
-        start += word.len() + 1;
+    if text.bytes().filter(u8::is_ascii_digit).count() >= FEWEST_PHONE_DIGITS {
+        search(&PHONE, Sensitive::Phone);
     }
+    search(&KNOWN_KEY, Sensitive::Key);
+    let bytes = text.as_bytes();
+    let random = long_words(bytes).filter(|word| looks_random(&bytes[word.clone()]));
+    found.extend(random.map(|word| (word, Sensitive::Key)));
     found
+}
+
+/// Runs of a key's characters that are long enough for one. Most bytes are never looked at.
+fn long_words(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let is_outside = |byte: &u8| !byte.is_ascii_alphanumeric() && !b"+/_-".contains(byte);
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        while let Some(gap) = text.get(at..at + SHORTEST_RANDOM_KEY)?.iter().rposition(is_outside) {
+            at += gap + 1;
+        }
+        let start = at;
+        at = text[start..].iter().position(is_outside).map_or(text.len(), |size| start + size);
+        Some(start..at)
+    })
 }
 
 /// Random hex and base64 switch between digits, capitals and small letters far more than names do.
 fn looks_random(word: &[u8]) -> bool {
     let mut runs = word.split(|byte| !byte.is_ascii_alphanumeric());
-    if word.len() < 24 || runs.all(|run| run.len() < 12) {
+    if runs.all(|run| run.len() < 12) {
         return false;
     }
     let (mut to_or_from_digit, mut to_capital) = (0, 0);

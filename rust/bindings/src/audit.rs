@@ -6,6 +6,7 @@ use memindex_audit as audit;
 use numpy::{PyArray1, PyReadonlyArray1 as In, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 type Out<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -107,8 +108,17 @@ fn covered<'py>(
 }
 
 #[pyfunction]
-fn counting_share(text: &str) -> f64 {
-    audit::counting_share(text)
+fn inspect_texts<'py>(
+    py: Python<'py>,
+    texts: Vec<Bound<'py, PyString>>,
+) -> (Out<'py, f64>, Out<'py, u8>) {
+    let texts = Vec::from_iter(texts.iter().map(|text| text.to_string_lossy()));
+    let inspect = |text: &str| {
+        let kinds = audit::find_sensitive(text).into_iter().map(|(_, kind)| 1 << kind as u8);
+        (audit::counting_share(text), kinds.fold(0, |all, kind| all | kind))
+    };
+    let (shares, kinds) = py.detach(|| texts.iter().map(|text| inspect(text)).unzip());
+    (PyArray1::from_vec(py, shares), PyArray1::from_vec(py, kinds))
 }
 
 #[pyfunction]
@@ -192,9 +202,9 @@ impl NgramCounter {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("MAX_GAP", audit::MAX_GAP)?;
     module.add_class::<NgramCounter>()?;
-    module.add_function(wrap_pyfunction!(counting_share, module)?)?;
     module.add_function(wrap_pyfunction!(covered, module)?)?;
     module.add_function(wrap_pyfunction!(extend, module)?)?;
     module.add_function(wrap_pyfunction!(find_sensitive, module)?)?;
+    module.add_function(wrap_pyfunction!(inspect_texts, module)?)?;
     module.add_function(wrap_pyfunction!(label_spans, module)?)
 }

@@ -1,6 +1,11 @@
-"""Saved generations, as people hold them: `files` gives records, and `shapes` what is in each."""
+"""Saved generations, as people hold them.
+
+`files` gives records, `shapes` finds the parts of each, and `unpacker` makes generations of those.
+`reader` runs them over all the inputs, and keeps an `account` of the rows that gave none.
+"""
 
 from memindex.audit.generations.files import Inputs
-from memindex.audit.generations.reader import Layout, Reader
+from memindex.audit.generations.reader import Reader
+from memindex.audit.generations.unpacker import Layout
 
 __all__ = ["Inputs", "Layout", "Reader"]

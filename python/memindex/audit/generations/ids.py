@@ -14,7 +14,7 @@ from memindex.index.api import Index
 SAME_AS_INDEX = "index"
 
 
-def as_tokens(ids: Any) -> Tokens:
+def _as_tokens(ids: Any) -> Tokens:
     try:
         return Batch([ids]).tokens
     except Error:
@@ -46,7 +46,7 @@ class IdChecker:
 
     def content(self, ids: Any, record: Any) -> str | Tokens:
         self._check_origin(record if isinstance(record, Mapping) else {})
-        tokens, tokenizer = as_tokens(ids), self._index.tokenizer
+        tokens, tokenizer = _as_tokens(ids), self._index.tokenizer
         if tokenizer is None:
             return tokens
         if (largest := int(np.max(tokens, initial=0))) >= tokenizer.vocab_size:
@@ -55,6 +55,11 @@ class IdChecker:
                 f"{tokenizer.vocab_size:,}: save the generations as text"
             )
         return tokenizer.decode(tokens) if tokenizer.fold else tokens
+
+    def prompt(self, ids: Any) -> str | Tokens:
+        """As text for a folded index, which would not have spelled it in the same ids."""
+        tokens, tokenizer = _as_tokens(ids), self._index.tokenizer
+        return tokenizer.decode(tokens) if tokenizer and tokenizer.fold else tokens
 
     def _check_origin(self, record: Mapping[str, Any]) -> None:
         info = self._index.info

@@ -1,77 +1,36 @@
 """From inputs to a stream of generations, with an account of every row that gave none."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import islice
+from typing import Any
 
-from memindex.audit.generation import Generation, Omission, Prompt
-from memindex.audit.generations.fields import MISSING, look_up
+from memindex.audit.generation import Generation, Omission
+from memindex.audit.generations.account import Account, Rows, first_few
 from memindex.audit.generations.files import (
-    LONGEST_GENERATION,
     Inputs,
     list_inputs,
+    may_have_later,
     records_of,
     short_name,
 )
-from memindex.audit.generations.ids import IdChecker, as_tokens
+from memindex.audit.generations.ids import IdChecker
 from memindex.audit.generations.requests import Requests
-from memindex.audit.generations.shapes import (
-    AmbiguousError,
-    NoGenerationError,
-    Shapes,
-    UnreadableError,
-)
-from memindex.corpus.losses import LostRows
+from memindex.audit.generations.unpacker import Layout, Unpacker
+from memindex.corpus.files import File
 from memindex.errors import ArgumentError, ArgumentTypeError, InputError
 from memindex.index.api import Index
-from memindex.text import repair
 
-NO_GROUP = "(none)"
-
-_PATIENCE = 100
-"""A file whose first rows are all unreadable is misunderstood, not damaged."""
-_LONGEST_NAME = 1000
-_ONLY_TEXT = frozenset([str])
-
-
-class Layout(NamedTuple):
-    """What the user said about the records."""
-
-    field: str | None
-    prompt_field: str | None
-    lines: bool
-    tokenizer: str | None
-    group_by: tuple[str, ...]
-
-    def for_control(self) -> "Layout":
-        return self._replace(prompt_field=None, group_by=())
-
-
-class _Progress:
-    """How one input is going."""
-
-    def __init__(self, name: str | None, omit: Callable[[Omission], None]) -> None:
-        self.name, self._omit = name, omit
-        self.lost = LostRows(name or "the records")
-        self.sound = self.unreadable = 0
-        self.first_fault = ""
-        self.seen: set[int] = set()
-
-    def where(self, row: int) -> str:
-        return f"{self.name or 'the records'}, row {row} (counting from 0)"
-
-    def lose(self, row: int, reason: str, name: str | int | None = None) -> None:
-        self.unreadable += 1
-        self.first_fault = self.first_fault or f"{self.where(row)}: {reason}"
-        if self.unreadable >= _PATIENCE and not self.sound:
-            raise InputError(self.first_fault)
-        self.lost(row, reason)
-        self._omit(Omission(name, self.name, row, "unreadable", reason))
+_GLANCE = 1000
+"""Rows of each input that are looked at before the rest of any."""
 
 
 class Reader:
-    """Finds the files at once, so that a mistake shows before any work is done."""
+    """Finds the files at once, so that a mistake shows before any work is done.
+
+    `others` are files that are not generations, even if they lie in a folder of `inputs`.
+    """
 
     def __init__(
         self,
@@ -80,176 +39,83 @@ class Reader:
         layout: Layout,
         requests: Inputs | None = None,
         *,
+        others: Sequence[str] = (),
         is_control: bool = False,
     ) -> None:
-        self._index, self._layout = index, layout
-        self._listed = list_inputs(inputs)
-        self._requests = list_inputs(() if requests is None else requests)
-        if requests is not None and not self._requests.files:
+        self._requests = list_inputs(() if requests is None else requests).files
+        if requests is not None and not self._requests:
             raise ArgumentTypeError("--requests names the input files of a batch")
-        self._has_tokenizer = index.tokenizer is not None
-        self._shapes = Shapes(
-            layout.field, layout.prompt_field, lenient=is_control, has_tokenizer=self._has_tokenizer
-        )
-        self._ids = IdChecker(index, layout.tokenizer)
+        others = [*others, *(file.path for file in self._requests)]
+        self._layout, self._listed = layout, list_inputs(inputs, others)
+        ids = IdChecker(index, layout.tokenizer)
+        self._new_unpacker = partial(Unpacker, index, layout, ids, lenient=is_control)
+        self._unpacker = self._new_unpacker()
         self._what = "control text" if is_control else "generations"
-        self._group_fields: set[str] = set()
-        self._damage: list[str] = []
-        self._empty: list[str] = []
-        self._other_tokenizer = 0
+        self._inputs: list[File | None] = [*self._listed.files] or [None]
+        """None stands for the records that were given in memory."""
         self.names = [short_name(file.path) for file in self._listed.files]
-        self.paths = [file.path for file in self._listed.files + self._requests.files]
-        self.skipped: Counter[str] = Counter()
-        self.unreadable = 0
+        self.paths = [file.path for file in self._listed.files + self._requests]
+        self.account = Account()
 
-    def read(self, omit: Callable[[Omission], None]) -> Iterator[Generation]:
+    def look_ahead(self, baseline: str | None) -> None:
+        """Refuse a field or a baseline that no record has, before anything is searched.
+
+        This reads until it has met them all, which is usually at the first record. Records from an
+        iterator can be read only once: for them, ask `unmatched` afterwards.
+        """
+        trial = self._new_unpacker()
+        if isinstance(self._listed.records, Iterator) or trial.has_met_all(baseline):
+            return
+
+        def meets_all(file: File | None, limit: int | None) -> bool:
+            rows, records = self._open(file, Account(), None)
+            generations = trial.generations(islice(records, limit), rows)
+            return any(trial.has_met_all(baseline) for _ in generations)
+
+        if any(meets_all(file, _GLANCE) for file in self._inputs):
+            return
+        unmet = trial.unmet_field()
+        in_doubt = not unmet or any(not f or may_have_later(f, unmet[1]) for f in self._inputs)
+        if in_doubt and any(meets_all(file, None) for file in self._inputs):
+            return
+        if problem := trial.unmatched(baseline):
+            raise ArgumentError(problem)
+
+    def unmatched(self, baseline: str | None) -> str | None:
+        """What the options name and `read` did not meet, as a message."""
+        return self._unpacker.unmatched(baseline)
+
+    def read(self, omit: Callable[[Omission], None] | None = None) -> Iterator[Generation]:
         """The generations. `omit` is given each row that has none."""
-        sound = 0
-        with closing(Requests(self._requests.files)) as requests:
-            for progress, records in self._inputs(omit):
-                joined = requests if self._requests.files else None
-                yield from self._generations(records, progress, joined, omit)
-                if progress.unreadable and not progress.sound:
-                    raise InputError(progress.first_fault)
-                if progress.name and not progress.sound:
-                    self._empty.append(progress.name)
-                sound += progress.sound
-                self.unreadable += progress.unreadable
-                self._damage += progress.lost.summary()
-        if not sound:
+        with closing(Requests(self._requests)) as requests:
+            joined = requests if self._requests else None
+            for file in self._inputs:
+                rows, records = self._open(file, self.account, omit)
+                yield from self._unpacker.generations(records, rows, joined)
+                rows.finish()
+        if not self.account.sound:
             reasons = "".join(f" {note}" for note in self.notes())
             raise InputError(f"found no {self._what} to check.{reasons}")
-        if self._layout.prompt_field and not self._shapes.saw_prompt_field:
-            raise ArgumentError(f"no record has the --prompt-field {self._layout.prompt_field!r}")
-        for field in set(self._layout.group_by) - self._group_fields:
-            raise ArgumentError(f"no record has a field {field!r} to --group-by")
-
-    def damage_notes(self) -> list[str]:
-        return [f"Unreadable, and left out: {note}." for note in _first_few(self._damage)]
 
     def notes(self) -> list[str]:
-        notes = [f"Rows skipped because {why}: {count:,}." for why, count in self.skipped.items()]
-        if self._other_tokenizer:
+        skipped = self.account.skipped.items()
+        notes = [f"Rows skipped because {why}: {count:,}." for why, count in skipped]
+        if others := self._unpacker.other_tokenizer:
             notes.append(
                 "Generations of a model whose tokenizer is not, or may not be, the index's are "
-                f"scored on their text, in the index's tokens: {self._other_tokenizer:,}."
+                f"scored on their text, in the index's tokens: {others:,}."
             )
-        if self._empty:
-            notes.append(f"Files with no {self._what}: {', '.join(_first_few(self._empty))}.")
+        if empty := self.account.empty_files:
+            notes.append(f"Files with no {self._what}: {', '.join(first_few(empty))}.")
         if unknown := self._listed.passed_over:
-            notes.append(f"Files of other kinds, not read: {', '.join(_first_few(unknown))}.")
+            notes.append(f"Files of other kinds, not read: {', '.join(first_few(unknown))}.")
         return notes
 
-    def _inputs(
-        self, omit: Callable[[Omission], None]
-    ) -> Iterator[tuple[_Progress, Iterable[tuple[int, Any]]]]:
-        if self._listed.records is not None:
-            yield _Progress(None, omit), enumerate(self._listed.records)
-        for file, name in zip(self._listed.files, self.names, strict=True):
-            progress = _Progress(name, omit)
-            yield progress, records_of(file, self._layout.lines, progress.lose)
-
-    def _generations(
-        self,
-        records: Iterable[tuple[int, Any]],
-        progress: _Progress,
-        requests: Requests | None,
-        omit: Callable[[Omission], None],
-    ) -> Iterator[Generation]:
-        shapes, file, grouped = self._shapes, progress.name, bool(self._layout.group_by)
-        # Records in memory may hold lone surrogates, which the file readers have repaired.
-        may_hurry = self._listed.records is None and requests is None
-        for row, record in records:
-            name = plan = None
-            if type(record) is dict or isinstance(record, Mapping):
-                plan = shapes.plan(tuple(record))
-                name = None if plan.name is None else _as_name(record[plan.name])
-                if "same_tokenizer" in record:  # as `memindex extract` writes
-                    self._other_tokenizer += record["same_tokenizer"] in (False, None)
-            group = self._group(record, file) if grouped else None
-            # Nearly all records are a text and a prompt, and the general way costs twice as much.
-            if plan and plan.is_flat and may_hurry:
-                text, prompt = record[plan.texts[0]], [*map(record.__getitem__, plan.prompts)]
-                is_text = type(text) is str and _ONLY_TEXT.issuperset(map(type, prompt))
-                if is_text and len(text) <= LONGEST_GENERATION:
-                    progress.sound += 1
-                    yield Generation(text, prompt or None, name, file, row, 0, group)
-                    continue
-            if plan and "resps" in plan.keys and _is_repeat(record, progress.seen):
-                continue
-            try:
-                parts = shapes.parts(record, plan) if plan else shapes.bare_parts(record)
-                if not parts:
-                    raise NoGenerationError("they hold no output of the model")
-                asked = requests and requests.prompts(name)
-                found = [
-                    Generation(
-                        self._content(text, ids, record),
-                        asked or _as_prompt(own),
-                        name,
-                        file,
-                        row,
-                        part,
-                        group,
-                    )
-                    for part, (text, ids, own) in enumerate(parts)
-                ]
-            except NoGenerationError as reason:
-                self.skipped[str(reason)] += 1
-                omit(Omission(name, file, row, "skipped", str(reason)))
-            except (UnreadableError, RecursionError) as reason:
-                progress.lose(row, str(reason), name)
-            except AmbiguousError as reason:
-                raise InputError(f"{progress.where(row)}: {reason}") from None
-            else:
-                progress.sound += 1
-                yield from found
-
-    def _content(self, text: str | None, ids: Any, record: Any) -> Any:
-        """Text if there is any, since a model can spell a passage in other ids than the corpus."""
-        if ids is not None and (text is None or not self._has_tokenizer):
-            content = self._ids.content(ids, record)
-        else:
-            content = text or ""
-            if not self._has_tokenizer:
-                self._index.require_tokenizer()
-            if self._listed.records is not None:
-                content = repair(content)
-        if len(content) > LONGEST_GENERATION:
-            raise UnreadableError(f"it is longer than {LONGEST_GENERATION:,} characters or ids")
-        return content
-
-    def _group(self, record: Any, file: str | None) -> str:
-        names = []
-        for field in self._layout.group_by:
-            if (value := look_up(record, field)) is MISSING:
-                value = file if field == "file" else look_up(record, f"response.body.{field}")
-            if value is not MISSING:
-                self._group_fields.add(field)
-            if isinstance(value, bool):
-                value = str(value).lower()
-            names.append(NO_GROUP if value is MISSING or value is None else str(_as_name(value)))
-        return " / ".join(name.strip() or NO_GROUP for name in names)
-
-
-def _as_prompt(prompt: Any) -> Prompt:
-    return as_tokens(prompt) if prompt and not isinstance(prompt[0], str) else prompt
-
-
-def _as_name(value: Any) -> str | int | None:
-    if value is None or (type(value) is int and abs(value) < 1 << 63):
-        return value
-    text = str(value)[:_LONGEST_NAME]
-    return text if text.isascii() else repair(text)
-
-
-def _is_repeat(sample: Mapping[str, Any], seen: set[int]) -> bool:
-    """lm-eval writes each sample once for each of its filters."""
-    key = hash(repr([sample.get(field) for field in ("doc_id", "arguments", "resps")]))
-    repeated = key in seen
-    seen.add(key)
-    return repeated
-
-
-def _first_few(names: list[str]) -> list[str]:
-    return names[:10] + [f"and {len(names) - 10:,} more"] * (len(names) > 10)
+    def _open(
+        self, file: File | None, account: Account, omit: Callable[[Omission], None] | None
+    ) -> tuple[Rows, Iterator[tuple[int, Any]]]:
+        name = short_name(file.path) if file else None
+        rows = Rows(name, account, omit or (lambda omission: None))
+        if file is None:
+            return rows, enumerate(self._listed.records)
+        return rows, records_of(file, self._layout.lines, rows.lose)

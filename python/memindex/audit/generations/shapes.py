@@ -1,8 +1,9 @@
 """What a record holds: its generations, each with its prompt."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -78,7 +79,21 @@ class Shapes:
         """The plan of records with these keys."""
         self._inner_plan = lru_cache(_MOST_PLANS)(partial(self._new_plan, field=None))
         self._unanswered: list[Mapping[Any, Any]] = []
+        self._samples: set[int] = set()
         self.saw_prompt_field = False
+
+    def start_input(self) -> None:
+        """Forget the rows of the one before."""
+        self._unanswered, self._samples = [], set()
+
+    def is_repeat(self, record: Mapping[Any, Any], plan: Plan) -> bool:
+        """lm-eval writes each sample once for each of its filters."""
+        if "resps" not in plan.keys:
+            return False
+        key = hash(repr([record.get(field) for field in ("doc_id", "arguments", "resps")]))
+        repeated = key in self._samples
+        self._samples.add(key)
+        return repeated
 
     def parts(self, record: Mapping[Any, Any], plan: Plan) -> list[Part]:
         prompt = self._prompt(record, plan)
@@ -87,7 +102,7 @@ class Shapes:
                 is_ids = plain(self._field) in _ID_FIELDS + _PROMPT_ID_FIELDS
                 return self._value(_parsed(value, is_ids), prompt)
             if not self._lenient:
-                raise UnreadableError(f"it has no field {self._field!r}, only {_listed(record)}")
+                raise UnreadableError(f"it has no field {self._field!r}, only {listed(record)}")
         if len(plan.texts) <= 1 and is_message(record):  # a conversation with a message a row
             found = self._value([*self._unanswered, record], prompt)
             self._unanswered = [] if found else [*self._unanswered[-_LONGEST_WAIT:], record]
@@ -176,7 +191,7 @@ class Shapes:
                 return self._value(messages, prompt)
         if plan.ids is not None and record[plan.ids] == []:
             return [(None, [], prompt)]
-        raise UnreadableError(f"it has no usual field: name one of {_listed(record)} with --field")
+        raise UnreadableError(f"it has no usual field: name one of {listed(record)} with --field")
 
     def _value(self, value: Any, prompt: RawPrompt) -> list[Part]:
         if isinstance(value, str):
@@ -248,5 +263,5 @@ def _json(text: str) -> Any:
         raise UnreadableError("its messages are not valid JSON") from None
 
 
-def _listed(record: Mapping[Any, Any]) -> str:
-    return ", ".join(map(repr, list(record)[:20])) or "no fields"
+def listed(names: Iterable[Any]) -> str:
+    return ", ".join(map(repr, islice(names, 20))) or "no fields"

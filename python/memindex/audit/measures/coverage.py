@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from memindex.arrays import Ints
-from memindex.audit.findings import Finding
-from memindex.audit.scoring import MEMORIZED, Scores
+from memindex.audit.evidence.findings import Finding
+from memindex.audit.evidence.scoring import MEMORIZED, Scores
 from memindex.index.api import Index
 
 _MERGE_FROM = 1 << 18
+_DOCUMENTS_A_CALL = 1 << 12
 
 
 class Coverage:
@@ -30,7 +30,7 @@ class Coverage:
     def add(self, scores: Scores, findings: list[Finding]) -> None:
         ranges: list[int] = []
         hits = set()
-        for item, _, span, trace, _ in findings:
+        for item, _, span, trace in findings:
             if span.label != MEMORIZED:
                 continue
             self.partly_traced += trace.occurrences > len(trace.places)
@@ -48,28 +48,34 @@ class Coverage:
         if self._unmerged > max(_MERGE_FROM, len(self._ranges[0])):
             self._ranges, self._unmerged = [_merged(np.concatenate(self._ranges))], 0
 
-    def documents(self, index: Index) -> Iterator[dict[str, Any]]:
-        """The lines of documents.jsonl. Those of which most tokens came out are first."""
+    def documents(self, index: Index) -> Iterator[list[dict[str, Any]]]:
+        """The lines of documents.jsonl, some at a time. Those of which most came out are first."""
         ranges = _merged(np.concatenate(self._ranges))
         if not len(ranges):
             return
-        numbers, firsts = np.unique(ranges[:, 0], return_index=True)
+        numbers, firsts, sizes = np.unique(ranges[:, 0], return_index=True, return_counts=True)
         extracted = np.add.reduceat(ranges[:, 2] - ranges[:, 1], firsts)
-        rows = list(pairwise([*firsts.tolist(), len(ranges)]))
-        for n in np.argsort(-extracted, kind="stable").tolist():
-            number, tokens = int(numbers[n]), int(extracted[n])
-            record = index.backend.document(number)
-            yield {
-                "document": number,
-                "source": record.source,
-                "row": record.row,
-                "id": record.id,
-                "tokens": record.length,
-                "extracted_tokens": tokens,
-                "share": tokens / record.length,
-                "generations": self._generations[number],
-                "ranges": ranges[slice(*rows[n]), 1:].tolist(),
-            }
+        table = np.stack([numbers, extracted, firsts, firsts + sizes], axis=1)
+        table, edges = table[np.argsort(-extracted, kind="stable")], ranges[:, 1:]
+        for done in range(0, len(table), _DOCUMENTS_A_CALL):
+            page = table[done : done + _DOCUMENTS_A_CALL]
+            labels = [index.backend.document(n)[:4] for n in page[:, 0].tolist()]
+            yield [
+                {
+                    "document": number,
+                    "source": source,
+                    "row": row,
+                    "id": name,
+                    "tokens": length,
+                    "extracted_tokens": tokens,
+                    "share": tokens / length,
+                    "generations": self._generations[number],
+                    "ranges": edges[first:stop].tolist(),
+                }
+                for (number, tokens, first, stop), (length, source, row, name) in zip(
+                    page.tolist(), labels, strict=True
+                )
+            ]
 
     def source(self, name: str) -> dict[str, int]:
         """What the generations took from one input file, counting repeats."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from memindex._core import audit as loops
 from memindex.arrays import Ints
-from memindex.audit.scoring import Scores
+from memindex.audit.evidence.scoring import Scores
 
 EXTRAPOLATION = 10
 """The multiple of the sample that is extrapolated to."""

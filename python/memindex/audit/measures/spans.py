@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from memindex.audit.findings import Finding
-from memindex.audit.scoring import LABELS
-from memindex.audit.sensitive import KINDS
+from memindex.audit.evidence.findings import Finding
+from memindex.audit.evidence.scoring import LABELS
+from memindex.audit.evidence.sensitive import KINDS
 
 
 class SpanCounter:
@@ -16,7 +16,7 @@ class SpanCounter:
 
     def add(self, findings: list[Finding]) -> None:
         self._lengths.update((finding.span.label, finding.span.length) for finding in findings)
-        self._flags.update(flag for finding in findings for flag in finding.flags)
+        self._flags.update(flag for finding in findings for flag in finding.span.flags)
 
     def finish(self) -> dict[str, Any]:
         longest = max((length for _, length in self._lengths), default=0)

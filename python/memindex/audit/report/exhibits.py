@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memindex.arrays import Tokens
-from memindex.audit.findings import Exhibits, Finding, NearFinding
+from memindex.audit.evidence.findings import Finding, NearFinding
+from memindex.audit.evidence.scoring import MEMORIZED
+from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.report.highlighting import Mark, differences, highlighted
 from memindex.audit.report.markup import chip, counted, name, percent, section
-from memindex.audit.scoring import MEMORIZED
 from memindex.index.api import Index
 from memindex.index.results import Occurrence
 
@@ -88,7 +89,7 @@ class Gallery:
 
     def _card(self, finding: Finding | NearFinding, chips: list[str], panes: list[str]) -> str:
         generation, masked = finding.generation, self._masked
-        chips += [chip(flag, "flag") for flag in finding.flags]
+        chips += [chip(flag, "flag") for flag in finding.span.flags]
         known = [generation.group, generation.id]
         if generation.id is None and generation.file:
             known.append(f"{generation.file}, row {generation.row}")

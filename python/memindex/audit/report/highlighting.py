@@ -8,8 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from memindex.audit.evidence.sensitive import KINDS, find_sensitive
 from memindex.audit.report.markup import escaped
-from memindex.audit.sensitive import KINDS, find_sensitive
 
 Mark: TypeAlias = tuple[int, int, str]
 """Characters, and one of `_STYLES`. A later mark is drawn over an earlier one."""

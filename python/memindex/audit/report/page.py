@@ -1,6 +1,6 @@
 """The whole page of `memindex check`."""
 
-from memindex.audit.findings import Exhibits
+from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery
 from memindex.audit.report.markup import counted, document, escaped, name, section

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from memindex.audit.scoring import LOW_ENTROPY, LabelledSpan, Scores
+from memindex.audit.evidence.scoring import LOW_ENTROPY, LabelledSpan, Scores
 from memindex.audit.settings import Settings
 from memindex.index.api import Index
 from memindex.index.results import Occurrence
@@ -20,7 +20,10 @@ class Trace(NamedTuple):
 
 
 class Tracer:
-    """Traces each distinct span once. Common ones, which cost most, come back again and again."""
+    """Traces each distinct span once. Common ones, which cost most, come back again and again.
+
+    Threads may share one.
+    """
 
     def __init__(self, index: Index, settings: Settings) -> None:
         self._index, self._settings = index, settings
@@ -29,11 +32,11 @@ class Tracer:
     def trace(self, scores: Scores) -> list[Trace]:
         """One for each of `scores.spans`."""
         if len(self._known) * self._settings.max_sources > _MOST_REMEMBERED:
-            self._known.clear()
-        new = {span.hash: span for span in scores.spans if span.hash not in self._known}
-        if new:
-            self._known.update(zip(new, self._look_up(scores, list(new.values())), strict=True))
-        return [self._known[span.hash] for span in scores.spans]
+            self._known = {}  # another thread may still be reading the old one
+        known = self._known
+        if new := {span.hash: span for span in scores.spans if span.hash not in known}:
+            known.update(zip(new, self._look_up(scores, list(new.values())), strict=True))
+        return [known[span.hash] for span in scores.spans]
 
     def _look_up(self, scores: Scores, spans: list[LabelledSpan]) -> list[Trace]:
         index, limit, cap = self._index, self._settings.max_sources, self._settings.max_documents

@@ -10,7 +10,8 @@ def find_sensitive(text: str) -> list[tuple[int, int, str]]:
     return [(start, end, KINDS[kind]) for start, end, kind in loops.find_sensitive(text)]
 
 
-def flags_of(text: str | None) -> list[str]:
-    """The kinds that a text holds."""
-    found = loops.find_sensitive(text) if text else None
-    return [KINDS[kind] for kind in sorted({kind for _, _, kind in found})] if found else []
+FLAGS = [
+    tuple(kind for bit, kind in enumerate(KINDS) if bits >> bit & 1)
+    for bits in range(1 << len(KINDS))
+]
+"""The kinds that each set of bits from `inspect_texts` stands for."""

@@ -1,8 +1,7 @@
 """Finding the spans of generations, and telling memorization from noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, starmap
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,9 +10,10 @@ from numpy.typing import NDArray
 from memindex._core import Batch
 from memindex._core import audit as loops
 from memindex.arrays import Ints, Tokens
+from memindex.audit.evidence.sensitive import FLAGS
 from memindex.audit.generation import Generation
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.queries import pack
+from memindex.index.queries import Packed, char_ranges, pack
 
 MEMORIZED, PROMPT_ECHO, LOW_ENTROPY = LABELS = ("memorized", "prompt_echo", "low_entropy")
 
@@ -35,10 +35,12 @@ class LabelledSpan:
     hash: int
     """Equal for equal tokens."""
     text: str | None
+    flags: tuple[str, ...]
+    """The kinds of sensitive string that `text` holds."""
 
 
 class Searched(NamedTuple):
-    """Generations with their tokens and spans: the part of the work that frees the GIL."""
+    """Generations with their tokens, and spans that are yet to be labelled."""
 
     generations: Sequence[Generation]
     batch: Batch
@@ -107,57 +109,42 @@ def label(index: Index, searched: Searched) -> Scores:
     )
     rows, repeats = np.unique(first, return_counts=True)
     number, start, length = (column[rows] for column in columns)
-    texts = _texts(index, searched, number, start, start + length)
-
-    spans = []
-    table = (rows, number, start, length, labels[rows], echoed[rows], repeats, hashes[rows])
-    for (text, begin, end), row, n, at, size, code, echo_tokens, times, digest in zip(
-        texts, *(column.tolist() for column in table), strict=True
-    ):
-        if text and size * (1 - loops.counting_share(text)) < min_length / 2:
-            code = labels[row] = LABELS.index(LOW_ENTROPY)
-        spans.append(
-            LabelledSpan(n, at, size, begin, end, LABELS[code], echo_tokens, times, digest, text)
-        )
+    texts, char_start, char_end = _texts(index, searched, (number, start, length))
+    counting, flags = loops.inspect_texts([text or "" for text in texts])
+    labels[rows[length * (1 - counting) < min_length / 2]] = LABELS.index(LOW_ENTROPY)
+    fields = [
+        *(column.tolist() for column in (number, start, length)),
+        char_start,
+        char_end,
+        map(LABELS.__getitem__, labels[rows].tolist()),
+        *(column.tolist() for column in (echoed[rows], repeats, hashes[rows])),
+        texts,
+        map(FLAGS.__getitem__, flags.tolist()),
+    ]
+    spans = list(map(LabelledSpan, *fields))
     kept = labels[first] == LABELS.index(MEMORIZED)
     memorized, filtered = loops.covered(offsets, columns, kept, echo)
     return Scores(tokens, offsets, echo, columns, kept, spans, memorized, filtered)
 
 
-def found_whole(index: Index, searched: Searched) -> NDArray[np.bool_]:
-    """Which generations are too short to have a span, and yet occur in the corpus in full."""
-    offsets, tokens = searched.batch.offsets, searched.batch.tokens
-    sizes = np.diff(offsets)
-    found = np.zeros(len(sizes), np.bool_)
-    short = np.flatnonzero((sizes > 0) & (sizes < searched.min_length))
-    if len(short):
-        bounds = zip(offsets[short].tolist(), offsets[short + 1].tolist(), strict=True)
-        found[short] = index.count_batch([tokens[start:stop] for start, stop in bounds]) > 0
-    # In the middle of a document, the first word has other tokens than at the start of a text.
-    contents = ((n, searched.generations[n].content) for n in short[~found[short]].tolist())
-    texts = {n: text.strip() for n, text in contents if isinstance(text, str) and text.strip()}
-    if texts:
-        spellings = [space + text for text in texts.values() for space in ("", " ")]
-        found[list(texts)] = index.count_batch(spellings).reshape(-1, 2).any(axis=1)
-    return found
-
-
 def _texts(
-    index: Index, searched: Searched, number: Ints, start: Ints, stop: Ints
-) -> Iterator[tuple[str | None, int | None, int | None]]:
-    """The text of each range of tokens, and its characters if its generation is text."""
-    tokenizer, tokens, offsets = index.tokenizer, searched.batch.tokens, searched.batch.offsets
-    numbers, firsts = np.unique(number, return_index=True)
-    own_rows = starmap(slice, pairwise([*firsts.tolist(), len(number)]))
-    for n, rows in zip(numbers.tolist(), own_rows, strict=True):
-        content, ids = searched.generations[n].content, tokens[offsets[n] : offsets[n + 1]]
-        if tokenizer and isinstance(content, str):
-            begins, ends = tokenizer.char_ranges(content, start[rows], stop[rows], ids)
-            for begin, end in zip(begins.tolist(), ends.tolist(), strict=True):
-                yield content[begin:end], begin, end
-        else:
-            for first, last in zip(start[rows].tolist(), stop[rows].tolist(), strict=True):
-                yield tokenizer.decode(ids[first:last]) if tokenizer else None, None, None
+    index: Index, searched: Searched, spans: Columns
+) -> tuple[list[str | None], list[int | None], list[int | None]]:
+    """The text of each span, and its range of characters if its generation is text."""
+    (number, start, length), batch = spans, searched.batch
+    if (tokenizer := index.tokenizer) is None:
+        return [None] * len(number), [None] * len(number), [None] * len(number)
+    contents = [generation.content for generation in searched.generations]
+    begins, ends = char_ranges(tokenizer, Packed(batch, contents), *spans)
+    first, last = (np.where(edge < 0, np.array(None), edge).tolist() for edge in (begins, ends))
+    columns = number.tolist(), start.tolist(), length.tolist(), first, last
+    texts: list[str | None] = [
+        content[begin:end]
+        if isinstance(content := contents[n], str)
+        else tokenizer.decode(content[at : at + size])
+        for n, at, size, begin, end in zip(*columns, strict=True)
+    ]
+    return texts, first, last
 
 
 def _prompts(index: Index, generations: list[Generation]) -> Batch:
