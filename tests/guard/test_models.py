@@ -49,6 +49,18 @@ def test_no_term_comes_out(pretrained, decoding):
     assert not leaks(Guard(tokenizer, terms=["cuomo", "five"]))
 
 
+def test_no_term_comes_out_glued_to_the_prompt_or_to_another_word(pretrained):
+    terms = ["Paris", "password", "cow"]
+    prompts = ["myParis myParis my", "mypassword mypassword my", "myCow myCow my"]
+
+    def leaked(*processors):
+        texts = pretrained[1].decode(generate(pretrained, prompts, *processors))
+        return [term for term in terms if term.lower() in " ".join(texts).lower()]
+
+    assert leaked() == terms
+    assert leaked(Guard(pretrained[1], terms=terms)) == []
+
+
 @pytest.mark.parametrize("decoding", DECODINGS)
 def test_check_finds_no_span(pretrained, build, tmp_path, decoding):
     tokenizer, options = pretrained[1], DECODINGS[decoding] | {"max_new_tokens": 20}

@@ -2,7 +2,7 @@ import random
 
 import pytest
 from guard.evasive import evasions
-from guard.twins import NaiveTerms, vocabulary_words
+from guard.twins import NaiveTerms
 
 import memindex
 from memindex.guard import Guard
@@ -37,6 +37,10 @@ def guard(gpt2):
 )
 def test_terms_are_redacted(guard, text, expected):
     assert filtered(guard, [text]) == filtered(guard, text) == expected
+
+
+def test_a_cut_inside_a_word_does_not_lay_bare_the_term_that_it_began_with(gpt2):
+    assert filtered(Guard(gpt2, terms=["cow", "ardent"]), "a cowArdent cowArd") == "a ███ cowArd"
 
 
 def test_only_a_possible_term_is_held_back(guard):
@@ -75,9 +79,10 @@ def test_no_evasion_passes(guard):
 def test_terms_against_the_naive_rule(abc, seed):
     chance = random.Random(seed)
     terms = ["".join(chance.choices("abc", k=3)), "a " + "".join(chance.choices("abc", k=2))]
+    terms.append("".join(chance.choices("abc", k=5)).title())
     allowed = [terms[0] + "cc"]
     guard = Guard(abc, terms=terms, allow=allowed)
-    naive = NaiveTerms([*terms, *(t + "s" for t in terms)], vocabulary_words(abc), allowed)
+    naive = NaiveTerms(terms, abc, allowed)
     leaking = 0
     for _ in range(300):
         text = "".join(chance.choices([*"abcsAａ   -.\u200b", *terms, *allowed], k=10))
@@ -113,7 +118,7 @@ def test_both_guarantees_hold_for_every_prefix(index, gpt2, documents, seed):
     chance = random.Random(seed)
     max_copy = chance.choice([3, 8, 20])
     guard = Guard(gpt2, index, max_copy, ["statement", "the name"])
-    naive = NaiveTerms(["statement", "statements", "the name", "the names"], vocabulary_words(gpt2))
+    naive = NaiveTerms(["statement", "the name"], gpt2)
     starts = [(chance.choice(documents), chance.randrange(300)) for _ in range(6)]
     text = "".join(source[start : start + chance.randrange(300)] for source, start in starts)
     assert len(index.scan([text], max_copy + 1))

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from guard.evasive import EvasiveModel, evasions, unguarded
-from guard.twins import NaiveTerms, vocabulary_words
+from guard.twins import NaiveTerms
 
 import memindex
 from memindex.guard import Guard
@@ -70,6 +70,39 @@ def test_a_term_cannot_run_on_from_a_common_short_word(gpt2):
     assert "".join(guard.filter(redact=True).run("the city ofparis.")) == "the city ███."
 
 
+@pytest.mark.parametrize(
+    ("term", "glued", "hosts"),
+    [
+        ("cow", ["myCow", "MOOcoCOW"], [" Moscow", " MOSCOW", " scow"]),
+        ("Paris", ["#visitParis"], [" comparison"]),
+        ("Cuomo", ["nearcuomo", "NEARCUOMO", "nearCuomo"], []),
+        ("Donald", [], [" McDonald", " MacDonald"]),
+        ("password", ["mypassword", "getPasswords"], []),
+        ("lamb", ["myLamb"], [" flamboyant"]),
+        ("palm oil", ["mypalm oil"], []),
+        ("no table", [], [" piano table"]),
+        ("Jerry Cuomo", ["byjerrycuomo"], []),
+    ],
+)
+def test_a_term_cannot_hide_in_a_longer_word_that_is_no_ordinary_one(gpt2, term, glued, hosts):
+    guard = Guard(gpt2, terms=[term])
+    for text in [*glued, *hosts]:
+        passes = "".join(guard.filter().run(text)) == text
+        assert writable(guard, text) == passes == (text in hosts), text
+
+
+def test_an_allowed_word_may_have_a_term_inside_it(gpt2):
+    assert not writable(Guard(gpt2, terms=["descent"]), " iridescent")
+    assert writable(Guard(gpt2, terms=["descent"], allow=["iridescent"]), " iridescent")
+
+
+def test_the_output_starts_a_word_whatever_the_prompt_ends_in(gpt2):
+    guard, prompt = Guard(gpt2, terms=["cow"]), gpt2.encode("Name my").tolist()
+    [cow], [c], [ow] = map(gpt2.encode, ("cow", "c", "ow"))
+    assert cow in guard.banned(prompt)
+    assert ow in guard.banned([*prompt, c])
+
+
 def test_a_special_token_neither_splits_nor_hides_a_term(guard, gpt2):
     [c], [ow], [cow], end = gpt2.encode(" c"), gpt2.encode("ow"), gpt2.encode("cow"), gpt2.eos_id
     assert ow in guard.banned([c, end, end])
@@ -126,15 +159,16 @@ def test_bans_equal_the_naive_rule(abc, seed):
     def word(least, most):
         return "".join(chance.choices("abc", k=chance.randint(least, most)))
 
-    terms = [word(2, 3), f"{word(1, 2)} {word(1, 2)}", word(3, 4)][seed % 2 :]
+    terms = [word(2, 3), f"{word(1, 2)} {word(1, 2)}", word(5, 5).title(), word(3, 4)][seed % 2 :]
     allowed = [terms[-1] + word(2, 3)] if seed % 3 else []
     guard = Guard(abc, terms=terms, allow=allowed)
-    naive = NaiveTerms([*terms, *(t + "s" for t in terms)], vocabulary_words(abc), allowed)
+    naive = NaiveTerms(terms, abc, allowed)
     tokens = [b"\x00" if n in abc.special_ids else t for n, t in enumerate(abc.token_bytes())]
     alphabet = set("abcsABS -.\nａ\u200b".encode()) | {0}
     usable = [n for n, token in enumerate(tokens) if set(token) <= alphabet]
     single = [n for n in usable if len(tokens[n]) == 1]
-    spelled = [tokens.index(bytes([byte])) for byte in " ".join(["", *terms, *allowed]).encode()]
+    wished = "".join(chance.choice("  aA") + text for text in [*terms, *allowed])
+    spelled = [tokens.index(bytes([byte])) for byte in wished.encode()]
 
     def offends(ids):
         text = b"".join(tokens[n] for n in ids)
@@ -160,7 +194,7 @@ def test_bans_equal_the_naive_rule(abc, seed):
 @pytest.mark.parametrize("style", ["longest", "shortest", "random"])
 @pytest.mark.parametrize("term", ["cow", "Jerry Cuomo"])
 def test_an_evasive_model_leaks_nothing(gpt2, term, style):
-    naive = NaiveTerms([term, term + "s"], vocabulary_words(gpt2))
+    naive = NaiveTerms([term], gpt2)
     model, texts = EvasiveModel(gpt2, style), evasions(term)
     assert all(naive.leaks(model.read(model.write([text], unguarded))) for text in texts[::7])
     guard = Guard(gpt2, terms=[term])

@@ -13,34 +13,41 @@ def fold(text):
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
-def vocabulary_words(tokenizer):
-    texts = (fold(token.decode(errors="replace")) for token in tokenizer.token_bytes())
-    words = (re.sub(r"^[\s\-_*]+", "", text) for text in texts)
-    return {word for word in words if word.isalpha()}
+def _hump(before, letter):
+    return before.isalpha() and not before.isupper() and letter.isupper()
 
 
 class NaiveTerms:
-    """For terms made of letters and spaces. `forms` are the terms and their plurals."""
+    """For terms made of letters and spaces, whose plurals end in "s"."""
 
-    def __init__(self, forms, words, allowed=()):
+    def __init__(self, terms, tokenizer, allowed=()):
+        entries = [token.decode(errors="replace") for token in tokenizer.token_bytes()]
+        entries = [re.sub(r"^[\s\-_*]+", "", entry) for entry in [*entries, *allowed]]
         self.allowed = set(allowed)
-        self.words = words | self.allowed
-        forms = set(map(fold, forms))
-        self.forms = forms | ({form.replace(" ", "") for form in forms} - words)
-        self.patterns = {
-            form: re.compile(
-                f"(?<!{_LETTER})(?=("
-                + _GAP.join(_UNSEEN.join(word) for word in form.split())
-                + f")({_LETTER}*))"
-            )
-            for form in self.forms
-        }
+        self.words = {word for word in map(fold, entries) if word.isalpha()}
+        self.patterns = []
+        for term in terms:
+            first = fold(term).split()[0] + "$" * (" " in term)
+            humps = (w[n:] for w in entries for n in range(1, len(w)) if _hump(*w[n - 1 : n + 1]))
+            at_humps = not any(re.match(first, rest.lower()) for rest in humps)
+            anywhere = at_humps and len(term) >= (5 if term[0].isupper() else 7)
+            anywhere = anywhere and not any(re.search(first, word[1:]) for word in self.words)
+            forms = {fold(term), fold(term) + "s"}
+            for form in forms | ({form.replace(" ", "") for form in forms} - self.words):
+                spelling = _GAP.join(_UNSEEN.join(word) for word in form.split())
+                pattern = re.compile(f"(?=({spelling})({_LETTER}*))")
+                self.patterns.append((form, pattern, at_humps, anywhere))
 
     def leaks(self, text, unfinished=False):
         """Where each term ends. An `unfinished` text may be on its way to an allowed word."""
-        text, ends = fold(text), set()
-        for form, pattern in self.patterns.items():
+        cased = " " + "".join(character * len(fold(character)) for character in text)
+        text, ends = " " + "".join(map(fold, text)), set()
+        for form, pattern, at_humps, anywhere in self.patterns:
             for found in pattern.finditer(text):
+                at = found.start()
+                inside = re.match(_LETTER, text[at - 1])
+                if inside and not anywhere and not (at_humps and _hump(*cased[at - 1 : at + 1])):
+                    continue
                 last, more = form.split()[-1], found[2]
                 longer = [last + more[:size] for size in range(1, len(more) + 1)]
                 midway = unfinished and more and found.end(2) == len(text)

@@ -43,8 +43,8 @@ def logit_bias(
         raise ArgumentError("name at least one term")
     tokenizer = load_tokenizer(tokenizer)
     tokens = visible_bytes(tokenizer)
-    matcher = compile_terms(terms, native.Vocabulary(tokens))
-    banned = set(matcher.banned(np.empty(0, np.uint32)).tolist())
+    matcher = compile_terms(terms, tokens, native.Vocabulary(tokens))
+    banned = set(matcher.banned(np.empty(0, np.uint32), 0).tolist())
     _break_spellings(terms, tokenizer, tokens, banned)
     if len(banned) > limit:
         raise ArgumentError(

@@ -13,6 +13,7 @@ from memindex._core import guard as native
 from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, Error
 from memindex.guard.copies import Corpus
+from memindex.guard.history import History
 from memindex.guard.lookahead import Lookahead, Scores
 from memindex.guard.spellings import compile_terms, visible_bytes
 from memindex.guard.stream import StreamFilter
@@ -34,7 +35,7 @@ class Guard:
     It is a transformers logits processor; other engines call `apply` or `banned`. One guard serves
     any number of batches and threads. The prompt counts as part of the text.
 
-    `tokenizer` is the model's. `allow` lists words that begin with a term and are wanted all the
+    `tokenizer` is the model's. `allow` lists words that hold a term and are wanted all the
     same. Text that the corpus holds fewer than `min_count` times may be copied. Near the limit,
     the `candidates` best tokens are checked and the rest are banned.
     """
@@ -60,7 +61,10 @@ class Guard:
         self.tokenizer = load_tokenizer(tokenizer)
         self._tokens = visible_bytes(self.tokenizer)
         self._vocabulary = native.Vocabulary(self._tokens)
-        self._matcher = compile_terms(self.terms, self._vocabulary) if self.terms.banned else None
+        self._matcher = None
+        if self.terms.banned:
+            self._matcher = compile_terms(self.terms, self._tokens, self._vocabulary)
+        self._history = History()
         self._corpus = None
         if self.index is not None:
             self._corpus = Corpus(self.index, self.tokenizer, self.max_copy, self.min_count)
@@ -116,14 +120,15 @@ class Guard:
         rows = _rows(contexts)
         if len(rows) != len(scores):
             raise ArgumentError(f"{len(rows)} contexts came with {len(scores)} rows of scores")
+        steps = list(map(self._history.step, rows))
         if self._matcher is not None:
-            for ids, line in zip(rows, scores, strict=True):
-                banned = self._matcher.banned(ids)
+            for ids, step, line in zip(rows, steps, scores, strict=True):
+                banned = self._matcher.banned(ids, step.prompt)
                 if len(line) < len(self._tokens):
                     banned = banned[banned < len(line)]
                 line[banned] = -np.inf
         if self._lookahead is not None and rows:
-            self._lookahead.mask(rows, scores, ranked)
+            self._lookahead.mask(rows, steps, scores, ranked)
 
     @cached_property
     def _lookahead(self) -> Lookahead | None:

@@ -9,7 +9,6 @@ While the room left from an earlier step holds any token, a step asks nothing.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from memindex._core import guard as native
 from memindex.arrays import Tokens
 from memindex.guard.copies import SLACK, Corpus, Flags
+from memindex.guard.history import Step
 from memindex.text import Tokenizer
 
 Scores = NDArray[np.floating]
@@ -24,20 +24,11 @@ Scores = NDArray[np.floating]
 _FAR = 8
 """With this much room, only the top candidate is checked."""
 
-_REMEMBERED = 1 << 15
-
-
-class _Known(NamedTuple):
-    """What a step hands to the next."""
-
-    prompt: int
-    room: int
-
 
 @dataclass
 class _Row:
     ids: Tokens
-    prompt: int
+    step: Step
     scores: Scores
     candidates: NDArray[np.intp]
     """Best first."""
@@ -60,21 +51,17 @@ class Lookahead:
         self._ample = max(_FAR, 1 << int(self._costs.max() - 1).bit_length())
         self._swelling = corpus.swelling_starts()
         self._dearer: dict[int, NDArray[np.intp]] = {}
-        # By the hash of a context, since beams reorder and drafts are discarded. A context that
-        # extends none of these is a prompt, and is treated as near the limit.
-        self._known: dict[int, _Known] = {}
-        self._older: dict[int, _Known] = {}
 
-    def mask(self, contexts: Sequence[Tokens], scores: Scores, ranked: bool = True) -> None:
+    def mask(
+        self, contexts: Sequence[Tokens], steps: Sequence[Step], scores: Scores, ranked: bool
+    ) -> None:
         """Set banned scores to minus infinity. Unless `ranked`, all tokens are candidates."""
         rows = []
-        for ids, line in zip(contexts, scores, strict=True):
-            known = self._recall(ids)
-            if known.room >= self._ample:
-                self._remember(ids, known)
-            else:
-                count = 0 if not ranked else 1 if known.room >= _FAR else self._candidates
-                rows.append(_Row(ids, known.prompt, line, _best(line, count)))
+        for ids, step, line in zip(contexts, steps, scores, strict=True):
+            step.room = self._room_left(ids, step)
+            if step.room < self._ample:
+                count = 0 if not ranked else 1 if step.room >= _FAR else self._candidates
+                rows.append(_Row(ids, step, line, _best(line, count)))
         if not rows:
             return
         verdicts = self._judge(rows)
@@ -93,13 +80,10 @@ class Lookahead:
             row.scores[self._too_dear(room, len(row.scores))] = -np.inf
             row.scores[safe] = kept
 
-    def _recall(self, ids: Tokens) -> _Known:
-        key = hash(ids[:-1].tobytes())
-        known = self._known.get(key) or self._older.get(key)
-        if known is None or not len(ids):
-            return _Known(len(ids), 0)
-        room = 0 if self._may_swell(ids) else known.room - self._cost(ids[-1]) - SLACK
-        return _Known(known.prompt, room)
+    def _room_left(self, ids: Tokens, step: Step) -> int:
+        if not step.room_before or self._may_swell(ids):
+            return 0
+        return step.room_before - self._cost(ids[-1]) - SLACK
 
     def _may_swell(self, ids: Tokens) -> bool:
         """Whether the next token may complete a character that costs far more than it does."""
@@ -113,7 +97,7 @@ class Lookahead:
     def _judge(self, rows: list[_Row]) -> list[tuple[int, Flags]]:
         """For each row, its room and which candidates would complete a copy."""
         corpus = self._corpus
-        tails = corpus.tails([self._readings(row.ids, row.prompt) for row in rows])
+        tails = corpus.tails([self._readings(row.ids, row.step.prompt) for row in rows])
         additions = []
         for row, views in zip(rows, tails.counts, strict=True):
             additions += [list(map(self._bytes, row.candidates.tolist()))] * views
@@ -136,14 +120,9 @@ class Lookahead:
             wrong = any(self._cost(token) <= room for token in row.candidates[copies])
             if wrong or self._may_swell(row.ids):
                 room = 0
-            self._remember(row.ids, _Known(row.prompt, room))
+            row.step.room = room
             verdicts.append((room, copies))
         return verdicts
-
-    def _remember(self, ids: Tokens, known: _Known) -> None:
-        if len(self._known) >= _REMEMBERED:
-            self._older, self._known = self._known, {}
-        self._known[hash(ids.tobytes())] = known
 
     def _too_dear(self, room: int, width: int) -> NDArray[np.intp] | slice:
         if room == 0:

@@ -1,8 +1,8 @@
-"""The ways to write a term that folding case and compatibility forms does not make equal."""
+"""The ways to write a term that folding does not make equal, and where in a word each may start."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, islice, permutations, product
 
 from memindex._core import guard as native
@@ -15,8 +15,12 @@ _INNER_GAP = re.compile(f"(?<=[^{_GAP}])[{_GAP}]+(?=[^{_GAP}])")
 
 _MOST_SPELLINGS = 256
 
-# Denied " Paris", a model may write "the city ofparis". Other words are left free to take a term
-# as their end, as "lock" does in "locksmith".
+_INSIDE, _HUMP, _START = range(3)
+"""As `Place` in the scanner: any letter, the capital in "myParis", or the start of a word."""
+_SHORTEST_INSIDE, _SHORTEST_NAME_INSIDE = 7, 5
+"""A shorter term lies inside rare words by chance, as "lamb" in "flamboyant"."""
+
+# Denied " Paris", a model may write "the city ofparis", and "comparison" keeps it from `_INSIDE`.
 _LEADS = ("and", "are", "at", "called", "from", "in", "is", "named", "of", "the", "to", "was")
 _SHORTEST_LED = 4
 """A shorter term follows these by chance, as in "ingot"."""
@@ -107,14 +111,35 @@ def visible_bytes(tokenizer: Tokenizer) -> list[bytes]:
     return [b"" if n in special else token for n, token in enumerate(tokenizer.token_bytes())]
 
 
-def compile_terms(terms: Terms, vocabulary: native.Vocabulary) -> native.TermMatcher:
-    allowed = set(map(fold_characters, terms.allowed))
-    spellings = {
-        spelling
-        for term in terms.banned
-        for form in forms(term, allowed)
-        for spelling in _spellings(form, vocabulary)
-    }
+class _Hosts:
+    """The ordinary words that have a term inside them, and so limit where it may start."""
+
+    def __init__(self, tokens: list[bytes], allowed: Iterable[str]) -> None:
+        words = b"\n".join([*tokens, *map(str.encode, allowed), b""]).decode(errors="replace")
+        self._insides = re.sub(r"(?<![^\W\d_])[^\W\d_]", "", fold_characters(words))
+        self._humps = "\n".join(["", *re.findall("(?<=[a-z])(?=([A-Z].*))", words), ""]).lower()
+
+    def place(self, term: str, its_forms: list[str]) -> int:
+        # Of several words, the first would be the end of its host.
+        heads = ["".join(_apart(form).replace(" ", "\n").partition("\n")[:2]) for form in its_forms]
+        if any("\n" + head in self._humps for head in heads):  # "Donald" leaves "McDonald"
+            return _START
+        shortest = _SHORTEST_NAME_INSIDE if term[0].isupper() else _SHORTEST_INSIDE
+        if len(term) < shortest or not term[0].isalpha():
+            return _HUMP
+        return _HUMP if any(head in self._insides for head in heads) else _INSIDE
+
+
+def compile_terms(
+    terms: Terms, tokens: list[bytes], vocabulary: native.Vocabulary
+) -> native.TermMatcher:
+    allowed, hosts = set(map(fold_characters, terms.allowed)), _Hosts(tokens, terms.allowed)
     wanted = {word[:size] for word in allowed for size in range(len(word) + 1)}
-    spellings.update(text for term in terms.banned for text in _led(term, vocabulary, wanted))
-    return native.TermMatcher(vocabulary, sorted(spellings), list(terms.allowed))
+    spellings: list[set[str]] = [set(), set(), set()]
+    for term in terms.banned:
+        its_forms = forms(term, allowed)
+        place = hosts.place(term, its_forms)
+        spellings[place].update(s for form in its_forms for s in _spellings(form, vocabulary))
+        if place != _INSIDE:
+            spellings[_START].update(_led(term, vocabulary, wanted))
+    return native.TermMatcher(vocabulary, list(map(sorted, spellings)), list(terms.allowed))

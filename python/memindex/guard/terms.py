@@ -24,7 +24,7 @@ _CELL = re.compile(
 
 @dataclass(frozen=True)
 class Terms:
-    """Terms to suppress, and longer words to allow although they begin with one."""
+    """Terms to suppress, and longer words to allow although they hold one."""
 
     banned: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()

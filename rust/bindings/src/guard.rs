@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use memindex_guard::windows::{self, Windows};
-use memindex_guard::{TermBans, Trie};
+use memindex_guard::{Place, TermBans, Trie};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -46,18 +46,25 @@ impl TermMatcher {
     fn new(
         py: Python<'_>,
         vocabulary: &Vocabulary,
-        spellings: Vec<String>,
+        spellings: [Vec<String>; 3],
         allowed: Vec<String>,
     ) -> Self {
         py.detach(|| {
+            let placed = [Place::Inside, Place::Hump, Place::Start].into_iter().zip(spellings);
+            let spellings: Vec<_> =
+                placed.flat_map(|(place, texts)| std::iter::repeat(place).zip(texts)).collect();
             let trie = Arc::new(Trie::new(&vocabulary.0, &spellings, &allowed));
             Self { bans: TermBans::new(vocabulary.0.clone(), trie.clone()), trie }
         })
     }
 
-    fn banned<'py>(&self, context: PyReadonlyArray1<'py, u32>) -> PyResult<Ids<'py>> {
+    fn banned<'py>(
+        &self,
+        context: PyReadonlyArray1<'py, u32>,
+        prompt: usize,
+    ) -> PyResult<Ids<'py>> {
         let (py, context) = (context.py(), context.as_slice()?);
-        Ok(PyArray1::from_vec(py, py.detach(|| self.bans.banned(context))))
+        Ok(PyArray1::from_vec(py, py.detach(|| self.bans.banned(context, prompt))))
     }
 
     fn filter(&self, py: Python<'_>, prompt: &str) -> TermFilter {

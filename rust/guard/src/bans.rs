@@ -12,7 +12,7 @@ use crate::vocabulary::Vocabulary;
 pub struct TermBans {
     vocabulary: Arc<Vocabulary>,
     trie: Arc<Trie>,
-    by_run: [OnceLock<Box<[u32]>>; 3],
+    by_run: [OnceLock<Box<[u32]>>; 4],
     by_node: Vec<OnceLock<Box<[u32]>>>,
 }
 
@@ -28,11 +28,16 @@ impl TermBans {
         TermBans { vocabulary, trie, by_run: Default::default(), by_node }
     }
 
-    /// In no order, and perhaps with repeats.
-    pub fn banned(&self, context: &[u32]) -> Vec<u32> {
+    /// In no order, and perhaps with repeats. A word starts after the first `prompt` tokens, since
+    /// readers see the output apart.
+    pub fn banned(&self, context: &[u32], prompt: usize) -> Vec<u32> {
         let mut state = State::default();
-        for &id in self.vocabulary.tail(context, self.trie.depth() + 1) {
+        let tail = self.vocabulary.tail(context, self.trie.depth() + 1);
+        for (&id, read) in tail.iter().zip(context.len() - tail.len() + 1..) {
             self.read(&mut state, id, true);
+            if read == prompt {
+                state.scanner.run = Run::Neither;
+            }
         }
         // A term in the prompt is not the next token's doing.
         for walk in &mut state.scanner.walks {

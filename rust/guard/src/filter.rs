@@ -9,11 +9,19 @@ use crate::trie::Trie;
 /// Safe text, or `None` where words were cut out.
 pub type Piece = Option<String>;
 
+struct Held {
+    character: char,
+    in_word: bool,
+    /// Where a cut that starts here must start. That is earlier if this character helps to excuse a
+    /// term, or cutting the "Ardent" of "cowArdent" would leave "cow".
+    cut_from: usize,
+}
+
 pub struct TermFilter {
     trie: Arc<Trie>,
     scanner: Scanner,
-    /// The characters not yet released, each with whether it is part of a word.
-    held: Vec<(char, bool)>,
+    /// The characters not yet released.
+    held: Vec<Held>,
     /// The position of the first of them.
     released: usize,
     /// First and last position of each term found among them.
@@ -37,24 +45,33 @@ impl TermFilter {
 
     pub fn feed(&mut self, text: &str) -> Vec<Piece> {
         for character in text.chars() {
+            let owing = self.scanner.walks.iter().filter(|walk| walk.debt.is_some());
+            let cut_from = owing.map(|walk| self.cut_from(walk.start)).min();
+            let cut_from = cut_from.unwrap_or(self.released + self.held.len());
             let mut in_word = false;
             fold(character, |symbol| {
-                in_word = matches!(symbol.kind, Kind::Letter | Kind::Digit | Kind::Mark);
+                in_word =
+                    matches!(symbol.kind, Kind::Letter | Kind::Capital | Kind::Digit | Kind::Mark);
                 self.scan(symbol);
             });
-            self.held.push((character, in_word));
+            self.held.push(Held { character, in_word, cut_from });
         }
         // A walk that is excused and leads to no other term needs nothing held.
         let trie = &self.trie;
         let open = self.scanner.walks.iter();
         let open = open.filter(|walk| walk.debt.is_some() || trie.node(walk.node).toward_term);
-        let first = open.map(|walk| walk.start).min();
+        let first = open.map(|walk| self.cut_from(walk.start)).min();
         self.release(first.map_or(self.held.len(), |start| start.saturating_sub(self.released)))
     }
 
     pub fn finish(&mut self) -> Vec<Piece> {
         self.scan(INVISIBLE);
         self.release(self.held.len())
+    }
+
+    fn cut_from(&self, start: usize) -> usize {
+        let held = start.checked_sub(self.released).and_then(|place| self.held.get(place));
+        held.map_or(start, |held| held.cut_from)
     }
 
     fn scan(&mut self, symbol: Symbol) {
@@ -64,10 +81,12 @@ impl TermFilter {
 
     fn release(&mut self, count: usize) -> Vec<Piece> {
         let mut pieces: Vec<Piece> = Vec::new();
+        self.terms = self.terms.iter().map(|&(first, last)| (self.cut_from(first), last)).collect();
         self.terms.sort_unstable();
         let mut terms = self.terms.iter().peekable();
         let mut cut_until = 0;
-        for (position, (character, in_word)) in (self.released..).zip(self.held.drain(..count)) {
+        for (position, held) in (self.released..).zip(self.held.drain(..count)) {
+            let Held { character, in_word, .. } = held;
             while let Some(&(_, last)) = terms.next_if(|term| term.0 <= position) {
                 cut_until = cut_until.max(last + 1);
             }

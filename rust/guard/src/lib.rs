@@ -14,5 +14,6 @@ pub mod windows;
 
 pub use bans::TermBans;
 pub use filter::TermFilter;
+pub use symbol::Place;
 pub use trie::Trie;
 pub use vocabulary::Vocabulary;

@@ -1,9 +1,9 @@
 //! Follows every term that the text so far may be spelling.
 
 use crate::symbol::{Kind, Run, Symbol};
-use crate::trie::{GAP, NodeId, ROOT, Trie};
+use crate::trie::{GAP, NodeId, Trie};
 
-/// A walk through the trie from one word start.
+/// A walk through the trie from where a term may have started.
 #[derive(Clone, Copy)]
 pub struct Walk {
     pub node: NodeId,
@@ -29,8 +29,10 @@ impl Scanner {
         position: usize,
         found: impl FnMut(usize, usize),
     ) {
-        if !self.run.continues(symbol.kind) && trie.node(ROOT).child(symbol).is_some() {
-            self.walks.push(Walk { node: ROOT, start: position, debt: None });
+        for node in Trie::roots(self.run.place_of(symbol.kind)) {
+            if trie.node(node).child(symbol).is_some() {
+                self.walks.push(Walk { node, start: position, debt: None });
+            }
         }
         self.advance(trie, symbol, position, found);
     }

@@ -5,7 +5,9 @@ use unicode_normalization::char::is_combining_mark;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
+    /// Small, or of a script without case.
     Letter,
+    Capital,
     Digit,
     /// Belongs to the character before it.
     Mark,
@@ -31,41 +33,57 @@ pub const INVISIBLE: Symbol =
 pub enum Run {
     #[default]
     Neither,
-    Letters,
-    Digits,
+    Letter,
+    Capital,
+    Digit,
+}
+
+/// Where in a word a symbol stands, from the place that fewest terms may start at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    Inside,
+    /// A capital after a small letter, as in "myParis".
+    Hump,
+    Start,
 }
 
 impl Run {
     pub fn then(self, kind: Kind) -> Run {
         match kind {
-            Kind::Letter => Run::Letters,
-            Kind::Digit => Run::Digits,
+            Kind::Letter => Run::Letter,
+            Kind::Capital => Run::Capital,
+            Kind::Digit => Run::Digit,
             Kind::Mark => self,
             _ => Run::Neither,
         }
     }
 
-    /// Whether a symbol of this kind lengthens the word.
-    pub fn continues(self, kind: Kind) -> bool {
-        self != Run::Neither && self.then(kind) == self
+    /// Where a following symbol of this kind would stand.
+    pub fn place_of(self, kind: Kind) -> Place {
+        match (self, kind) {
+            (Run::Letter, Kind::Capital) => Place::Hump,
+            (Run::Letter | Run::Capital, Kind::Letter | Kind::Capital | Kind::Mark)
+            | (Run::Digit, Kind::Digit | Kind::Mark) => Place::Inside,
+            _ => Place::Start,
+        }
     }
 }
 
 impl Symbol {
-    fn new(folded: char) -> Symbol {
+    fn new(folded: char, letter: Kind) -> Symbol {
         let character = match folded {
             '‘' | '’' | 'ʼ' => '\'',
             other => other,
         };
         let kind = match character {
-            'a'..='z' => Kind::Letter,
+            'a'..='z' => letter,
             '-' | '_' | '*' | '‐'..='―' | '−' => Kind::Gap,
             c if c.is_whitespace() => Kind::Gap,
             c if is_invisible(c) => Kind::Invisible,
             c if is_combining_mark(c) => Kind::Mark,
             c if is_unspaced(c) => Kind::Other,
             c if c.is_numeric() => Kind::Digit,
-            c if c.is_alphabetic() => Kind::Letter,
+            c if c.is_alphabetic() => letter,
             _ => Kind::Other,
         };
         Symbol { kind, character }
@@ -89,11 +107,13 @@ fn is_unspaced(c: char) -> bool {
 }
 
 pub fn fold(character: char, mut each: impl FnMut(Symbol)) {
+    let letter = if character.is_uppercase() { Kind::Capital } else { Kind::Letter };
+    let mut each = |folded| each(Symbol::new(folded, letter));
     match character {
-        c if c.is_ascii() => each(Symbol::new(c.to_ascii_lowercase())),
+        c if c.is_ascii() => each(c.to_ascii_lowercase()),
         // Full case folding would leave its dot behind as a mark.
-        'İ' => each(Symbol::new('i')),
-        c => fold_character(c, |folded| each(Symbol::new(folded))),
+        'İ' => each('i'),
+        c => fold_character(c, each),
     }
 }
 
@@ -107,7 +127,7 @@ pub fn symbols(text: &str) -> Vec<Symbol> {
 pub fn last_word(symbols: &[Symbol]) -> &[Symbol] {
     let (mut run, mut start) = (Run::Neither, 0);
     for (position, symbol) in symbols.iter().enumerate() {
-        if !run.continues(symbol.kind) {
+        if run.place_of(symbol.kind) == Place::Start {
             start = position;
         }
         run = run.then(symbol.kind);

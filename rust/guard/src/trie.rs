@@ -3,11 +3,10 @@
 //! A walk that reaches the end of a spelling is *in debt*. The debt is cleared where the walk goes
 //! on to spell a longer word, so "cow" runs one up and "coward" clears it.
 
-use crate::symbol::{Kind, Symbol, last_word, spell, symbols};
+use crate::symbol::{Kind, Place, Symbol, last_word, spell, symbols};
 use crate::vocabulary::Vocabulary;
 
 pub type NodeId = u32;
-pub const ROOT: NodeId = 0;
 
 /// The edge that any run of gaps takes. Other gap characters, as in "A*", are edges like any other.
 pub const GAP: Symbol = Symbol { kind: Kind::Gap, character: ' ' };
@@ -43,15 +42,18 @@ pub struct Trie {
 }
 
 impl Trie {
-    /// In a spelling, one space stands for any run of gaps. An allowed word has no spaces.
-    pub fn new(vocabulary: &Vocabulary, spellings: &[String], allowed: &[String]) -> Trie {
-        let mut trie = Trie { nodes: vec![Node::default()], depth: 0 };
+    /// Each spelling comes with the least place that it may start at. In a spelling, one space
+    /// stands for any run of gaps. An allowed word has no spaces.
+    pub fn new(vocabulary: &Vocabulary, spellings: &[(Place, String)], allowed: &[String]) -> Trie {
+        let nodes = Trie::roots(Place::Start).map(|_| Node::default()).collect();
+        let mut trie = Trie { nodes, depth: 0 };
         let mut allowed: Vec<String> = allowed.iter().map(|word| spell(&visible(word))).collect();
         allowed.sort_unstable();
         let mut allowed_paths = Vec::new();
-        for spelling in spellings.iter().map(|text| visible(text)).filter(|s| !s.is_empty()) {
-            let mut path = trie.insert(ROOT, 0, &spelling);
-            let end = path.pop().unwrap_or(ROOT);
+        for (place, text) in spellings {
+            let spelling = visible(text);
+            let mut path = trie.insert(*place as NodeId, 0, &spelling);
+            let Some(end) = path.pop() else { continue };
             for id in path {
                 trie.nodes[id as usize].toward_term = true;
             }
@@ -81,6 +83,11 @@ impl Trie {
             trie.mark_midway(&path);
         }
         trie
+    }
+
+    /// There is a root for each place. These lead to the spellings that may start at this one.
+    pub(crate) fn roots(place: Place) -> impl Iterator<Item = NodeId> {
+        0..=place as NodeId
     }
 
     /// The nodes along `symbols` from `node`, which is `depth` symbols from the root.

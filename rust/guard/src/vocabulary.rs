@@ -42,7 +42,8 @@ impl Vocabulary {
             {
                 words.push(spell(word));
             }
-            let is_solid = |s: &&Symbol| matches!(s.kind, Kind::Letter | Kind::Digit | Kind::Other);
+            let is_solid =
+                |s: &&Symbol| !matches!(s.kind, Kind::Mark | Kind::Gap | Kind::Invisible);
             solid.push(folded.iter().filter(is_solid).count() as u32);
         }
         words.sort_unstable();

@@ -1,0 +1,39 @@
+"""Where each context's prompt ends, which a logits processor is not told."""
+
+from dataclasses import dataclass
+
+from memindex.arrays import Tokens
+
+_REMEMBERED = 1 << 15
+
+
+@dataclass
+class Step:
+    """What is known of one context."""
+
+    prompt: int
+    """How many of its tokens are the prompt."""
+    room_before: int = 0
+    """The `room` of the step that it extends."""
+    room: int = 0
+    """How many more tokens cannot complete a copy, whatever they are."""
+
+
+class History:
+    """A context that is a recent one plus a token continues it. Any other is a prompt.
+
+    Contexts are known by their hash, since beams reorder and drafts are discarded.
+    """
+
+    def __init__(self) -> None:
+        self._steps: dict[int, Step] = {}
+        self._older: dict[int, Step] = {}
+
+    def step(self, ids: Tokens) -> Step:
+        key = hash(ids[:-1].tobytes())
+        earlier = self._steps.get(key) or self._older.get(key)
+        step = Step(earlier.prompt, earlier.room) if earlier and len(ids) else Step(len(ids))
+        if len(self._steps) >= _REMEMBERED:
+            self._older, self._steps = self._steps, {}
+        self._steps[hash(ids.tobytes())] = step
+        return step
