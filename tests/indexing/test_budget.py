@@ -1,3 +1,4 @@
+import itertools
 import json
 import re
 from pathlib import Path
@@ -63,6 +64,13 @@ def test_too_little_memory_is_refused_at_once_with_the_amount_that_works(cli):
     told = cli("build", "ids.bin", *RAW, "--memory", "20M", status=1).stderr
     assert not list(INDEX.glob("shard-*"))
     cli("build", "ids.bin", *RAW, "--memory", re.search(r"--memory (\d+M)", told)[1])
+
+
+def test_shards_that_a_search_has_mapped_do_not_count_against_the_budget(monkeypatch):
+    memindex.build(texts=["kept", "erased"], tokenizer="bytes")
+    peaks = itertools.chain([0], itertools.repeat(4 * GIB))  # as after reading a large shard
+    monkeypatch.setattr(machine, "peak_memory", lambda: next(peaks))
+    assert memindex.remove(containing="erased", memory="1G").status == "removed"
 
 
 def test_a_build_that_the_disk_cannot_hold_is_refused_at_once():

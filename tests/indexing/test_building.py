@@ -64,6 +64,15 @@ def test_documents_in_memory(given, expected):
     assert texts() == expected
 
 
+def test_a_separator_divides_documents_in_memory_as_it_does_in_a_file():
+    tokens = write_tokens("ids.bin", 100, every=30)
+    in_file = memindex.build("ids.bin", "file", dtype="u16", eos=EOS).info
+    assert (in_file.documents, in_file.fingerprint) == (
+        4,
+        memindex.build(tokens, eos=EOS).info.fingerprint,
+    )
+
+
 def test_texts_in_memory_keep_their_labels():
     labels = {"ids": [7, None], "metadata": [None, {"é": [1]}], "source": "notes"}
     memindex.build(texts=["one", "two"], tokenizer="bytes", **labels)
@@ -81,6 +90,8 @@ def test_texts_in_memory_keep_their_labels():
         ({"inputs": [[1.5]]}, "document 0"),
         ({"inputs": 7}, "paths or documents"),
         ({"inputs": [[1]], "ids": ["a", "b"]}, "ids has 2 entries"),
+        ({"inputs": [[1], [2]], "ids": "ab"}, "ids must be a list"),
+        ({"inputs": [[7, 7]], "eos": 7}, "nothing but the separator"),
         ({"inputs": [[1]], "metadata": [{"a": object()}]}, "JSON"),
         ({"inputs": [[1]], "shard_tokens": 0}, "shard_tokens"),
         ({"inputs": [[1]], "memory": "lots"}, "such as 8G"),

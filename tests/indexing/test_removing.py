@@ -56,10 +56,12 @@ def without(*gone):
         ({"sources": "in/b.jsonl"}, ["b0", "b1", "b2"]),
         ({"sources": Path("./in/../in/c.jsonl")}, ["c0"]),
         ({"sources": "*/[ac].jsonl"}, ["a0", "a1", "a2", "c0"]),
+        ({"sources": "in/c.*"}, ["c0"]),
         ({"sources": "in/"}, ALL),
         ({"sources": "in/a"}, []),
         ({"containing": "Jane Doe"}, ["a0", "b0", "b1", "c0"]),
         ({"containing": "author"}, []),
+        ({"ids": "a0", "sources": None, "containing": None}, ["a0"]),
         ({"containing": ["LICENCE"], "ids": "c0"}, ["a1", "b2", "c0"]),
     ],
 )
@@ -152,6 +154,32 @@ def test_an_empty_condition_erases_nothing(conditions):
     with pytest.raises(ValueError, match="--source"):
         memindex.remove(**conditions)
     assert ids() == ALL
+
+
+@pytest.mark.parametrize("text", [b"Jane", [None], [7]])
+def test_only_text_is_sought(text):
+    with pytest.raises(TypeError, match="must hold strings"):
+        memindex.remove(containing=text)
+
+
+def test_none_is_not_a_text_to_erase():
+    memindex.add(texts=["None of this was asked for."])
+    assert len(memindex.remove(ids="a0", containing=None).documents) == 1
+
+
+def test_a_source_is_a_path_only_if_it_is_a_file():
+    memindex.add(texts=["in memory"])
+    memindex.add(texts=["remote"], source="s3://bucket/folder/a.jsonl")
+    assert [one.id for one in memindex.remove(sources=".", dry_run=True).documents] == ALL
+    assert len(memindex.remove(sources="s3://bucket/folder").documents) == 1
+
+
+def test_a_file_is_found_through_a_link_and_its_name_is_no_pattern():
+    memindex.add([write_jsonl(f"more/{name}.jsonl", [name]) for name in ("[1]", "1")])
+    Path("link").symlink_to("more")
+    for folder in (Path("link"), Path("more").absolute()):
+        [found] = memindex.remove(sources=folder / "[1].jsonl", dry_run=True).documents
+        assert found.source.endswith("[1].jsonl")
 
 
 def test_seeking_text_needs_a_tokenizer():

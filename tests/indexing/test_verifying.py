@@ -61,6 +61,23 @@ def test_other_damage_is_named_and_not_papered_over(pattern):
         assert memindex.verify()
 
 
+@pytest.mark.parametrize("change", [lambda: memindex.add([[1]]), lambda: memindex.remove(ids=0)])
+@pytest.mark.parametrize(
+    ("pattern", "remedy"), [("inputs-*", "build --overwrite"), ("tombstones-*", "another --index")]
+)
+def test_upkeep_without_its_records_names_the_remedy(pattern, remedy, change):
+    (path := max(INDEX.glob(pattern))).unlink()
+    with pytest.raises(DamagedIndexError, match=f"{path.name} is missing.*{remedy}"):
+        change()
+    assert remedy in memindex.verify().problems[0].problem
+
+
+def test_a_rebuild_restores_the_record_of_inputs():
+    max(INDEX.glob("inputs-*")).unlink()
+    assert memindex.build(texts=TEXTS, tokenizer="bytes", overwrite=True).info.documents == 6
+    assert memindex.verify()
+
+
 def test_shards_that_changed_places_are_found():
     first, second, _ = shards()
     for suffix in (".text", ".suffixes", ".fences"):

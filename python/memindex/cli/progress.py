@@ -91,7 +91,7 @@ class _Bars(Progress):
 def showing_progress(index: str | None) -> Iterator[Progress]:
     """Also turns Ctrl-C, and the SIGTERM with which a scheduler ends a job, into a message."""
     progress = _Bars() if sys.stderr.isatty() else _Lines()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield progress
     except KeyboardInterrupt:
@@ -99,4 +99,5 @@ def showing_progress(index: str | None) -> Iterator[Progress]:
         tell(f"memindex: interrupted. {reassurance(local_folder(index))}")
         os._exit(_INTERRUPTED)  # without waiting for sorts, which cannot be stopped
     finally:
+        signal.signal(signal.SIGTERM, handler)
         progress.close()

@@ -46,9 +46,9 @@ def remove(
     with showing_progress(index) as progress:
         receipt = indexing.remove(
             index,
-            sources=source or (),
-            ids=ids or (),
-            containing=containing or (),
+            sources=source,
+            ids=ids,
+            containing=containing,
             tombstones=tombstones,
             dry_run=dry_run,
             confirm=None if yes else _ask,
@@ -162,7 +162,10 @@ def attach(
 def verify(
     index: IndexOption = None,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Rebuild damaged suffix arrays, fences and routers.")
+        bool,
+        typer.Option(
+            "--repair", help="Rebuild damaged suffix arrays and fences, and damaged or old routers."
+        ),
     ] = False,
     memory: MemoryOption = None,
     threads: ThreadsOption = None,
@@ -185,7 +188,12 @@ def verify(
         tell(f"An unfinished command has left {counted(found.leftovers, 'file')}: run it again.")
     if any(problem.repairable for problem in found.problems):
         tell("`memindex verify --repair` rebuilds suffix arrays, fences and routers.")
-    if not all(problem.repairable for problem in found.problems):
-        tell("Other files must be restored from a copy, or by `memindex build --overwrite`.")
+    if any(problem.file.endswith(".text") for problem in found.problems):
+        tell("A shard's text must be restored from a copy, or by `memindex build --overwrite`.")
+    if found.outdated:
+        tell(
+            "Another release wrote its routers, so some queries are slower than they need be: "
+            "`memindex verify --repair` writes them anew."
+        )
     if not found:
         raise typer.Exit(1)

@@ -80,6 +80,7 @@ class Change:
                 -(-material.tokens // workers.processes),
                 text=material.found.has_text,
                 reader=material.reader_memory,
+                loading=self.budget.peak(),
             )
             text = sum(given.tokens for given in material.inputs if given.is_text)
             expected = estimate(

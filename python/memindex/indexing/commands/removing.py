@@ -1,16 +1,17 @@
 """`remove`: erasing documents, by rewriting the shards that hold them."""
 
-import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Literal
+from numbers import Integral
+from pathlib import Path, PurePath
+from typing import Literal, cast
 
 import numpy as np
 
 from memindex import _core
+from memindex.errors import ArgumentTypeError
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
 from memindex.indexing.commands.selecting import Selected, Selection
@@ -51,9 +52,9 @@ class Receipt:
 def remove(
     index: Location | None = None,
     *,
-    sources: str | Iterable[str] = (),
-    ids: str | Iterable[str] = (),
-    containing: str | Iterable[str] = (),
+    sources: str | PurePath | Iterable[str | PurePath] | None = None,
+    ids: str | int | Iterable[str | int] | None = None,
+    containing: str | Iterable[str] | None = None,
     tombstones: bool = True,
     dry_run: bool = False,
     confirm: Callable[[Receipt], bool] | None = None,
@@ -70,9 +71,13 @@ def remove(
     with nullcontext() if dry_run else files.locked_index(folder):
         manifest = Manifest.read(folder)
         tokenizer = stored_tokenizer(folder, manifest)
-        sources = _listed(sources)
-        named = {*sources, *map(os.path.abspath, sources)}
-        selection = Selection(sources, _listed(ids), _listed(containing), tokenizer)
+        selection = Selection(
+            _listed("sources", sources, PurePath),
+            _listed("ids", ids, Integral),
+            _listed("containing", containing),
+            tokenizer,
+        )
+        named = selection.source_names
         earlier, entries = Tombstones.read(folder, manifest), ledger.read(folder, manifest)
         groups, selected = _find(groups_of(folder, manifest), selection, budget, progress)
         before = manifest.info()
@@ -108,9 +113,16 @@ def remove(
     )
 
 
-def _listed(values: str | Iterable[str]) -> list[str]:
-    several = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(map(str, values if several else [values]))
+def _listed(name: str, values: object, *kinds: type) -> list[str]:
+    """Strict, since `None` or bytes taken for text would erase the wrong documents."""
+    if values is None:
+        return []
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    listed = list(cast(Iterable[object], values)) if several else [values]
+    for value in listed:
+        if not isinstance(value, (str, *kinds)):
+            raise ArgumentTypeError(f"{name} must hold strings, not {value!r}")
+    return list(map(str, listed))
 
 
 def _find(

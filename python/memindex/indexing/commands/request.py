@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict
 
+import numpy as np
+
 from memindex import corpus
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.manifest import Manifest
@@ -135,6 +137,7 @@ def gather(
         options.get("ids"),
         options.get("metadata"),
         options.get("source", in_memory.SOURCE),
+        options.get("eos"),
     )
     corpus.check_tokenizers([*ledger.witnesses(base), documents.witness], tokenizer)
     return Material([documents], tokenizer, found, has_text)
@@ -146,7 +149,7 @@ def _as_sequence(inputs: Any) -> Any:
     if isinstance(inputs, str | os.PathLike):
         return [inputs]
     if hasattr(inputs, "__array__"):
-        return inputs.__array__()
+        return np.atleast_1d(inputs.__array__())
     if isinstance(inputs, bytes | Mapping) or not isinstance(inputs, Iterable):
         raise ArgumentTypeError(f"inputs are paths or documents, not {type(inputs).__name__}")
     return list(inputs)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from memindex.corpus.files.names import public_name
 from memindex.errors import ArgumentError
 from memindex.indexing.documents.inputs import Reading
 from memindex.indexing.documents.runs import Cursor, Run, runs, tokens_of
@@ -40,22 +41,27 @@ class Selection:
             raise ArgumentError("an empty --source or --containing would select every document")
         if texts and not tokenizer:
             raise ArgumentError("--containing needs a tokenizer: give one with `memindex attach`")
-        self._sources, self._ids, self._tokenizer = sources, set(ids), tokenizer
+        self.source_names = {name for given in sources for name in _spellings(given)}
+        self._folders = tuple(name.rstrip("/") + "/" for name in self.source_names)
+        # The brackets in the name of a file are no pattern.
+        patterns = (given for given in sources if not os.path.lexists(given))
+        self._patterns = {name for given in patterns for name in _spellings(given)}
+        self._ids, self._tokenizer = set(ids), tokenizer
         self._texts = {fold_text(text).strip() for text in texts}
-        for text in texts if tokenizer else ():
+        if tokenizer:
             # As the index holds it: a tokenizer may drop accents, or put spaces around marks.
-            assert tokenizer
-            if tokenizer.special_ids.isdisjoint((tokens := tokenizer.encode(text)).tolist()):
-                self._texts.add(fold_text(tokenizer.decode(tokens)).strip())
+            for tokens in map(tokenizer.encode, texts):
+                if tokenizer.special_ids.isdisjoint(tokens.tolist()):
+                    self._texts.add(fold_text(tokenizer.decode(tokens)).strip())
         self._texts.discard("")
         self.has_source = lru_cache(1024)(self._has_source)
 
     def _has_source(self, source: str) -> bool:
         """By name, by another spelling of its path, by a folder above it, or by a pattern."""
-        path = os.path.abspath(source) + os.sep
-        return any(
-            path.startswith(os.path.abspath(given) + os.sep) or fnmatchcase(source, given)
-            for given in self._sources
+        # A URL, or the label of documents in memory, is no path below the current folder.
+        names = {source, os.path.realpath(source)} if os.path.isabs(source) else {source}
+        return any(f"{name}/".startswith(self._folders) for name in names) or any(
+            fnmatchcase(source, pattern) for pattern in self._patterns
         )
 
     def find(self, group: Group, progress: Progress) -> list[Selected]:
@@ -101,6 +107,11 @@ class Selection:
             tokens = np.concatenate([tokens[-seam:], piece])
             yield self._tokenizer.decode(tokens)
             progress.advance(Stage.SEARCHING, len(piece))
+
+
+def _spellings(source: str) -> set[str]:
+    """The names that the index may know it by."""
+    return set(map(public_name, (source, os.path.abspath(source), os.path.realpath(source))))
 
 
 def _values(value: Any) -> Iterator[str]:

@@ -15,7 +15,7 @@ from memindex.indexing.progress import Progress, Stage
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.resources.machine import format_size
 from memindex.indexing.storage import folder as files
-from memindex.indexing.storage.commit import commit, tidy
+from memindex.indexing.storage.commit import commit, router_windows, tidy
 
 _TEXT = _core.SHARD_SUFFIXES[0]
 
@@ -37,6 +37,8 @@ class Verification:
     repaired: list[Problem]
     leftovers: int
     """Files of unfinished commands, which are no part of the index."""
+    outdated: bool
+    """This release would write other routers. Answers are the same, but some come slower."""
 
     def __bool__(self) -> bool:
         return not self.problems
@@ -52,7 +54,8 @@ def verify(
 ) -> Verification:
     """Check checksums, suffix order, fences, routers and document tables.
 
-    With `repair`, damaged suffix arrays, fences and routers are made again from the stored text.
+    With `repair`, damaged suffix arrays, fences and routers are made again from the stored text,
+    and so are outdated routers.
     """
     folder, progress = local_folder(index), progress or Progress()
     budget = Budget.of(memory, threads, None)
@@ -67,8 +70,14 @@ def verify(
             tidy(folder, manifest)
             manifest, left = _repair(folder, manifest, problems, budget, progress)
             problems, repaired = left, [problem for problem in problems if problem not in left]
+        outdated = not problems and _is_outdated(folder, manifest)
+        if outdated and repair:
+            manifest, outdated = commit(folder, manifest, budget), False
+            repaired += (
+                Problem(r.file, "the routers were outdated", True) for r in manifest.routers
+            )
         leftovers = len(files.leftovers(folder, manifest))
-    return Verification(len(manifest.shards), problems, repaired, leftovers)
+    return Verification(len(manifest.shards), problems, repaired, leftovers, outdated)
 
 
 def _check(folder: Path, manifest: Manifest, budget: Budget, progress: Progress) -> list[Problem]:
@@ -91,7 +100,9 @@ def _check(folder: Path, manifest: Manifest, budget: Budget, progress: Progress)
 def _check_shard(folder: Path, shard: ShardEntry) -> list[Problem]:
     stem = folder / shard.name
     found = _core.verify_shard(stem)
-    if not found and ShardEntry(shard.name, **_core.Shard(stem).summary) != shard:
+    # Another release may have derived its files again, in another size.
+    size = {"bytes": shard.bytes}
+    if not found and ShardEntry(shard.name, **_core.Shard(stem).summary | size) != shard:
         found = [(_TEXT, "it is not the shard that the manifest describes")]
     return [Problem(shard.name + suffix, problem, suffix != _TEXT) for suffix, problem in found]
 
@@ -99,6 +110,12 @@ def _check_shard(folder: Path, shard: ShardEntry) -> list[Problem]:
 def _check_router(folder: Path, manifest: Manifest, router: RouterEntry) -> list[Problem]:
     stems = [folder / shard.name for shard in manifest.shards]
     return [Problem(router.file, p, True) for p in _core.verify_router(folder / router.file, stems)]
+
+
+def _is_outdated(folder: Path, manifest: Manifest) -> bool:
+    current = {r.window for r in manifest.routers}
+    wanted = set(router_windows(manifest.shards))
+    return current != wanted or len(manifest.routers) != len(wanted)
 
 
 def _check_small_files(folder: Path, manifest: Manifest) -> Iterator[Problem]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,8 +13,10 @@ import numpy as np
 
 from memindex import _core
 from memindex.corpus import DocumentBatch, Source
+from memindex.corpus.ids.boundaries import Divider
 from memindex.corpus.source import Evidence
 from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.index.queries import whole_number
 from memindex.indexing.documents.inputs import Cut, Reading
 from memindex.indexing.documents.runs import HEAD_TOKENS, select
 from memindex.text import Tokenizer, repair
@@ -35,8 +37,9 @@ class MemoryInput:
         ids: Sequence[str | int | None] | None,
         metadata: Sequence[Mapping[str, Any] | None] | None,
         source: str,
+        eos: int | None,
     ) -> "MemoryInput":
-        """Texts if there is a `tokenizer` to read them, and otherwise lists of ids."""
+        """Texts if there is a `tokenizer` to read them, and otherwise ids, which `eos` divides."""
         if tokenizer:
             tokens, offsets = tokenizer.encode_batch(_texts(documents))
         else:
@@ -46,11 +49,19 @@ class MemoryInput:
         if not count:
             raise ArgumentError("no documents were given")
         for keyword, labels in (("ids", ids), ("metadata", metadata)):
+            if isinstance(labels, str | Mapping) or not isinstance(labels, Sized | None):
+                raise ArgumentTypeError(f"{keyword} must be a list, with an entry a document")
             if labels is not None and len(labels) != count:
                 raise ArgumentError(f"{keyword} has {len(labels):,} entries, not {count:,}")
         names = None if ids is None else [None if i is None else repair(str(i)) for i in ids]
         stored = None if metadata is None else list(map(_as_json, metadata))
-        return cls(DocumentBatch(tokens, offsets, source, np.arange(count), names, stored))
+        batch = DocumentBatch(tokens, offsets, repair(str(source)), np.arange(count), names, stored)
+        if eos is not None and not tokenizer:
+            marks = np.flatnonzero(tokens == whole_number("eos", eos, 0))
+            if (divided := next(Divider().divide(batch, marks), None)) is None:
+                raise ArgumentError(f"the documents hold nothing but the separator {eos}")
+            batch = divided
+        return cls(batch)
 
     @property
     def name(self) -> str:

@@ -4,11 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memindex import _core
 from memindex.corpus import DocumentBatch
+from memindex.errors import DamagedIndexError
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.cutting import OVERLAP, Cutter, Filled
 from memindex.indexing.documents.inputs import Reading
@@ -134,6 +136,7 @@ class _Crew:
         self._changed = threading.Condition()
         self._stop = threading.Event()
         self._abandoned = False
+        self._unkeyed: set[str] = set()
 
     def run(self, sorts: int) -> None:
         """After a failure the sorts under way finish, and are kept; after Ctrl-C, neither."""
@@ -157,10 +160,10 @@ class _Crew:
                     step = self._sort(*self._fill(stream))
                     earlier, saving = saving, disk.submit(self._save, step)
                     if step.shard:
-                        for window in self._job.windows:
-                            _core.write_keys(self._job.folder / step.shard.name, window)
+                        self._write_keys(step.shard.name)
                     if earlier:
                         earlier.result()
+                self._help_with_keys()
             except _Stopped:
                 pass
             except BaseException:
@@ -191,13 +194,28 @@ class _Crew:
             return step
         if shard.writer.units > OVERLAP:
             machine.release_freed_memory()
-        name = fresh_name("shard")
+        self._unkeyed.add(name := fresh_name("shard"))
         try:
             summary = shard.writer.finish(self._job.folder / name, shard.overlap)
         except BaseException:
             discard(self._job.folder, name)
             raise
         return replace(step, shard=ShardEntry(name, **summary))
+
+    def _write_keys(self, name: str) -> None:
+        """Unless another thread has. The commit computes any keys that it does not find."""
+        with self._changed:
+            if name not in self._unkeyed:
+                return
+            self._unkeyed.remove(name)
+        for window in self._job.windows:
+            _core.write_keys(self._job.folder / name, window)
+
+    def _help_with_keys(self) -> None:
+        """Sorts end at different times. Keys need only the text, which is written before a sort."""
+        for name in self._unkeyed.copy():
+            with suppress(DamagedIndexError):  # the text is not complete yet
+                self._write_keys(name)
 
     def _save(self, step: Step) -> None:
         if step.shard:

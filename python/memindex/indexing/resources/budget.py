@@ -60,8 +60,15 @@ class Budget:
         """How many threads can have that many bytes each; at least one."""
         return max(1, min(self.threads, (self.memory - self.held()) // each))
 
-    def size(self, tokens: int, *, text: bool = False, reader: int = 0) -> "Sizing":
-        """For that many tokens. `reader` is the most that any one input needs beyond batches."""
+    def peak(self) -> int:
+        """The most that it has held so far. Files that were mapped meanwhile would count too."""
+        return peak - self.callers if (peak := machine.peak_memory()) > self.earlier_peak else 0
+
+    def size(
+        self, tokens: int, *, text: bool = False, reader: int = 0, loading: int = 0
+    ) -> "Sizing":
+        """For that many tokens. `reader` is the most that any one input needs beyond batches, and
+        `loading` what it took to load the tokenizer, which for a moment is more than that keeps."""
         held = self.held()
         reader += _TEXT_READER if text else _TOKEN_READER
 
@@ -73,8 +80,6 @@ class Budget:
             return Sizing(sorts, units, threads, fixed, self.shard_tokens)
 
         alone = with_sorts(1)
-        # Loading a large tokenizer takes more for a moment than it keeps.
-        loading = peak - self.callers if (peak := machine.peak_memory()) > self.earlier_peak else 0
         if alone.units < FEWEST_UNITS or loading > self.memory:
             least = max(loading, alone.fixed + _core.shard_memory(FEWEST_UNITS))
             raise Error(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from memindex import _core
 from memindex.index.local import read_tokenizer_file
-from memindex.index.manifest import Manifest, RouterEntry, TokenizerEntry
+from memindex.index.manifest import Manifest, RouterEntry, ShardEntry, TokenizerEntry
 from memindex.indexing.documents.cutting import OVERLAP
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
@@ -24,7 +24,7 @@ def commit(folder: Path, manifest: Manifest, budget: Budget) -> Manifest:
     largest = max((shard.tokens for shard in shards), default=0)
     threads = budget.threads_with(largest * _KEY_BYTES_A_TOKEN + 2**24)
     routers = []
-    for window in _core.router_windows(len(shards)) if shards else ():
+    for window in router_windows(shards):
         path = folder / files.fresh_name("router")
         stems = [folder / shard.name for shard in shards]
         try:
@@ -38,6 +38,10 @@ def commit(folder: Path, manifest: Manifest, budget: Budget) -> Manifest:
     manifest.commit(folder)
     files.sweep(folder, manifest)
     return manifest
+
+
+def router_windows(shards: list[ShardEntry]) -> list[int]:
+    return _core.router_windows(len(shards)) if shards else []
 
 
 def tidy(folder: Path, manifest: Manifest | None) -> None:

@@ -20,6 +20,14 @@ _OURS = re.compile(
     r"(\..*)?"
 )
 
+_REMEDIES = {
+    "inputs": "It records which inputs the index holds, so that none is added twice. Restore it "
+    "from a copy, or index the inputs again with `memindex build --overwrite`",
+    "tombstones": "It keeps erased documents from coming back. Restore it from a copy, or build "
+    "into another --index and repeat every `memindex remove` there",
+    "tokenizer": "Restore it with `memindex attach` and the same tokenizer",
+}
+
 
 class BusyError(Error):
     """Another process is changing the index."""
@@ -146,12 +154,12 @@ def store(folder: Path, kind: str, data: bytes) -> str:
 def load(folder: Path, name: str) -> bytes:
     """What `store` wrote."""
     try:
-        data = (folder / name).read_bytes()
+        if name.endswith(_checksum(data := (folder / name).read_bytes())):
+            return data
+        fault = "fails its checksum"
     except FileNotFoundError:
-        raise DamagedIndexError(f"{folder / name} is missing: restore it from a copy") from None
-    if not name.endswith(_checksum(data)):
-        raise DamagedIndexError(f"{folder / name} fails its checksum: restore it from a copy")
-    return data
+        fault = "is missing"
+    raise DamagedIndexError(f"{folder / name} {fault}. {_REMEDIES[name.partition('-')[0]]}")
 
 
 def _checksum(data: bytes) -> str:

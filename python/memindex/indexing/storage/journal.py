@@ -55,7 +55,8 @@ class Journal:
         """Take in what other processes have finished."""
         for path in sorted(self._folder.glob("journal-*")):
             for line in path.read_bytes().splitlines():
-                with suppress(ValueError, FileNotFoundError):  # cut short, or its shard has gone
+                # A line may be damaged or cut short, and its shard may have gone.
+                with suppress(ValueError, TypeError, FileNotFoundError):
                     if line not in self._seen and self._is_whole(step := _parse(line)):
                         self.take_in([step])
                         self._seen.add(line)
