@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import json
 import lzma
 import random
@@ -177,21 +178,27 @@ class TestJson:
 
     @pytest.mark.parametrize("seed", range(5))
     def test_the_id_parser_agrees_with_a_json_parser(self, seed):
-        choose, parse = random.Random(seed), json_records.id_parser(["ids"])
-        line = '{"a": {"ids": [1]}, "b": "\\"ids\\":[2]", "ids": [0, 12,345 ,6789012]}'
+        choose, changed = random.Random(seed), []
         for _ in range(2000):
-            at = choose.randrange(len(line))
-            changed = (
-                line[:at] + choose.choice('0 9,.-e"\\[]{}:') + line[at + choose.randrange(2) :]
+            more = "".join(
+                f",{choose.randrange(10**k)}" for k in choose.choices(range(9), k=seed**3)
             )
-            try:
-                expected = orjson.dumps(orjson.loads(changed))
-            except ValueError:
-                with pytest.raises(orjson.JSONDecodeError):
-                    parse(changed.encode())
-            else:
-                parsed = parse(changed.encode())
-                assert orjson.dumps(parsed, option=orjson.OPT_SERIALIZE_NUMPY) == expected
+            line = (
+                '{"a": {"ids": [1]}, "b": "\\"ids\\":[2]", "ids": [0, 12,345 ,6789012' + more + "]}"
+            )
+            at = choose.randrange(len(line))
+            new = choose.choice('0 9,.-e"\\[]{}:')
+            changed.append(line[:at] + new + line[at + choose.randrange(2) :])
+
+        def parsed(**options):
+            stream, bad = io.BytesIO("\n".join(changed).encode()), []
+            records = list(
+                json_records.line_records(stream, "", lambda *a: bad.append(a), **options)
+            )
+            return orjson.dumps(records, option=orjson.OPT_SERIALIZE_NUMPY), [row for row, _ in bad]
+
+        assert parsed(id_fields=["ids"]) == parsed()
+        assert 0 < len(parsed()[1]) < len(changed)
 
 
 class TestCsv:

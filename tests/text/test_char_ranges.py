@@ -79,6 +79,22 @@ def test_slices_agree_with_the_offsets_of_the_reference(tokenizer, reference, pr
         assert len(piece.strip()) >= len(expected.strip()) - 3
 
 
+@pytest.mark.parametrize("name", ["pythia"])
+def test_a_batch_gives_what_each_text_does_alone(tokenizer, nasty_texts):
+    texts = nasty_texts[:50]
+    tokens, offsets = tokenizer.encode_batch(texts)
+    query = np.repeat(np.arange(50), np.arange(50) % 3)
+    stops = np.diff(offsets)[query]
+    starts = stops * np.arange(len(query)) // len(query)
+    expected = [
+        [-1, -1] if n % 7 == 0 else np.ravel(tokenizer.char_ranges(texts[n], [a], [b])).tolist()
+        for n, a, b in zip(query, starts, stops, strict=True)
+    ]
+    texts[::7] = [None] * 8
+    found = tokenizer.char_ranges_batch(texts, tokens, offsets, query, starts, stops)
+    assert np.transpose(found).tolist() == expected
+
+
 def test_folded_slices_fold_to_what_their_tokens_spell(nasty_texts):
     tokenizer = load_tokenizer("bytes", fold=True)
     for text in nasty_texts[:60]:

@@ -1,8 +1,9 @@
 """The tokenizer that an index stores."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,9 +41,8 @@ class Tokenizer:
         self.eos_id = header.eos_id
         self.special_ids = frozenset(header.special_ids)
         self.fold = bool(header.fold)
-        self.fingerprint = hashlib.sha256(f"{header.digest} {header.fold}".encode()).hexdigest()[
-            :32
-        ]
+        rules = f"{header.digest} {header.fold}".encode()
+        self.fingerprint = hashlib.sha256(rules).hexdigest()[:32]
         """Equal for tokenizers with the same vocabulary, rules and folding, under any name."""
 
     def __repr__(self) -> str:
@@ -108,10 +108,35 @@ class Tokenizer:
 
         Passing the `ids`, as `encode` gave them, saves encoding the text again.
         """
-        first, last = _naturals("starts", starts), _naturals("stops", stops)
-        if len(first) != len(last):
-            raise ArgumentError(f"there are {len(first)} starts but {len(last)} stops")
-        return self._engine([text]).char_ranges(text, first, last, self.fold, ids)
+        first, last = _ranges(starts, stops)
+        return self._engine([text]).char_ranges([(text, ids, len(first))], first, last, self.fold)
+
+    def char_ranges_batch(
+        self,
+        texts: Sequence[object],
+        tokens: Tokens,
+        offsets: Ints,
+        query: Ints,
+        starts: Ints,
+        stops: Ints,
+    ) -> tuple[Ints, Ints]:
+        """As `char_ranges`, where range i lies in `texts[query[i]]`; -1 where that is no `str`.
+
+        `query` is ascending, and text n has the ids `tokens[offsets[n] : offsets[n + 1]]`.
+        """
+        numbers, counts = np.unique(query, return_counts=True)
+        is_text = [isinstance(texts[n], str) for n in numbers.tolist()]
+        chosen = [
+            (cast(str, texts[n]), tokens[offsets[n] : offsets[n + 1]], count)
+            for n, count in compress(zip(numbers.tolist(), counts.tolist(), strict=True), is_text)
+        ]
+        found = np.full((2, len(query)), -1, np.int64)
+        if chosen:
+            rows = np.repeat(is_text, counts)
+            engine = self._engine([text for text, _, _ in chosen])
+            ranges = _ranges(starts[rows], stops[rows])
+            found[:, rows] = engine.char_ranges(chosen, *ranges, self.fold)
+        return found[0], found[1]
 
     def decode(self, ids: ArrayLike) -> str:
         """The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD."""
@@ -144,6 +169,13 @@ class Tokenizer:
 
 def _is_short(text: object) -> bool:
     return isinstance(text, str) and len(text) <= _SHORT
+
+
+def _ranges(starts: ArrayLike, stops: ArrayLike) -> tuple[NDArray[np.uintp], NDArray[np.uintp]]:
+    first, last = _naturals("starts", starts), _naturals("stops", stops)
+    if len(first) != len(last):
+        raise ArgumentError(f"there are {len(first)} starts but {len(last)} stops")
+    return first, last
 
 
 def _naturals(name: str, values: ArrayLike) -> NDArray[np.uintp]:

@@ -2,28 +2,23 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::PyBytes;
-
-/// Shorter lines are parsed in less time than it takes to get the GIL back.
-const WORTH_DETACHING: usize = 1 << 18;
-
-type Lists<'py> = Vec<Option<Bound<'py, PyArray1<u32>>>>;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{IntoPyDict, PyBytes, PyDict};
 
 #[pyfunction]
 fn lift_ids<'py>(
     py: Python<'py>,
-    line: &[u8],
-    keys: Vec<PyBackedBytes>,
-) -> (Bound<'py, PyBytes>, Lists<'py>) {
-    let keys: Vec<&[u8]> = keys.iter().map(AsRef::as_ref).collect();
-    let lift = || memindex_corpus::lift_ids(line, &keys);
-    let lifted = if line.len() < WORTH_DETACHING { lift() } else { py.detach(lift) };
-    let lists = lifted.lists.into_iter();
-    (
-        PyBytes::new(py, &lifted.outline),
-        lists.map(|ids| ids.map(|ids| PyArray1::from_vec(py, ids))).collect(),
-    )
+    lines: &[u8],
+    keys: Vec<PyBackedStr>,
+) -> PyResult<Vec<(Bound<'py, PyBytes>, Bound<'py, PyDict>)>> {
+    let names = Vec::from_iter(keys.iter().map(|key| key.as_bytes()));
+    let lifted = py.detach(|| memindex_corpus::lift_ids(lines, &names));
+    let convert = |line: memindex_corpus::Lifted| {
+        let lists = keys.iter().zip(line.lists);
+        let lists = lists.filter_map(|(key, ids)| Some((key, PyArray1::from_vec(py, ids?))));
+        Ok((PyBytes::new(py, &line.outline), lists.into_py_dict(py)?))
+    };
+    lifted.into_iter().map(convert).collect()
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -129,21 +129,29 @@ impl Engine {
         Ok((PyArray1::from_vec(py, encoded.ids), ints(py, encoded.offsets.into_iter())))
     }
 
-    #[pyo3(signature = (text, starts, stops, fold, ids=None))]
+    /// Each text comes with its ids, and with how many of the ranges are its own.
     fn char_ranges<'py>(
         &self,
-        text: &Bound<'py, PyAny>,
+        py: Python<'py>,
+        texts: Vec<(Bound<'py, PyAny>, Option<PyReadonlyArray1<'py, u32>>, usize)>,
         starts: PyReadonlyArray1<'py, usize>,
         stops: PyReadonlyArray1<'py, usize>,
         fold: bool,
-        ids: Option<PyReadonlyArray1<'py, u32>>,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
-        let (py, text) = (text.py(), repaired(text)?);
         let pairs = starts.as_array().into_iter().zip(stops.as_array());
-        let ranges = Vec::from_iter(pairs.map(|(&start, &stop)| start..stop));
-        let ids = ids.map(|ids| ids.as_array().to_vec());
-        let found = py.detach(|| self.encoder(fold).char_ranges(&text, ids.as_deref(), &ranges));
-        let found = found.map_err(raise)?;
+        let mut ranges = pairs.map(|(&start, &stop)| start..stop);
+        let mut work = Vec::with_capacity(texts.len());
+        for (text, ids, count) in &texts {
+            let ids = ids.as_ref().map(|ids| ids.as_array().to_vec());
+            work.push((repaired(text)?, ids, Vec::from_iter(ranges.by_ref().take(*count))));
+        }
+        let found = py.detach(|| {
+            let each = work.iter().map(|(text, ids, ranges)| {
+                self.encoder(fold).char_ranges(text, ids.as_deref(), ranges)
+            });
+            each.collect::<Result<Vec<_>, _>>()
+        });
+        let found = found.map_err(raise)?.concat();
         Ok((
             ints(py, found.iter().map(|range| range.start)),
             ints(py, found.iter().map(|range| range.end)),

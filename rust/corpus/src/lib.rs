@@ -1,8 +1,10 @@
 //! Lists of token ids in JSON Lines.
 //!
 //! A general parser makes an object for every id, which takes longer than sorting the corpus.
-//! [`lift_ids`] takes such lists out of a line, and leaves the small rest for that parser to
+//! [`lift_ids`] takes such lists out of each line, and leaves the small rest for that parser to
 //! read and to check.
+
+use memchr::{memchr, memchr_iter, memchr2};
 
 /// A JSON object with `null` in place of some of its lists.
 #[derive(Debug, PartialEq)]
@@ -14,8 +16,18 @@ pub struct Lifted {
 
 /// Lifts the values of these top-level keys, where they are lists of numbers below 10^7.
 ///
-/// The outline is valid JSON exactly if the line is.
-pub fn lift_ids(line: &[u8], keys: &[&[u8]]) -> Lifted {
+/// There is a result for each line, whose outline is valid JSON exactly if the line is.
+pub fn lift_ids(mut lines: &[u8], keys: &[&[u8]]) -> Vec<Lifted> {
+    let mut lifted = Vec::new();
+    while !lines.is_empty() {
+        let (line, rest) = lines.split_at(memchr(b'\n', lines).map_or(lines.len(), |end| end + 1));
+        lifted.push(lift_line(line, keys));
+        lines = rest;
+    }
+    lifted
+}
+
+fn lift_line(line: &[u8], keys: &[&[u8]]) -> Lifted {
     let mut lifted = Lifted { outline: Vec::new(), lists: vec![None; keys.len()] };
     let (mut at, mut copied, mut depth) = (0, 0, 0isize);
     while let Some(&byte) = line.get(at) {
@@ -48,12 +60,11 @@ pub fn lift_ids(line: &[u8], keys: &[&[u8]]) -> Lifted {
 
 /// The position of the closing quote, or the end of the line.
 fn string_end(line: &[u8], mut at: usize) -> usize {
-    while let Some(&byte) = line.get(at) {
-        match byte {
-            b'"' => return at,
-            b'\\' => at += 2,
-            _ => at += 1,
+    while let Some(found) = line.get(at..).and_then(|rest| memchr2(b'"', b'\\', rest)) {
+        if line[at + found] == b'"' {
+            return at + found;
         }
+        at += found + 2;
     }
     line.len()
 }
@@ -71,18 +82,38 @@ fn parse_list(line: &[u8], start: usize) -> Option<(Vec<u32>, usize)> {
     if line.get(start) != Some(&b'[') {
         return None;
     }
-    let mut ids = Vec::with_capacity((line.len() - start) / 5);
-    let mut at = start + 1;
-    loop {
-        let (id, end) = parse_id(line, skip_spaces(line, at))?;
-        ids.push(id);
-        at = skip_spaces(line, end) + 1;
-        match line.get(at - 1)? {
-            b',' => {}
-            b']' => return Some((ids, at)),
-            _ => return None,
+    let close = start + memchr(b']', &line[start..])?;
+    let mut ids = vec![0; memchr_iter(b',', &line[start..close]).count() + 1];
+    let (mut at, mut slots) = (start + 1, ids.iter_mut());
+    let mut take = |end: usize| {
+        // The commas say where each id starts, so that the processor can convert several at once.
+        let (id, after) = parse_id(line, skip_spaces(line, at))?;
+        *slots.next()? = id;
+        at = end + 1;
+        (after == end || skip_spaces(line, after) == end).then_some(())
+    };
+    for (block, first) in line[start..close].chunks(64).zip((start..).step_by(64)) {
+        let mut commas = comma_bits(block);
+        while commas != 0 {
+            take(first + commas.trailing_zeros() as usize)?;
+            commas &= commas - 1;
         }
     }
+    take(close)?;
+    Some((ids, close + 1))
+}
+
+/// A bit for each comma among at most 64 bytes.
+#[inline]
+fn comma_bits(block: &[u8]) -> u64 {
+    let mut flags = [0u8; 64];
+    for (flag, &byte) in flags.iter_mut().zip(block) {
+        *flag = u8::from(byte == b',');
+    }
+    // The product gathers the low bits of eight bytes in its top byte.
+    let gather =
+        |word: &[u8; 8]| u64::from_le_bytes(*word).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, word| bits << 8 | gather(word))
 }
 
 /// One to seven digits with no leading zero, converted in one word so that no branch depends on
@@ -115,7 +146,7 @@ mod tests {
     use super::*;
 
     fn lift(line: &str) -> (String, Option<Vec<u32>>) {
-        let mut lifted = lift_ids(line.as_bytes(), &[b"ids"]);
+        let mut lifted = lift_line(line.as_bytes(), &[b"ids"]);
         let outline = String::from_utf8(lifted.outline).unwrap();
         (outline, lifted.lists.remove(0))
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import orjson
+import numpy as np
 
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import Claim, Folder
@@ -17,7 +17,6 @@ from memindex.corpus.records.batching import record_batches
 from memindex.corpus.records.fields import TOKEN_FIELDS, NoContentError, Record
 from memindex.corpus.records.json import (
     JSON_SUFFIXES,
-    id_parser,
     is_json_lines,
     line_records,
     value_records,
@@ -75,7 +74,7 @@ def cuts(source: Source, parts: int) -> Iterator[Cut]:
     with file.open() as stream:
         for target in (file.size * part // parts for part in range(1, parts)):
             while chunk := stream.read(max(0, min(1 << 20, target - stream.tell()))):
-                row += chunk.count(b"\n")
+                row += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             while not chunk.endswith(b"\n"):
                 if not (chunk := stream.readline(1 << 20)):
                     return
@@ -108,7 +107,7 @@ def _records(source: Source, on_bad: OnBad) -> Iterator[Record]:
             on_bad,
             first_row=source.first_row,
             size=size,
-            parse=orjson.loads if source.is_text else id_parser(_id_fields(source)),
+            id_fields=() if source.is_text else _id_fields(source),
             spool=True,
         )
 

@@ -3,10 +3,12 @@
 import codecs
 import io
 import json
+import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
-from typing import Any, BinaryIO
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any, BinaryIO, cast
 
 import orjson
 
@@ -28,6 +30,7 @@ _CHUNK = 1 << 20
 _ARRAY_OF_RECORDS = re.compile(rb'\s*\[\s*[\[{"\]]')
 _FIRST_KEY = re.compile(rb'(\xef\xbb\xbf)?[\s\[]*+\{\s*+"[^"\n]*+"\s*+:')
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_BLANK = object()
 _LENIENT = json.JSONDecoder(strict=False)
 
 
@@ -65,37 +68,32 @@ def line_records(
     *,
     first_row: int = 0,
     size: int | None = None,
-    parse: Callable[[bytes], Any] = orjson.loads,
+    id_fields: Sequence[str] = (),
     spool: bool = False,
 ) -> Iterator[tuple[int, Any]]:
-    """The records in the next `size` bytes. With `spool`, huge strings come as `LongText`."""
+    """The records in the next `size` bytes.
+
+    Lists of ids in `id_fields` come as arrays and, with `spool`, huge strings as `LongText`.
+    """
     row = first_row
-    rest = float("inf") if size is None else size
-    try:
-        with reading(name):
-            while rest > 0 and (line := stream.readline(LONG_LINE if spool else -1)):
-                rest -= len(line)
-                try:
-                    if len(line) == LONG_LINE and spool and not line.endswith(b"\n"):
-                        tail = _RestOfLine(stream)
-                        try:
-                            outline, lifted = lift_long_strings(chain([line], tail))
-                        finally:
-                            rest -= tail.finish()
-                        value = _parse(outline, parse)
-                        value = restore(value, lifted) if lifted else value
-                    else:
-                        value = _parse(line, parse)
-                except (ValueError, RecursionError) as error:
-                    if line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\x1a"):
-                        on_bad(row, f"line {row + 1} {_complaint(error)}")
+    blocks = _blocks(stream, math.inf if size is None else size, LONG_LINE if spool else math.inf)
+    while True:
+        try:
+            with reading(name):
+                if (block := next(blocks, None)) is None:
+                    return
+                if isinstance(block, bytes):
+                    values = _values(block, id_fields)
                 else:
-                    yield row, value
-                row += 1
-    except InputError as error:
-        if str(error).startswith(f"{name}, row "):
-            raise
-        raise InputError(f"{error} (at row {row})") from error
+                    values = iter([_long_value(block, id_fields)])
+        except InputError as error:
+            raise InputError(f"{error} (at row {row})") from error
+        for value in values:
+            if isinstance(value, Exception):
+                on_bad(row, f"line {row + 1} {_complaint(value)}")
+            elif value is not _BLANK:
+                yield row, value
+            row += 1
 
 
 def value_records(stream: BinaryIO, name: str) -> Iterator[tuple[int, Any]]:
@@ -129,48 +127,63 @@ def value_records(stream: BinaryIO, name: str) -> Iterator[tuple[int, Any]]:
             raise InputError(f"{name}, row {row} (counting from 0) {_complaint(error)}") from error
 
 
-def id_parser(keys: Sequence[str]) -> Callable[[bytes], Any]:
-    """A `parse` for `line_records` that gives these fields' lists of ids as arrays, quickly."""
-    encoded = [key.encode() for key in keys]
+def _blocks(stream: BinaryIO, size: float, longest: float) -> Iterator[bytes | Iterator[bytes]]:
+    """Blocks of whole lines. A longer line than `longest` comes by itself, in pieces."""
+    held: list[bytes | memoryview] = []  # the start of a line
+    length = 0
 
-    def parse(line: bytes) -> Any:
-        outline, lists = _core.corpus.lift_ids(line, encoded)
-        record = orjson.loads(outline)
-        for key, ids in zip(keys, lists, strict=True):
-            if ids is not None:
-                record[key] = ids
-        return record
-
-    return parse
-
-
-class _RestOfLine:
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self._size = 0
-        self._done = False
-
-    def __iter__(self) -> Iterator[bytes]:
-        while not self._done:
-            self._done = True  # and it stays so if the stream fails
-            chunk = self._stream.readline(_CHUNK)
-            self._size += len(chunk)
-            self._done = not chunk or chunk.endswith(b"\n")
+    def rest_of_line() -> Iterator[bytes]:
+        nonlocal size
+        while chunk := stream.readline(_CHUNK):
+            size -= len(chunk)
             yield chunk
+            if chunk.endswith(b"\n"):
+                return
 
-    def finish(self) -> int:
-        """Move to the next line, and give the bytes passed."""
-        for _ in self:
-            pass
-        return self._size
+    # One `read` of a damaged stream would lose the good lines before the damage.
+    while size > 0 and (chunk := cast(io.BufferedReader, stream).read1(int(min(_CHUNK, size)))):
+        size -= len(chunk)
+        if end := chunk.rfind(b"\n") + 1:
+            yield b"".join([*held, memoryview(chunk)[:end]])
+            held, length = [], 0
+        held.append(chunk[end:])
+        length += len(chunk) - end
+        if length >= longest:
+            yield chain([b"".join(held)], rest_of_line())
+            held, length = [], 0
+    if length:
+        yield b"".join(held)
 
 
-def _parse(line: bytes, parse: Callable[[bytes], Any]) -> Any:
+def _values(block: bytes, id_fields: Sequence[str]) -> Iterator[Any]:
+    """For each line its value, or `_BLANK`, or the error that says why it has none."""
+    lifted = _core.corpus.lift_ids(block, id_fields) if id_fields else None
+    for line, lists in lifted or zip(io.BytesIO(block), repeat(None)):
+        try:
+            value = orjson.loads(line)
+        except ValueError:
+            value = _lenient_value(line)
+        yield value | lists if lists and isinstance(value, dict) else value
+
+
+def _lenient_value(line: bytes) -> Any:
+    """Python's own writer emits NaN and lone surrogates, and `cat` leaves a BOM in mid-file."""
+    if not line.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\x1a"):
+        return _BLANK
     try:
-        return parse(line)
-    except ValueError:
-        # Python's own writer emits NaN and lone surrogates, and `cat` leaves a BOM in mid-file.
         return _repair(_LENIENT.decode(line.decode("utf-8-sig")))
+    except (ValueError, RecursionError) as error:
+        return error
+
+
+def _long_value(pieces: Iterator[bytes], id_fields: Sequence[str]) -> Any:
+    try:
+        outline, strings = lift_long_strings(pieces)
+        value = next(_values(outline, id_fields))
+        return restore(value, strings) if strings else value
+    except (ValueError, RecursionError) as error:
+        deque(pieces, maxlen=0)  # on to the next line
+        return error
 
 
 def _has_surrogate_escape(text: str, start: int, stop: int) -> bool:
