@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -10,14 +11,16 @@ import memindex
 from bench import data, peers
 from bench.cache import scratch
 from bench.engines import DisagreementError
-from bench.footprint import Watched, watched
+from bench.footprint import watched
 from bench.report import Report, options
-from bench.timing import run
+from bench.timing import MEMINDEX, run
 
 _TOKENS = 2_500_000_000
 _MEMORY = 2**31
 _DISK_BYTES_A_TOKEN = 10
 _CHUNK = 2**22
+_SAMPLE_SECONDS = 0.02
+"""Far shorter than a sort, and long enough that watching takes no core from it."""
 
 
 def write_relabelled(path: Path, tokens: data.TokenFile, count: int, seed: int) -> int:
@@ -39,28 +42,37 @@ def write_relabelled(path: Path, tokens: data.TokenFile, count: int, seed: int) 
     return written
 
 
+def time_beside_bare_sorts(build: list[object], tokens: Path, index: Path) -> tuple[float, float]:
+    """The median seconds of a build, and of sorting its tokens on as many cores, taken in turns."""
+    floor, builds, sorts = peers.floor_program(), [], []
+    for _ in range(3):
+        builds.append(run([*MEMINDEX, *build]).seconds)
+        with memindex.open(index) as opened:
+            cores = min(opened.info.shards, os.cpu_count() or 1)
+        shutil.rmtree(index)
+        sorts.append(run([floor, tokens, "-", cores]).seconds)
+    return median(builds), median(sorts)
+
+
 def main() -> None:
     args = options(__doc__, "full").parse_args()
-    tokens, floor = data.token_file(args.corpus), peers.floor_program()
+    tokens = data.token_file(args.corpus)
     count, budget = (_TOKENS // 50, _MEMORY // 8) if args.quick else (_TOKENS, _MEMORY)
     with scratch() as folder:
         if shutil.disk_usage(folder).free < (needed := count * _DISK_BYTES_A_TOKEN):
             raise SystemExit(f"this needs {needed / 1e9:.0f} GB free in {folder.parent}")
         sizes: dict[str, int] = {}
 
-        def index(command: str, name: str, share: int, into: str) -> Watched:
+        def command(verb: str, name: str, share: int, into: str) -> list[object]:
             path = folder / f"{name}.bin"
             sizes[name] = write_relabelled(path, tokens, count // share, args.seed + share)
             reading = ["--dtype", tokens.dtype, "--eos", tokens.eos]
-            return watched([command, path, *reading, "--memory", budget, "--index", folder / into])
+            return [verb, path, *reading, "--memory", budget, "--index", folder / into]
 
-        small = index("build", "tenth", 10, "small")
-        with memindex.open(folder / "small") as opened:
-            cores = min(opened.info.shards, os.cpu_count() or 1)
-        bare = sizes["tenth"] / 1e6 / run([floor, folder / "tenth.bin", "-", cores]).seconds
-        shutil.rmtree(folder / "small")
-        large = index("build", "whole", 1, "large")
-        added = index("add", "hundredth", 100, "large")
+        tenth = command("build", "tenth", 10, "small")
+        small, bare = time_beside_bare_sorts(tenth, folder / "tenth.bin", folder / "small")
+        large = watched(command("build", "whole", 1, "large"), _SAMPLE_SECONDS)
+        added = watched(command("add", "hundredth", 100, "large"), _SAMPLE_SECONDS)
         with memindex.open(folder / "large") as opened:
             info = opened.info
             for name in ("whole", "hundredth"):
@@ -74,13 +86,19 @@ def main() -> None:
         f"{sizes['whole'] / 1e6:,.0f} M tokens in one file, made by re-labelling ids in copies of "
         f"the {args.corpus} corpus, under `--memory {budget // 2**20}M`: {info.shards} shards."
     )
-    rate, small_rate = sizes["whole"] / 1e6 / large.seconds, sizes["tenth"] / 1e6 / small.seconds
+    rate, small_rate = sizes["whole"] / 1e6 / large.seconds, sizes["tenth"] / 1e6 / small
     with Report("scale", "Building beyond memory", setup) as report:
-        peak = max(small.peak_bytes, large.peak_bytes, added.peak_bytes)
+        peak = max(large.peak_bytes, added.peak_bytes)
         report.figure("peak anonymous memory", peak / 2**20, "MiB", at_most=budget / 2**20)
         for name, value, against, baseline, target in (
             ("build, whole command", rate, "a tenth of the corpus", small_rate, 0.8),
-            ("build of a tenth", small_rate, "bare libsais sorts", bare, 0.6),
+            (
+                "build of a tenth",
+                small_rate,
+                "bare libsais sorts",
+                sizes["tenth"] / 1e6 / bare,
+                0.6,
+            ),
         ):
             report.figure(
                 name, value, "M tokens/s", against=against, baseline=baseline, at_least=target

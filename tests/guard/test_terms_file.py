@@ -17,6 +17,7 @@ TERMS = Terms(("Jerry Cuomo", "cow", "#metoo", "C#", "Acme, Inc."), ("cowabunga"
         CLEAN.replace("\n", ";;\n;;\n"),
         CLEAN.replace("allow: ", "ALLOW :").replace("y C", "y\u00a0C"),
         CLEAN.replace('Inc."', 'Inc."  # a firm'),
+        CLEAN.replace('"Acme, Inc."', "“Acme, Inc.”").replace("Jerry Cuomo", "“Jerry Cuomo”"),
         CLEAN + "\ufeff" + CLEAN,
     ],
 )

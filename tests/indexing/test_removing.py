@@ -94,6 +94,12 @@ def test_no_file_keeps_the_text_its_labels_or_the_request():
     assert traces() == []
 
 
+def test_a_build_is_up_to_date_once_an_erased_input_has_been_deleted():
+    memindex.remove(sources="in/b.jsonl")
+    Path("in/b.jsonl").unlink()
+    assert memindex.build("in", tokenizer="bytes").info.documents == 4
+
+
 def test_only_the_shards_affected_are_rewritten():
     before = shards()
     assert memindex.remove(ids="a0").shards == 1

@@ -106,6 +106,7 @@ def read_terms(path: str | os.PathLike[str]) -> Terms:
 def _entry(line: str) -> str:
     """The one cell of a line. To take "cow, milk" for one term would silently ban neither."""
     cells, position = [], 0
+    line = re.sub("^“(.*?)”", r'"\1"', line)  # as an editor may have curled them
     while position < len(line) and not _COMMENT.match(line, position):
         cell = _CELL.match(line, position)
         if cell is None:

@@ -157,8 +157,8 @@ def _difference(folder: Path, current: Manifest, material: Material, budget: Bud
             return f"{given.name} has changed since it was indexed"
         if old.stamp != entry.stamp:
             return f"{given.name} was named or read in another way"
-    if held:
-        return f"it has {len(held):,} other inputs"
+    if others := sum(not entry.erased for entry in held.values()):
+        return f"it has {others:,} other inputs"
     if material.tokenizer and not current.tokenizer:
         return "it has no tokenizer, which `memindex attach` would give it"
     stored, wanted = current.tokenizer, material.tokenizer

@@ -66,8 +66,8 @@ class Change:
     def unchanged(self, current: Manifest, material: Material) -> Outcome:
         if not self._dry_run and not self._share:
             # A new file that cannot be read adds no shard, but leaves the index incomplete.
-            if lost := [loss for loss in material.found.lost if loss not in current.lost]:
-                replace(current, lost=current.lost + lost).commit(self.folder)
+            if (lost := list(dict.fromkeys([*current.lost, *material.found.lost]))) != current.lost:
+                replace(current, lost=lost).commit(self.folder)
             tidy(self.folder, current)
         info = LocalBackend(self.folder, 1).info  # which finds a missing or truncated file
         return Outcome("unchanged", material.found.skipped, info)

@@ -101,8 +101,9 @@ def _check_shard(folder: Path, shard: ShardEntry) -> list[Problem]:
     stem = folder / shard.name
     found = _core.verify_shard(stem)
     # Another release may have derived its files again, in another size.
-    size = {"bytes": shard.bytes}
-    if not found and ShardEntry(shard.name, **_core.Shard(stem).summary | size) != shard:
+    if not found and shard != replace(
+        ShardEntry(shard.name, **_core.Shard(stem).summary), bytes=shard.bytes
+    ):
         found = [(_TEXT, "it is not the shard that the manifest describes")]
     return [Problem(shard.name + suffix, problem, suffix != _TEXT) for suffix, problem in found]
 
