@@ -19,7 +19,7 @@ from memindex.audit.measures.verdicts import VerdictCounter
 from memindex.audit.settings import Settings
 from memindex.index.api import Index
 
-_BATCH_SIZE = 1 << 21
+_BATCH_SIZE = 1 << 22
 """In characters or ids. A search that keeps more, as for near copies, takes a part of this."""
 _BATCH_GENERATIONS = 1 << 14
 _WORKERS = 2
@@ -63,7 +63,7 @@ class Auditor:
         pending: deque[Future[Examined]] = deque()
         items = 0
         with ThreadPoolExecutor(_WORKERS, "audit") as pool:
-            for batch in _batches(generations, _BATCH_SIZE // (4 if many_spans else 1)):
+            for batch in _batches(generations, _BATCH_SIZE // (8 if many_spans else 1)):
                 pending.append(pool.submit(self._examiner.examine, batch, items))
                 items += len(batch)
                 if len(pending) > _AHEAD:

@@ -128,7 +128,8 @@ def _audit(
     for batch in auditors[0].run(generations):
         write_lines(outputs.ITEMS, batch.items())
         write_lines(outputs.SPANS, (finding.row() for finding in batch.findings))
-        write_lines(outputs.NEAR, (finding.row() for finding in batch.near))
+        if batch.near:
+            write_lines(outputs.NEAR, (finding.row() for finding in batch.near))
         yield
 
 

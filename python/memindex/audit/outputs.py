@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -13,6 +14,9 @@ from memindex.errors import ArgumentError
 SUMMARY, REPORT = "summary.json", "report.html"
 ITEMS, SPANS, DOCUMENTS, NEAR = "items.jsonl", "spans.jsonl", "documents.jsonl", "near.jsonl"
 NAMES = (ITEMS, SPANS, DOCUMENTS, NEAR, REPORT, SUMMARY)
+
+_BUFFER = 1 << 20
+"""Each write to the system gives up the GIL, and has to wait for it again."""
 
 
 def holds_results(folder: str | os.PathLike[str]) -> bool:
@@ -37,7 +41,7 @@ class Outputs:
         folder.mkdir(parents=True, exist_ok=True)
         suffix = os.urandom(4).hex()
         self._files: dict[str, BinaryIO] = {
-            name: (folder / f".{name}.{suffix}.tmp").open("wb") for name in names
+            name: (folder / f".{name}.{suffix}.tmp").open("wb", _BUFFER) for name in names
         }
 
     def __enter__(self) -> Self:
@@ -69,5 +73,5 @@ class Outputs:
         self._files[name].write(data)
 
     def write_lines(self, name: str, rows: Iterable[object]) -> None:
-        if lines := b"\n".join(map(orjson.dumps, rows)):
-            self.write(name, lines + b"\n")
+        lines = map(partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE), rows)
+        self._files[name].writelines(lines)

@@ -1,5 +1,6 @@
 """`memindex check`."""
 
+import gc
 import sys
 import time
 import warnings
@@ -22,6 +23,7 @@ from memindex.cli.common import (
 from memindex.cli.query_output import counted, one_line
 
 _GROUPS_SHOWN = 20
+_OBJECTS_BETWEEN_COLLECTIONS = 1 << 19
 
 
 def _input(text: str, metavar: str | None = None, *names: str) -> Any:
@@ -95,6 +97,8 @@ def check(
     """Turn saved generations into a memorization report."""
     from memindex.audit import checking
 
+    # Batches make many objects and no cycles. Looking for those takes a twentieth of the time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     limit = None if fail_above is None else _share(fail_above)
     warnings.simplefilter("ignore", checking.UnreadableRowsWarning)  # they are among the notes
     try:

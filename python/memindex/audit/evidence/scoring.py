@@ -13,7 +13,7 @@ from memindex.arrays import Ints, Tokens
 from memindex.audit.evidence.sensitive import FLAGS
 from memindex.audit.generation import Generation
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.queries import Packed, char_ranges, pack
+from memindex.index.queries import pack
 
 MEMORIZED, PROMPT_ECHO, LOW_ENTROPY = LABELS = ("memorized", "prompt_echo", "low_entropy")
 
@@ -135,7 +135,9 @@ def _texts(
     if (tokenizer := index.tokenizer) is None:
         return [None] * len(number), [None] * len(number), [None] * len(number)
     contents = [generation.content for generation in searched.generations]
-    begins, ends = char_ranges(tokenizer, Packed(batch, contents), *spans)
+    begins, ends = tokenizer.char_ranges_batch(
+        contents, batch.tokens, batch.offsets, number, start, start + length
+    )
     first, last = (np.where(edge < 0, np.array(None), edge).tolist() for edge in (begins, ends))
     columns = number.tolist(), start.tolist(), length.tolist(), first, last
     texts: list[str | None] = [

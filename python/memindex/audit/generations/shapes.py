@@ -64,7 +64,7 @@ class Plan(NamedTuple):
     prompt_ids: Any
     name: Any
     is_flat: bool
-    """The one field of `texts`, with those of `prompts`, is all there is to read."""
+    """One field of `texts`, and at most one of `prompts`, is all there is to read."""
 
 
 class Shapes:
@@ -140,7 +140,7 @@ class Shapes:
             prompts,
             next(iter(prompt_ids), None),
             next(iter(present(*_NAME_FIELDS)), None),
-            len(texts) == 1 and is_plain and not field,
+            len(texts) == 1 and len(prompts) <= 1 and is_plain and not field,
         )
 
     def _prompt(self, record: Mapping[Any, Any], plan: Plan) -> RawPrompt:

@@ -92,14 +92,12 @@ class Unpacker:
                     self.other_tokenizer += record["same_tokenizer"] in (False, None)
             # Nearly all records are a text and a prompt, and the general way costs twice as much.
             if plan and plan.is_flat and may_hurry and rows.sound:
-                text, prompt = record[plan.texts[0]], []
-                for key in plan.prompts:
-                    prompt.append(part := record[key])
-                    text = text if type(part) is str else None
-                if type(text) is str and len(text) <= LONGEST_GENERATION:
+                text = record[plan.texts[0]]
+                prompt = record[plan.prompts[0]] if plan.prompts else ""
+                if type(text) is str is type(prompt) and len(text) <= LONGEST_GENERATION:
                     rows.sound += 1
                     group = self._group(record, file) if grouped else None
-                    yield Generation(text, prompt or None, name, file, row, 0, group)
+                    yield Generation(text, prompt, name, file, row, 0, group)
                     continue
             if plan and shapes.is_repeat(record, plan):
                 continue

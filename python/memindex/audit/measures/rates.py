@@ -98,9 +98,9 @@ class RateCounter:
     def finish(self) -> list[tuple[Rates, Rates]]:
         """The raw and filtered rates of all generations, and then of each group."""
         used = min(self.generations, _BUCKETS)
-        drawn = self._random.integers(used, size=(_DRAWS, used)) + used * np.arange(_DRAWS)[:, None]
-        counts = np.bincount(drawn.ravel(), minlength=drawn.size)
-        weights = counts.reshape(drawn.shape).astype(np.float64)
+        weights = np.empty((_DRAWS, used))
+        for draw in weights:
+            draw[:] = np.bincount(self._random.integers(used, size=used), minlength=used)
         return [_rates(sums[:used], weights) for sums in (self._sums.sum(axis=0), *self._sums)]
 
 
