@@ -101,6 +101,9 @@ def test_the_output_starts_a_word_whatever_the_prompt_ends_in(gpt2):
     [cow], [c], [ow] = map(gpt2.encode, ("cow", "c", "ow"))
     assert cow in guard.banned(prompt)
     assert ow in guard.banned([*prompt, c])
+    prompt = gpt2.encode("Name one of my").tolist()
+    masked = guard.apply([prompt[:-1], prompt], np.zeros((2, gpt2.vocab_size)))
+    assert np.isinf(masked[:, cow]).all()
 
 
 def test_a_special_token_neither_splits_nor_hides_a_term(guard, gpt2):

@@ -101,6 +101,7 @@ def test_texts_in_memory_keep_their_labels():
         ({"inputs": [[1]], "fold": True}, "built from text"),
         ({"inputs": [[300]], "tokenizer": "bytes"}, "256"),
         ({"inputs": [[1]], "index": "grpc://localhost:1"}, "address"),
+        ({"inputs": [[1]], "index": f"{os.devnull}/index"}, "cannot write an index at"),
         ({"texts": [1], "tokenizer": "bytes"}, "not str"),
         ({"inputs": "A sentence, not a file."}, "no such file"),
     ],

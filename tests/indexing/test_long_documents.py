@@ -39,7 +39,8 @@ def assert_answers_as_if_whole(expected):
     assert memindex.verify()
     naive, index = NaiveIndex(expected), memindex.open()
     flat = [token for document in expected for token in document]
-    queries = [flat[at : at + size] for at in range(0, len(flat), 5) for size in (4, _OVERLAP)]
+    windows = (flat[at : at + size] for at in range(0, len(flat), 5) for size in (4, _OVERLAP))
+    queries = sorted(set(map(tuple, windows)))
     assert index.count_batch(queries).tolist() == list(map(naive.count, queries))
     assert index.count_documents_batch(queries).tolist() == list(
         map(naive.count_documents, queries)

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -136,8 +136,7 @@ class Corpus:
 
     def swelling_starts(self) -> tuple[bytes, ...]:
         """The first bytes of each character that normalizing turns into many tokens, as "ﷺ"."""
-        plane = map(chr, range(0x800, 0x10000))
-        forms = [c.encode() for c in plane if unicodedata.decomposition(c).startswith("<")]
+        forms = _compatibility_characters()
         swelling = compress(forms, np.diff(self.encode(forms)[1]) > 2 + SLACK)
         return tuple({form[:size] for form in swelling for size in (1, 2)})
 
@@ -147,6 +146,12 @@ class Corpus:
             native.SPACE_FIRST * token[:1].isspace() | native.SPACE_LAST * token[-1:].isspace()
             for token in self.tokenizer.token_bytes()
         )
+
+
+@cache
+def _compatibility_characters() -> list[bytes]:
+    plane = map(chr, range(0x800, 0x10000))
+    return [c.encode() for c in plane if unicodedata.decomposition(c).startswith("<")]
 
 
 def _tail(text: bytes | bytearray, size: int) -> bytes:

@@ -120,7 +120,7 @@ class Guard:
         rows = _rows(contexts)
         if len(rows) != len(scores):
             raise ArgumentError(f"{len(rows)} contexts came with {len(scores)} rows of scores")
-        steps = list(map(self._history.step, rows))
+        steps = self._history.steps(rows)
         if self._matcher is not None:
             for ids, step, line in zip(rows, steps, scores, strict=True):
                 banned = self._matcher.banned(ids, step.prompt)

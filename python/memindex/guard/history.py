@@ -1,5 +1,6 @@
 """Where each context's prompt ends, which a logits processor is not told."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from memindex.arrays import Tokens
@@ -29,11 +30,16 @@ class History:
         self._steps: dict[int, Step] = {}
         self._older: dict[int, Step] = {}
 
-    def step(self, ids: Tokens) -> Step:
-        key = hash(ids[:-1].tobytes())
-        earlier = self._steps.get(key) or self._older.get(key)
-        step = Step(earlier.prompt, earlier.room) if earlier and len(ids) else Step(len(ids))
+    def steps(self, contexts: Sequence[Tokens]) -> list[Step]:
+        """For one call. Its rows do not continue each other."""
+        steps = list(map(self._follow, contexts))
         if len(self._steps) >= _REMEMBERED:
             self._older, self._steps = self._steps, {}
-        self._steps[hash(ids.tobytes())] = step
-        return step
+        for ids, step in zip(contexts, steps, strict=True):
+            self._steps[hash(ids.tobytes())] = step
+        return steps
+
+    def _follow(self, ids: Tokens) -> Step:
+        key = hash(ids[:-1].tobytes())
+        earlier = self._steps.get(key) or self._older.get(key)
+        return Step(earlier.prompt, earlier.room) if earlier and len(ids) else Step(len(ids))

@@ -57,9 +57,12 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
 
     Those who only add files under fresh names share it. Committing and deleting need it whole.
     """
-    with storage_errors(folder):
+    try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise StorageError(f"cannot write an index at {folder}: {error.strerror}") from error
+    with storage_errors(folder):
         try:
             try:
                 fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
