@@ -2,9 +2,11 @@
 
 import os
 import random
+import re
 import shutil
 import tracemalloc
 
+import pyarrow.parquet
 import pytest
 from corpus import writers
 from corpus.reader import documents, random_documents
@@ -57,6 +59,27 @@ def test_damage_is_refused_or_read_in_little_memory(files, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 64 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("sound", "wrong"),
+    [
+        (rb"(?s)\A(PAR1\x15.\x15..\x15).", b"\xfe\xff\xff\xff\x07"),  # a page's stored size
+        (rb"(\x25)\x02(?=\x18\x04text)", b"\x04"),  # the footer calls a column repeated
+    ],
+    ids=["page", "footer"],
+)
+def test_damaged_parquet_neither_aborts_nor_allocates(sound, wrong, tmp_path):
+    """Arrow's memory is hidden from tracemalloc, so its own pool is asked."""
+    path = tmp_path / "a.parquet"
+    pyarrow.parquet.write_table(pyarrow.table({"text": ["a" * 99]}), path)
+    data = path.read_bytes()
+    at = re.search(sound, data).end(1)
+    path.write_bytes(data[:at] + wrong + data[at + len(wrong) :])
+    before = pyarrow.default_memory_pool().total_bytes_allocated()
+    with pytest.raises(InputError, match=r"a\.parquet"):
+        documents(path)
+    assert pyarrow.default_memory_pool().total_bytes_allocated() - before < 64 << 20
 
 
 def test_a_cut_file_never_gives_a_shorter_corpus(files, tmp_path):

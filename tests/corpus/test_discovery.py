@@ -79,6 +79,18 @@ def test_the_field_option_settles_only_the_files_that_have_it(tree):
     assert texts(root, field="story") == ["a", "b", "c"]
 
 
+def test_a_table_is_not_taken_for_a_cache_by_the_start_of_its_name(tmp_path):
+    for name in ("cache-hits.parquet", "other.parquet"):
+        writers.parquet(tmp_path, [[1]])
+        (tmp_path / "train.parquet").rename(tmp_path / name)
+    assert names(sources(tmp_path)) == ["cache-hits.parquet", "other.parquet"]
+
+
+def test_a_compressed_table_is_an_error(tree):
+    with pytest.raises(InputError, match=r"b\.parquet\.gz.*decompress it"):
+        texts(tree({"a.jsonl": ROWS, "b.parquet.gz": gzip.compress(b"PAR1\x15\0")}))
+
+
 def test_only_empty_files_are_an_error(tree):
     with pytest.raises(InputError, match=r"no documents.*a\.jsonl: it is empty"):
         texts(tree({"a.jsonl": "", "b.bin": "", "c.txt": "", "d.json.gz": gzip.compress(b"")}))

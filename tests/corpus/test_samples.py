@@ -1,6 +1,8 @@
 """Files that each format's own writer made."""
 
+import hashlib
 import shutil
+from dataclasses import replace
 
 import pytest
 from corpus.reader import documents, sources, texts, tokens
@@ -51,6 +53,16 @@ def test_sidecars_are_passed_over_quietly(folder):
 )
 def test_a_document_is_traced_to_file_row_and_id(name, file, id, metadata):
     assert documents(SAMPLES / name)[2][1:] == (file, 2, id, metadata)
+
+
+def test_stamps_are_those_in_stored_indexes():
+    """If this fails, `build` no longer finds an existing index of such files up to date."""
+    stamps = [
+        replace(source, name="", files=()).stamp
+        for folder in sorted(SAMPLES.iterdir())
+        for source in sources(folder)
+    ]
+    assert hashlib.sha256("".join(stamps).encode()).hexdigest()[:16] == "8faa1b42fda68adb"
 
 
 def test_a_pickled_column_is_never_loaded():

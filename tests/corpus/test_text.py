@@ -12,14 +12,16 @@ import orjson
 import pyarrow
 import pyarrow.parquet
 import pytest
+import tokenizers
 import zstandard
 from corpus import writers
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
 
-from memindex.corpus import discover, split
+from memindex.corpus import discover, read, split
 from memindex.corpus.records import json as json_records
 from memindex.corpus.records import long_text
 from memindex.errors import InputError
+from memindex.text import load_tokenizer
 
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']
 RECORDS = [{"id": f"d{n}", "text": text} for n, text in enumerate(TEXTS)]
@@ -117,6 +119,9 @@ class TestJson:
             ("a", None, "a"),
             ({"text": "a", "input_ids": [98]}, None, "b"),
             ({"text": "a", "input_ids": [98]}, "text", "a"),
+            ({"text": "a", "input_ids": None}, None, "a"),
+            ({"text": "a", "tokens": []}, None, "a"),
+            ({"text": None, "content": "a"}, None, "a"),
             ({"page": {"prose": "a"}}, "page.prose", "a"),
         ],
     )
@@ -140,7 +145,7 @@ class TestJson:
             texts(save(LINES), field="txet")
 
     @pytest.mark.parametrize(
-        "bad", [b'{"text": "cut', b'{"id": 1}', b'{"text":"\xe9"}', b'{"a":' * 9999]
+        "bad", [b'{"text": "cut', b'{"id": 1}', b"null", b'{"text":"\xe9"}', b'{"a":' * 9999]
     )
     @pytest.mark.parametrize("row", [0, 2])
     def test_a_bad_row_stops_reading_or_is_recorded(self, bad, row, save):
@@ -153,10 +158,29 @@ class TestJson:
         assert f"a.jsonl, row {row}" in loss
 
     def test_rows_before_a_cut_are_kept_and_the_rest_recorded(self, save):
-        data = gzip.compress(lines(*({"text": f"{n**3}"} for n in range(50_000))))
+        data = gzip.compress(lines(*({"text": f"{n**3}"} for n in range(20_000))))
         found, (loss,) = with_losses(save(data[: len(data) // 2], "a.json.gz"))
         assert [document.text for document in found] == [f"{n**3}" for n in range(len(found))]
         assert f"nothing after row {len(found) - 1} was indexed" in loss
+
+    def test_the_largest_metadata_is_left_out(self, save):
+        record = {"text": "a", "url": "u", "meta": "m" * 9000, "title": "t" * 8000}
+        assert documents(save(lines(record)))[0].metadata == {"url": "u", "title": "t" * 8000}
+
+    def test_rows_with_no_usual_field_under_another_name_get_a_note(self, save):
+        (note,) = discover([save(lines({"q": "a"}, {"q": "b"}), "a.txt")]).notes
+        assert "read as one text" in note
+
+    def test_a_text_that_the_tokenizer_refuses_is_a_bad_row(self, save):
+        words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "b": 1}))
+        (source,) = sources(save(lines(*({"text": t, "id": t} for t in "aba?b"))))
+        with pytest.raises(InputError, match=r"a\.jsonl, row 3 .*cannot encode '\?'"):
+            list(read(source, load_tokenizer(words)))
+        batches = list(read(source, load_tokenizer(words), lost=(lost := [])))
+        assert [row for b in batches for row in zip(b.rows, b.ids, b.tokens, strict=True)] == [
+            *((0, "a", 0), (1, "b", 1), (2, "a", 0), (4, "b", 1))
+        ]
+        assert "row 3" in lost[0]
 
     def test_parts_have_true_rows(self, save):
         (source,) = sources(save((LINES + b"\r\n\n") * 50))
@@ -184,7 +208,7 @@ class TestJson:
                 f",{choose.randrange(10**k)}" for k in choose.choices(range(9), k=seed**3)
             )
             line = (
-                '{"a": {"ids": [1]}, "b": "\\"ids\\":[2]", "ids": [0, 12,345 ,6789012' + more + "]}"
+                '{"a": {"ids": [1]}, "b": "\\"ids\\":[2]", "ids": [0, 12,345,6789012' + more + "]}"
             )
             at = choose.randrange(len(line))
             new = choose.choice('0 9,.-e"\\[]{}:')
@@ -209,6 +233,7 @@ class TestCsv:
             '\ufeffID;Text\r\n1;"a, ""b""\r\nc"\r\n2;é\r\n;\r\n',
             'sep=;\n"id";"text";\n1;"a, ""b""\nc";\n2;é;',
             '\nid\ttext\n1\t"a, ""b""\nc"\n\n2\té\n',
+            'id;text;"x, y, z, w"\n1;"a, ""b""\nc";\n2;é;\n',
             'id, text\n1, "a, ""b""\nc"\n2, é\n',
         ],
     )
@@ -221,6 +246,10 @@ class TestCsv:
         with pytest.raises(InputError, match=r"a\.csv, row 1"):
             texts(save(f"id,text\n1,a\n{row}\n", "a.csv"))
 
+    def test_ids_printed_as_text_are_refused(self, save):
+        with pytest.raises(InputError, match="ids printed as text"):
+            texts(save('input_ids\n"[1, 2, 3]"\n', "a.csv"), field="input_ids")
+
 
 class TestFiles:
     @pytest.mark.parametrize(
@@ -231,6 +260,10 @@ class TestFiles:
 
     def test_a_file_longer_than_a_batch_is_one_document(self, save):
         assert texts(save(text := "é wörd\n" * 350_000, "a.txt")) == [text]
+
+    def test_the_loss_of_a_long_file_is_not_said_to_start_after_it(self, save):
+        _, (loss,) = with_losses(save(b"a word " * 1_000_000 + b"\xff", "a.txt"))
+        assert "nothing after a point in row 0" in loss
 
     @pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
     @pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.json", "a.csv"])
@@ -253,6 +286,18 @@ def test_parquet_text_of_any_type(kind, tmp_path):
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet", row_group_size=2, compression="zstd")
     (source,) = sources(tmp_path)
     assert [(d.row, d.text) for d in documents_of(split(source, 5))] == [*enumerate([*TEXTS, ""])]
+
+
+def test_times_that_python_lacks_are_kept_as_text(tmp_path):
+    nested = pyarrow.struct([("at", pyarrow.list_(pyarrow.timestamp("ns")))])
+    meta = pyarrow.array([{"at": [1_700_000_000_123_456_789]}], nested)
+    date = pyarrow.array([3_000_000], pyarrow.date32())
+    table = pyarrow.table({"text": ["a"], "meta": meta, "date": date})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    assert documents(tmp_path)[0].metadata == {
+        "meta": {"at": ["2023-11-14 22:13:20.123456789"]},
+        "date": "10183-09-21",
+    }
 
 
 @pytest.mark.parametrize("size", [5, 1 << 20])

@@ -78,6 +78,26 @@ def test_a_document_runs_on_from_the_validation_shard_of_llm_c(tmp_path):
     assert sorted(tokens(tmp_path)) == sorted(DOCUMENTS)
 
 
+@pytest.mark.parametrize("write", [FORMATS["Parquet"], FORMATS["Arrow"], writers.mds])
+def test_parts_are_equal_in_tokens_when_rows_are_not(write, tmp_path):
+    write(tmp_path, random_documents(0, 90, 30) + random_documents(1, 90, 900, 800))
+    (source,) = sources(tmp_path)
+    parts = split(source, source.tokens // 2 + 1)
+    first, second = (sum(len(d.tokens) for d in documents_of([part])) for part in parts)
+    assert first == pytest.approx(second, rel=0.2)
+
+
+def test_an_mds_shard_is_not_sized_by_its_first_rows(tmp_path):
+    writers.mds(tmp_path, written := random_documents(0, 90, 99) + random_documents(1, 90, 900))
+    assert sources(tmp_path)[0].tokens == pytest.approx(sum(map(len, written)), rel=0.1)
+
+
+@pytest.mark.parametrize("write", [writers.raw, writers.megatron, writers.infinigram])
+def test_documents_with_few_separators_among_their_ids(write, tmp_path):
+    write(tmp_path, written := random_documents(0, 20, 3000, 1000))
+    assert tokens(tmp_path) == written
+
+
 def test_no_id_is_reserved(tmp_path):
     written = [[0, 65535, 65536, 0], [65535], [2_000_000, 0]]
     writers.megatron(tmp_path, written, "<i4", end=())
@@ -139,6 +159,19 @@ class TestRows:
         rows = [{"input_ids": [0, 0, 7, 0], "attention_mask": [0, 1, 1, 1]}]
         (tmp_path / "a.jsonl").write_bytes(lines(*rows))
         assert tokens(tmp_path) == [[0, 7, 0]]
+
+    @pytest.mark.parametrize("masks", [[None, None], ["11", "1"], [None, [1]]])
+    def test_a_table_whose_mask_is_null_or_no_list(self, masks, tmp_path):
+        table = pyarrow.table({"input_ids": [[5, 6], [7]], "attention_mask": masks})
+        pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+        assert tokens(tmp_path) == [[5, 6], [7]]
+
+    def test_a_mask_of_another_length_loses_only_its_row(self, tmp_path):
+        table = pyarrow.table({"input_ids": [[5, 6], [7, 8]], "attention_mask": [[1], [1, 0]]})
+        pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+        (found,), (loss,) = with_losses(tmp_path)
+        assert (found.row, found.tokens) == (1, [7])
+        assert "row 0: its attention_mask and its input_ids differ" in loss
 
     @pytest.mark.parametrize("write", [partial(writers.megatron, end=()), writers.parquet])
     def test_training_windows_are_reported(self, write, tmp_path):

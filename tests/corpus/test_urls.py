@@ -12,6 +12,7 @@ import pytest
 from corpus.reader import documents, documents_of, sources, texts, tokens
 from corpus.sample_corpus import DOCUMENTS, SAMPLES, TEXTS
 
+import memindex
 from memindex.corpus import split
 from memindex.errors import InputError
 
@@ -33,6 +34,11 @@ class Ranges(WholeFiles):
         self.send_header("Content-Length", str(last + 1 - first))
         self.end_headers()
         return io.BytesIO(data[first : last + 1])
+
+
+class RangesOfPile(Ranges):
+    def send_head(self):
+        return (Ranges if "pile" in self.path else WholeFiles).send_head(self)
 
 
 class HangsUp(WholeFiles):
@@ -75,10 +81,23 @@ def test_a_password_or_signature_is_never_stored(serve):
     assert "secret" not in str(error.value)
 
 
-def test_a_build_from_a_url(serve, cli):
+def test_urls_that_differ_only_in_their_query_are_refused(serve):
+    url = f"{serve(Ranges)}/pile/00.jsonl.zst?part="
+    assert texts(url + "1", url + "1") == TEXTS
+    with pytest.raises(InputError, match=r"00\.jsonl\.zst with different query strings"):
+        texts(url + "1", url + "2")
+
+
+def test_a_server_may_serve_ranges_of_only_some_files(serve):
+    url = serve(RangesOfPile)
+    assert texts(f"{url}/pile/00.jsonl.zst") == TEXTS
+    assert tokens(f"{url}/dolma/part-0-00000.npy") == DOCUMENTS
+
+
+def test_a_build_from_a_url(serve, tmp_path):
     url = f"{serve(Ranges)}/pile/00.jsonl.zst"
-    cli("build", url, "--tokenizer", "bytes")
-    assert url in cli("locate", TEXTS[1]).stdout
+    with memindex.build(url, tmp_path / "index", tokenizer="bytes") as index:
+        assert index.locate(TEXTS[1])[0].source == url
 
 
 def test_a_cut_transfer_is_an_error(serve):

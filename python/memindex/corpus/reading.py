@@ -149,6 +149,8 @@ def _cleaned(
             marks = np.flatnonzero(batch.tokens == separator)
         if not source.is_text and _has_bad_ids(batch):
             marks = np.union1d(marks, _report_bad_ids(batch, separator, on_bad))
+        elif batch.tokens.dtype == np.int32:  # a shard writer takes unsigned ids without a copy
+            batch = replace(batch, tokens=batch.tokens.view(np.uint32))
         for divided in divider.divide(batch, marks):
             yield from divided.cut(size)
 

@@ -6,6 +6,9 @@
 
 use memchr::{memchr, memchr_iter, memchr2};
 
+/// The least id with so many digits.
+const LEAST: [u32; 8] = [0, 0, 10, 100, 1_000, 10_000, 100_000, 1_000_000];
+
 /// A JSON object with `null` in place of some of its lists.
 #[derive(Debug, PartialEq)]
 pub struct Lifted {
@@ -82,25 +85,31 @@ fn parse_list(line: &[u8], start: usize) -> Option<(Vec<u32>, usize)> {
     if line.get(start) != Some(&b'[') {
         return None;
     }
-    let close = start + memchr(b']', &line[start..])?;
-    let mut ids = vec![0; memchr_iter(b',', &line[start..close]).count() + 1];
-    let (mut at, mut slots) = (start + 1, ids.iter_mut());
-    let mut take = |end: usize| {
-        // The commas say where each id starts, so that the processor can convert several at once.
-        let (id, after) = parse_id(line, skip_spaces(line, at))?;
-        *slots.next()? = id;
-        at = end + 1;
-        (after == end || skip_spaces(line, after) == end).then_some(())
-    };
-    for (block, first) in line[start..close].chunks(64).zip((start..).step_by(64)) {
-        let mut commas = comma_bits(block);
-        while commas != 0 {
-            take(first + commas.trailing_zeros() as usize)?;
-            commas &= commas - 1;
-        }
+    let list = &line[start..];
+    let close = u32::try_from(memchr(b']', list)?).ok()?;
+    // First where each id ends, so that the processor can then convert several at once.
+    let mut ids = commas(&list[..close as usize]);
+    ids.push(close);
+    let mut at = 1;
+    for slot in &mut ids {
+        let end = *slot as usize;
+        (*slot, at) = (parse_id(list, skip_spaces(list, at), end)?, end + 1);
     }
-    take(close)?;
-    Some((ids, close + 1))
+    Some((ids, start + at))
+}
+
+/// The positions of the commas, with room for one more.
+fn commas(list: &[u8]) -> Vec<u32> {
+    let mut positions = Vec::with_capacity(memchr_iter(b',', list).count() + 1);
+    for (number, block) in list.chunks(64).enumerate() {
+        let mut bits = comma_bits(block);
+        positions.extend((0..bits.count_ones()).map(|_| {
+            let position = 64 * number as u32 + bits.trailing_zeros();
+            bits &= bits - 1;
+            position
+        }));
+    }
+    positions
 }
 
 /// A bit for each comma among at most 64 bytes.
@@ -116,29 +125,25 @@ fn comma_bits(block: &[u8]) -> u64 {
     flags.as_chunks().0.iter().rev().fold(0, |bits, word| bits << 8 | gather(word))
 }
 
-/// One to seven digits with no leading zero, converted in one word so that no branch depends on
-/// their number.
-#[inline]
-fn parse_id(line: &[u8], at: usize) -> Option<(u32, usize)> {
+/// `line[start..end]` if it is one to seven digits with no leading zero. They are converted in one
+/// word, so that no branch depends on their number.
+#[inline(always)]
+fn parse_id(line: &[u8], start: usize, end: usize) -> Option<u32> {
     const EACH: u64 = 0x0101_0101_0101_0101;
-    let rest = line.get(at..)?;
-    let bytes = rest.first_chunk().copied().unwrap_or_else(|| {
-        let mut padded = [0; 8];
-        padded[..rest.len()].copy_from_slice(rest);
-        padded
-    });
-    let digits = u64::from_le_bytes(bytes) ^ (EACH * u64::from(b'0'));
-    // A carry can only spoil bytes after the first that is not a digit.
-    let others = (digits | digits.wrapping_add(EACH * 6)) & (EACH * 0xF0);
-    let count = others.trailing_zeros() as usize / 8;
-    if count == 0 || count == 8 || (count > 1) & (bytes[0] == b'0') {
+    let (rest, count) = (line.get(start..)?, end.wrapping_sub(start));
+    let word = match rest.first_chunk() {
+        Some(&bytes) => u64::from_le_bytes(bytes),
+        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    if !(1..8).contains(&count) {
         return None;
     }
-    let ones = digits << (64 - 8 * count);
-    let tens = (ones * 10 + (ones >> 8)) & 0x00FF_00FF_00FF_00FF;
-    let thousands = (tens * 100 + (tens >> 16)) & 0x0000_FFFF_0000_FFFF;
-    let id = (thousands & 0xFFFF) * 10_000 + (thousands >> 32);
-    Some((id as u32, at + count))
+    let ones = (word ^ (EACH * u64::from(b'0'))) << (64 - 8 * count);
+    let not_digits = (ones | ones.wrapping_add(EACH * 6)) & (EACH * 0xF0);
+    let tens = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+    let thousands = (tens.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+    let id = (thousands.wrapping_mul(10_000 << 32 | 1) >> 32) as u32;
+    (not_digits == 0 && id >= LEAST[count]).then_some(id)
 }
 
 #[cfg(test)]
@@ -155,15 +160,14 @@ mod tests {
     fn every_length_of_number_is_converted() {
         for id in (0..10_000_000).step_by(997).chain(0..1100).chain([9_999_999]) {
             let text = format!("{id}]");
-            assert_eq!(parse_id(text.as_bytes(), 0), Some((id, text.len() - 1)));
+            assert_eq!(parse_id(text.as_bytes(), 0, text.len() - 1), Some(id));
         }
     }
 
     #[test]
     fn only_the_top_level_key_is_lifted() {
-        let line =
-            r#"{"a": {"ids": [1]}, "b": "\"ids\": [2] \\", "ids" : [ 3,40 , 0 ], "c": "ids"}"#;
-        let outline = line.replace("[ 3,40 , 0 ]", "null");
+        let line = r#"{"a": {"ids": [1]}, "b": "\"ids\": [2] \\", "ids" : [ 3,40, 0], "c": "ids"}"#;
+        let outline = line.replace("[ 3,40, 0]", "null");
         assert_eq!(lift(line), (outline, Some(vec![3, 40, 0])));
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from memindex.corpus.batch import DocumentBatch, Ids
 def without(tokens: Ids, positions: Ints) -> Ids:
     if not len(positions):
         return tokens
+    if len(positions) < len(tokens) // 512:  # copying stretches beats testing each token
+        edges = pairwise([-1, *positions.tolist(), len(tokens)])
+        return np.concatenate([tokens[before + 1 : after] for before, after in edges])
     keep = np.ones(len(tokens), bool)
     keep[positions] = False
     return tokens[keep]
