@@ -169,6 +169,9 @@ def write_router(
 def verify_shard(stem: _Path) -> list[tuple[str, str]]:
     """Check checksums, document tables, suffix order and fences. Gives (suffix, problem) pairs."""
 
+def router_is_current(path: _Path) -> bool:
+    """Whether this is the kind of router that this release would write for its window."""
+
 def verify_router(path: _Path, stems: Sequence[_Path]) -> list[str]:
     """Check checksums, and that every key of these shards is there. Gives the problems."""
 
@@ -302,11 +305,16 @@ class audit:
 
     @staticmethod
     def label_spans(
-        generations: _Packed, spans: _Spans, prompts: _Packed, min_length: int, echo: _Flags
+        generations: _Packed,
+        spans: _Spans,
+        prompts: tuple[Tokens, Ints, Ints],
+        min_length: int,
+        echo: _Flags,
     ) -> list[Ints]:
         """Of each span: the row that it repeats or its own, its hash, label and echoed tokens.
 
-        There is a prompt for each generation with a span. Echoed tokens are marked in `echo`.
+        Each generation with a span has a start and a stop in the prompts' tokens. Neighbours with
+        one start share the work on it. Echoed tokens are marked in `echo`.
         """
     @staticmethod
     def covered(offsets: Ints, spans: _Spans, kept: _Flags, echo: _Flags) -> list[Ints]:

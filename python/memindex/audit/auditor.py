@@ -8,7 +8,7 @@ import numpy as np
 
 from memindex.arrays import Ints
 from memindex.audit.evidence.examiner import Examined, Examiner
-from memindex.audit.generation import Generation
+from memindex.audit.generation import EarlierTurns, Generation, Prompt
 from memindex.audit.measures.coverage import Coverage
 from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.measures.ngrams import UniqueNgrams
@@ -82,11 +82,20 @@ def _batches(generations: Iterable[Generation], size: int) -> Iterator[list[Gene
     room = size
     for generation in generations:
         batch.append(generation)
-        room -= len(generation.content)
-        if (prompt := generation.prompt) is not None:  # only held, so it weighs less
-            room -= (sum(map(len, prompt)) if isinstance(prompt, list) else len(prompt)) // 8
+        # A prompt is only held, unless its generation has a span, so it weighs less.
+        room -= len(generation.content) + _size_of(generation.prompt) // 8
         if room <= 0 or len(batch) == _BATCH_GENERATIONS:
             yield batch
             batch, room = [], size
     if batch:
         yield batch
+
+
+def _size_of(prompt: Prompt) -> int:
+    if isinstance(prompt, str):
+        return len(prompt)
+    if isinstance(prompt, EarlierTurns):
+        return prompt.new_characters
+    if isinstance(prompt, list):
+        return sum(map(len, prompt))
+    return 0 if prompt is None else len(prompt)

@@ -1,12 +1,28 @@
 """What is audited."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from memindex.arrays import Tokens
 
-Prompt: TypeAlias = str | Tokens | list[str] | None
-"""A list holds the parts of a conversation, which are joined only if they are needed."""
+
+@dataclass(slots=True)
+class EarlierTurns:
+    """The start of a conversation. All its answers share `turns`, and so the work on them."""
+
+    turns: list[str]
+    count: int
+    new_characters: int
+    """Those that the answer before had not been shown."""
+
+    def __iter__(self) -> Iterator[str]:
+        return islice(self.turns, self.count)
+
+
+Prompt: TypeAlias = str | Tokens | list[str] | EarlierTurns | None
+"""A list holds parts, such as a system message and a question."""
 
 
 @dataclass(slots=True)

@@ -32,6 +32,8 @@ class Outputs:
 
     def __init__(self, folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
         self._folder = folder
+        if folder.exists() and not folder.is_dir():
+            raise ArgumentError(f"--out {folder} is a file: name a folder")
         existing = [folder / name for name in NAMES if (folder / name).exists()]
         if existing and not holds_results(folder):
             raise ArgumentError(f"{existing[0]} is not from an earlier audit: name another --out")

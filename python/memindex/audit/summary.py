@@ -145,9 +145,9 @@ def _notes(auditor: Auditor, summary: Summary) -> list[str]:
         )
     if auditor.coverage.partly_traced:
         notes.append(
-            f"Of the spans, {auditor.coverage.partly_traced:,} occur more than "
-            f"{settings.max_sources:,} times and were traced to only that many places, so the "
-            "figures for documents and sources are lower bounds (see --max-sources)."
+            f"Spans that occur more than {settings.max_sources:,} times, and were traced to only "
+            f"that many places: {auditor.coverage.partly_traced:,}. So the figures for documents "
+            "and sources are lower bounds (see --max-sources)."
         )
     if 0 < summary["filtered"]["memorized_generations"] < _FEW_GENERATIONS:
         notes.append(

@@ -1,6 +1,7 @@
 """`memindex check`."""
 
 import gc
+import signal
 import sys
 import time
 import warnings
@@ -10,6 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from memindex.audit import checking
+from memindex.audit.report.markup import percent
 from memindex.audit.settings import Settings
 from memindex.cli.common import (
     GATE_TRIPPED,
@@ -95,10 +98,9 @@ def check(
     seed: Annotated[int, _measure("Decides that sample and the intervals.")] = Settings.seed,
 ) -> None:
     """Turn saved generations into a memorization report."""
-    from memindex.audit import checking
-
     # Batches make many objects and no cycles. Looking for those takes a twentieth of the time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files go
     limit = None if fail_above is None else _share(fail_above)
     warnings.simplefilter("ignore", checking.UnreadableRowsWarning)  # they are among the notes
     try:
@@ -137,8 +139,8 @@ def check(
     for note in summary["notes"]:
         tell(f"note: {one_line(note)}")
     if limit is not None and summary["gate"]["tripped"]:
-        share = _percent(summary["filtered"]["token_share"])
-        tell(f"memindex: {share} of tokens are memorized, above --fail-above {_percent(limit)}")
+        share = percent(summary["filtered"]["token_share"])
+        tell(f"memindex: {share} of tokens are memorized, above --fail-above {percent(limit)}")
         raise typer.Exit(GATE_TRIPPED)
     if rows := summary["unreadable_rows"]:
         tell(f"memindex: {counted(rows, 'row')} could not be read; the rest were checked")
@@ -167,16 +169,12 @@ def _progress() -> Callable[[int, int], None]:
     return report
 
 
-def _percent(share: float) -> str:
-    return f"{share * 100:.3g}%"
-
-
 def _rate(figures: dict[str, Any]) -> str:
     kept = figures["filtered"]
-    low, high = map(_percent, kept["token_share_interval"])
+    low, high = map(percent, kept["token_share_interval"])
     return (
-        f"{_percent(kept['token_share'])} (95% interval {low} to {high}); "
-        f"raw {_percent(figures['token_share'])}"
+        f"{percent(kept['token_share'])} (95% interval {low} to {high}); "
+        f"raw {percent(figures['token_share'])}"
     )
 
 
@@ -194,7 +192,7 @@ def _show_summary(summary: dict[str, Any], out: Path) -> None:
         ("tokens memorized", _rate(summary) + _ratio(summary["over_control"], "the control")),
         (
             "generations with a copy",
-            f"{kept['memorized_generations']:,} ({_percent(kept['generation_share'])}); "
+            f"{kept['memorized_generations']:,} ({percent(kept['generation_share'])}); "
             f"raw {summary['memorized_generations']:,}",
         ),
         (

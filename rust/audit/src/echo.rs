@@ -7,18 +7,39 @@ use crate::hashing::Prefixes;
 const USUAL_RUN: usize = 10;
 const SHORTEST_TAIL: usize = 3;
 
-/// Sets `echo` for shared runs, and for an opening that repeats the end of the prompt.
-pub fn mark_echo(tokens: &[u32], prompt: &[u32], min_length: usize, echo: &mut [bool]) {
-    let size = min_length.min(USUAL_RUN.max(min_length / 5));
-    let mut tails = (SHORTEST_TAIL.min(prompt.len())..=size.min(prompt.len())).rev();
-    if let Some(tail) = tails.find(|&tail| tokens.starts_with(&prompt[prompt.len() - tail..])) {
-        echo[..tail].fill(true);
-    }
-    if prompt.len() < size {
-        return;
+/// What is known of one prompt, which may grow, as a conversation does from turn to turn.
+pub struct Prompt {
+    /// Tokens in the shortest shared run that is echo.
+    size: usize,
+    windows: HashSet<u64>,
+    /// Where the first window that is not yet known starts.
+    next: usize,
+}
+
+impl Prompt {
+    pub fn new(min_length: usize) -> Self {
+        let size = min_length.min(USUAL_RUN.max(min_length / 5));
+        Self { size, windows: HashSet::default(), next: 0 }
     }
 
-    let known: HashSet<u64> = Prefixes::new(prompt).windows(size).collect();
+    /// Sets `echo` for shared runs, and for an opening that repeats the end of the prompt.
+    ///
+    /// Each `prompt` must start with that of the call before.
+    pub fn mark_echo(&mut self, prompt: &[u32], tokens: &[u32], echo: &mut [bool]) {
+        let size = self.size;
+        let mut tails = (SHORTEST_TAIL.min(prompt.len())..=size.min(prompt.len())).rev();
+        if let Some(tail) = tails.find(|&tail| tokens.starts_with(&prompt[prompt.len() - tail..])) {
+            echo[..tail].fill(true);
+        }
+        if prompt.len() >= size {
+            self.windows.extend(Prefixes::new(&prompt[self.next..]).windows(size));
+            self.next = prompt.len() + 1 - size;
+            mark_shared(tokens, &self.windows, size, echo);
+        }
+    }
+}
+
+fn mark_shared(tokens: &[u32], known: &HashSet<u64>, size: usize, echo: &mut [bool]) {
     let hashes = Prefixes::new(tokens);
     let shared: Vec<bool> = hashes.windows(size).map(|h| known.contains(&h)).collect();
     let mut start = 0;

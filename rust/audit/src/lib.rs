@@ -13,7 +13,7 @@ mod spans;
 
 pub use align::{Block, MAX_GAP, extend};
 pub use counting::counting_share;
-pub use echo::mark_echo;
+pub use echo::Prompt;
 pub use ngrams::{NgramCounter, NgramTotals};
 pub use sensitive::{Sensitive, find_sensitive};
 pub use spans::{Label, Verdict, covered, label_spans};

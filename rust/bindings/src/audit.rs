@@ -61,19 +61,24 @@ fn label_spans<'py>(
     py: Python<'py>,
     generations: (In<'py, u32>, In<'py, i64>),
     spans: Spans<'py>,
-    prompts: (In<'py, u32>, In<'py, i64>),
+    prompts: (In<'py, u32>, In<'py, i64>, In<'py, i64>),
     min_length: usize,
     mut echo: PyReadwriteArray1<'py, bool>,
 ) -> PyResult<[Out<'py, i64>; 4]> {
     let (tokens, hits) = (generations.0.as_slice()?, spans.hits(&generations.1)?);
-    let (prompts, prompt_offsets) = (prompts.0.as_slice()?, prompts.1.as_slice()?);
+    let (prompts, starts, stops) =
+        (prompts.0.as_slice()?, prompts.1.as_slice()?, prompts.2.as_slice()?);
     let echo = echo.as_slice_mut()?;
     let mut verdicts = Vec::new();
     py.detach(|| {
+        let mut known = audit::Prompt::new(min_length);
         for (number, hit) in hits.into_iter().enumerate() {
             let (tokens, echo) = (&tokens[hit.tokens.clone()], &mut echo[hit.tokens]);
-            let prompt = &prompts[owned_by(prompt_offsets, number)];
-            audit::mark_echo(tokens, prompt, min_length, echo);
+            if number > 0 && starts[number] != starts[number - 1] {
+                known = audit::Prompt::new(min_length);
+            }
+            let prompt = &prompts[starts[number] as usize..stops[number] as usize];
+            known.mark_echo(prompt, tokens, echo);
             for mut verdict in audit::label_spans(tokens, echo, &hit.spans, min_length) {
                 verdict.first += hit.first_row;
                 verdicts.push(verdict);

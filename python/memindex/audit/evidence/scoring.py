@@ -11,7 +11,7 @@ from memindex._core import Batch
 from memindex._core import audit as loops
 from memindex.arrays import Ints, Tokens
 from memindex.audit.evidence.sensitive import FLAGS
-from memindex.audit.generation import Generation
+from memindex.audit.generation import EarlierTurns, Generation
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.queries import pack
 
@@ -105,7 +105,7 @@ def label(index: Index, searched: Searched) -> Scores:
     prompts = _prompts(index, [generations[n] for n in np.unique(columns[0]).tolist()])
     echo = np.zeros(len(tokens), np.bool_)
     first, hashes, labels, echoed = loops.label_spans(
-        (tokens, offsets), columns, (prompts.tokens, prompts.offsets), min_length, echo
+        (tokens, offsets), columns, prompts, min_length, echo
     )
     rows, repeats = np.unique(first, return_counts=True)
     number, start, length = (column[rows] for column in columns)
@@ -149,10 +149,30 @@ def _texts(
     return texts, first, last
 
 
-def _prompts(index: Index, generations: list[Generation]) -> Batch:
-    def query(generation: Generation) -> str | Tokens | tuple[()]:
-        prompt = generation.prompt
-        prompt = "\n".join(filter(None, prompt)) if isinstance(prompt, list) else prompt
-        return () if prompt is None or (isinstance(prompt, str) and not index.tokenizer) else prompt
+def _prompts(index: Index, generations: list[Generation]) -> tuple[Tokens, Ints, Ints]:
+    """Tokens, and where each prompt starts and stops in them.
 
-    return pack(list(map(query, generations)), index.require_tokenizer, 1).batch
+    A conversation is there once, or a long one would take quadratic time.
+    """
+    pieces: list[str | Tokens] = []
+    firsts, stops = [], []
+    shared: object = None
+    first = done = 0
+    for generation in generations:
+        parts: Sequence[str | Tokens]
+        if isinstance(prompt := generation.prompt, EarlierTurns):
+            parts, count = prompt.turns, prompt.count
+        else:
+            parts = prompt if isinstance(prompt, list) else [] if prompt is None else [prompt]
+            count = len(parts)
+        if parts is not shared or count < done:
+            shared, first, done = parts, len(pieces), 0
+        for part in parts[done:count]:
+            if not isinstance(part, str) or (part and index.tokenizer):
+                pieces += ("\n", part) if len(pieces) > first else (part,)
+        done = count
+        firsts.append(first)
+        stops.append(len(pieces))
+    batch = pack(pieces, index.require_tokenizer, 1).batch
+    offsets = batch.offsets
+    return batch.tokens, offsets[firsts], offsets[stops]

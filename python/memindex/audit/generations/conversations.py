@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from memindex.audit.generation import EarlierTurns
+
 _MODEL_ROLES = frozenset({"assistant", "gpt", "chatgpt", "model", "bot", "ai", "bard", "bing"})
 _OTHER_ROLES = frozenset({"user", "human", "system", "developer", "tool", "function"})
 SPEAKERS = ("role", "from")
@@ -32,14 +34,16 @@ def prompt_of(value: Any) -> str:
     return text_of(value)
 
 
-def answers(messages: list[Any], before: list[str]) -> Iterator[tuple[str, list[str]]]:
+def answers(messages: list[Any], before: list[str]) -> Iterator[tuple[str, EarlierTurns]]:
     """Each turn of the model, with everything that it had been shown."""
-    shown = list(before)
+    turns, new_characters = list(before), sum(map(len, before))
     for message in messages:
         if isinstance(message, Mapping) and (text := text_of(message)):
             if _role(message) in _MODEL_ROLES:
-                yield text, shown[:]
-            shown.append(text)
+                yield text, EarlierTurns(turns, len(turns), new_characters)
+                new_characters = 0
+            turns.append(text)
+            new_characters += len(text)
 
 
 def is_message(record: Mapping[str, Any]) -> bool:

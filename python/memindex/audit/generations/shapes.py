@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import orjson
 
+from memindex.audit.generation import EarlierTurns
 from memindex.audit.generations.conversations import (
     SPEAKERS,
     answers,
@@ -19,7 +20,7 @@ from memindex.audit.generations.conversations import (
 )
 from memindex.audit.generations.fields import MISSING, look_up, plain
 
-RawPrompt: TypeAlias = list[str] | list[int] | None
+RawPrompt: TypeAlias = list[str] | list[int] | EarlierTurns | None
 
 Part: TypeAlias = tuple[str | None, Any, RawPrompt]
 """A generation's text and its ids, of which one may be missing, and its prompt."""
@@ -200,7 +201,7 @@ class Shapes:
             return [(None, value, prompt)]
         if is_conversation(value):
             shown = [part for part in prompt or () if isinstance(part, str)]
-            return [(text, None, seen or None) for text, seen in answers(value, shown)]
+            return [(text, None, seen) for text, seen in answers(value, shown)]
         if isinstance(value, list | tuple | np.ndarray):
             if len(value) and all(_has(part, "type") for part in value):  # one message's parts
                 return [(text, None, prompt)] if (text := text_of(list(value))) else []

@@ -73,7 +73,7 @@ class Unpacker:
             return None
         if unmet := self.unmet_field():
             hint = f": the first has {listed(first)}" if isinstance(first, Mapping) else ""
-            return "no record has the {} {!r}".format(*unmet) + hint
+            return "{} {!r} is not a field of any record".format(*unmet) + hint
         return f"--baseline {baseline!r} is not among the groups: {listed(self._groups)}"
 
     def generations(
@@ -136,7 +136,7 @@ class Unpacker:
         return content
 
     def _prompt(self, prompt: RawPrompt) -> Prompt:
-        if prompt and not isinstance(prompt[0], str):
+        if isinstance(prompt, list) and prompt and not isinstance(prompt[0], str):
             return self._ids.prompt(prompt)
         return cast("Prompt", prompt)
 

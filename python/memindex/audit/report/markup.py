@@ -35,7 +35,7 @@ def name(text: object, masked: bool, most: float = math.inf) -> str:
 def percent(share: float) -> str:
     """Three figures, so that a small share never reads as none."""
     if share >= 0.9995:
-        return "100%" if share == 1 else "&gt;99.9%"
+        return "100%" if share == 1 else ">99.9%"
     return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
 
 
