@@ -99,6 +99,6 @@ def test_a_rebuild_over_a_damaged_manifest_still_honours_tombstones():
 def test_the_command(cli):
     flip(path := max(INDEX.glob("*.suffixes")), 0.5)
     done = cli("verify", status=1)
-    assert (path.name in done.stdout, "--repair" in done.stderr) == (True, True)
+    assert (done.stdout.count(path.name), "--repair" in done.stderr) == (1, True)
     assert json.loads(cli("verify", "--repair", "--json").stdout)["ok"]
     assert "sound" in cli("verify").stdout

@@ -105,12 +105,13 @@ def _check_shard(folder: Path, shard: ShardEntry) -> list[Problem]:
         ShardEntry(shard.name, **_core.Shard(stem).summary), bytes=shard.bytes
     ):
         found = [(_TEXT, "it is not the shard that the manifest describes")]
-    return [Problem(shard.name + suffix, problem, suffix != _TEXT) for suffix, problem in found]
+    return [_problem(folder / (shard.name + end), fault, end != _TEXT) for end, fault in found]
 
 
 def _check_router(folder: Path, manifest: Manifest, router: RouterEntry) -> list[Problem]:
     stems = [folder / shard.name for shard in manifest.shards]
-    return [Problem(router.file, p, True) for p in _core.verify_router(folder / router.file, stems)]
+    path = folder / router.file
+    return [_problem(path, fault, True) for fault in _core.verify_router(path, stems)]
 
 
 def _is_outdated(folder: Path, manifest: Manifest) -> bool:
@@ -125,7 +126,11 @@ def _check_small_files(folder: Path, manifest: Manifest) -> Iterator[Problem]:
         try:
             files.load(folder, name)
         except DamagedIndexError as error:
-            yield Problem(name, str(error).removeprefix(f"{folder / name} "))
+            yield _problem(folder / name, str(error), False)
+
+
+def _problem(path: Path, message: str, repairable: bool) -> Problem:
+    return Problem(path.name, message.removeprefix(str(path)).lstrip(": "), repairable)
 
 
 def _repair(
