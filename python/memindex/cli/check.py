@@ -23,7 +23,8 @@ from memindex.cli.common import (
     show_json,
     tell,
 )
-from memindex.cli.query_output import counted, one_line
+from memindex.cli.query_output import one_line
+from memindex.wording import counted
 
 _GROUPS_SHOWN = 20
 _OBJECTS_BETWEEN_COLLECTIONS = 1 << 19

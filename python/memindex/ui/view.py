@@ -3,18 +3,29 @@
 import html
 from typing import NamedTuple
 
+import numpy as np
+
 from memindex.audit.auditor import Auditor
 from memindex.audit.evidence.examiner import Examined
-from memindex.audit.evidence.scoring import MEMORIZED
 from memindex.audit.generation import Generation
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery, origin
 from memindex.audit.report.highlighting import Mark, highlighted
-from memindex.audit.report.markup import counted, document, escaped, percent, section
+from memindex.audit.report.markup import document, escaped, percent, section
 from memindex.audit.report.page import banner, corpus_size, method
 from memindex.audit.settings import Settings
 from memindex.audit.summary import Summary, summarize
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
+from memindex.index.results import Match
+from memindex.wording import counted
+
+_SETTINGS = ("min_length", "near", "min_similarity", "max_sources", "max_documents")
+_LEGEND = (
+    ("copy", "memorized"),
+    ("near", "near copy"),
+    ("noise", "noise"),
+    ("match", "longest match, too short to count"),
+)
 
 
 class Form(NamedTuple):
@@ -63,22 +74,22 @@ def _results(index: Index, form: Form) -> str:
     auditor = Auditor(index, Settings(form.min_length, form.near, novelty_sample=0))
     [examined] = auditor.run([Generation(form.text, form.prompt or None)])
     summary, masked = summarize(auditor), not form.unmask
-    summary["settings"]["masked"] = masked
-    summary["notes"] = []  # they are about samples of many generations
-    legend = "".join(
-        f'<span><i class="{style}"></i>{label}</span>'
-        for style, label in (("copy", "memorized"), ("near", "near copy"), ("noise", "noise"))
-    )
-    text = highlighted(form.text, _marks(index, form.text, examined), masked)
+    # The notes and the other settings are about samples of many generations.
+    summary["settings"] = {key: summary["settings"][key] for key in _SETTINGS} | {"masked": masked}
+    summary["notes"] = []
+
+    marks = _marks(index, form.text, examined)
+    if summary["spans"]["total"]:
+        sources = figures.documents_tile(summary)
+    else:  # it may still be a near miss, or too short to have a span
+        match = index.longest_match(form.text)
+        sources = _longest_match_tile(index, form, match, bool(summary["short"]["found"]))
+        if match and not marks:
+            marks = [(match.char_start or 0, match.char_end or 0, "match")]
     return "".join(
         [
-            _tiles(index, form, summary),
-            section(
-                "The text",
-                "",
-                f'<div class="panel whole"><pre dir="auto">{text}</pre>'
-                f'<div class="legend">{legend}</div></div>',
-            ),
+            _tiles(summary, sources),
+            _whole_text(form.text, marks, masked),
             Gallery(index, masked).sections(auditor.exhibits),
             figures.documents(summary),
             method(summary, masked),
@@ -86,29 +97,37 @@ def _results(index: Index, form: Form) -> str:
     )
 
 
-def _tiles(index: Index, form: Form, summary: Summary) -> str:
+def _tiles(summary: Summary, sources: str) -> str:
     kept = summary["filtered"]
-    tiles = [
-        figures.tile(
-            "Tokens memorized",
-            percent(kept["token_share"]),
-            f"{kept['memorized_tokens']:,} of {summary['tokens']:,}",
-            f"Raw, with noise: <b>{percent(summary['token_share'])}</b>",
-            kind="main",
-        )
-    ]
-    if summary["spans"]["total"]:
-        tiles.append(figures.documents_tile(summary))
-    else:  # it may still be a near miss, or too short to have a span
-        match = index.longest_match(form.text)
-        tokens = index.require_tokenizer().encode(form.text)[match.start :][: match.length]
-        places = [origin(place, not form.unmask) for place in index.locate(tokens, 1)]
-        whole = ["The whole text is in the corpus"] * summary["short"]["found"]
-        tiles.append(figures.tile("Longest match", counted(match.length, "token"), *whole, *places))
+    rate = figures.tile(
+        "Tokens memorized",
+        percent(kept["token_share"]),
+        f"{kept['memorized_tokens']:,} of {summary['tokens']:,}",
+        f"Raw, with noise: <b>{percent(summary['token_share'])}</b>",
+        kind="main",
+    )
+    copies = ""
     if near := summary["near"]:
         added = f"Adding {counted(near['tokens_outside_spans'], 'token')}"
-        tiles.append(figures.tile("Near copies", f"{near['copies']:,}", added))
-    return f'<div class="tiles">{"".join(tiles)}</div>'
+        copies = figures.tile("Near copies", f"{near['copies']:,}", added)
+    return f'<div class="tiles">{rate}{sources}{copies}</div>'
+
+
+def _longest_match_tile(index: Index, form: Form, match: Match, is_whole: bool) -> str:
+    tokens = index.require_tokenizer().encode(form.text)[match.start :][: match.length]
+    places = [origin(place, not form.unmask) for place in index.locate(tokens, 1)]
+    whole = ["The whole text is in the corpus"] * is_whole
+    return figures.tile("Longest match", counted(match.length, "token"), *whole, *places)
+
+
+def _whole_text(text: str, marks: list[Mark], masked: bool) -> str:
+    styles = {style for _, _, style in marks}
+    keys = (f'<span><i class="{s}"></i>{label}</span>' for s, label in _LEGEND if s in styles)
+    body = (
+        f'<div class="panel whole"><pre dir="auto">{highlighted(text, marks, masked)}</pre>'
+        f'<div class="legend">{"".join(keys)}</div></div>'
+    )
+    return section("The text", "", body)
 
 
 def _marks(index: Index, text: str, examined: Examined) -> list[Mark]:
@@ -116,12 +135,15 @@ def _marks(index: Index, text: str, examined: Examined) -> list[Mark]:
     scores = examined.scores
     _, starts, lengths = scores.columns
     ranges = [(f.span.start, f.span.start + f.span.length, "near") for f in examined.near]
-    ranges += [(a, a + n, "noise") for a, n in zip(starts.tolist(), lengths.tolist(), strict=True)]
+    # Periodic text has a span at every token, so those that overlap are drawn as one.
+    stops = starts + lengths
+    first = np.append(True, starts[1:] > stops[:-1])[: len(starts)]
+    noise = zip(starts[first].tolist(), stops[np.roll(first, -1)].tolist(), strict=True)
+    ranges += [(start, stop, "noise") for start, stop in noise]
     for span in scores.spans:
-        if span.label == MEMORIZED:
-            ranges += [(start, stop, "copy") for start, stop in scores.filtered_ranges(span)]
+        ranges += [(start, stop, "copy") for start, stop in scores.filtered_ranges(span)]
     if not ranges:
         return []
-    firsts, stops, styles = zip(*ranges, strict=True)
-    begin, end = index.require_tokenizer().char_ranges(text, firsts, stops)
+    firsts, lasts, styles = zip(*ranges, strict=True)
+    begin, end = index.require_tokenizer().char_ranges(text, firsts, lasts)
     return list(zip(begin.tolist(), end.tolist(), styles, strict=True))

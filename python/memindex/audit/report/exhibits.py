@@ -8,9 +8,10 @@ from memindex.audit.evidence.findings import Finding, NearFinding
 from memindex.audit.evidence.scoring import MEMORIZED
 from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.report.highlighting import Mark, differences, highlighted
-from memindex.audit.report.markup import chip, counted, name, percent, section
+from memindex.audit.report.markup import chip, name, percent, section
 from memindex.index.api import Index
 from memindex.index.results import Occurrence
+from memindex.wording import counted
 
 _MARGIN = 4000
 """Tokens or characters read on each side, so that a key which a copy cuts is still recognized."""
@@ -90,10 +91,12 @@ class Gallery:
     def _card(self, finding: Finding | NearFinding, chips: list[str], panes: list[str]) -> str:
         generation, masked = finding.generation, self._masked
         chips += [chip(flag, "flag") for flag in finding.span.flags]
-        known = [generation.group, generation.id]
-        if generation.id is None and generation.file:
-            known.append(f"{generation.file}, row {generation.row}")
-        who = " · ".join(name(part, masked, 60) for part in known if part is not None)
+        known = [] if generation.group is None else [name(generation.group, masked, 60)]
+        if generation.id is not None:
+            known.append(f"id {name(generation.id, masked, 60)}")
+        elif generation.file:
+            known.append(f"{name(generation.file, masked, 50)}, row {generation.row}")
+        who = " · ".join(known)
         titles = f"<b>Generated</b> {who}", f"<b>Source</b> {origin(finding.place, masked)}"
         sides = "".join(
             f'<div><h4>{title}</h4><pre dir="auto">{pane}</pre></div>'
@@ -142,8 +145,10 @@ class Gallery:
 
 
 def origin(place: Occurrence, masked: bool) -> str:
-    where = f"{place.source.rpartition('/')[2]}, row {place.row}, token {place.offset:,}"
-    return " · ".join(name(part, masked, 44) for part in (place.id, where) if part is not None)
+    """With the document and the token, as `memindex show` takes them."""
+    known = [] if place.id is None else [name(place.id, masked, 44)]
+    known.append(f"{name(place.source.rpartition('/')[2], masked, 32)}, row {place.row}")
+    return " · ".join([*known, f"document {place.document}, token {place.offset}"])
 
 
 def _context(text: str) -> int:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from memindex.audit.report.charts import Series, bar_chart, line_chart, strip, whisker
-from memindex.audit.report.markup import counted, name, percent, section, short, table
+from memindex.audit.report.markup import name, percent, section, short, table
 from memindex.audit.summary import Summary
+from memindex.wording import counted
 
 _GROUP_COLOURS = ("copy", "near", "third", "fourth", "fifth")
 _GROUPS_LISTED = 100
@@ -41,9 +42,8 @@ def headline(summary: Summary) -> str:
         documents_tile(summary),
     ]
     facts = []
-    if gate := summary["gate"]:
-        verdict = "failed: it is above" if gate["tripped"] else "passed: it is not above"
-        facts.append(f"<b>Gate</b> {verdict} {percent(gate['fail_above'])}")
+    if (gate := summary["gate"]) and not gate["tripped"]:
+        facts.append(f"<b>Gate</b> passed: no more than {percent(gate['fail_above'])} of tokens")
     if near := summary["near"]:
         facts.append(
             f"<b>Near copies</b> {near['copies']:,} in {counted(near['generations'], 'generation')}"

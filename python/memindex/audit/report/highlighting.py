@@ -14,7 +14,7 @@ from memindex.audit.report.markup import escaped
 Mark: TypeAlias = tuple[int, int, str]
 """Characters, and one of `_STYLES`. A later mark is drawn over an earlier one."""
 
-_STYLES = ("", "copy", "noise", "near", "edit")
+_STYLES = ("", "copy", "noise", "near", "edit", "match")
 
 
 def highlighted(

@@ -2,22 +2,18 @@
 
 import html
 import math
-import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from memindex.audit.evidence.sensitive import find_sensitive
+from memindex.wording import printable
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'"
 
-# Controls, and the marks that would reorder the text around them.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
-
 
 def escaped(text: object) -> str:
-    return html.escape(_INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], str(text)))
+    # A page shows a carriage return as a line break, where a terminal would overwrite the line.
+    return html.escape("\r".join(map(printable, str(text).split("\r"))))
 
 
 def name(text: object, masked: bool, most: float = math.inf) -> str:
@@ -37,10 +33,6 @@ def percent(share: float) -> str:
     if share >= 0.9995:
         return "100%" if share == 1 else ">99.9%"
     return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def short(number: float) -> str:

@@ -3,10 +3,11 @@
 from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery
-from memindex.audit.report.markup import counted, document, escaped, name, section
+from memindex.audit.report.markup import document, escaped, name, percent, section
 from memindex.audit.summary import LOWER_BOUND, Summary
 from memindex.index.api import Index
 from memindex.index.results import Info
+from memindex.wording import counted
 
 _INPUTS_NAMED = 5
 
@@ -19,7 +20,7 @@ def render_report(summary: Summary, exhibits: Exhibits, index: Index) -> str:
     )
     body = [
         banner("Memorization report", lead, index.info),
-        _damage(summary),
+        _failures(summary),
         figures.headline(summary),
         figures.charts(summary),
         figures.comparison(summary),
@@ -80,7 +81,12 @@ def _names(names: list[str], masked: bool) -> str:
     return listed + (f" and {more:,} more" if more > 0 else "")
 
 
-def _damage(summary: Summary) -> str:
-    if not (rows := summary["unreadable_rows"]):
-        return ""
-    return f'<p class="warning">{counted(rows, "row")} could not be read: see the notes below.</p>'
+def _failures(summary: Summary) -> str:
+    """What made the command exit with an error."""
+    texts = []
+    if (gate := summary["gate"]) and gate["tripped"]:
+        limit = percent(gate["fail_above"])
+        texts.append(f"<b>The gate failed:</b> more than {limit} of tokens are memorized.")
+    if rows := summary["unreadable_rows"]:
+        texts.append(f"{counted(rows, 'row')} could not be read: see the notes below.")
+    return "".join(f'<p class="warning">{text}</p>' for text in texts)
