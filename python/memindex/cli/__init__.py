@@ -1,5 +1,6 @@
 """The `memindex` command. Modules here parse options and present results, and do nothing else."""
 
+import gc
 import io
 import os
 import sys
@@ -59,3 +60,5 @@ def main() -> None:
     except (Error, OSError) as error:
         tell(f"memindex: {error}")
         sys.exit(2 if isinstance(error, ArgumentError | ArgumentTypeError) else 1)
+    finally:
+        gc.freeze()  # or leaving would first walk every object

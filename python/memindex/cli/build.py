@@ -17,13 +17,13 @@ from memindex.cli.common import (
     tell,
 )
 from memindex.cli.progress import showing_progress
-from memindex.cli.query_output import counted
 from memindex.index.opening import resolve
 from memindex.index.queries import parse_share
 from memindex.indexing.commands.building import run_add, run_build
 from memindex.indexing.commands.change import Outcome
 from memindex.indexing.commands.request import Options
 from memindex.indexing.resources.machine import format_size
+from memindex.wording import counted
 
 _LISTED = 20
 

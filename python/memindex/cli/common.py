@@ -1,11 +1,12 @@
 """Options and output that the commands share."""
 
 import json
-import re
 import sys
 from typing import Annotated
 
 import typer
+
+from memindex.wording import printable
 
 IndexOption = Annotated[
     str | None,
@@ -23,14 +24,6 @@ ThreadsOption = Annotated[
 
 GATE_TRIPPED = 3
 """The exit status when a `--fail-above` gate trips."""
-
-# Controls that a terminal would obey, text-direction overrides, and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Corpus text, file names and the like, with what a terminal would obey shown as escapes."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def show(text: str) -> None:

@@ -10,7 +10,6 @@ from memindex.cli import common
 from memindex.cli.common import IndexOption, JsonOption, show_json, tell
 from memindex.cli.query_input import TextArgument, TokensOption, read_query, spelling_after_space
 from memindex.cli.query_output import (
-    counted,
     indented,
     one_line,
     origin,
@@ -22,6 +21,7 @@ from memindex.cli.query_output import (
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.opening import open_index, resolve
+from memindex.wording import counted
 
 LimitOption = Annotated[int, typer.Option(min=0, metavar="N", help="Places to list.")]
 

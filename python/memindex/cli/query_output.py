@@ -3,19 +3,16 @@
 import os
 import sys
 
-from memindex.cli.common import printable, tell
+from memindex.cli.common import tell
 from memindex.index.api import Index
 from memindex.index.document import Document
 from memindex.index.results import Info, Occurrence
+from memindex.wording import printable
 
 _EDGE_CHARACTERS = 30
 _EDGE_IDS = 6
 _TOKENS_A_CHARACTER = 4  # at most, where tokens are bytes
 _BOLD, _DIM = 1, 2
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def one_line(text: str) -> str:

@@ -10,10 +10,11 @@ from memindex import indexing
 from memindex.cli.build import MemoryOption, ShardTokensOption
 from memindex.cli.common import IndexOption, JsonOption, ThreadsOption, show, show_json, tell
 from memindex.cli.progress import showing_progress
-from memindex.cli.query_output import counted, one_line
+from memindex.cli.query_output import one_line
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
 from memindex.indexing import Receipt
+from memindex.wording import counted
 
 _LISTED = 20
 

@@ -1,10 +1,11 @@
 """What an `Index` needs from wherever the shards are: this process, a server or many servers."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from memindex._core import Batch, Cancellation
 from memindex.arrays import Ints, Tokens
-from memindex.index.results import DocumentRecord, Info, Occurrence
+from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
 
 
 class Backend(Protocol):
@@ -53,6 +54,8 @@ class Backend(Protocol):
         """
 
     def document(self, number: int) -> DocumentRecord: ...
+
+    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]: ...
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         """A slice of a document, cut short at its end."""

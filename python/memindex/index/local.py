@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from memindex._core import Batch, Cancellation
 from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.index.manifest import Manifest
-from memindex.index.results import DocumentRecord, Occurrence
+from memindex.index.results import DocumentLabel, DocumentRecord, Occurrence
 
 
 def available_cpus() -> int:
@@ -111,6 +112,9 @@ class LocalBackend:
             raise DamagedIndexError(
                 f"the metadata of document {number} is damaged: run `memindex verify`"
             ) from error
+
+    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]:
+        return [(length, *label[:3]) for length, label in map(self._searcher.document, numbers)]
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         return self._searcher.document_tokens(number, start, stop)

@@ -59,7 +59,7 @@ def shared_index(index: Index | Location | None) -> Index:
         return index
     location = resolve(index)
     if is_address(location):
-        return _open_version(location, os.getpid())
+        return _open_version(location, os.getpid(), follow=True)
     try:
         status = os.stat(f"{os.path.expanduser(location)}/{MANIFEST}")
     except OSError:
@@ -71,10 +71,10 @@ _open_versions: dict[str, tuple[object, Index]] = {}
 _MOST_OPEN = 8
 
 
-def _open_version(location: str, version: object) -> Index:
+def _open_version(location: str, version: object, **remote: Any) -> Index:
     held = _open_versions.get(location)
     if held is None or held[0] != version:
         if len(_open_versions) >= _MOST_OPEN:
             _open_versions.clear()
-        held = _open_versions[location] = version, open_index(location)
+        held = _open_versions[location] = version, open_index(location, **remote)
     return held[1]

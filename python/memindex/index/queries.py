@@ -66,16 +66,9 @@ def char_ranges(
     tokenizer: "Tokenizer", packed: Packed, query: Ints, start: Ints, length: Ints
 ) -> tuple[Ints, Ints]:
     """Character ranges of token ranges that are ordered by `query`; -1 where it is not text."""
-    queries, tokens, offsets = packed.queries, packed.batch.tokens, packed.batch.offsets
-    char_start, char_end = np.full((2, len(query)), -1, np.int64)
-    numbers, firsts, sizes = np.unique(query, return_index=True, return_counts=True)
-    for number, first, size in zip(numbers.tolist(), firsts.tolist(), sizes.tolist(), strict=True):
-        if queries and isinstance(text := queries[number], str):
-            rows, ids = slice(first, first + size), tokens[offsets[number] : offsets[number + 1]]
-            char_start[rows], char_end[rows] = tokenizer.char_ranges(
-                text, start[rows], start[rows] + length[rows], ids
-            )
-    return char_start, char_end
+    texts, batch = packed.queries or (), packed.batch
+    stop = start + length
+    return tokenizer.char_ranges_batch(texts, batch.tokens, batch.offsets, query, start, stop)
 
 
 def whole_number(name: str, value: int, least: int) -> int:

@@ -67,6 +67,10 @@ class Occurrence(NamedTuple):
     id: str | None
 
 
+DocumentLabel = tuple[int, str, int, str | None]
+"""A document's length, source, row and id."""
+
+
 class DocumentRecord(NamedTuple):
     """All that is stored about a document but its tokens."""
 

@@ -10,8 +10,8 @@ use crate::ids::{self, Ints, from_ints, to_ints};
 
 #[pyclass(frozen, module = "memindex._core")]
 pub struct Batch {
-    tokens: Vec<u32>,
-    offsets: Vec<usize>,
+    pub tokens: Vec<u32>,
+    pub offsets: Vec<usize>,
 }
 
 impl Batch {

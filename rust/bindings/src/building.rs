@@ -10,7 +10,7 @@ use pyo3::types::{PyDict, PySlice};
 
 use crate::errors::{ArgumentError, InputError, OrRaise};
 use crate::ids::{self, Ints, Refusal, from_ints, to_ints};
-use crate::searcher::{LabelRow, label_row};
+use crate::searcher::{EMPTY_ID, LabelRow, label_row};
 
 fn summary_dict<'py>(
     py: Python<'py>,
@@ -59,19 +59,20 @@ impl Documents<'_> {
         if tokens.len() != self.offsets[self.rows.len()] {
             return Err(ArgumentError::new_err("offsets run past the tokens"));
         }
-        if tokens.iter().fold(0, |most: u32, &id| most.max(id.into())) > MAX_ID {
+        if size_of::<T>() > 2 && tokens.iter().fold(0, |most, &id| id.into().max(most)) > MAX_ID {
             let token = tokens.iter().take_while(|&&id| id.into() <= MAX_ID).count();
             return Err(self.refuse(token, "a token id is too large"));
         }
         for (number, pair) in self.offsets.windows(2).enumerate() {
             if number > 0 || !self.continues || writer.documents() == 0 {
-                let id = self.ids.get(number).and_then(Option::as_deref).unwrap_or_default();
+                let id = match self.ids.get(number).and_then(Option::as_deref) {
+                    Some("") => EMPTY_ID,
+                    id => id.unwrap_or_default().as_bytes(),
+                };
                 let metadata =
                     self.metadata.get(number).and_then(Option::as_deref).unwrap_or_default();
                 let (source, row) = (self.source.as_bytes(), self.rows[number] as u64);
-                writer
-                    .begin_document(Label { source, row, id: id.as_bytes(), metadata })
-                    .or_raise()?;
+                writer.begin_document(Label { source, row, id, metadata }).or_raise()?;
             }
             writer.extend(&tokens[pair[0]..pair[1]]).or_raise()?;
         }
@@ -112,11 +113,16 @@ impl ShardWriter {
         let (ids, metadata) = (ids.unwrap_or_default(), metadata.unwrap_or_default());
         let documents = Documents { offsets, source, rows, ids, metadata, continues };
         let tokens = tokens.get_item(PySlice::new(py, first as isize, last as isize, 1))?;
-        // The usual case needs no copy.
+        // The usual cases need no copy.
         if let Ok(narrow) = tokens.cast::<PyArray1<u16>>()
             && let Ok(narrow) = narrow.try_readonly()?.as_slice()
         {
             return py.detach(|| documents.add_to(&mut self.0, narrow));
+        }
+        if let Ok(wide) = tokens.cast::<PyArray1<u32>>()
+            && let Ok(wide) = wide.try_readonly()?.as_slice()
+        {
+            return py.detach(|| documents.add_to(&mut self.0, wide));
         }
         let mut wide = Vec::new();
         ids::extend(&mut wide, &tokens).map_err(|refusal| match refusal {
@@ -208,6 +214,11 @@ fn router_windows(shards: usize) -> Vec<usize> {
 }
 
 #[pyfunction]
+fn router_is_current(path: PathBuf) -> bool {
+    core::router_is_current(&path)
+}
+
+#[pyfunction]
 fn write_keys(py: Python<'_>, stem: PathBuf, window: usize) -> PyResult<()> {
     py.detach(|| core::write_keys(&stem, window)).or_raise()
 }
@@ -256,6 +267,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Shard>()?;
     module.add_function(wrap_pyfunction!(shard_memory, module)?)?;
     module.add_function(wrap_pyfunction!(router_windows, module)?)?;
+    module.add_function(wrap_pyfunction!(router_is_current, module)?)?;
     module.add_function(wrap_pyfunction!(write_keys, module)?)?;
     module.add_function(wrap_pyfunction!(write_router, module)?)?;
     module.add_function(wrap_pyfunction!(verify_shard, module)?)?;

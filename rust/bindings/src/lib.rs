@@ -9,6 +9,7 @@ mod errors;
 mod guard;
 mod ids;
 mod searcher;
+mod service;
 mod text;
 
 use pyo3::prelude::*;
@@ -27,10 +28,11 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     searcher::register(module)?;
     building::register(module)?;
 
-    let parts: [(&str, Register); 4] = [
+    let parts: [(&str, Register); 5] = [
         ("audit", audit::register),
         ("corpus", corpus::register),
         ("guard", guard::register),
+        ("service", service::register),
         ("text", text::register),
     ];
     let loaded = module.py().import("sys")?.getattr("modules")?;

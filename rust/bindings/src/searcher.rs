@@ -16,6 +16,9 @@ use crate::ids::{Ints, from_ints, to_ints};
 /// Making rows takes the GIL, which other threads get a turn at this often.
 const ROWS_BETWEEN_PAUSES: usize = 4096;
 
+/// How an empty id is stored, since no bytes mean no id. It is not UTF-8, so no other id is this.
+pub const EMPTY_ID: &[u8] = b"\xff";
+
 type Tokens<'py> = Bound<'py, PyArray1<u32>>;
 type SpanColumns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
 /// Source, row, id and metadata.
@@ -24,7 +27,8 @@ pub type LabelRow<'a> = (Cow<'a, str>, u64, Option<Cow<'a, str>>, Option<&'a [u8
 pub fn label_row(label: Label<'_>) -> LabelRow<'_> {
     let present = |bytes| Some(bytes).filter(|bytes: &&[u8]| !bytes.is_empty());
     let text = String::from_utf8_lossy;
-    (text(label.source), label.row, present(label.id).map(text), present(label.metadata))
+    let id = present(label.id).map(|id| if id == EMPTY_ID { "".into() } else { text(id) });
+    (text(label.source), label.row, id, present(label.metadata))
 }
 
 fn column<'py>(py: Python<'py>, spans: &[Span], field: fn(&Span) -> usize) -> Ints<'py> {

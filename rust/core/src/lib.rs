@@ -16,7 +16,7 @@ pub use machine::memory::reserve;
 pub use machine::parallel;
 pub use router::keys::write_keys;
 pub use router::router_windows;
-pub use router::table::verify_router;
+pub use router::table::{router_is_current, verify_router};
 pub use router::writer::write_router;
 pub use search::{Occurrence, Queries, Searcher, Span, Stop, maximal_spans};
 pub use shard::SHARD_SUFFIXES;

@@ -198,6 +198,12 @@ impl Router {
     }
 }
 
+/// Whether this is the kind of router that this release would write for its window.
+pub fn router_is_current(path: &Path) -> bool {
+    let is_current = |scheme: Scheme| Scheme::for_window(scheme.window).is_ok_and(|s| s == scheme);
+    matches!(Router::open_partial(path, &[]), Ok(Some(router)) if is_current(router.scheme))
+}
+
 /// Check a router's checksums, and that it names each of these shards for all of its minimizers.
 pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
     Container::open(path, KIND)?.verify()?;
