@@ -168,6 +168,14 @@ def test_only_text_is_sought(text):
         memindex.remove(containing=text)
 
 
+def test_an_empty_id_is_an_id():
+    memindex.add(texts=["empty", "none", "rewritten"], ids=["", None, "x"])
+    memindex.remove(ids="x")
+    assert ids()[-2:] == ["", None]
+    assert len(memindex.remove(ids="").documents) == 1
+    assert texts()[-1] == "none"
+
+
 def test_none_is_not_a_text_to_erase():
     memindex.add(texts=["None of this was asked for."])
     assert len(memindex.remove(ids="a0", containing=None).documents) == 1

@@ -105,7 +105,7 @@ def _receipt(receipt: Receipt, index: str) -> list[str]:
 
 def _documents(receipt: Receipt) -> list[str]:
     lines = [
-        one_line(f"  document {number}: {source}, row {row}{f', id {id_}' if id_ else ''}")
+        one_line(f"  document {number}: {source}, row {row}{'' if id_ is None else f', id {id_}'}")
         for number, source, row, id_ in receipt.documents[:_LISTED]
     ]
     more = len(receipt.documents) - _LISTED

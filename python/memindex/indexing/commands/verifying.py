@@ -115,7 +115,7 @@ def _check_router(folder: Path, manifest: Manifest, router: RouterEntry) -> list
 
 
 def _is_outdated(folder: Path, manifest: Manifest) -> bool:
-    current = {r.window for r in manifest.routers}
+    current = {r.window for r in manifest.routers if _core.router_is_current(folder / r.file)}
     wanted = set(router_windows(manifest.shards))
     return current != wanted or len(manifest.routers) != len(wanted)
 
