@@ -246,6 +246,19 @@ class text:
     def fold_text(text: str) -> str:
         """`text` as a folded index sees it."""
 
+# Serving. A request is read as: its queries, with no tokens for those that are text; those texts,
+# each with its number; whether they came packed; and a serialized message of its other fields.
+
+_Request: TypeAlias = tuple[Batch, list[tuple[int, str]], bool, bytes]
+
+class service:
+    @staticmethod
+    def read_queries(message: bytes, most: int) -> _Request:
+        """A request with `queries` or `packed`. It is refused at the first query past `most`."""
+    @staticmethod
+    def read_generation(message: bytes) -> _Request:
+        """A `VerifyRequest`."""
+
 # Guarding
 
 class guard:
@@ -264,12 +277,14 @@ class guard:
     class TermMatcher:
         """`spellings` are those that may start at any letter, those that may start at a capital
         after a small letter, and those that only start words. One space stands for any run of gaps.
+        No term starts at the last letter of a word that begins with one of the `shields`.
         """
 
         def __new__(
             cls,
             vocabulary: guard.Vocabulary,
             spellings: Sequence[Sequence[str]],
+            shields: Sequence[str],
             allowed: Sequence[str],
         ) -> guard.TermMatcher: ...
         def banned(self, context: Tokens, prompt: int) -> Tokens:
