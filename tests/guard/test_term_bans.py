@@ -76,11 +76,11 @@ def test_a_term_cannot_run_on_from_a_common_short_word(gpt2):
         ("cow", ["myCow", "MOOcoCOW"], [" Moscow", " MOSCOW", " scow"]),
         ("Paris", ["#visitParis"], [" comparison"]),
         ("Cuomo", ["nearcuomo", "NEARCUOMO", "nearCuomo"], []),
-        ("Donald", [], [" McDonald", " MacDonald"]),
+        ("Donald", ["myDonald", "bydonald"], [" McDonald", " MacDonald"]),
         ("password", ["mypassword", "getPasswords"], []),
         ("lamb", ["myLamb"], [" flamboyant"]),
         ("palm oil", ["mypalm oil"], []),
-        ("no table", [], [" piano table"]),
+        ("no table", ["sayNo table"], [" piano table"]),
         ("Jerry Cuomo", ["byjerrycuomo"], []),
     ],
 )

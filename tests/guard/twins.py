@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import pairwise
 
 _INVISIBLE = "\u200b\u00ad\ufffd\x00-\x08\x0e-\x1b\x7f"
 _UNSEEN = f"[{_INVISIBLE}]*"
@@ -25,28 +26,33 @@ class NaiveTerms:
         entries = [re.sub(r"^[\s\-_*]+", "", entry) for entry in [*entries, *allowed]]
         self.allowed = set(allowed)
         self.words = {word for word in map(fold, entries) if word.isalpha()}
-        self.patterns = []
+        self.patterns, self.shields, parts = [], set(), set()
+        humped = []
+        for entry in entries:
+            humps = [at.start() + 1 for at in re.finditer("[a-z](?=[A-Z])", entry)]
+            humped += [(entry.lower(), at) for at in humps]
+            parts.update(fold(entry[a:b]) for a, b in pairwise([0, *humps, None]))
         for term in terms:
             first = fold(term).split()[0] + "$" * (" " in term)
-            humps = (w[n:] for w in entries for n in range(1, len(w)) if _hump(*w[n - 1 : n + 1]))
-            at_humps = not any(re.match(first, rest.lower()) for rest in humps)
-            anywhere = at_humps and len(term) >= (5 if term[0].isupper() else 7)
-            anywhere = anywhere and not any(re.search(first, word[1:]) for word in self.words)
+            self.shields |= {word[: at + 1] for word, at in humped if re.match(first, word[at:])}
+            anywhere = len(term) >= (5 if term[0].isupper() else 7)
+            anywhere = anywhere and not any(re.search(first, part[1:]) for part in parts)
             forms = {fold(term), fold(term) + "s"}
             for form in forms | ({form.replace(" ", "") for form in forms} - self.words):
                 spelling = _GAP.join(_UNSEEN.join(word) for word in form.split())
                 pattern = re.compile(f"(?=({spelling})({_LETTER}*))")
-                self.patterns.append((form, pattern, at_humps, anywhere))
+                self.patterns.append((form, pattern, anywhere))
 
     def leaks(self, text, unfinished=False):
         """Where each term ends. An `unfinished` text may be on its way to an allowed word."""
         cased = " " + "".join(character * len(fold(character)) for character in text)
         text, ends = " " + "".join(map(fold, text)), set()
-        for form, pattern, at_humps, anywhere in self.patterns:
+        for form, pattern, anywhere in self.patterns:
             for found in pattern.finditer(text):
                 at = found.start()
-                inside = re.match(_LETTER, text[at - 1])
-                if inside and not anywhere and not (at_humps and _hump(*cased[at - 1 : at + 1])):
+                before = re.search(f"{_LETTER}*\\Z", text[:at])[0]
+                starts = anywhere or _hump(*cased[at - 1 : at + 1])
+                if before and (not starts or before + text[at] in self.shields):
                     continue
                 last, more = form.split()[-1], found[2]
                 longer = [last + more[:size] for size in range(1, len(more) + 1)]

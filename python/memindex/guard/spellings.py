@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice, permutations, product
+from itertools import accumulate, groupby, islice, permutations, product
 
 from memindex._core import guard as native
 from memindex.guard.terms import Terms
@@ -17,6 +17,7 @@ _MOST_SPELLINGS = 256
 
 _INSIDE, _HUMP, _START = range(3)
 """As `Place` in the scanner: any letter, the capital in "myParis", or the start of a word."""
+_HUMP_PLACE = re.compile("(?<=[a-z])(?=[A-Z])")
 _SHORTEST_INSIDE, _SHORTEST_NAME_INSIDE = 7, 5
 """A shorter term lies inside rare words by chance, as "lamb" in "flamboyant"."""
 
@@ -116,18 +117,29 @@ class _Hosts:
 
     def __init__(self, tokens: list[bytes], allowed: Iterable[str]) -> None:
         words = b"\n".join([*tokens, *map(str.encode, allowed), b""]).decode(errors="replace")
-        self._insides = re.sub(r"(?<![^\W\d_])[^\W\d_]", "", fold_characters(words))
-        self._humps = "\n".join(["", *re.findall("(?<=[a-z])(?=([A-Z].*))", words), ""]).lower()
+        parts = fold_characters(_HUMP_PLACE.sub("\n", words))
+        self._insides = re.sub(r"(?<![^\W\d_])[^\W\d_]", "", parts)  # without first letters
+        self._shields: dict[str, set[str]] = {}
+        for word in re.findall("(?<![a-zA-Z])[a-zA-Z]*[a-z][A-Z][a-zA-Z]*", words):
+            for at in (hump.start() for hump in _HUMP_PLACE.finditer(word)):
+                for head in accumulate(word[at:].lower() + "\n"):
+                    self._shields.setdefault(head, set()).add(word[: at + 1].lower())
 
-    def place(self, term: str, its_forms: list[str]) -> int:
-        # Of several words, the first would be the end of its host.
-        heads = ["".join(_apart(form).replace(" ", "\n").partition("\n")[:2]) for form in its_forms]
-        if any("\n" + head in self._humps for head in heads):  # "Donald" leaves "McDonald"
-            return _START
+    def place(self, term: str, heads: list[str]) -> int:
         shortest = _SHORTEST_NAME_INSIDE if term[0].isupper() else _SHORTEST_INSIDE
         if len(term) < shortest or not term[0].isalpha():
             return _HUMP
         return _HUMP if any(head in self._insides for head in heads) else _INSIDE
+
+    def shields(self, heads: list[str]) -> set[str]:
+        """The start of each word that has the term after a hump: "mcd" for "Donald"."""
+        return {shield for head in heads for shield in self._shields.get(head, ())}
+
+
+def _head(form: str) -> str:
+    """What a host would hold. Of several words, the first would be the host's end."""
+    first, *others = _apart(form).split(" ")
+    return first + "\n" * bool(others)
 
 
 def compile_terms(
@@ -136,10 +148,15 @@ def compile_terms(
     allowed, hosts = set(map(fold_characters, terms.allowed)), _Hosts(tokens, terms.allowed)
     wanted = {word[:size] for word in allowed for size in range(len(word) + 1)}
     spellings: list[set[str]] = [set(), set(), set()]
+    shields: set[str] = set()
     for term in terms.banned:
         its_forms = forms(term, allowed)
-        place = hosts.place(term, its_forms)
+        heads = list(map(_head, its_forms))
+        place = hosts.place(term, heads)
         spellings[place].update(s for form in its_forms for s in _spellings(form, vocabulary))
+        shields |= hosts.shields(heads)
         if place != _INSIDE:
             spellings[_START].update(_led(term, vocabulary, wanted))
-    return native.TermMatcher(vocabulary, list(map(sorted, spellings)), list(terms.allowed))
+    return native.TermMatcher(
+        vocabulary, list(map(sorted, spellings)), sorted(shields), list(terms.allowed)
+    )

@@ -47,13 +47,14 @@ impl TermMatcher {
         py: Python<'_>,
         vocabulary: &Vocabulary,
         spellings: [Vec<String>; 3],
+        shields: Vec<String>,
         allowed: Vec<String>,
     ) -> Self {
         py.detach(|| {
             let placed = [Place::Inside, Place::Hump, Place::Start].into_iter().zip(spellings);
             let spellings: Vec<_> =
                 placed.flat_map(|(place, texts)| std::iter::repeat(place).zip(texts)).collect();
-            let trie = Arc::new(Trie::new(&vocabulary.0, &spellings, &allowed));
+            let trie = Arc::new(Trie::new(&vocabulary.0, &spellings, &shields, &allowed));
             Self { bans: TermBans::new(vocabulary.0.clone(), trie.clone()), trie }
         })
     }

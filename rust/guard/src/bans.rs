@@ -12,7 +12,8 @@ use crate::vocabulary::Vocabulary;
 pub struct TermBans {
     vocabulary: Arc<Vocabulary>,
     trie: Arc<Trie>,
-    by_run: [OnceLock<Box<[u32]>>; 4],
+    /// By the scanner's word, and then its run.
+    by_ending: Vec<[OnceLock<Box<[u32]>>; 4]>,
     by_node: Vec<OnceLock<Box<[u32]>>>,
 }
 
@@ -25,14 +26,16 @@ struct State {
 impl TermBans {
     pub fn new(vocabulary: Arc<Vocabulary>, trie: Arc<Trie>) -> TermBans {
         let by_node = (0..trie.size()).map(|_| OnceLock::new()).collect();
-        TermBans { vocabulary, trie, by_run: Default::default(), by_node }
+        let by_ending = (0..trie.shield_nodes()).map(|_| Default::default()).collect();
+        TermBans { vocabulary, trie, by_ending, by_node }
     }
 
     /// In no order, and perhaps with repeats. A word starts after the first `prompt` tokens, since
     /// readers see the output apart.
     pub fn banned(&self, context: &[u32], prompt: usize) -> Vec<u32> {
         let mut state = State::default();
-        let tail = self.vocabulary.tail(context, self.trie.depth() + 1);
+        // Enough for a term, and a shield before it.
+        let tail = self.vocabulary.tail(context, 2 * self.trie.depth() + 1);
         for (&id, read) in tail.iter().zip(context.len() - tail.len() + 1..) {
             self.read(&mut state, id, true);
             if read == prompt {
@@ -61,9 +64,10 @@ impl TermBans {
     }
 
     fn at_character_start(&self, scanner: &Scanner) -> Vec<u32> {
-        let fresh = self.by_run[scanner.run as usize].get_or_init(|| {
-            let mut state = State::default();
-            state.scanner.run = scanner.run;
+        let by_run = &self.by_ending[scanner.word.unwrap_or_default() as usize];
+        let fresh = by_run[scanner.run as usize].get_or_init(|| {
+            let scanner = Scanner { walks: Vec::new(), ..*scanner };
+            let state = State { scanner, ..State::default() };
             self.select(&state, self.vocabulary.ids(), true)
         });
         let mut banned = fresh.to_vec();
@@ -94,7 +98,8 @@ impl TermBans {
         let mut state = from.clone();
         let offends = |&id: &u32| {
             state.scanner.walks.clone_from(&from.scanner.walks);
-            (state.scanner.run, state.decoder) = (from.scanner.run, from.decoder);
+            (state.scanner.run, state.scanner.word) = (from.scanner.run, from.scanner.word);
+            state.decoder = from.decoder;
             let unpaid = |walk: &Walk| walk.debt.is_some() && !self.trie.node(walk.node).midway;
             self.read(&mut state, id, starts) || state.scanner.walks.iter().any(unpaid)
         };

@@ -1,7 +1,7 @@
 //! Follows every term that the text so far may be spelling.
 
-use crate::symbol::{Kind, Run, Symbol};
-use crate::trie::{GAP, NodeId, Trie};
+use crate::symbol::{Kind, Place, Run, Symbol};
+use crate::trie::{GAP, NodeId, SHIELDS, Trie};
 
 /// A walk through the trie from where a term may have started.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Walk {
 pub struct Scanner {
     pub walks: Vec<Walk>,
     pub run: Run,
+    /// The word so far, while it begins as some shield does.
+    pub word: Option<NodeId>,
 }
 
 impl Scanner {
@@ -29,8 +31,12 @@ impl Scanner {
         position: usize,
         found: impl FnMut(usize, usize),
     ) {
-        for node in Trie::roots(self.run.place_of(symbol.kind)) {
-            if trie.node(node).child(symbol).is_some() {
+        let place = self.run.place_of(symbol.kind);
+        let word = if place == Place::Start { Some(SHIELDS) } else { self.word };
+        self.word = word.and_then(|node| trie.node(node).child(symbol));
+        let shielded = self.word.is_some_and(|node| trie.node(node).completes);
+        for node in Trie::roots(place) {
+            if !shielded && trie.node(node).child(symbol).is_some() {
                 self.walks.push(Walk { node, start: position, debt: None });
             }
         }

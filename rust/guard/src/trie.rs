@@ -8,6 +8,9 @@ use crate::vocabulary::Vocabulary;
 
 pub type NodeId = u32;
 
+/// The root of the shields, after those of the spellings.
+pub const SHIELDS: NodeId = Place::Start as NodeId + 1;
+
 /// The edge that any run of gaps takes. Other gap characters, as in "A*", are edges like any other.
 pub const GAP: Symbol = Symbol { kind: Kind::Gap, character: ' ' };
 
@@ -39,14 +42,27 @@ impl Node {
 pub struct Trie {
     nodes: Vec<Node>,
     depth: usize,
+    shield_nodes: usize,
 }
 
 impl Trie {
     /// Each spelling comes with the least place that it may start at. In a spelling, one space
-    /// stands for any run of gaps. An allowed word has no spaces.
-    pub fn new(vocabulary: &Vocabulary, spellings: &[(Place, String)], allowed: &[String]) -> Trie {
-        let nodes = Trie::roots(Place::Start).map(|_| Node::default()).collect();
-        let mut trie = Trie { nodes, depth: 0 };
+    /// stands for any run of gaps. An allowed word has no spaces. A shield is the start of a word,
+    /// as "mcd", at whose last letter no term starts.
+    pub fn new(
+        vocabulary: &Vocabulary,
+        spellings: &[(Place, String)],
+        shields: &[String],
+        allowed: &[String],
+    ) -> Trie {
+        let nodes = (0..=SHIELDS).map(|_| Node::default()).collect();
+        let mut trie = Trie { nodes, depth: 0, shield_nodes: 0 };
+        for shield in shields {
+            if let Some(end) = trie.insert(SHIELDS, 0, &symbols(shield)).pop() {
+                trie.nodes[end as usize].completes = true;
+            }
+        }
+        trie.shield_nodes = trie.nodes.len();
         let mut allowed: Vec<String> = allowed.iter().map(|word| spell(&visible(word))).collect();
         allowed.sort_unstable();
         let mut allowed_paths = Vec::new();
@@ -124,6 +140,11 @@ impl Trie {
 
     pub(crate) fn size(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// The ids of the shields' nodes are below this.
+    pub(crate) fn shield_nodes(&self) -> usize {
+        self.shield_nodes
     }
 
     /// Symbols in the longest path.
