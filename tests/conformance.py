@@ -139,6 +139,13 @@ def check_documents(index, corpus):
         assert (document.id, document.metadata) == (corpus.ids[number], corpus.metadata[number])
 
 
+def check_document_labels(index, corpus):
+    numbers = corpus.random.choices(range(len(corpus.documents)), k=300)
+    expected = [(len(corpus.naive.documents[n]), "<memory>", n, corpus.ids[n]) for n in numbers]
+    assert index.backend.document_labels(numbers) == expected
+    assert index.backend.document_labels([]) == []
+
+
 def check_empty_batches(index, corpus):
     assert len(index.scan([])) == len(index.count_batch([])) == 0
     assert index.longest_match_batch([]) == index.match_lengths_batch([]) == []

@@ -9,6 +9,7 @@ import sys
 import threading
 
 import pytest
+from conformance import check_locate, check_next_tokens
 from serving import Server, ThreadServer, wait_until
 
 import memindex
@@ -49,6 +50,23 @@ def test_the_callers_tokenizer_must_be_the_indexs(server, tmp_path):
     for index, cause in ((folded, "send text"), (bare, "no tokenizer")):
         with ThreadServer(index.backend) as other, pytest.raises(ArgumentError, match=cause):
             memindex.open(other.url, tokenizer="bytes")
+
+
+def test_a_server_that_lacks_the_newer_fields_gives_the_same_answers(
+    remote, local, corpus, monkeypatch
+):
+    call = remote.backend.connection.call
+
+    def without_them(method, request, *more, **keywords):
+        for field, _ in request.ListFields():
+            if field.name in ("columns", "more_documents"):
+                request.ClearField(field.name)
+        return call(method, request, *more, **keywords)
+
+    monkeypatch.setattr(remote.backend.connection, "call", without_them)
+    for check in (check_locate, check_next_tokens):
+        check(remote, corpus)
+    assert remote.backend.document_labels([3, 1, 3]) == local.backend.document_labels([3, 1, 3])
 
 
 def test_a_batch_rides_out_a_restart(folder, local, corpus):

@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from memindex.service import index_pb2 as pb
-from memindex.service.wire import SERVICE
+from memindex.service.wire import SERVICE, read_integers, write_integers
 
 PROTO = Path(__file__).parents[2] / "proto"
 
@@ -120,6 +120,37 @@ def test_document_views(stub, corpus):
     assert not stub.GetDocument(document=1, view=pb.VIEW_LABEL).text
 
 
+def test_columns_hold_what_results_do(stub):
+    queries = [{"text": "ab"}, {"text": "absent"}, {"text": "世"}]
+    results = stub.Locate(queries=queries).results
+    columns = stub.Locate(queries=queries, columns=True).columns
+    assert columns.lengths == [len(result.occurrences) for result in results] == [10, 0, 10]
+    names = [None, *columns.names]
+    for row, place in enumerate(place for result in results for place in result.occurrences):
+        numbers = columns.document[row], columns.offset[row], columns.row[row]
+        assert numbers == (place.document, place.offset, place.row)
+        assert names[columns.source[row]] == place.source
+        assert names[columns.id[row]] == (place.id if place.HasField("id") else None)
+
+    results = stub.NextTokens(queries=queries).results
+    columns = stub.NextTokens(queries=queries, columns=True).columns
+    assert read_integers(columns.lengths).tolist() == [len(result.tokens) for result in results]
+    for name in ("tokens", "counts"):
+        joined = [value for result in results for value in getattr(result, name)]
+        assert read_integers(getattr(columns, name)).tolist() == joined
+
+
+@pytest.mark.parametrize("size", [1, 5000])
+def test_counts_past_32_bits_cross_the_wire(size):
+    write_integers(counts := pb.PackedIntegers(), np.full(size, 10**12), width=8)
+    assert read_integers(counts).tolist() == [10**12] * size
+
+
+def test_one_response_has_a_bounded_number_of_labels(stub):
+    found = stub.GetDocument(more_documents={"data": bytes([2, 1] * 3000), "width": 1})
+    assert [label.row for label in found.more] == [2, 1] * 2048
+
+
 def packed(tokens, width, lengths):
     return {"tokens": {"data": tokens, "width": width}, "lengths": {"data": lengths, "width": 1}}
 
@@ -135,6 +166,7 @@ def packed(tokens, width, lengths):
         ("Count", {"packed": packed(b"abc", 1, b"")}, "add up to 0"),
         ("Count", {"packed": packed(b"a", 1, b"\1"), "queries": [{}]}, "not both"),
         ("GetDocument", {"document": 2**64 - 1}, "no document"),
+        ("GetDocument", {"more_documents": {"data": b"\0\xff", "width": 1}}, "no document 255"),
         ("GetDocument", {"view": 77}, "no view 77"),
     ],
 )

@@ -266,42 +266,65 @@ class CountDocumentsResponse(_message.Message):
     def __init__(self, fingerprint: _Optional[str] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class LocateRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed", "limit")
+    __slots__ = ("expect", "queries", "packed", "limit", "columns")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
     limit: int
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+    columns: bool
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ..., columns: _Optional[bool] = ...) -> None: ...
 
 class LocateResponse(_message.Message):
-    __slots__ = ("fingerprint", "results")
+    __slots__ = ("fingerprint", "results", "columns")
     class Result(_message.Message):
         __slots__ = ("occurrences",)
         OCCURRENCES_FIELD_NUMBER: _ClassVar[int]
         occurrences: _containers.RepeatedCompositeFieldContainer[Occurrence]
         def __init__(self, occurrences: _Optional[_Iterable[_Union[Occurrence, _Mapping]]] = ...) -> None: ...
+    class Columns(_message.Message):
+        __slots__ = ("lengths", "names", "document", "offset", "source", "row", "id")
+        LENGTHS_FIELD_NUMBER: _ClassVar[int]
+        NAMES_FIELD_NUMBER: _ClassVar[int]
+        DOCUMENT_FIELD_NUMBER: _ClassVar[int]
+        OFFSET_FIELD_NUMBER: _ClassVar[int]
+        SOURCE_FIELD_NUMBER: _ClassVar[int]
+        ROW_FIELD_NUMBER: _ClassVar[int]
+        ID_FIELD_NUMBER: _ClassVar[int]
+        lengths: _containers.RepeatedScalarFieldContainer[int]
+        names: _containers.RepeatedScalarFieldContainer[str]
+        document: _containers.RepeatedScalarFieldContainer[int]
+        offset: _containers.RepeatedScalarFieldContainer[int]
+        source: _containers.RepeatedScalarFieldContainer[int]
+        row: _containers.RepeatedScalarFieldContainer[int]
+        id: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, lengths: _Optional[_Iterable[int]] = ..., names: _Optional[_Iterable[str]] = ..., document: _Optional[_Iterable[int]] = ..., offset: _Optional[_Iterable[int]] = ..., source: _Optional[_Iterable[int]] = ..., row: _Optional[_Iterable[int]] = ..., id: _Optional[_Iterable[int]] = ...) -> None: ...
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     fingerprint: str
     results: _containers.RepeatedCompositeFieldContainer[LocateResponse.Result]
-    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[LocateResponse.Result, _Mapping]]] = ...) -> None: ...
+    columns: LocateResponse.Columns
+    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[LocateResponse.Result, _Mapping]]] = ..., columns: _Optional[_Union[LocateResponse.Columns, _Mapping]] = ...) -> None: ...
 
 class NextTokensRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed")
+    __slots__ = ("expect", "queries", "packed", "columns")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+    columns: bool
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., columns: _Optional[bool] = ...) -> None: ...
 
 class NextTokensResponse(_message.Message):
-    __slots__ = ("fingerprint", "results")
+    __slots__ = ("fingerprint", "results", "columns")
     class Result(_message.Message):
         __slots__ = ("tokens", "counts")
         TOKENS_FIELD_NUMBER: _ClassVar[int]
@@ -309,28 +332,52 @@ class NextTokensResponse(_message.Message):
         tokens: _containers.RepeatedScalarFieldContainer[int]
         counts: _containers.RepeatedScalarFieldContainer[int]
         def __init__(self, tokens: _Optional[_Iterable[int]] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
+    class Columns(_message.Message):
+        __slots__ = ("lengths", "tokens", "counts")
+        LENGTHS_FIELD_NUMBER: _ClassVar[int]
+        TOKENS_FIELD_NUMBER: _ClassVar[int]
+        COUNTS_FIELD_NUMBER: _ClassVar[int]
+        lengths: PackedIntegers
+        tokens: PackedIntegers
+        counts: PackedIntegers
+        def __init__(self, lengths: _Optional[_Union[PackedIntegers, _Mapping]] = ..., tokens: _Optional[_Union[PackedIntegers, _Mapping]] = ..., counts: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
     fingerprint: str
     results: _containers.RepeatedCompositeFieldContainer[NextTokensResponse.Result]
-    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[NextTokensResponse.Result, _Mapping]]] = ...) -> None: ...
+    columns: NextTokensResponse.Columns
+    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[NextTokensResponse.Result, _Mapping]]] = ..., columns: _Optional[_Union[NextTokensResponse.Columns, _Mapping]] = ...) -> None: ...
 
 class GetDocumentRequest(_message.Message):
-    __slots__ = ("expect", "document", "start", "stop", "view")
+    __slots__ = ("expect", "document", "start", "stop", "view", "more_documents")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     DOCUMENT_FIELD_NUMBER: _ClassVar[int]
     START_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
     VIEW_FIELD_NUMBER: _ClassVar[int]
+    MORE_DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     document: int
     start: int
     stop: int
     view: View
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., document: _Optional[int] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., view: _Optional[_Union[View, str]] = ...) -> None: ...
+    more_documents: PackedIntegers
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., document: _Optional[int] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., view: _Optional[_Union[View, str]] = ..., more_documents: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
 
 class GetDocumentResponse(_message.Message):
-    __slots__ = ("fingerprint", "length", "source", "row", "id", "metadata", "text", "tokens", "packed")
+    __slots__ = ("fingerprint", "length", "source", "row", "id", "metadata", "text", "tokens", "packed", "more")
+    class Label(_message.Message):
+        __slots__ = ("length", "source", "row", "id")
+        LENGTH_FIELD_NUMBER: _ClassVar[int]
+        SOURCE_FIELD_NUMBER: _ClassVar[int]
+        ROW_FIELD_NUMBER: _ClassVar[int]
+        ID_FIELD_NUMBER: _ClassVar[int]
+        length: int
+        source: str
+        row: int
+        id: str
+        def __init__(self, length: _Optional[int] = ..., source: _Optional[str] = ..., row: _Optional[int] = ..., id: _Optional[str] = ...) -> None: ...
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -340,6 +387,7 @@ class GetDocumentResponse(_message.Message):
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
     fingerprint: str
     length: int
     source: str
@@ -349,7 +397,8 @@ class GetDocumentResponse(_message.Message):
     text: str
     tokens: _containers.RepeatedScalarFieldContainer[int]
     packed: PackedIntegers
-    def __init__(self, fingerprint: _Optional[str] = ..., length: _Optional[int] = ..., source: _Optional[str] = ..., row: _Optional[int] = ..., id: _Optional[str] = ..., metadata: _Optional[str] = ..., text: _Optional[str] = ..., tokens: _Optional[_Iterable[int]] = ..., packed: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
+    more: _containers.RepeatedCompositeFieldContainer[GetDocumentResponse.Label]
+    def __init__(self, fingerprint: _Optional[str] = ..., length: _Optional[int] = ..., source: _Optional[str] = ..., row: _Optional[int] = ..., id: _Optional[str] = ..., metadata: _Optional[str] = ..., text: _Optional[str] = ..., tokens: _Optional[_Iterable[int]] = ..., packed: _Optional[_Union[PackedIntegers, _Mapping]] = ..., more: _Optional[_Iterable[_Union[GetDocumentResponse.Label, _Mapping]]] = ...) -> None: ...
 
 class VerifyRequest(_message.Message):
     __slots__ = ("expect", "id", "tokens", "text", "packed", "min_length", "sources")

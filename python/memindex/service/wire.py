@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, fields
+from itertools import chain, count, islice, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,17 +17,22 @@ from memindex.service.limits import Limits
 
 SERVICE: str = pb.DESCRIPTOR.services_by_name["IndexService"].full_name
 NO_LIMIT = 2**63 - 1
+DEFAULT_SOURCES = 1
+"""Places given for each span of a streamed generation."""
+MOST_LABELS = 4096
+"""Of `more_documents`, in one response."""
 
 Integers = NDArray[np.integer[Any]]
-_DTYPES = {width: np.dtype(f"<u{width}") for width in (1, 2, 4)}
+_DTYPES = {width: np.dtype(f"<u{width}") for width in (1, 2, 4, 8)}
 _FEW = 2048
 """Narrowing fewer costs more than it saves, since NumPy hands over the GIL for each step."""
 
 
-def write_integers(packed: pb.PackedIntegers, values: Integers) -> None:
-    """Store values from 0 to 2^32 - 1, and many of them as narrowly as the largest allows."""
-    largest = int(values.max()) if len(values) > _FEW else NO_LIMIT
-    packed.width = width = 1 if largest < 1 << 8 else 2 if largest < 1 << 16 else 4
+def write_integers(packed: pb.PackedIntegers, values: Integers, width: int = 4) -> None:
+    """Store values that fit `width` bytes, and many of them as narrowly as the largest allows."""
+    if len(values) > _FEW:
+        width = np.min_scalar_type(values.max()).itemsize
+    packed.width = width
     packed.data = values.astype(_DTYPES[width], copy=False).tobytes()
 
 
@@ -34,7 +41,7 @@ def read_integers(packed: pb.PackedIntegers) -> Integers:
     if not data:
         return np.empty(0, np.uint32)
     if width not in _DTYPES:
-        raise ArgumentError(f"packed integers have a width of 1, 2 or 4 bytes, not {width}")
+        raise ArgumentError(f"packed integers have a width of 1, 2, 4 or 8 bytes, not {width}")
     if len(data) % width:
         raise ArgumentError(f"{len(data)} bytes are not a whole number of {width}-byte integers")
     return np.frombuffer(data, _DTYPES[width])
@@ -43,13 +50,7 @@ def read_integers(packed: pb.PackedIntegers) -> Integers:
 def write_queries(packed: pb.PackedQueries, tokens: Tokens, offsets: Ints) -> None:
     """The queries that lie between these offsets."""
     write_integers(packed.tokens, tokens[offsets[0] : offsets[-1]])
-    write_integers(packed.lengths, np.diff(offsets))
-
-
-def offsets_of(lengths: Integers | list[int]) -> Ints:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
-    return offsets
+    write_integers(packed.lengths, offsets[1:] - offsets[:-1])
 
 
 def column(repeated: Iterable[int]) -> Ints:
@@ -67,6 +68,32 @@ def read_occurrences(repeated: Iterable[pb.Occurrence]) -> list[Occurrence]:
         Occurrence(o.document, o.offset, o.source, o.row, o.id if o.HasField("id") else None)
         for o in repeated
     ]
+
+
+def write_occurrence_columns(
+    columns: pb.LocateResponse.Columns, found: list[list[Occurrence]]
+) -> None:
+    rows = list(chain.from_iterable(found))
+    document, offset, source, row, ids = (list(map(itemgetter(n), rows)) for n in range(5))
+    names: list[Any] = list(dict.fromkeys((None, *source, *ids)))
+    number_of = dict(zip(names, count())).__getitem__
+    columns.lengths.extend(map(len, found))
+    columns.names.extend(names[1:])
+    columns.document.extend(document)
+    columns.offset.extend(offset)
+    columns.source.extend(map(number_of, source))
+    columns.row.extend(row)
+    columns.id.extend(map(number_of, ids))
+
+
+def read_occurrence_columns(columns: pb.LocateResponse.Columns) -> list[list[Occurrence]]:
+    # Slicing makes a list, which is quicker than iterating over a field.
+    name_of = [None, *columns.names[:]].__getitem__
+    sources, ids = map(name_of, columns.source[:]), map(name_of, columns.id[:])
+    fields = zip(columns.document[:], columns.offset[:], sources, columns.row[:], ids, strict=True)
+    # Skips the named tuple's own constructor, which is Python code.
+    rows = map(tuple.__new__, repeat(Occurrence), fields)
+    return [list(islice(rows, length)) for length in columns.lengths[:]]
 
 
 def optional(message: Any, field: str, default: Any = None) -> Any:

@@ -17,6 +17,7 @@ from memindex.index.queries import Query
 from memindex.index.results import Info
 from memindex.service.client.connection import cancellation
 from memindex.service.client.stream import Generations, Verdict, Verification
+from memindex.service.wire import DEFAULT_SOURCES
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -114,7 +115,7 @@ class AsyncIndex:
         self,
         generations: Generations | AsyncIterable[tuple[Any, Query]],
         min_length: int = DEFAULT_MIN_LENGTH,
-        sources: int = 1,
+        sources: int = DEFAULT_SOURCES,
     ) -> AsyncIterator[Verdict]:
         """As `memindex.service.verify`. The generations may come from an async iterable."""
         loop = asyncio.get_running_loop()

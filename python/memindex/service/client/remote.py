@@ -2,8 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from memindex._core import Batch, Cancellation
 from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
-from memindex.index.results import DocumentRecord, Info, Occurrence
+from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
 from memindex.service import index_pb2 as pb
 from memindex.service import wire
 from memindex.service.client.connection import Connection
@@ -26,6 +25,8 @@ T = TypeVar("T")
 _PART_TOKENS = 1 << 20
 """Enough to dwarf the cost of a call, and few enough to stay in the cache between copies."""
 _PART_QUERIES = 1 << 14
+_PART_QUERIES_WITH_ROWS = 1 << 11
+"""Of queries whose answers outweigh them: the client reads one part while the next is searched."""
 _PAGE_TOKENS = 1 << 22
 
 
@@ -150,26 +151,45 @@ class RemoteBackend:
     def locate(
         self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
     ) -> list[list[Occurrence]]:
-        parts = self._query(
-            "Locate", batch, cancel, limit=wire.NO_LIMIT if limit is None else limit
-        )
-        return [wire.read_occurrences(result.occurrences) for _, r in parts for result in r.results]
+        limit = wire.NO_LIMIT if limit is None else limit
+        parts = self._query("Locate", batch, cancel, limit=limit, columns=True)
+        found = []
+        for _, response in parts:  # a server from before `columns` gives `results`
+            found += wire.read_occurrence_columns(response.columns)
+            found += (wire.read_occurrences(result.occurrences) for result in response.results)
+        return found
 
     def next_tokens(
         self, batch: Batch, cancel: Cancellation | None = None
     ) -> tuple[Tokens, Ints, Ints]:
-        parts = self._query("NextTokens", batch, cancel)
-        results = list(chain.from_iterable(response.results for _, response in parts))
-        nothing = [np.empty(0, np.int64)]
-        ids = np.concatenate(nothing + [wire.column(result.tokens) for result in results])
-        counts = np.concatenate(nothing + [wire.column(result.counts) for result in results])
-        offsets = wire.offsets_of([len(result.tokens) for result in results])
-        return ids.astype(np.uint32), counts, offsets
+        parts = self._query("NextTokens", batch, cancel, columns=True)
+        pieces = [piece for _, response in parts for piece in _next_tokens(response)]
+        lengths, ids, counts = zip(*pieces, strict=True)
+        return (
+            np.concatenate(ids, dtype=np.uint32, casting="unsafe"),
+            np.concatenate(counts, dtype=np.int64, casting="unsafe"),
+            np.concatenate(((0,), *lengths), dtype=np.int64).cumsum(),
+        )
 
     def document(self, number: int) -> DocumentRecord:
         found = self._call("GetDocument", document=number, view=pb.VIEW_LABEL)
         id_, metadata = wire.optional(found, "id"), json.loads(found.metadata)
         return DocumentRecord(found.length, found.source, found.row, id_, metadata)
+
+    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]:
+        def read(served: Served) -> list[DocumentLabel]:
+            found: list[Any] = []
+            most = min(wire.MOST_LABELS, served.limits.message_bytes // 16)
+            while page := list(numbers[len(found) : len(found) + 1 + most]):
+                request = pb.GetDocumentRequest(
+                    expect=served.expect, document=page[0], view=pb.VIEW_LABEL
+                )
+                wire.write_integers(request.more_documents, np.array(page[1:], np.int64), width=8)
+                response = self.connection.call("GetDocument", request)
+                found += response, *response.more
+            return [(f.length, f.source, f.row, wire.optional(f, "id")) for f in found]
+
+        return self._on_one_index(read)
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         def read(served: Served) -> Tokens:
@@ -206,6 +226,7 @@ class RemoteBackend:
         """Consecutive ranges of the queries, each with its response."""
         kind = getattr(pb, f"{method}Request")
         tokens, offsets = batch.tokens, batch.offsets
+        usual = _PART_QUERIES_WITH_ROWS if "columns" in settings else _PART_QUERIES
 
         def ask(served: Served) -> list[tuple[range, Any]]:
             served.limits.check_lengths(batch, served.info.max_query_tokens)
@@ -218,7 +239,7 @@ class RemoteBackend:
                 return message
 
             answered: list[tuple[range, Any]] = []
-            first, most = 0, min(_PART_QUERIES, served.limits.queries)
+            first, most = 0, min(usual, served.limits.queries)
             while True:
                 parts = list(_split(offsets, first, most, served.limits))
                 responses = (
@@ -250,6 +271,14 @@ def _split(offsets: Ints, first: int, most_queries: int, limits: Limits) -> Iter
         stop = min(max(fitting, first + 1), first + most_queries)
         yield range(first, stop)
         first = stop
+
+
+def _next_tokens(response: pb.NextTokensResponse) -> Iterator[tuple[Any, ...]]:
+    """Lengths, ids and counts. A server from before `columns` gives `results` in their place."""
+    columns = response.columns
+    yield tuple(map(wire.read_integers, (columns.lengths, columns.tokens, columns.counts)))
+    for result in response.results:
+        yield [len(result.tokens)], wire.column(result.tokens), wire.column(result.counts)
 
 
 def _column(parts: list[tuple[range, Any]], name: str) -> Ints:

@@ -89,7 +89,10 @@ class Verdict:
 
 
 def verify(
-    index: Index, generations: Generations, min_length: int = DEFAULT_MIN_LENGTH, sources: int = 1
+    index: Index,
+    generations: Generations,
+    min_length: int = DEFAULT_MIN_LENGTH,
+    sources: int = wire.DEFAULT_SOURCES,
 ) -> Iterator[Verdict]:
     """A verdict for each (id, text or tokens), in order, with up to `sources` places a span.
 

@@ -4,7 +4,8 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import reduce
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, groupby, islice
+from operator import methodcaller
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from memindex.errors import ArgumentError, CancelledError, DamagedIndexError, Er
 from memindex.index.backend import Backend
 from memindex.index.local import shard_group
 from memindex.index.manifest import Manifest
-from memindex.index.results import DocumentRecord, Occurrence
+from memindex.index.results import DocumentLabel, DocumentRecord, Occurrence
 from memindex.service.errors import OverloadedError, UnavailableError
 
 T = TypeVar("T")
@@ -104,6 +105,14 @@ class Front:
 
     def document(self, number: int) -> DocumentRecord:
         return self._ask(self._owner(number), lambda b: b.document(number))
+
+    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]:
+        labels: dict[int, DocumentLabel] = {}
+        for group, members in groupby(sorted(set(numbers)), self._owner):
+            own = list(members)
+            found = self._ask(group, methodcaller("document_labels", own))
+            labels.update(zip(own, found, strict=True))
+        return [labels[number] for number in numbers]
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         return self._ask(self._owner(number), lambda b: b.document_tokens(number, start, stop))

@@ -1,17 +1,27 @@
 """The queries of the service. They run on worker threads."""
 
 import json
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from memindex._core import Batch
+from memindex.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import DEFAULT_MIN_LENGTH
 from memindex.index.queries import whole_number
 from memindex.service import index_pb2 as pb
 from memindex.service.server.search import Operation, Search
-from memindex.service.wire import NO_LIMIT, optional, write_integers, write_occurrences
+from memindex.service.wire import (
+    MOST_LABELS,
+    NO_LIMIT,
+    optional,
+    read_integers,
+    write_integers,
+    write_occurrence_columns,
+    write_occurrences,
+)
 
 _DEFAULT_LOCATE_LIMIT = 10
 _FEW = 1000
@@ -47,7 +57,7 @@ def _match_lengths(search: Search) -> list[pb.MatchLengthsResponse]:
     responses = []
     for request, share in zip(search.requests, search.shares(), strict=True):
         response = pb.MatchLengthsResponse()
-        if request.HasField("packed"):
+        if request.is_packed:
             write_integers(response.packed, lengths[offsets[share.start] : offsets[share.stop]])
         else:
             for query in range(share.start, share.stop):
@@ -91,30 +101,50 @@ def _locate(search: Search, limit: int) -> list[pb.LocateResponse]:
         search.limits.check_rows(int(rows), "occurrences", "lower the limit, or open the folder")
     found = search.backend.locate(batch, limit, search.cancel)
     responses = []
-    for share in search.shares():
+    for request, share in zip(search.requests, search.shares(), strict=True):
         responses.append(response := pb.LocateResponse())
-        for occurrences in found[share]:
-            write_occurrences(response.results.add().occurrences, occurrences)
+        if request.fields.columns:
+            write_occurrence_columns(response.columns, found[share])
+        else:
+            for occurrences in found[share]:
+                write_occurrences(response.results.add().occurrences, occurrences)
     return responses
 
 
 def _next_tokens(search: Search) -> list[pb.NextTokensResponse]:
-    batch = search.read_queries()
-    results, rows, starts = [], 0, batch.offsets
-    for first in range(0, len(batch), _NEXT_TOKENS_STEP):
+    ids, counts, offsets = _following(search, search.read_queries())
+    responses = []
+    for request, share in zip(search.requests, search.shares(), strict=True):
+        responses.append(response := pb.NextTokensResponse())
+        bounds = offsets[share.start : share.stop + 1]
+        if request.fields.columns:
+            rows = slice(bounds[0], bounds[-1])
+            write_integers(response.columns.lengths, bounds[1:] - bounds[:-1])
+            write_integers(response.columns.tokens, ids[rows])
+            write_integers(response.columns.counts, counts[rows], width=8)
+        else:
+            for start, stop in pairwise(bounds.tolist()):
+                own = slice(start, stop)
+                response.results.add(tokens=ids[own].tolist(), counts=counts[own].tolist())
+    return responses
+
+
+def _following(search: Search, batch: Batch) -> tuple[Tokens, Ints, Ints]:
+    """As `Backend.next_tokens`, but it stops soon after the answer has become too large."""
+    tokens, starts = batch.tokens, batch.offsets
+    steps, rows = [], 0
+    for first in range(0, len(batch) or 1, _NEXT_TOKENS_STEP):
         bounds = starts[first : first + _NEXT_TOKENS_STEP + 1]
-        step = Batch.from_arrays(batch.tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
+        step = Batch.from_arrays(tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
         ids, counts, offsets = search.backend.next_tokens(step, search.cancel)
+        steps.append((ids, counts, offsets[1:] + rows if first else offsets))
         search.limits.check_rows(rows := rows + len(ids), "next tokens", "send fewer queries")
-        for own in map(slice, offsets[:-1].tolist(), offsets[1:].tolist()):
-            results.append(
-                pb.NextTokensResponse.Result(tokens=ids[own].tolist(), counts=counts[own].tolist())
-            )
-    return [pb.NextTokensResponse(results=results[share]) for share in search.shares()]
+    ids, counts, offsets = map(np.concatenate, zip(*steps, strict=True))
+    return ids, counts, offsets
 
 
 def _get_document(search: Search) -> list[pb.GetDocumentResponse]:
-    return [_document(search, request) for request in search.requests]
+    return [_document(search, request.fields) for request in search.requests]
 
 
 def _document(search: Search, request: pb.GetDocumentRequest) -> pb.GetDocumentResponse:
@@ -129,6 +159,10 @@ def _document(search: Search, request: pb.GetDocumentRequest) -> pb.GetDocumentR
         id=document.id,
         metadata=json.dumps(document.metadata),
     )
+    if more := read_integers(request.more_documents)[:MOST_LABELS].tolist():
+        index.document(max(more))  # which says if there is none
+        for length, source, row, id_ in search.backend.document_labels(more):
+            response.more.add(length=length, source=source, row=row, id=id_)
     if view == pb.VIEW_LABEL:
         return response
     part = document[request.start : optional(request, "stop")]
@@ -148,9 +182,10 @@ def _get_tokenizer(search: Search) -> list[pb.GetTokenizerResponse]:
     return [pb.GetTokenizerResponse(tokenizer=stored) for _ in search.requests]
 
 
-def _is_long_slice(request: pb.GetDocumentRequest) -> bool:
+def _reads_much(request: pb.GetDocumentRequest) -> bool:
     tokens = optional(request, "stop", NO_LIMIT) - request.start
-    return bool(request.view != pb.VIEW_LABEL and tokens > _SHORT_SLICE)
+    is_long = request.view != pb.VIEW_LABEL and tokens > _SHORT_SLICE
+    return is_long or request.HasField("more_documents")
 
 
 OPERATIONS = (
@@ -183,6 +218,6 @@ OPERATIONS = (
         open_ended=lambda request: request.limit > _FEW,
     ),
     Operation("NextTokens", pb.NextTokensRequest, _next_tokens, open_ended=lambda _: True),
-    Operation("GetDocument", pb.GetDocumentRequest, _get_document, open_ended=_is_long_slice),
+    Operation("GetDocument", pb.GetDocumentRequest, _get_document, open_ended=_reads_much),
     Operation("GetTokenizer", pb.GetTokenizerRequest, _get_tokenizer, open_ended=lambda _: True),
 )

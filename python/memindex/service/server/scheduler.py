@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from memindex._core import Cancellation
 from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.service.limits import Limits
-from memindex.service.server.decoding import parse
+from memindex.service.server.decoding import Request, decode
 from memindex.service.server.metrics import Metrics
 from memindex.service.server.search import Operation, Search
 from memindex.service.server.snapshots import Snapshot, Snapshots
@@ -35,7 +35,7 @@ class _Kind(NamedTuple):
     operation: Operation
     snapshot: Snapshot
     settings: tuple[int, ...] | None
-    """None for a large request. Parsing can multiply its size, so it waits as bytes."""
+    """None for a large request. Decoding takes long and can multiply its size, so it waits."""
 
 
 @dataclass
@@ -79,17 +79,18 @@ class Scheduler:
         """
         answer: asyncio.Future[Answer] = self._loop.create_future()
         snapshot = self._snapshots.current
+        request: Request | bytes
         own_pool: ThreadPoolExecutor | None
         if len(data) > _SMALL_BYTES:
             request, kind, own_pool = data, _Kind(operation, snapshot, None), self._large
         else:
             try:
-                request, settings = _read(operation, snapshot, data)
+                request, settings = self._read(operation, snapshot, data)
             except Error as error:
                 answer.set_result(error.with_traceback(None))
                 return answer
             kind = _Kind(operation, snapshot, settings)
-            own_pool = self._open_ended if operation.open_ended(request) else None
+            own_pool = self._open_ended if operation.open_ended(request.fields) else None
 
         group = None if own_pool else self._forming.get(kind)
         if group is None:
@@ -135,7 +136,7 @@ class Scheduler:
         operation, snapshot, settings = kind
         try:
             if settings is None:
-                request, settings = _read(operation, snapshot, requests[0])
+                request, settings = self._read(operation, snapshot, requests[0])
                 requests = [request]
             search = Search(requests, snapshot, self._limits, cancel)
             answers: list[Answer] = []
@@ -158,11 +159,12 @@ class Scheduler:
         first = self._answer(kind, requests[:half], cancel)
         return first + self._answer(kind, requests[half:], cancel)
 
-
-def _read(operation: Operation, snapshot: Snapshot, data: bytes) -> tuple[Any, tuple[int, ...]]:
-    request = parse(operation.request, data)
-    snapshot.check(request.expect)
-    return request, operation.settings(request)
+    def _read(
+        self, operation: Operation, snapshot: Snapshot, data: bytes
+    ) -> tuple[Request, tuple[int, ...]]:
+        request = decode(operation.request, data, self._limits)
+        snapshot.check(request.fields.expect)
+        return request, operation.settings(request.fields)
 
 
 def _deliver(group: _Group, answers: list[Answer]) -> None:

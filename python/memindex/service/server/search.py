@@ -11,7 +11,7 @@ from memindex._core import Batch, Cancellation
 from memindex.arrays import Ints
 from memindex.index.queries import Packed, char_ranges
 from memindex.service.limits import Limits
-from memindex.service.server.decoding import gather
+from memindex.service.server.decoding import Request, gather
 from memindex.service.server.snapshots import Snapshot
 
 
@@ -19,7 +19,7 @@ class Search:
     """Requests of one kind, with equal settings, that are answered together."""
 
     def __init__(
-        self, requests: Sequence[Any], snapshot: Snapshot, limits: Limits, cancel: Cancellation
+        self, requests: Sequence[Request], snapshot: Snapshot, limits: Limits, cancel: Cancellation
     ) -> None:
         self.requests = requests
         self.snapshot = snapshot

@@ -8,9 +8,8 @@ from memindex.service import index_pb2 as pb
 from memindex.service.errors import AnswerTooLargeError
 from memindex.service.server.operations import setting
 from memindex.service.server.search import Operation, Search
-from memindex.service.wire import write_occurrences
+from memindex.service.wire import DEFAULT_SOURCES, write_occurrences
 
-DEFAULT_SOURCES = 1
 _FEW_SOURCES = 100
 
 # Spans overlap, so their tokens may add up to the square of a generation's length. That happens
@@ -25,7 +24,7 @@ def _verify(search: Search, min_length: int, sources: int) -> list[pb.VerifyResp
     query, start, length = search.backend.scan(batch, min_length, search.cancel)
     offsets = batch.offsets.tolist()
     responses = [
-        pb.VerifyResponse(id=request.id, tokens=offsets[number + 1] - offsets[number])
+        pb.VerifyResponse(id=request.fields.id, tokens=offsets[number + 1] - offsets[number])
         for number, request in enumerate(search.requests)
     ]
     if not len(query):
