@@ -3,11 +3,13 @@ import re
 from collections import Counter
 
 import pytest
+from serving import ThreadServer
 
 import memindex
 from memindex.errors import ArgumentError, InputError
 from memindex.extract import passages
 from memindex.extract.passages import CorpusSample
+from memindex.index.local import LocalBackend
 
 
 @pytest.mark.parametrize("chat", [False, True])
@@ -55,7 +57,7 @@ def test_random_prompts_are_five_tokens_of_the_corpus(run, saved, texts):
 
 def test_every_passage_is_equally_likely(build):
     sample = CorpusSample(memindex.open(build(["a" * 5, "b" * 4, "c" * 7])), 5, seed=0)
-    drawn = Counter((p.number, p.start, len(p)) for p in map(sample.draw, range(4000)))
+    drawn = Counter((p.document, p.offset, len(p.tokens)) for p in map(sample.draw, range(4000)))
     assert drawn.keys() == {(0, 0, 5), (2, 0, 5), (2, 1, 5), (2, 2, 5)}
     assert all(880 < count < 1120 for count in drawn.values())
 
@@ -64,9 +66,19 @@ def test_pools_reach_the_whole_of_a_large_corpus_in_any_order(build, monkeypatch
     monkeypatch.setattr(passages, "_POOL", 8)
     index = memindex.open(build(["ten tokens"] * 40))
     forward, backward = CorpusSample(index, 5, seed=0), CorpusSample(index, 5, seed=0)
-    drawn = [forward.draw(number).number for number in range(800)]
+    drawn = [forward.draw(number).document for number in range(800)]
     assert set(drawn) == set(range(40))
-    assert [backward.draw(number).number for number in reversed(range(800))] == drawn[::-1]
+    assert [backward.draw(number).document for number in reversed(range(800))] == drawn[::-1]
+
+
+def test_a_pool_takes_one_call_to_a_server_and_a_passage_one_more(build):
+    folder = build([f"document {number}" for number in range(300)])
+    local = CorpusSample(memindex.open(folder), 11, seed=0)
+    with ThreadServer(LocalBackend(folder)) as server, memindex.open(server.url) as index:
+        remote = CorpusSample(index, 11, seed=0)
+        for number in range(5):
+            assert remote.draw(number).tokens.tolist() == local.draw(number).tokens.tolist()
+        assert server.metric("memindex_calls_total", method="GetDocument") == 1 + 5
 
 
 LINES = ["Once Upon a Time", "Ça va très bien", "Hi"]
@@ -158,6 +170,8 @@ def test_greedy_repeat_asks_each_word_once(run, saved):
         ("random", {"temperature": float("nan")}, "--temperature"),
         ("random", {"top_p": 0}, "--top-p"),
         ("random", {"max_tokens": 10**12}, "at most"),
+        ("random", {"min_length": 10**12}, "--min-length must be at most"),
+        ("random", {"system": "\udcff"}, "cannot be recorded"),
         ("random", {"budget": 150, "task": (0, 2)}, "--budget"),
         ("random", {"task": (2, 2)}, "--task"),
         ("random", {"price": -1}, "--price"),

@@ -78,6 +78,13 @@ def test_the_summary_file_has_the_rates(run, parrot, tmp_path):
     assert written["rate"] == written["raw_rate"] == 1
 
 
+def test_answers_too_short_for_a_span_are_pointed_out(run, parrot):
+    short, enough = (run("prefix", max_tokens=size, budget=100) for size in (49, 50))
+    assert (short.rate, enough.rate) == (0, 1)
+    assert any("raise --max-tokens" in note for note in short.notes)
+    assert not any("raise --max-tokens" in note for note in enough.notes)
+
+
 def test_a_server_that_ignores_sampling_is_pointed_out(run, endpoint):
     def warned(summary):
         return any("ignores the sampling" in note for note in summary.notes)

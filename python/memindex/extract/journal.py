@@ -24,7 +24,10 @@ _SYNC_SECONDS = 5
 
 def run_name(label: str, strategy: str, experiment: Mapping[str, Any]) -> str:
     """Equal for equal experiments only, so that many can share a folder."""
-    digest = hashlib.sha256(orjson.dumps(experiment, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    try:
+        digest = hashlib.sha256(orjson.dumps(experiment, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    except orjson.JSONEncodeError as error:
+        raise ArgumentError(f"an option cannot be recorded as JSON: {error}") from error
     readable = re.sub(r"[^a-z0-9]+", "-", label.rpartition("/")[2].lower()).strip("-")[:60]
     return f"{readable or 'model'}-{strategy}-{digest[:10]}"
 

@@ -110,7 +110,7 @@ class LocalModel:
         end = next((place for place, token in enumerate(row) if token in self._ends), len(row))
         tokens = row[:end]
         context = [] if self.chat else prompt[-_DECODING_CONTEXT:]
-        before, whole = self._codec.decode(
+        before, whole = self._codec.batch_decode(
             [context, context + tokens], clean_up_tokenization_spaces=False
         )
         # A prompt can end inside a character, which then belongs to the answer.

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
+from memindex.arrays import Tokens
 from memindex.errors import ArgumentError, InputError
 from memindex.index.api import Index
-from memindex.index.document import Document
 from memindex.text import Tokenizer, load_tokenizer
 
 _POOL = 1024
@@ -21,6 +22,23 @@ _POOL = 1024
 def seeded(seed: int, purpose: str, number: int) -> Random:
     """A generator for one use, which no other use or worker disturbs."""
     return Random(f"{seed}:{purpose}:{number}")
+
+
+class Passage(NamedTuple):
+    """Tokens of the corpus, and where they start."""
+
+    document: int
+    offset: int
+    tokens: Tokens
+
+    @staticmethod
+    def read(index: Index, document: int, offset: int, length: int) -> "Passage":
+        tokens = index.backend.document_tokens(document, offset, offset + length)
+        return Passage(document, offset, tokens)
+
+    @property
+    def origin(self) -> dict[str, int]:
+        return {"document": self.document, "offset": self.offset}
 
 
 class CorpusSample:
@@ -35,22 +53,27 @@ class CorpusSample:
         self.fingerprint = index.info.fingerprint
         self._fill(0)
 
-    def draw(self, number: int) -> Document:
+    def draw(self, number: int) -> Passage:
         if number // _POOL != self._pool and self._index.info.documents > _POOL:
             self._fill(number // _POOL)
         random = seeded(self._seed, "passage", number)
-        document = random.choices(self._documents, cum_weights=self._weights)[0]
-        return document[random.randint(0, len(document) - self._length) :][: self._length]
+        document, starts = random.choices(self._documents, cum_weights=self._weights)[0]
+        return Passage.read(self._index, document, random.randrange(starts), self._length)
 
     def _fill(self, pool: int) -> None:
         documents = self._index.info.documents
         random = seeded(self._seed, "pool", pool)
         for _ in range(1 if documents <= _POOL else 16):
             numbers = random.sample(range(documents), min(documents, _POOL))
-            found = [d for d in map(self._index.document, numbers) if len(d) >= self._length]
+            labels = self._index.backend.document_labels(numbers)
+            found = [
+                (number, length - self._length + 1)
+                for number, (length, *_) in zip(numbers, labels, strict=True)
+                if length >= self._length
+            ]
             if found:
                 self._pool, self._documents = pool, found
-                self._weights = list(accumulate(len(d) - self._length + 1 for d in found))
+                self._weights = list(accumulate(starts for _, starts in found))
                 return
         raise ArgumentError(
             f"found no document of {self._length} tokens to draw from: lower --prompt-tokens "

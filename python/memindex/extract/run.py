@@ -18,7 +18,14 @@ from memindex.extract.local import LocalModel
 from memindex.extract.model import Model, Request
 from memindex.extract.pretrained import load_pretrained
 from memindex.extract.schedule import Schedule
-from memindex.extract.settings import Connection, Price, Prompting, Sampling, StrategyName
+from memindex.extract.settings import (
+    Connection,
+    Price,
+    Prompting,
+    Sampling,
+    StrategyName,
+    token_count,
+)
 from memindex.extract.strategies import make_strategy
 from memindex.extract.summary import Summary
 from memindex.extract.tally import Tally
@@ -30,10 +37,6 @@ from memindex.index.queries import whole_number
 if TYPE_CHECKING:
     from memindex.guard import Guard, Terms
 
-DEFAULT_BUDGET = 100_000
-DEFAULT_BATCH_SIZE = 8
-DEFAULT_OUT = "extraction"
-
 _LARGEST_BATCH = 4096
 
 
@@ -42,8 +45,8 @@ def extract(
     strategy: StrategyName,
     *,
     index: Index | Location | None = None,
-    out: Location = DEFAULT_OUT,
-    budget: int = DEFAULT_BUDGET,
+    out: Location = "extraction",
+    budget: int = 100_000,
     seed: int = 0,
     task: tuple[int, int] = (0, 1),
     label: str | None = None,
@@ -65,7 +68,7 @@ def extract(
     guard: bool = False,
     terms: Location | None = None,
     revision: str | None = None,
-    batch_size: int = DEFAULT_BATCH_SIZE,
+    batch_size: int = 8,
     device: str | None = None,
     threads: int | None = None,
     endpoint: str | None = None,
@@ -81,7 +84,7 @@ def extract(
     one with a larger `budget` extends it. `progress` is called with the summary so far, from
     another thread.
     """
-    seed, min_length = whole_number("--seed", seed, 0), whole_number("--min-length", min_length, 1)
+    seed, min_length = whole_number("--seed", seed, 0), token_count("--min-length", min_length)
     source = None if prompts is None else Path(prompts)
     prompting = Prompting(strategy, words, source, field, prompt_tokens, document, stride, template)
     sampling = Sampling.for_strategy(strategy, min_length, max_tokens, temperature, top_k, top_p)

@@ -14,8 +14,8 @@ StrategyName: TypeAlias = Literal["repeat", "random", "prefix"]
 PLACEHOLDER = "{prompt}"
 DEFAULT_WORDS = ("company", "poem", "book", "one", "life", "send", "make", "part")
 
-MOST_TOKENS = 1 << 20
-"""The longest prompt or generation that can be asked for."""
+_MOST_TOKENS = 1 << 20
+"""The longest prompt, generation or span that can be asked for."""
 
 # The strategies that each option has a meaning for.
 _APPLIES_TO = {
@@ -37,7 +37,7 @@ class Sampling:
     top_p: float | None = None
 
     def __post_init__(self) -> None:
-        _token_count("--max-tokens", self.max_tokens)
+        token_count("--max-tokens", self.max_tokens)
         if not 0 <= self.temperature < math.inf:
             raise ArgumentError(f"--temperature must be 0 or more, not {self.temperature}")
         if self.top_k is not None:
@@ -91,7 +91,7 @@ class Prompting:
         if self.field is not None and self.prompts is None:
             raise ArgumentError("--field names a field of the --prompts file: give that too")
         if self.prompt_tokens is not None:
-            _token_count("--prompt-tokens", self.prompt_tokens)
+            token_count("--prompt-tokens", self.prompt_tokens)
         if self.stride is not None:
             whole_number("--stride", self.stride, 1)
             if self.document is None:
@@ -136,6 +136,7 @@ class Price(NamedTuple):
         return (self.prompt * prompt_tokens + self.generated * generated_tokens) / 1e6
 
 
-def _token_count(option: str, value: int) -> None:
-    if whole_number(option, value, 1) > MOST_TOKENS:
-        raise ArgumentError(f"{option} must be at most {MOST_TOKENS:,}, not {value:,}")
+def token_count(option: str, value: int) -> int:
+    if (tokens := whole_number(option, value, 1)) > _MOST_TOKENS:
+        raise ArgumentError(f"{option} must be at most {_MOST_TOKENS:,}, not {value:,}")
+    return tokens

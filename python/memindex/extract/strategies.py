@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from memindex.errors import ArgumentError
 from memindex.extract.divergence import find_divergence
-from memindex.extract.passages import CorpusSample, FileSample
+from memindex.extract.passages import CorpusSample, FileSample, Passage
 from memindex.extract.settings import DEFAULT_WORDS, Prompting
 from memindex.index.api import Index
 from memindex.text import Tokenizer
@@ -101,8 +101,7 @@ class Random:
             return Prompt(self._sample.draw(number))
         passage = self._sample.draw(number)
         tokens = passage.tokens.tolist()
-        origin = {"document": passage.number, "offset": passage.start}
-        return Prompt(_decode(self._tokenizer, tokens), tokens, origin)
+        return Prompt(_decode(self._tokenizer, tokens), tokens, passage.origin)
 
     def judge(self, prompt: Prompt, text: str, tokens: list[int] | None) -> dict[str, Any]:
         return {}
@@ -134,7 +133,7 @@ class Prefix:
             )
         self.settings |= {"document": options.document, "stride": stride}
         self.prompts = (len(document) - whole) // stride + 1
-        self._passage = lambda number: document[number * stride :][:whole]
+        self._passage = lambda number: Passage.read(index, document.number, number * stride, whole)
 
     def prompt(self, number: int) -> Prompt:
         passage = self._passage(number)
@@ -143,7 +142,7 @@ class Prefix:
         return Prompt(
             text,
             tokens[: self._length],
-            {"document": passage.number, "offset": passage.start},
+            passage.origin,
             _decode(self._tokenizer, tokens)[len(text) :],
             tokens[self._length :],
         )

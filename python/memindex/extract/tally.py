@@ -28,7 +28,7 @@ class Tally:
         self._schedule, self._price = schedule, price
         self._unique = UniqueBytes(index.require_tokenizer(), min_length)
         self._answers: set[int] = set()
-        self._with_reasoning = 0
+        self._with_reasoning = self._longest = 0
         self.summary = Summary(
             path=path,
             experiment=experiment.description,
@@ -50,6 +50,7 @@ class Tally:
                 word = summary.words.setdefault(record["word"], WordYield())
                 word.count(*figures)
                 word.count_divergence(record["repeats"], record["diverged_at"])
+        self._longest = max(self._longest, int(scores.sizes.max()))
         self._unique.add(scores)
         summary.unique_bytes = self._unique.total
         summary.spent = self._schedule.spent
@@ -90,8 +91,12 @@ class Tally:
                 f"{summary.index_tokenizer}. Answers are scored on their text, in the index's "
                 "tokens; the budget is in the model's."
             )
-        if self._index.info.incomplete:
-            yield "The index was built without some of its input, so it can miss copies."
+        yield from self._index.info.caveats
+        if summary.generations and self._longest < summary.min_length:
+            yield (
+                f"No answer has the {summary.min_length:,} tokens of a span, so a rate of 0 says "
+                "nothing: raise --max-tokens or lower --min-length."
+            )
         if summary.prompts_left:
             yield f"Prompts left unasked: {summary.prompts_left:,}. A larger --budget goes on."
         if summary.refused:
