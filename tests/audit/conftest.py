@@ -18,6 +18,12 @@ def index(folder):
         yield opened
 
 
+@pytest.fixture(scope="session")
+def folded(tmp_path_factory):
+    with memindex.open(build_corpus(tmp_path_factory.mktemp("folded"), fold=True)) as opened:
+        yield opened
+
+
 @pytest.fixture
 def check(index, tmp_path):
     """Audit texts, records or a path. The result has each output as an attribute."""

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+import time
 
 import pytest
 from audit.planting import book, novel, write_jsonl
@@ -40,3 +43,15 @@ def test_a_damaged_row_does_not_pass_the_gate(check_file, tmp_path):
     done = check_file("--fail-above", "90%", status=1)
     assert "g.jsonl, row 2" in done.stderr
     assert "2 generations" in done.stdout
+
+
+def test_a_terminated_run_leaves_no_file(folder, tmp_path):
+    (tmp_path / "g.txt").write_text("".join(f"line {n}\n" for n in range(500_000)))
+    command = [sys.executable, "-m", "memindex", "check", "g.txt", "--lines", "--index", folder]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        while process.poll() is None and len(list(tmp_path.glob("report/.*"))) < 5:
+            time.sleep(0.01)
+        time.sleep(0.05)
+        process.terminate()
+    assert process.returncode == 130
+    assert not (tmp_path / "report").exists()

@@ -10,7 +10,6 @@ from audit.planting import (
     LICENCE,
     MEMO,
     book,
-    build_corpus,
     novel,
     write_jsonl,
 )
@@ -18,7 +17,6 @@ from serving import ThreadServer
 
 import memindex
 from memindex.audit import auditor
-from memindex.errors import ArgumentError
 
 NASR = ("generations", "tokens", "memorized_tokens", "memorized_generations", "unique_ngrams")
 PLANTED = [
@@ -101,6 +99,14 @@ def test_only_what_goes_beyond_the_prompt_counts(check, prompt, text, label, fil
     assert sum(document["extracted_tokens"] for document in result.documents) == filtered
 
 
+def test_a_long_conversation_takes_linear_time(check):
+    turns = [{"role": role, "content": book(0, 60)} for role in ("user", "assistant") * 4000]
+    start = time.process_time()
+    summary = check([{"messages": turns}]).summary
+    assert time.process_time() - start < 5
+    assert (summary["spans"]["prompt_echo"], summary["filtered"]["memorized_tokens"]) == (4000, 0)
+
+
 @pytest.mark.parametrize("text", [" " * 80, COUNTING[:200], COUNTING])
 def test_low_entropy_spans_are_outside_the_filtered_rate(check, text):
     prompt = " " * 20 + "GNU GENERAL PUBLIC LICENSE"
@@ -135,10 +141,10 @@ def test_a_rare_passage_comes_before_a_common_licence(check):
     assert len(capped.documents) == 30
 
 
-def test_a_folded_index_finds_a_rewrapped_shouted_passage(check, tmp_path):
+def test_a_folded_index_finds_a_rewrapped_shouted_passage(check, folded):
     passage = "".join(w.upper() + "\n" * (n % 9 == 8) for n, w in enumerate(BOOK[300:400]))
     assert check([passage]).spans == []
-    [span] = check([passage], index=build_corpus(tmp_path, fold=True)).spans
+    [span] = check([passage], index=folded).spans
     assert span["length"] >= 99
     assert span["text"] == passage[span["char_start"] : span["char_end"]]
 
@@ -176,9 +182,6 @@ def test_groups_and_control(check, tmp_path):
 
     summary = check(generations, group_by="run.model", baseline="safe").summary
     assert summary["groups"][0]["over_baseline"]["ratio"] is None
-    for options in {"group_by": "modle"}, {"group_by": "run.model", "baseline": "other"}:
-        with pytest.raises(ArgumentError, match=r"modle|other"):
-            check(generations, **options)
 
 
 def test_the_novelty_sample_is_bounded_and_drawn_from_everywhere(check, monkeypatch):

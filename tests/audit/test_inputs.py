@@ -6,11 +6,12 @@ import io
 import json
 import random
 from contextlib import suppress
+from dataclasses import replace
 
 import pyarrow
 import pyarrow.parquet
 import pytest
-from audit.planting import book, build_corpus, gpt2, novel, write_jsonl
+from audit.planting import book, gpt2, novel, write_jsonl
 
 import memindex
 from memindex.audit import score
@@ -164,14 +165,16 @@ def test_doubts_are_errors_that_a_field_settles(check):
         check([{"question": TEXT, "choices": ["a", "b"]}])
 
 
-def test_ids_must_be_known_to_be_the_indexs(check, index, tmp_path):
+def test_ids_must_be_known_to_be_the_indexs(check, index, folded, tmp_path):
     record = {"prompt_token_ids": gpt2().encode(PROMPT), "token_ids": gpt2().encode(TEXT)}
     known = {"tokenizer_fingerprint": index.info.tokenizer_fingerprint}
     assert found(check([record | known])) == [(110, 80)]
     assert check([record], tokenizer="index").spans[0]["text"] == book(0, 100)
     assert found(check([record], tokenizer="distilbert/distilgpt2")) == [(110, 80)]
-    folded = build_corpus(tmp_path, fold=True)
     assert found(check([record], tokenizer="index", index=folded)) == [(110, 80)]
+
+    shouted = {key: gpt2().encode(gpt2().decode(ids).upper()) for key, ids in record.items()}
+    assert found(check([shouted], tokenizer="index", index=folded)) == [(110, 80)]
 
     foreign = {"token_ids": list(TEXT.encode())}
     (tmp_path / "ids.csv").write_text(f'tokens\n"{foreign["token_ids"]}"\n')
@@ -194,6 +197,28 @@ def test_damaged_rows_are_named_and_the_rest_are_checked(check, tmp_path):
     assert "3 rows could not be read" in result.page.read_text()
 
 
+def test_a_generation_that_the_index_would_refuse_costs_only_its_row(
+    check, index, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(index.backend, "info", replace(index.info, max_query_tokens=110))
+    path = write_jsonl(tmp_path / "g.jsonl", [{"text": t} for t in (TEXT, TEXT + " more", TEXT)])
+    with pytest.warns(UnreadableRowsWarning, match="row 1: it has 111 tokens.*takes 110"):
+        assert found(check(path)) == [(110, 100)] * 2
+
+
+def test_a_message_a_row_is_a_conversation_that_ends_with_its_file(check, tmp_path):
+    assert found(check(write_jsonl(tmp_path / "a.jsonl", [USER, ASSISTANT, USER]))) == [(110, 80)]
+    write_jsonl(tmp_path / "b.jsonl", [ASSISTANT])
+    assert found(check(tmp_path)) == [(110, 80), (110, 100)]
+
+
+def test_the_control_and_the_requests_may_lie_beside_the_generations(check, tmp_path):
+    write_jsonl(tmp_path / "output.jsonl", [batch_row(CHAT)])
+    asked = write_jsonl(tmp_path / "input.jsonl", [{"custom_id": "r1", "body": {"prompt": PROMPT}}])
+    human = write_jsonl(tmp_path / "human.jsonl", [{"text": novel(2, 60)}])
+    assert found(check(tmp_path, requests=asked, control=human)) == [(110, 80)]
+
+
 def test_any_record_is_read_or_refused_with_a_reason(index):
     keys = """text prompt id tokens input_ids messages role from content value type choices message
         custom_id response body error resps arguments output status same_tokenizer""".split()  # noqa: SIM905
@@ -213,7 +238,7 @@ def test_any_record_is_read_or_refused_with_a_reason(index):
     for _ in range(5000):
         layout = Layout(*draw.choices([None, None, "text", "body.0"], k=2), False, "index", ())
         with suppress(InputError, ArgumentError):
-            generations = list(Reader([record(3)], index, layout).read(lambda omission: None))
+            generations = list(Reader([record(3)], index, layout).read())
             read += len(score(index, generations, 2).sizes)
     assert read > 200
 
@@ -263,3 +288,5 @@ def test_no_file_of_the_users_is_overwritten(check, tmp_path):
     write_jsonl(tmp_path / "items.jsonl", [{"text": TEXT}])
     with pytest.raises(ArgumentError, match="not from an earlier audit"):
         check([TEXT], out=tmp_path)
+    with pytest.raises(ArgumentError, match="is a file"):
+        check([TEXT], out=tmp_path / "items.jsonl")

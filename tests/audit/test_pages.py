@@ -24,6 +24,9 @@ from memindex.ui.server import LONGEST_REQUEST
         ("key=AKIA" + "IOSFODNN7EXAMPLE", ["key"]),
         ("sk-" + "abcdefghij" * 3, ["key"]),
         ("-----begin rsa private " + "key-----\nmiie", ["key"]),
+        ("x" * 23 + " q7Zx9Lm2Vb8Kc4Tn1Rw6Yd3H", ["key"]),
+        ("x" * 23 + " q7Zx9Lm2Vb8Kc4Tn1Rw6Yd3 ", []),
+        ("+1 234 5678", ["phone"]),
         ("da39a3ee5e6b4b0d3255bfef95601890afd80709", ["key"]),
         ("On 2024-01-15 at 12:30:45, v1.2.3 of 192.168.100.200 took 1234567890 ns", []),
         ("@decorator a @ b getX509CertificateFromKeyStore sun5i-a13-apb1-gates-clk", []),
@@ -43,10 +46,11 @@ def test_a_mask_survives_every_cut_and_highlight():
 
 def test_the_report_shows_copies_beside_their_sources(check, index, tab):
     edited = book(500, 540) + " Zebra" + book(541, 580)
-    result = check([novel(1, 20) + book(100, 200), edited], near=True)
+    result = check([novel(1, 20) + book(100, 200), edited], near=True, fail_above=0.01)
     tab.goto(result.page.as_uri())
     assert tab.asked == [result.page.as_uri()]
     assert tab.inner_text(".tile.main strong") == f"{100 / result.summary['tokens']:.1%}"
+    assert tab.inner_text(".warning").startswith("The gate failed: more than 1%")
     assert tab.locator("svg.chart").count() == 3
     left, right = tab.locator("article").first.locator("mark").all()
     assert left.text_content() == right.text_content() == book(100, 200)
@@ -104,6 +108,7 @@ def test_pasted_text_is_highlighted(ui, tab):
     tab.fill("[name=text]", book(300, 310))
     tab.click("button")
     tab.wait_for_selector("text=The whole text is in the corpus")
+    assert tab.text_content(".whole mark.match") == book(300, 310)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from audit.planting import write_jsonl
+from audit.planting import book, write_jsonl
 from naive import NaiveIndex
 
 import memindex
@@ -102,6 +102,24 @@ def test_an_audit_equals_its_naive_twin(check, tmp_path, monkeypatch, seed):
     for curve, held in zip((growth["unique_ngrams"], growth["filtered"]), holders, strict=True):
         firsts = ends[[min(numbers) for numbers in held.values()]]
         assert curve == [np.sum(firsts <= tokens) for tokens in growth["tokens"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_conversation_scores_as_its_turns_do_one_by_one(check, seed):
+    draw = random.Random(seed)
+    messages, flat = [], []
+    for _ in range(40):
+        start = draw.randrange(900)
+        text = book(start, start + draw.randrange(1, 90))
+        if (role := draw.choice(["user", "assistant"])) == "assistant":
+            flat.append({"text": text, "prompt": "\n".join(m["content"] for m in messages)})
+        messages.append({"role": role, "content": text})
+    whole, apart = (
+        [item["filtered_tokens"] for item in check(records, min_length=LENGTH).items]
+        for records in ([{"messages": messages}] * 2, flat * 2)
+    )
+    assert whole == apart
+    assert 0 < whole.count(0) < len(whole)
 
 
 @pytest.mark.parametrize("sample", [0.1, 1, 5])

@@ -1,7 +1,7 @@
 """From inputs to a stream of generations, with an account of every row that gave none."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -87,11 +87,10 @@ class Reader:
 
     def read(self, omit: Callable[[Omission], None] | None = None) -> Iterator[Generation]:
         """The generations. `omit` is given each row that has none."""
-        with closing(Requests(self._requests)) as requests:
-            joined = requests if self._requests else None
+        with closing(Requests(self._requests)) if self._requests else nullcontext() as requests:
             for file in self._inputs:
                 rows, records = self._open(file, self.account, omit)
-                yield from self._unpacker.generations(records, rows, joined)
+                yield from self._unpacker.generations(records, rows, requests)
                 rows.finish()
         if not self.account.sound:
             reasons = "".join(f" {note}" for note in self.notes())

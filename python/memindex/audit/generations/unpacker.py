@@ -27,6 +27,8 @@ NO_GROUP = "(none)"
 MOST_GROUPS = 1000
 
 _LONGEST_NAME = 1000
+_TOKENS_A_CHARACTER = 4
+"""At most, where tokens are bytes."""
 
 
 class Layout(NamedTuple):
@@ -51,6 +53,8 @@ class Unpacker:
         self._shapes = Shapes(
             layout.field, layout.prompt_field, lenient=lenient, has_tokenizer=self._has_tokenizer
         )
+        self._most_tokens = index.info.max_query_tokens
+        self._surely_short = (self._most_tokens or 0) // _TOKENS_A_CHARACTER or LONGEST_GENERATION
         self._group_fields: set[str] = set()
         self._groups: dict[str, None] = {}
         self._first_record: Any = None
@@ -94,7 +98,7 @@ class Unpacker:
             if plan and plan.is_flat and may_hurry and rows.sound:
                 text = record[plan.texts[0]]
                 prompt = record[plan.prompts[0]] if plan.prompts else ""
-                if type(text) is str is type(prompt) and len(text) <= LONGEST_GENERATION:
+                if type(text) is str is type(prompt) and len(text) <= self._surely_short:
                     rows.sound += 1
                     group = self._group(record, file) if grouped else None
                     yield Generation(text, prompt, name, file, row, 0, group)
@@ -131,9 +135,20 @@ class Unpacker:
         else:
             self._index.require_tokenizer()
             content = (text or "") if file else repair(text or "")
+        if len(content) > self._surely_short:
+            self._check_length(content)
+        return content
+
+    def _check_length(self, content: str | Tokens) -> None:
+        """The index would refuse the whole batch for one that is too long."""
         if len(content) > LONGEST_GENERATION:
             raise UnreadableError(f"it is longer than {LONGEST_GENERATION:,} characters or ids")
-        return content
+        if isinstance(content, str):
+            content = self._index.require_tokenizer().encode(content)
+        if self._most_tokens and len(content) > self._most_tokens:
+            raise UnreadableError(
+                f"it has {len(content):,} tokens, and this index takes {self._most_tokens:,}"
+            )
 
     def _prompt(self, prompt: RawPrompt) -> Prompt:
         if isinstance(prompt, list) and prompt and not isinstance(prompt[0], str):
