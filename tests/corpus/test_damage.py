@@ -65,7 +65,7 @@ def test_damage_is_refused_or_read_in_little_memory(files, tmp_path):
     ("sound", "wrong"),
     [
         (rb"(?s)\A(PAR1\x15.\x15..\x15).", b"\xfe\xff\xff\xff\x07"),  # a page's stored size
-        (rb"(\x25)\x02(?=\x18\x04text)", b"\x04"),  # the footer calls a column repeated
+        (rb"(\x25)\x02(?=\x18\x04text)", b"\x00"),  # the footer denies that a column has nulls
     ],
     ids=["page", "footer"],
 )

@@ -2,10 +2,11 @@ import functools
 import json
 import random
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import pytest
 import tokenizers
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import decoders, models, normalizers, pre_tokenizers, trainers
 
 from memindex.text import load_tokenizer
@@ -31,8 +32,6 @@ NASTY = [
 
 @functools.cache
 def _prose():
-    from pydoc_data.topics import topics
-
     return "\n".join(topics.values())
 
 
@@ -68,14 +67,20 @@ def _train(kind):
 def _definition(name):
     if name in TRAINED:
         return _train(name)
-    return Path(hf_hub_download(HUB[name], "tokenizer.json")).read_text(encoding="utf-8")
+    file = try_to_load_from_cache(HUB[name], "tokenizer.json")  # asking the Hub takes a while
+    return Path(file or hf_hub_download(HUB[name], "tokenizer.json")).read_text(encoding="utf-8")
 
 
 @functools.cache
-def _pair(name):
+def _reference(name):
     reference = tokenizers.Tokenizer.from_str(_definition(name))
     reference.post_processor = None
-    return load_tokenizer(HUB.get(name, reference)), reference
+    return reference
+
+
+@functools.cache
+def _tokenizer(name):
+    return load_tokenizer(HUB.get(name) or _reference(name))
 
 
 @pytest.fixture(params=[*HUB, *TRAINED])
@@ -85,17 +90,17 @@ def name(request):
 
 @pytest.fixture
 def tokenizer(name):
-    return _pair(name)[0]
+    return _tokenizer(name)
 
 
 @pytest.fixture
 def reference(name):
-    return _pair(name)[1]
+    return _reference(name)
 
 
 @pytest.fixture
 def gpt2():
-    return _pair("gpt2")[0]
+    return _tokenizer("gpt2")
 
 
 @pytest.fixture
@@ -108,7 +113,7 @@ def prose():
     return _prose()
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def nasty_texts():
     rng = random.Random(7)
     return ["".join(rng.choices(NASTY, k=rng.randrange(24))) for _ in range(1500)]

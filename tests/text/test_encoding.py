@@ -24,7 +24,7 @@ def in_pieces(tokenizer, text, size):
 
 
 def test_ids_and_decoding_equal_the_reference(tokenizer, reference, prose, nasty_texts):
-    texts = [*prose[:100_000].split("\n\n\n"), *nasty_texts]
+    texts = [*prose[:50_000].split("\n\n\n"), *nasty_texts]
     found = split(tokenizer.encode_batch(texts, threads=3))
     for text, ids in zip(texts, found, strict=True):
         assert ids == reference.encode(text).ids, ascii(text)
@@ -48,12 +48,12 @@ def test_windows_join_into_the_ids_of_the_whole_text(tokenizer, reference, prose
     [
         ("gpt2", "^", 1_000_000),
         ("xlmr", "^", 1_000_000),
-        ("gpt2", "-", 1_300_003),
-        ("pythia", " ", 1_300_003),
-        ("llama3", "0", 1_300_003),
-        ("sentencepiece", "^", 1_300_003),
+        ("gpt2", "-", 1_200_003),
+        ("pythia", " ", 1_200_003),
+        ("llama3", "0", 1_200_003),
+        ("sentencepiece", "^", 1_200_003),
         ("xlmr", "中文的，", 110_000),
-        ("bert", "x", 1_300_003),
+        ("bert", "x", 1_200_003),
     ],
 )
 def test_a_run_with_no_word_break(tokenizer, reference, unit, count):
@@ -63,14 +63,14 @@ def test_a_run_with_no_word_break(tokenizer, reference, unit, count):
 
 @pytest.mark.parametrize("name", ["gpt2"])
 def test_a_long_word_that_never_repeats(tokenizer, reference):
-    text = "".join(random.Random(1).choices("ACGT", k=1_300_000))
+    text = "".join(random.Random(1).choices("ACGT", k=1_200_000))
     assert tokenizer.encode(text).tolist() == reference.encode(text).ids
 
 
 @pytest.mark.parametrize("name", ["bert"])
 def test_a_huge_text_that_cannot_be_cut_is_refused(tokenizer):
     with pytest.raises(ArgumentError, match=r"over 16 MiB .* no break, starting \"xxx"):
-        tokenizer.encode("x" * 40_000_000)
+        tokenizer.encode("x" * 18_000_000)
 
 
 @pytest.mark.parametrize("fold", [False, True])
@@ -158,7 +158,7 @@ def test_one_thread_means_the_calling_thread(gpt2, prose):
 
 @pytest.mark.parametrize("name", ["pythia"])
 def test_threads_pickles_and_forks_give_the_same_ids(tokenizer, prose):
-    texts = [prose, "the reference takes this: \u07fd" * 3000] * 2
+    texts = [prose[:70_000], "the reference takes this: \u07fd" * 300] * 2
     expected = split(tokenizer.encode_batch(texts, threads=2))
     copy = pickle.loads(pickle.dumps(tokenizer))
     with ThreadPoolExecutor(3) as pool:

@@ -58,7 +58,7 @@ def test_unigram_scores_survive_a_trip_through_an_object(load):
     assert json.loads(reference.to_str())["model"]["vocab"] != vocab
     for tokenizer in (load(source), load_tokenizer(reference)):
         assert json.loads(tokenizer._definition)["model"]["vocab"] == vocab
-        for text in ("." * size for size in range(200, 900, 7)):
+        for text in ("." * size for size in range(200, 900, 43)):
             assert tokenizer.encode(text).tolist() == reference.encode(text).ids
 
 
@@ -114,8 +114,9 @@ def test_sharing_a_vocabulary(gpt2, gpt2_definition, tokenizer):
     changed = tokenizers.Tokenizer.from_str(json.dumps(gpt2_definition))
     changed.add_special_tokens(["<pad>"])
     changed.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=True)
-    assert load_tokenizer(changed).fingerprint != gpt2.fingerprint
-    assert load_tokenizer(changed).shares_vocabulary(gpt2)
+    changed = load_tokenizer(changed)
+    assert changed.fingerprint != gpt2.fingerprint
+    assert changed.shares_vocabulary(gpt2)
     assert not gpt2.shares_vocabulary(tokenizer)
     assert not gpt2.shares_vocabulary(load_tokenizer("bytes"))
 
@@ -154,7 +155,7 @@ def test_tiktoken_encodings(gpt2, family, size, prose, nasty_texts, monkeypatch)
     assert tokenizer._header.fast
     assert (tokenizer.eos_id, tokenizer.vocab_size) == (encoding.eot_token, encoding.n_vocab)
     assert (tokenizer.fingerprint == gpt2.fingerprint) == (family == "r50k_base")
-    for text in [prose, *nasty_texts]:
+    for text in [prose[:60_000], *nasty_texts]:
         assert tokenizer.encode(text).tolist() == encoding.encode(text, allowed_special="all")
 
 

@@ -122,7 +122,8 @@ def _encoded(
 ) -> Iterator[DocumentBatch]:
     labels = name, np.array(batch.rows), batch.ids, batch.metadata
     if batch.pieces is None:
-        yield DocumentBatch(*tokenizer.encode_batch(batch.texts, threads), *labels)
+        tokens, offsets = tokenizer.encode_batch(batch.texts, threads)
+        yield DocumentBatch(tokens, offsets, *labels)
         return
     continues = False
     for tokens in filter(len, tokenizer.encode_pieces(batch.pieces, threads)):

@@ -114,7 +114,9 @@ impl Encoder<'_> {
 /// Where `spelling` lies in `text`, if it comes next after `position`.
 #[inline]
 fn follow(text: &str, position: usize, spelling: &[u8]) -> Option<Range<usize>> {
-    if text.as_bytes()[position..].starts_with(spelling) {
+    // A token is too short to repay the call of `memcmp` that `starts_with` makes.
+    let next = text.as_bytes().get(position..position + spelling.len());
+    if next.is_some_and(|next| next.iter().zip(spelling).all(|(a, b)| a == b)) {
         return Some(position..position + spelling.len());
     }
     let space_at = |at: usize| text.get(at..)?.chars().next().filter(|next| next.is_whitespace());
