@@ -2,6 +2,7 @@
 
 import json
 import time
+from unittest.mock import Mock
 
 import pytest
 from audit.planting import (
@@ -78,6 +79,15 @@ def test_a_server_gives_the_same_results(check, folder):
         assert check(generations, index=server.url, near=True) == local
     assert local.near
     assert local.page.read_text() == page
+
+
+def test_a_server_is_not_asked_for_each_document(check, folder, monkeypatch):
+    with ThreadServer(memindex.open(folder).backend) as server, memindex.open(server.url) as remote:
+        connection = remote.backend.connection
+        monkeypatch.setattr(connection, "call", calls := Mock(wraps=connection.call))
+        result = check(["".join(LICENCE)], index=remote, max_sources=1000)
+    assert [row["row"] for row in result.documents] == list(range(1000))
+    assert 0 < calls.call_count < 20
 
 
 @pytest.mark.parametrize(

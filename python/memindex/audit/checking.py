@@ -30,7 +30,12 @@ class UnreadableRowsWarning(UserWarning):
 class UnmatchedOptionError(ArgumentError):
     """An option names what no record of an iterator had. The audit itself is in `summary`."""
 
-    summary: Summary
+    def __init__(self, problem: str, summary: Summary) -> None:
+        super().__init__(problem, summary)  # both, so that it pickles
+        self.summary = summary
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}. The audit finished, and its result is this error's `summary`"
 
 
 def check(
@@ -77,15 +82,11 @@ def check(
         if not isinstance(index, Index):
             index = stack.enter_context(open_index(index, threads=threads))
         layout = Layout(field, prompt_field, lines, tokenizer, group_by)
-        readers = []
-        if control is not None:
-            readers.append(Reader(control, index, layout.for_control(), is_control=True))
-        others = [path for own in readers for path in own.paths]
-        readers.insert(0, reader := Reader(generations, index, layout, requests, others=others))
+        reader, *_ = readers = _readers(generations, control, requests, index, layout)
         files = None
         if out is not None:
             names = [name for name in outputs.NAMES if near or name != outputs.NEAR]
-            paths = reader.paths + others
+            paths = [path for own in readers for path in own.paths]
             files = stack.enter_context(outputs.Outputs(Path(out).expanduser(), names, paths))
         write_lines: _WriteLines = files.write_lines if files else lambda name, rows: None
         reader.look_ahead(baseline)
@@ -101,20 +102,26 @@ def check(
         summary["settings"] |= {"masked": not unmask}
         summary["gate"] = _gate(summary, fail_above)
         if files:
-            files.write(
-                outputs.REPORT, render_report(summary, auditors[0].exhibits, index).encode()
-            )
-            option = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-            files.write(outputs.SUMMARY, orjson.dumps(summary, option=option))
+            _write_summary(files, summary, render_report(summary, auditors[0].exhibits, index))
     if summary["unreadable_rows"]:
         warnings.warn(summary["notes"][0], UnreadableRowsWarning, stacklevel=2)
     if problem := reader.unmatched(baseline):
-        error = UnmatchedOptionError(
-            f"{problem}. The audit finished, and is this error's `summary`"
-        )
-        error.summary = summary
-        raise error
+        raise UnmatchedOptionError(problem, summary)
     return summary
+
+
+def _readers(
+    generations: Inputs,
+    control: Inputs | None,
+    requests: Inputs | None,
+    index: Index,
+    layout: Layout,
+) -> list[Reader]:
+    """That of the generations, and then that of any control."""
+    if control is None:
+        return [Reader(generations, index, layout, requests)]
+    human = Reader(control, index, layout.for_control(), is_control=True)
+    return [Reader(generations, index, layout, requests, others=human.paths), human]
 
 
 def _audit(
@@ -131,6 +138,12 @@ def _audit(
         if batch.near:
             write_lines(outputs.NEAR, (finding.row() for finding in batch.near))
         yield
+
+
+def _write_summary(files: outputs.Outputs, summary: Summary, report: str) -> None:
+    files.write(outputs.REPORT, report.encode())
+    option = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+    files.write(outputs.SUMMARY, orjson.dumps(summary, option=option))
 
 
 def _gate(summary: Summary, fail_above: float | None) -> Summary | None:

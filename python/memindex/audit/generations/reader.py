@@ -58,21 +58,27 @@ class Reader:
         self.account = Account()
 
     def look_ahead(self, baseline: str | None) -> None:
-        """Refuse a field or a baseline that no record has, before anything is searched.
+        """Before any search, refuse a misunderstood file, or a field or group that none has.
 
-        This reads until it has met them all, which is usually at the first record. Records from an
-        iterator can be read only once: for them, ask `unmatched` afterwards.
+        That usually takes one record of each file. Records from an iterator can be read only once:
+        for them, ask `unmatched` afterwards.
         """
-        trial = self._new_unpacker()
-        if isinstance(self._listed.records, Iterator) or trial.has_met_all(baseline):
+        if isinstance(self._listed.records, Iterator):
             return
+        trial = self._new_unpacker()
 
         def meets_all(file: File | None, limit: int | None) -> bool:
             rows, records = self._open(file, Account(), None)
             generations = trial.generations(islice(records, limit), rows)
-            return any(trial.has_met_all(baseline) for _ in generations)
+            if any(trial.has_met_all(baseline) for _ in generations):
+                return True
+            if next(records, None) is None:
+                rows.finish()
+            return False
 
-        if any(meets_all(file, _GLANCE) for file in self._inputs):
+        for file in self._inputs:
+            meets_all(file, _GLANCE)
+        if trial.has_met_all(baseline):
             return
         unmet = trial.unmet_field()
         in_doubt = not unmet or any(not f or may_have_later(f, unmet[1]) for f in self._inputs)

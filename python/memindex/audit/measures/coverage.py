@@ -59,7 +59,7 @@ class Coverage:
         table, edges = table[np.argsort(-extracted, kind="stable")], ranges[:, 1:]
         for done in range(0, len(table), _DOCUMENTS_A_CALL):
             page = table[done : done + _DOCUMENTS_A_CALL]
-            labels = [index.backend.document(n)[:4] for n in page[:, 0].tolist()]
+            labels = index.backend.document_labels(page[:, 0].tolist())
             yield [
                 {
                     "document": number,

@@ -1,11 +1,11 @@
-"""Fields and groups that the options name, and that the records may lack."""
+"""Mistakes that show before any search: fields, groups and files that are not what they seem."""
 
 import pytest
 from audit.planting import book, write_jsonl
 
 from memindex.audit.checking import UnmatchedOptionError
 from memindex.audit.generations import reader
-from memindex.errors import ArgumentError
+from memindex.errors import ArgumentError, InputError
 
 RECORDS = [{"text": book(0, 60), "model": "a"}] * 5 + [
     {"text": book(0, 60), "model": "b", "guard": "on", "asked": book(0, 20)}
@@ -29,6 +29,17 @@ def test_a_mistake_is_refused_before_any_search(check, index, tmp_path, monkeypa
         with pytest.raises(ArgumentError, match=message):
             check(generations, **MISTAKES[message])
     assert not (tmp_path / "report").exists()
+
+
+def test_a_stray_file_is_refused_before_those_ahead_of_it_are_searched(
+    check, index, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(index, "scan", None)
+    monkeypatch.setattr("memindex.audit.auditor._BATCH_SIZE", 1)
+    write_jsonl(tmp_path / "a.jsonl", RECORDS)
+    write_jsonl(tmp_path / "settings.json", [{"temperature": 1}])
+    with pytest.raises(InputError, match=r"settings\.json.*no usual field"):
+        check(tmp_path)
 
 
 def test_a_table_is_not_read_to_its_end_for_a_column_that_it_lacks(check, tmp_path):
