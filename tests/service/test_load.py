@@ -1,6 +1,8 @@
 """Limits, batching, fairness and cancellation."""
 
+import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -15,6 +17,7 @@ from memindex.index.local import LocalBackend
 from memindex.service import OverloadedError
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
+from memindex.service.server.uploads import Uploads
 from memindex.service.wire import SERVICE
 
 
@@ -143,7 +146,7 @@ def test_too_many_calls_are_refused(gated):
 
 
 def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
-    monkeypatch.setattr("memindex.service.server.admission._MOST_UPLOADS", 2)
+    monkeypatch.setattr("memindex.service.server.uploads._MOST_UPLOADS", 2)
     release = threading.Event()
 
     def late():
@@ -157,6 +160,38 @@ def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
         assert stub.Count(queries=[{"text": "ab"}]).counts[0]
         release.set()
         assert sorted(call.code().name for call in calls) == ["OK", "OK", "RESOURCE_EXHAUSTED"]
+
+
+def test_large_messages_that_arrive_together_let_a_small_one_between_them():
+    copied = []
+
+    class Call:
+        """As gRPC's context, which copies the message on the loop once it has arrived."""
+
+        def __init__(self, message, copy_seconds):
+            self.message, self.copy_seconds = message, copy_seconds
+            self.arrival = asyncio.get_running_loop().create_future()
+
+        async def read(self):
+            await self.arrival
+            time.sleep(self.copy_seconds)
+            copied.append(self.message)
+            return self.message
+
+    async def main():
+        uploads, calls = Uploads(), [Call(b"large", 0.02) for _ in range(8)]
+        tasks = [asyncio.create_task(uploads.receive(call)) for call in calls]
+        await asyncio.sleep(0.25)
+        for call in calls:
+            call.arrival.set_result(None)
+        (small := Call(b"small", 0)).arrival.get_loop().call_soon(small.arrival.set_result, None)
+        assert await uploads.receive(small) == b"small"
+        tasks.pop(3).cancel()
+        assert await asyncio.gather(*tasks) == [b"large"] * 7
+
+    asyncio.run(main())
+    assert copied.index(b"small") <= 1
+    assert len(copied) == 9, "a cancelled call's message is freed only by reading it"
 
 
 def test_small_requests_share_searches_and_keep_their_own_answers(server, stub, local, corpus):

@@ -1,18 +1,11 @@
 """Keeps the server's memory bounded, by counting the calls and bytes that it holds."""
 
-import asyncio
 from typing import Any
 
-import grpc
-
-from memindex.errors import ArgumentError
 from memindex.service.errors import OverloadedError
 from memindex.service.limits import Limits
 from memindex.service.server.metrics import Metrics
-
-# A message's size is known only once it has all arrived, so only this many may take their time.
-_MOST_UPLOADS = 128
-_QUICK_SECONDS = 0.5
+from memindex.service.server.uploads import Uploads
 
 
 class Admission:
@@ -22,7 +15,7 @@ class Admission:
         self._limits = limits
         # The last sixteenth is kept for small requests, so that large ones starve none.
         self._common_room = limits.queued_bytes - (limits.queued_bytes >> 4)
-        self._uploads = 0
+        self._uploads = Uploads()
         self.calls = 0
         self.bytes = 0
         metrics.open_calls.set_function(lambda: self.calls)
@@ -45,18 +38,6 @@ class Admission:
 
     async def receive(self, context: Any) -> bytes:
         """The one message of a call."""
-        if self._uploads < _MOST_UPLOADS:
-            self._uploads += 1
-            try:
-                data = await context.read()
-            finally:
-                self._uploads -= 1
-        else:
-            try:
-                data = await asyncio.wait_for(context.read(), _QUICK_SECONDS)
-            except TimeoutError:
-                raise OverloadedError("too many requests are still arriving: retry later") from None
-        if data is grpc.aio.EOF:
-            raise ArgumentError("the call has no request message")
+        data = await self._uploads.receive(context)
         self.check_room(len(data))
-        return bytes(data)
+        return data

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ log = logging.getLogger("memindex.service")
 
 _POLL_SECONDS = 0.25
 _FLUSH_SECONDS = 1
+_SWITCH_SECONDS = 0.001
 _Status = health_pb2.HealthCheckResponse
 
 
@@ -62,6 +64,8 @@ def serve_until_signalled(open_: Callable[[], Snapshot], settings: Settings, rea
 
         await serve(open_, settings, on_ready, stop)
 
+    # A call needs the GIL a dozen times, and while a large one runs Python it waits this long each.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     uvloop.run(main())
 
 
