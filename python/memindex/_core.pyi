@@ -220,12 +220,13 @@ class text:
         ) -> tuple[Tokens, Ints]: ...
         def char_ranges(
             self,
-            texts: Sequence[tuple[str, Tokens | None, int]],
+            texts: Sequence[tuple[str, int, int, int]],
+            ids: Tokens | None,
             starts: NDArray[np.uintp],
             stops: NDArray[np.uintp],
             fold: bool,
         ) -> tuple[Ints, Ints]:
-            """Each text comes with its ids, and with how many of the ranges are its own."""
+            """Each text comes with its number of ranges, and its start and stop in `ids`."""
         def decode(self, ids: Tokens) -> str: ...
 
     @final

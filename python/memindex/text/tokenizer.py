@@ -109,7 +109,9 @@ class Tokenizer:
         Passing the `ids`, as `encode` gave them, saves encoding the text again.
         """
         first, last = _ranges(starts, stops)
-        return self._engine([text]).char_ranges([(text, ids, len(first))], first, last, self.fold)
+        whole = text, len(first), 0, 0 if ids is None else len(ids)
+        ids = None if ids is None else np.ascontiguousarray(ids)
+        return self._engine([text]).char_ranges([whole], ids, first, last, self.fold)
 
     def char_ranges_batch(
         self,
@@ -127,15 +129,17 @@ class Tokenizer:
         numbers, counts = np.unique(query, return_counts=True)
         is_text = [isinstance(texts[n], str) for n in numbers.tolist()]
         chosen = [
-            (cast(str, texts[n]), tokens[offsets[n] : offsets[n + 1]], count)
+            (cast(str, texts[n]), count, offsets[n], offsets[n + 1])
             for n, count in compress(zip(numbers.tolist(), counts.tolist(), strict=True), is_text)
         ]
         found = np.full((2, len(query)), -1, np.int64)
         if chosen:
             rows = np.repeat(is_text, counts)
-            engine = self._engine([text for text, _, _ in chosen])
+            engine = self._engine([text for text, *_ in chosen])
             ranges = _ranges(starts[rows], stops[rows])
-            found[:, rows] = engine.char_ranges(chosen, *ranges, self.fold)
+            found[:, rows] = engine.char_ranges(
+                chosen, np.ascontiguousarray(tokens), *ranges, self.fold
+            )
         return found[0], found[1]
 
     def decode(self, ids: ArrayLike) -> str:

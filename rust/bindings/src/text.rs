@@ -129,26 +129,29 @@ impl Engine {
         Ok((PyArray1::from_vec(py, encoded.ids), ints(py, encoded.offsets.into_iter())))
     }
 
-    /// Each text comes with its ids, and with how many of the ranges are its own.
+    /// Each text comes with how many of the ranges are its own, and where its ids lie in `ids`.
+    /// That is one array because NumPy's borrow check takes quadratic time over many slices.
     fn char_ranges<'py>(
         &self,
-        py: Python<'py>,
-        texts: Vec<(Bound<'py, PyAny>, Option<PyReadonlyArray1<'py, u32>>, usize)>,
+        texts: Vec<(Bound<'py, PyAny>, usize, usize, usize)>,
+        ids: Option<PyReadonlyArray1<'py, u32>>,
         starts: PyReadonlyArray1<'py, usize>,
         stops: PyReadonlyArray1<'py, usize>,
         fold: bool,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
+        let (py, ids) = (starts.py(), ids.as_ref().map(|ids| ids.as_slice()).transpose()?);
         let pairs = starts.as_array().into_iter().zip(stops.as_array());
         let mut ranges = pairs.map(|(&start, &stop)| start..stop);
         let mut work = Vec::with_capacity(texts.len());
-        for (text, ids, count) in &texts {
-            let ids = ids.as_ref().map(|ids| ids.as_array().to_vec());
-            work.push((repaired(text)?, ids, Vec::from_iter(ranges.by_ref().take(*count))));
+        for (text, count, first, last) in &texts {
+            let own = ids.map(|ids| ids.get(*first..*last).ok_or(Error::OtherIds)).transpose();
+            let ranges = Vec::from_iter(ranges.by_ref().take(*count));
+            work.push((repaired(text)?, own.map_err(raise)?, ranges));
         }
         let found = py.detach(|| {
-            let each = work.iter().map(|(text, ids, ranges)| {
-                self.encoder(fold).char_ranges(text, ids.as_deref(), ranges)
-            });
+            let each = work
+                .iter()
+                .map(|(text, ids, ranges)| self.encoder(fold).char_ranges(text, *ids, ranges));
             each.collect::<Result<Vec<_>, _>>()
         });
         let found = found.map_err(raise)?.concat();
