@@ -1,5 +1,7 @@
 """Builds from each tokenized format beside one from a raw `.bin`, and the memory of reading."""
 
+import math
+import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -69,11 +71,18 @@ def build_seconds(inputs: Path, tokens: int) -> float:
 
 
 def report_builds(report: Report, documents: Sequence[Any], repeats: int) -> None:
-    tokens, times = sum(map(len, documents)), {}
-    for name, write in _TOKEN_FORMATS.items():
-        with scratch() as inputs:
-            write(inputs, documents)
-            times[name] = min(build_seconds(inputs, tokens) for _ in range(repeats))
+    tokens, times = sum(map(len, documents)), dict.fromkeys(_TOKEN_FORMATS, math.inf)
+    with scratch() as inputs:
+        folders = {name: inputs / str(number) for number, name in enumerate(times)}
+        for name, folder in folders.items():
+            folder.mkdir()
+            _TOKEN_FORMATS[name](folder, documents)
+        os.sync()  # or writing the inputs back would slow the first builds
+        # In rounds, so that a slow spell of the machine does not fall on one format.
+        for _ in range(repeats):
+            for name, folder in folders.items():
+                times[name] = min(times[name], build_seconds(folder, tokens))
+    for name in times:
         figure = partial(report.figure, f"build from {name}")
         if name == _RAW:
             figure(times[name], "s")
@@ -102,10 +111,10 @@ def main() -> None:
     documents = [file.document(number) for number in range(len(file))]
     setup = (
         f"{data.describe(corpus)} in {len(file):,} documents, written in each format and built "
-        "with no options. The best of two whole commands, with the input in the page cache."
+        "with no options. The best of four whole commands, with the input in the page cache."
     )
     with Report("reading-formats", "Building from each format", setup) as report:
-        report_builds(report, documents, 1 if args.quick else 2)
+        report_builds(report, documents, 1 if args.quick else 4)
     setup = (
         f"Peak resident memory of a process that only reads, when its file grows {_COPIES}-fold "
         "to about the size of that corpus."
