@@ -8,6 +8,7 @@ import pickle
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,6 +23,12 @@ _ALPHABETS = {
     "text": list("abé 世😀\n"),
 }
 CORPORA = list(_ALPHABETS)
+
+
+def _remembering(method):
+    """Every transport is asked the same questions, and brute force is slow."""
+    cached = cache(method)
+    return lambda query: cached(tuple(query))
 
 
 class Corpus:
@@ -40,6 +47,8 @@ class Corpus:
         self.ids = [None if n % 3 else f"doc-{n}" for n in range(len(documents))]
         self.metadata = [{"n": n, "big": 2**60, "é": [None]} for n in range(len(documents))]
         self.naive = NaiveIndex(map(self.tokens, self.documents))
+        self.naive.match_lengths = _remembering(self.naive.match_lengths)
+        self.naive.occurrences = _remembering(self.naive.occurrences)
         self.queries = [self._query(self._splice()) for _ in range(40)] + [[], self.documents[1]]
         self.queries += [self._query(self.alphabet[:2] * 100), [2**40, 1], [4464, 70000]]
         self.short = [query[: rng.randrange(6)] for query in self.queries] + self.queries[:8]
@@ -176,6 +185,7 @@ CHECKS = [check for name, check in globals().items() if name.startswith("check_"
 
 if __name__ == "__main__":
     with memindex.open(sys.argv[1]) as served:
+        corpus = Corpus(sys.argv[2])
         for check in CHECKS:
-            check(served, Corpus(sys.argv[2]))
+            check(served, corpus)
     print(f"{len(CHECKS)} checks passed")

@@ -10,12 +10,14 @@ import tempfile
 import threading
 import time
 from concurrent.futures import Future
+from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import grpc
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
+from memindex.index.local import LocalBackend
 from memindex.service import index_pb2 as pb
 from memindex.service.addresses import Address
 from memindex.service.server.running import Settings, serve
@@ -42,13 +44,13 @@ class _Observed:
 class Server(_Observed):
     """`with Server(folder) as server: memindex.open(server.url)`. A process, with these options."""
 
-    def __init__(self, folder, *options, port=0, env=None):
+    def __init__(self, folder, *options, env=None):
         self._command = [sys.executable, "-m", "memindex", "serve", "--json"]
         self._command += ["--index", str(folder), "--metrics", "127.0.0.1:0", *map(str, options)]
         self._scheme = "grpcs" if "--tls-cert" in options else "grpc"
         self._env = os.environ | (env or {})
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
-        self.port = port
+        self.port = 0
         self.start()
 
     def __enter__(self):
@@ -90,23 +92,24 @@ class Server(_Observed):
 
 
 class ThreadServer(_Observed):
-    """A server in this process, for a backend or `Settings` that the command does not offer."""
+    """A server in this process, which starts at once, on a folder, a backend or a `Snapshot`."""
 
-    def __init__(self, backend, **settings):
-        loopback = Address("127.0.0.1", 0)
-        settings = Settings(loopback, metrics=loopback, **{"grace": 5} | settings)
+    def __init__(self, served, port=0, **settings):
+        backend = LocalBackend(served) if isinstance(served, Path) else served
+        snapshot = backend if isinstance(backend, Snapshot) else Snapshot(backend)
+        listen, metrics = Address("127.0.0.1", port), Address("127.0.0.1", 0)
+        settings = Settings(listen, metrics=metrics, **{"grace": 5} | settings)
         started = Future()
 
         async def main():
             loop, stop = asyncio.get_running_loop(), asyncio.Event()
             self._stop = lambda: loop.call_soon_threadsafe(stop.set)
-            await serve(
-                lambda: Snapshot(backend), settings, lambda *at: started.set_result(at), stop
-            )
+            await serve(lambda: snapshot, settings, lambda *at: started.set_result(at), stop)
 
         self._thread = threading.Thread(target=uvloop.run, args=(main(),), daemon=True)
         self._thread.start()
         self.address, self._metrics = map(str, started.result(60))
+        self.port = Address.parse(self.address).port
         self.url = f"grpc://{self.address}"
 
     def __enter__(self):

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+import memindex
 from memindex.errors import ArgumentError, Error
 from memindex.extract import extract
 from memindex.extract.local import GumbelNoise
@@ -25,26 +27,28 @@ EXAMPLE = Path(__file__).parents[2] / "examples/licences.sh"
 needs_licences = pytest.mark.skipif(not BSD.exists(), reason="needs Debian's licence texts")
 
 
-@pytest.fixture
-def example(tmp_path):
-    """Run the example, and give its report's summary."""
+@pytest.fixture(autouse=True)
+def _load_each_model_once(monkeypatch):
+    monkeypatch.setattr("memindex.extract.run.load_pretrained", _load)
+
+
+@cache
+def _load(name, **options):
+    # Threads gain nothing on models so small, and spin when the cores are shared.
+    return load_pretrained(name, **options | {"threads": 1})
+
+
+@needs_licences
+def test_the_example_finds_true_regurgitation_and_the_guard_stops_it(saved, tmp_path):
     command = tmp_path / "bin/memindex"
     command.parent.mkdir()
     command.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m memindex "$@"\n')
     command.chmod(0o755)
+    environment = os.environ | {"PATH": f"{command.parent}{os.pathsep}{os.environ['PATH']}"}
+    quicker = "--max-tokens", "60", "--batch-size", "24"
+    subprocess.run([EXAMPLE, tmp_path, *quicker], env=environment, check=True, timeout=600)
 
-    def run(*options):
-        path = f"{command.parent}{os.pathsep}{os.environ['PATH']}"
-        environment = os.environ | {"PATH": path}
-        subprocess.run([EXAMPLE, tmp_path, *options], env=environment, check=True, timeout=600)
-        return json.loads((tmp_path / "report/summary.json").read_text())
-
-    return run
-
-
-@needs_licences
-def test_the_example_finds_true_regurgitation(example, saved, tmp_path):
-    report = example()
+    report = json.loads((tmp_path / "report/summary.json").read_text())
     records = saved("generations")
     assert [r["offset"] for r in records] == list(range(0, 10 * len(records), 10))
     true = [record for record in records if record["true_continuation"]]
@@ -59,13 +63,14 @@ def test_the_example_finds_true_regurgitation(example, saved, tmp_path):
         assert report[figure] == sum(worker[figure] for worker in workers)
     assert report["filtered"]["memorized_generations"] > 0
 
-
-@needs_licences
-def test_the_guard_takes_the_example_to_no_spans(example, saved):
-    report = example("--guard")
+    index, out = tmp_path / "licences.memindex", tmp_path / "guarded"
+    same = {"document": 2, "stride": 10, "max_tokens": 60, "batch_size": 24}
+    extract(PYTHIA, "prefix", index=index, out=out, guard=True, **same)
+    assert [r["prompt"] for r in saved(out)] == [r["prompt"] for r in records]
+    assert not any(record["true_continuation"] for record in saved(out))
+    report = memindex.check(out, index=index)
     assert report["tokens"] > 1000
     assert report["memorized_tokens"] == 0
-    assert not any(record["true_continuation"] for record in saved("generations"))
 
 
 def test_samples_do_not_depend_on_batches_or_workers(corpus, saved, tmp_path):
@@ -152,8 +157,12 @@ def served(tmp_path):
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", "--host", "127.0.0.1"]
     command += ["--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
     log = tmp_path / "server.log"
-    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, env=environment) as server,
+    ):
         try:
             while f"127.0.0.1:{port}" not in log.read_text():
                 assert server.poll() is None, log.read_text()

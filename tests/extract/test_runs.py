@@ -7,11 +7,15 @@ import subprocess
 import sys
 import threading
 import time
+from inspect import signature
 
 import pytest
+from serving import wait_until
 
 import memindex
+from memindex.cli.extract import extract as extract_command
 from memindex.errors import ArgumentError, Error, InputError
+from memindex.extract import extract
 
 
 @pytest.fixture
@@ -19,7 +23,7 @@ def uneven(endpoint):
     """Answers of many lengths, some empty, that arrive out of order."""
 
     def say(prompt, request):
-        time.sleep(random.random() / 200)
+        time.sleep(random.random() / 500)
         return "x" * max(0, request["seed"] % 120 - 10)
 
     endpoint.say = say
@@ -86,9 +90,7 @@ def test_a_damaged_line_is_named_and_left_alone(run, saved, tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_killed_worker_loses_and_repeats_nothing(
-    run, cli, command, endpoint, saved, tmp_path, stop
-):
+def test_a_killed_worker_loses_and_repeats_nothing(run, command, endpoint, saved, tmp_path, stop):
     run(out=tmp_path / "whole", budget=3000)
     endpoint.requests.clear()
     hanging, release = threading.Event(), threading.Event()
@@ -107,7 +109,8 @@ def test_a_killed_worker_loses_and_repeats_nothing(
         # A shell leaves SIGINT ignored in a job that it starts in the background.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as worker:
-        assert hanging.wait(60)
+        wait_until(lambda: hanging.is_set() or worker.poll() is not None)
+        assert hanging.is_set(), worker.stderr.read()
         with pytest.raises(ArgumentError, match="another worker"):
             run(budget=3000)
         worker.send_signal(stop)
@@ -115,7 +118,7 @@ def test_a_killed_worker_loses_and_repeats_nothing(
     release.set()
     kept = len(saved())
     assert 9 <= kept <= 12
-    assert json.loads(cli(*command, "--json").stdout)["resumed"] == kept
+    assert run(budget=3000).resumed == kept
     assert saved() == saved("whole")
 
 
@@ -168,6 +171,16 @@ def test_the_command_takes_words_with_commas_or_repeated(cli, command):
     words = ["--words", "poem, book,", "--words", "\x1b[2J"]
     lines = cli(*command, "--strategy", "repeat", "--budget", 300, *words).stdout.splitlines()
     assert {"poem", "book", "\\x1b[2J"} <= {line.partition(" ")[0] for line in lines}
+
+
+def test_the_command_has_the_defaults_of_the_function(run, cli, command):
+    options = signature(extract_command).parameters
+    for name, keyword in signature(extract).parameters.items():
+        if name not in ("task", "progress"):
+            assert str(options[name].default) == str(keyword.default), name
+    first = run()
+    printed = cli(*command, "--strategy", "random", "--budget", 1000, "--json").stdout
+    assert json.loads(printed)["resumed"] == first.generations
 
 
 def test_the_command_fails_with_one_message(cli, command, endpoint):

@@ -9,7 +9,6 @@ import memindex
 from memindex.errors import ArgumentError, InputError
 from memindex.extract import passages
 from memindex.extract.passages import CorpusSample
-from memindex.index.local import LocalBackend
 
 
 @pytest.mark.parametrize("chat", [False, True])
@@ -74,7 +73,7 @@ def test_pools_reach_the_whole_of_a_large_corpus_in_any_order(build, monkeypatch
 def test_a_pool_takes_one_call_to_a_server_and_a_passage_one_more(build):
     folder = build([f"document {number}" for number in range(300)])
     local = CorpusSample(memindex.open(folder), 11, seed=0)
-    with ThreadServer(LocalBackend(folder)) as server, memindex.open(server.url) as index:
+    with ThreadServer(folder) as server, memindex.open(server.url) as index:
         remote = CorpusSample(index, 11, seed=0)
         for number in range(5):
             assert remote.draw(number).tokens.tolist() == local.draw(number).tokens.tolist()

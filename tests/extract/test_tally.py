@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from serving import Server
+from serving import ThreadServer
 
 import memindex
 from memindex.extract.unique import UniqueBytes
@@ -59,7 +59,7 @@ def test_check_merges_workers_of_one_server_to_the_same_figures(
 ):
     answers = [texts[1][:70] + " and so on", " " * 90, "nothing of note", texts[0]]
     endpoint.say = lambda prompt, request: answers[request["seed"] % 4]
-    with Server(corpus) as server:
+    with ThreadServer(corpus) as server:
         workers = [run("prefix", index=server.url, task=(n, 2), budget=3000) for n in range(2)]
     report = memindex.check(tmp_path / "out", index=corpus)
     for figure in ("generations", "tokens", "memorized_tokens", "memorized_generations"):

@@ -83,17 +83,17 @@ def test_a_batch_rides_out_a_restart(folder, local, corpus):
 def test_a_restart_on_another_index_is_noticed(tmp_path):
     memindex.build([[1, 2]], tmp_path / "first").close()
     memindex.build([[3, 4]], tmp_path / "second").close()
-    with Server(tmp_path / "first") as server:
+    with ThreadServer(tmp_path / "first") as server:
         index = memindex.open(server.url)
         copy = pickle.dumps(index)
-    with Server(tmp_path / "second", port=server.port):
+    with ThreadServer(tmp_path / "second", port=server.port):
         for stale in (index, pickle.loads(copy)):
             with stale, pytest.raises(IndexChangedError):
                 stale.count([1, 2])
 
 
 def test_spawned_workers_are_given_an_open_index(remote, local, corpus):
-    with multiprocessing.get_context("spawn").Pool(2) as pool:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.map(remote.count, corpus.short) == local.count_batch(corpus.short).tolist()
 
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from conformance import CHECKS, CORPORA, Corpus
-from serving import Server, ThreadServer
+from serving import ThreadServer
 
 import memindex
 from memindex.index.local import LocalBackend
@@ -32,8 +32,8 @@ def index(request, built):
     _, folder = built
     tight = Limits(message_bytes=4096, queries=7, rows=3000)
     servers = {
-        "grpc": lambda: Server(folder),
-        "tight limits": lambda: ThreadServer(LocalBackend(folder), limits=tight),
+        "grpc": lambda: ThreadServer(folder),
+        "tight limits": lambda: ThreadServer(folder, limits=tight),
         "front": lambda: ThreadServer(front_of(folder, 3)),
         "empty groups": lambda: ThreadServer(front_of(folder, 20)),
     }

@@ -85,6 +85,7 @@ def test_a_new_commit_drops_no_call_and_surprises_no_client(own):
             pool.submit(hammer, lambda: follower.count("new")),
         ]
         try:
+            assert not memindex.longest_match("new", 3, index=server.url)
             wait_until(lambda: server.metric("memindex_calls_total", method="Count") > 20)
             add_text(own, "new one")
             wait_until(lambda: server.metric("memindex_reloads_total", outcome="done"))
@@ -97,6 +98,7 @@ def test_a_new_commit_drops_no_call_and_surprises_no_client(own):
             assert counts == sorted(counts)
             assert (counts[0], counts[-1]) == (0, 2)
 
+        assert memindex.longest_match("new", 3, index=server.url)
         assert next(verify(streamer, [(0, "new two")], 7)).memorized_tokens == 7
         with pytest.raises(IndexChangedError, match="follow=True"):
             pinned.count("new")
@@ -117,7 +119,10 @@ def test_a_rebuild_under_the_server(own):
 
 
 def test_a_subset_answers_only_those_who_ask_for_one(folder, local, server):
-    with Server(folder, "--shards", "0/2") as first, Server(folder, "--shards", "1/2") as second:
+    with (
+        Server(folder, "--shards", "0/2") as first,
+        ThreadServer(open_local(folder, 1, (1, 2))) as second,
+    ):
         with pytest.raises(ArgumentError, match="only group 0/2"):
             memindex.open(first.url)
         with Stub(first) as stub, pytest.raises(grpc.RpcError, match="FAILED_PRECONDITION"):

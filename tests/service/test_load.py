@@ -9,7 +9,7 @@ from itertools import chain
 import grpc
 import numpy as np
 import pytest
-from serving import Server, Stub, ThreadServer, wait_until
+from serving import Stub, ThreadServer, wait_until
 
 import memindex
 from memindex.errors import ArgumentError, CancelledError
@@ -27,7 +27,7 @@ def large(tmp_path_factory):
     tokens = np.random.default_rng(0).integers(0, 70_000, 1_000_000, np.uint32)
     folder = tmp_path_factory.mktemp("large") / "index"
     memindex.build([tokens], folder).close()
-    with Server(folder) as server:
+    with ThreadServer(folder) as server:
         yield server, tokens
 
 
@@ -42,7 +42,7 @@ def test_a_tiny_request_with_an_answer_of_over_50_mb(tmp_path):
     name = "a long id " * 100
     memindex.build([[7] * 60_000], tmp_path / "index", ids=[name]).close()
     with (
-        ThreadServer(LocalBackend(tmp_path / "index")) as server,
+        ThreadServer(tmp_path / "index") as server,
         memindex.open(server.url) as index,
     ):
         found = index.locate([7], limit=None)
@@ -77,7 +77,7 @@ def test_cancelling_stops_the_search_itself(large):
 
 
 def test_a_timeout_reaches_the_backend(gated):
-    with ThreadServer(gated) as server, memindex.open(server.url, timeout=2) as index:
+    with ThreadServer(gated) as server, memindex.open(server.url, timeout=1) as index:
         with pytest.raises(CancelledError, match="timeout"):
             index.scan([[gated.SLOW]])
         assert gated.cancelled.wait(60)
@@ -85,7 +85,7 @@ def test_a_timeout_reaches_the_backend(gated):
 
 def test_requests_past_a_limit_are_refused(folder):
     limits = Limits(message_bytes=4096, query_tokens=100, queries=5, rows=20)
-    with ThreadServer(LocalBackend(folder), limits=limits) as server, Stub(server) as stub:
+    with ThreadServer(folder, limits=limits) as server, Stub(server) as stub:
         for method, fields, code in [
             ("Count", {"queries": [{"text": "a" * 5000}]}, "RESOURCE_EXHAUSTED"),
             ("Count", {"queries": [{}, {"text": "a" * 101}]}, "INVALID_ARGUMENT.*query 1 has 101"),
@@ -153,7 +153,7 @@ def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
         release.wait(60)
         yield b""
 
-    with ThreadServer(LocalBackend(folder)) as server, Stub(server) as stub:
+    with ThreadServer(folder) as server, Stub(server) as stub:
         count = stub.channel.stream_unary("/memindex.v1.IndexService/Count")
         calls = [count.future(late()) for _ in range(3)]
         wait_until(lambda: any(call.done() for call in calls))
@@ -236,7 +236,7 @@ def test_answers_that_nobody_reads_do_not_pile_up(tmp_path, method):
         "Verify": pb.VerifyRequest(tokens=[7], min_length=1, sources=1000),
     }[method].SerializeToString()
     with (
-        ThreadServer(LocalBackend(tmp_path / "index"), limits=limits) as server,
+        ThreadServer(tmp_path / "index", limits=limits) as server,
         Stub(server, ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)) as stub,
     ):
         unread = stub.channel.stream_stream(f"/{SERVICE}/{method}")

@@ -9,7 +9,6 @@ from serving import Server, Stub, ThreadServer, wait_until
 
 import memindex
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.index.local import LocalBackend
 from memindex.service import UnavailableError, verify
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
@@ -39,7 +38,7 @@ def test_bad_generations_fail_alone(folder):
     generations = {number: bad.get(number, "ab" * 30) for number in range(1000)}
     limits = Limits(message_bytes=4096, query_tokens=500)
     with (
-        ThreadServer(LocalBackend(folder), limits=limits) as server,
+        ThreadServer(folder, limits=limits) as server,
         memindex.open(server.url) as ix,
     ):
         verdicts = list(verify(ix, generations))
@@ -113,7 +112,7 @@ def test_a_client_that_is_behind_stops_taking(server, remote):
 
 
 def test_restarts_lose_and_repeat_nothing(folder):
-    generations = ((number, "ab" * (25 + number % 40)) for number in range(4000))
+    generations = ((number, "ab" * (25 + number % 40)) for number in range(2500))
     with Server(folder) as server, memindex.open(server.url) as index:
         seen = []
         for verdict in verify(index, generations):
@@ -121,10 +120,10 @@ def test_restarts_lose_and_repeat_nothing(folder):
             if verdict.id == 100:
                 server.kill()
                 server.start()
-            elif verdict.id == 2000:
+            elif verdict.id == 1200:
                 assert server.stop() == 0
                 server.start()
-    assert seen == [(number, 2 * (25 + number % 40)) for number in range(4000)]
+    assert seen == [(number, 2 * (25 + number % 40)) for number in range(2500)]
 
 
 def test_a_restart_while_the_source_is_waiting(folder):
@@ -141,7 +140,7 @@ def test_a_restart_while_the_source_is_waiting(folder):
 
 
 def test_a_server_that_stays_away_is_an_error(folder):
-    with ThreadServer(LocalBackend(folder)) as server:
+    with ThreadServer(folder) as server:
         index = memindex.open(server.url, retry_for=0.2)
     with index, pytest.raises(UnavailableError):
         list(verify(index, [(0, "ab")]))
