@@ -18,12 +18,19 @@ from memindex.audit.measures.spans import SpanCounter
 from memindex.audit.measures.verdicts import VerdictCounter
 from memindex.audit.settings import Settings
 from memindex.index.api import Index
+from memindex.index.local import available_cpus
 
 _BATCH_SIZE = 1 << 22
 """In characters or ids. A search that keeps more, as for near copies, takes a part of this."""
 _BATCH_GENERATIONS = 1 << 14
-_WORKERS = 2
-_AHEAD = 3
+_WORKERS = 3
+"""Batches that are examined at once, so that two can be in Rust while one waits for the GIL."""
+_AHEAD = 4
+
+
+def threads_for_a_batch(threads: int | None) -> int:
+    """Half of the cores. More threads than that only evict each other's tokenizer caches."""
+    return max(1, (threads or available_cpus()) // (_WORKERS - 1))
 
 
 class Auditor:
@@ -42,7 +49,8 @@ class Auditor:
         self.exhibits = Exhibits()
         self.verdicts = VerdictCounter(settings.near)
         self.groups: dict[str | None, int] = {}
-        self._examiner = Examiner(index, settings, threads)
+        self._examiner = Examiner(index, settings, threads_for_a_batch(threads))
+        self._workers = 1 if threads == 1 else _WORKERS
 
     def run(self, generations: Iterable[Generation]) -> Iterator[Examined]:
         """Each batch, in order, once it is in the measures."""
@@ -62,7 +70,7 @@ class Auditor:
         many_spans = self.settings.near or self.settings.is_contamination_check
         pending: deque[Future[Examined]] = deque()
         items = 0
-        with ThreadPoolExecutor(_WORKERS, "audit") as pool:
+        with ThreadPoolExecutor(self._workers, "audit") as pool:
             for batch in _batches(generations, _BATCH_SIZE // (8 if many_spans else 1)):
                 pending.append(pool.submit(self._examiner.examine, batch, items))
                 items += len(batch)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import orjson
 
 from memindex.audit import outputs
-from memindex.audit.auditor import Auditor
+from memindex.audit.auditor import Auditor, threads_for_a_batch
 from memindex.audit.generations import Inputs, Layout, Reader
 from memindex.audit.report import render_report
 from memindex.audit.settings import Settings
@@ -80,7 +80,7 @@ def check(
 
     with ExitStack() as stack:
         if not isinstance(index, Index):
-            index = stack.enter_context(open_index(index, threads=threads))
+            index = stack.enter_context(open_index(index, threads=threads_for_a_batch(threads)))
         layout = Layout(field, prompt_field, lines, tokenizer, group_by)
         reader, *_ = readers = _readers(generations, control, requests, index, layout)
         files = None
