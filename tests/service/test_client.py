@@ -32,6 +32,16 @@ def test_mistaken_options(server):
         memindex.open(server.url, tiemout=1)
     with pytest.raises(ArgumentError, match="seconds"):
         memindex.open(server.url, timeout=-1)
+    with pytest.raises(ArgumentTypeError, match="token is a str"):
+        memindex.open(server.url, token=b"0123456789abcdef")
+    with pytest.raises(ArgumentError, match="subset"):
+        memindex.open(server.url, subset=3)
+
+
+@pytest.mark.parametrize("timeout", [10**12, float("inf")])
+def test_a_huge_timeout_is_not_one_that_has_passed(server, local, timeout):
+    with memindex.open(server.url, timeout=timeout) as index:
+        assert index.count("ab") == local.count("ab")
 
 
 def test_no_server_is_a_plain_error(cli):

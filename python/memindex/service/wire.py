@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import asdict, fields
 from itertools import chain, count, islice, repeat
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -73,8 +72,8 @@ def read_occurrences(repeated: Iterable[pb.Occurrence]) -> list[Occurrence]:
 def write_occurrence_columns(
     columns: pb.LocateResponse.Columns, found: list[list[Occurrence]]
 ) -> None:
-    rows = list(chain.from_iterable(found))
-    document, offset, source, row, ids = (list(map(itemgetter(n), rows)) for n in range(5))
+    cells = list(chain.from_iterable(chain.from_iterable(found)))
+    document, offset, source, row, ids = (cells[column::5] for column in range(5))
     names: list[Any] = list(dict.fromkeys((None, *source, *ids)))
     number_of = dict(zip(names, count())).__getitem__
     columns.lengths.extend(map(len, found))

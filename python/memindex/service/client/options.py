@@ -1,14 +1,18 @@
 """Where a client connects, and how."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import grpc
 
 from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.index.queries import parse_share
 from memindex.service.addresses import Address
 from memindex.service.credentials import File, find_token, read_pem
+
+_LONGEST_TIMEOUT = 1e9
+"""gRPC takes a deadline that overflows its clock for one that has passed."""
 
 _CHANNEL = (
     # A proxy meant for the web would get the token and the queries.
@@ -58,7 +62,13 @@ class Options:
                 continue
             if not isinstance(seconds, int | float) or not seconds >= 0:
                 raise ArgumentError(f"{name} is a number of seconds, not {seconds!r}")
-        return options
+        if not isinstance(options.token, str | None):
+            raise ArgumentTypeError(f"token is a str, not {type(options.token).__name__}")
+        return replace(
+            options,
+            timeout=options.timeout and min(options.timeout, _LONGEST_TIMEOUT),
+            subset=None if options.subset is None else parse_share(options.subset, "subset"),
+        )
 
 
 def open_channel(url: str, options: Options) -> tuple[grpc.Channel, tuple[tuple[str, str], ...]]:

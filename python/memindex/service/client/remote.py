@@ -58,8 +58,7 @@ def connect(address: str, *, tokenizer: Any = None, **keywords: Any) -> "RemoteB
 def _ask(connection: Connection, patience: float | None = None) -> Served:
     response = connection.call("GetInfo", pb.GetInfoRequest(), patience=patience)
     info, limits = wire.read_info(response)
-    wanted = connection.options.subset
-    if info.subset != (wanted and tuple(wanted)):
+    if info.subset != connection.options.subset:
         if info.subset is None:
             raise ArgumentError(f"{connection.url} serves the whole index, not a subset")
         raise ArgumentError(
