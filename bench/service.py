@@ -1,4 +1,4 @@
-"""The gRPC service on loopback: batched scans, the Verify stream, and many clients at once."""
+"""The gRPC service on loopback: single calls, batched scans, the Verify stream, and crowds."""
 
 import asyncio
 import multiprocessing
@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -21,7 +21,7 @@ import uvloop
 import memindex
 from bench import data
 from bench.report import Report, options
-from bench.timing import MEMINDEX, timed
+from bench.timing import MEMINDEX, each, timed
 from bench.workloads import WORKLOADS, workload
 from memindex.service import index_pb2 as pb
 from memindex.service import verify
@@ -30,6 +30,7 @@ from memindex.service.wire import SERVICE, write_integers
 SPAWN = multiprocessing.get_context("spawn")
 CLIENTS = 64
 CLIENT_PROCESSES = 4
+HUGE_REQUESTS, HUGE_BYTES = 20, 60_000_000
 
 
 class Served(NamedTuple):
@@ -79,7 +80,7 @@ def batched(report: Report, name: str, queries: Any, local: memindex.Index, url:
 
 
 def serve_nothing(use_asyncio: bool, parent: Connection) -> None:
-    """A stream that answers each message with an empty one, on either of grpcio's servers."""
+    """Answers each message with an empty one, on either of grpcio's servers."""
 
     def blocking(requests: Iterator[bytes], _: object) -> Iterator[bytes]:
         return (b"" for _ in requests)
@@ -88,12 +89,16 @@ def serve_nothing(use_asyncio: bool, parent: Connection) -> None:
         async for _ in requests:
             await context.write(b"")
 
+    async def once(*_: object) -> bytes:
+        return b""
+
     async def main() -> None:
         server: Any = grpc.aio.server() if use_asyncio else grpc.server(ThreadPoolExecutor(2))
-        method: Any = grpc.stream_stream_rpc_method_handler(awaiting if use_asyncio else blocking)
-        server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(SERVICE, {"Verify": method})]
-        )
+        methods: dict[str, Any] = {
+            "Verify": grpc.stream_stream_rpc_method_handler(awaiting if use_asyncio else blocking),
+            "Count": grpc.unary_unary_rpc_method_handler(once if use_asyncio else lambda *_: b""),
+        }
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
         port = server.add_insecure_port("127.0.0.1:0")
         if starting := server.start():
             await starting
@@ -115,28 +120,49 @@ def empty_handler(use_asyncio: bool) -> Iterator[str]:
         process.join()
 
 
+def bare_channel(address: str) -> grpc.Channel:
+    own = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    return grpc.insecure_channel(address, own)
+
+
+def single(report: Report, phrases: Any, url: str, empty: list[str]) -> None:
+    with memindex.open(url) as remote, ExitStack() as stack:
+        channels = [stack.enter_context(bare_channel(address)) for address in empty]
+        calls: list[Any] = [channel.unary_unary(f"/{SERVICE}/Count") for channel in channels]
+        messages = [phrase.tobytes() for phrase in phrases]
+        ours, *floors = in_turns(
+            each(remote.count, list(phrases)), *(each(call, messages) for call in calls), turns=15
+        )
+    report.figure(
+        "one `count` call",
+        ours / len(phrases) * 1e6,
+        "µs",
+        against="an empty handler",
+        baseline=min(floors) / len(phrases) * 1e6,
+        lower_is_better=True,
+    )
+
+
 def send_all(address: str, messages: list[bytes]) -> None:
-    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+    with bare_channel(address) as channel:
         responses: Any = channel.stream_stream(f"/{SERVICE}/Verify")(iter(messages))
         assert sum(1 for _ in responses) == len(messages)
 
 
-def streamed(report: Report, queries: Any, local: memindex.Index, served: Served) -> None:
+def streamed(
+    report: Report, queries: Any, local: memindex.Index, served: Served, empty: list[str]
+) -> None:
     messages = []
     for query in queries:
         request = pb.VerifyRequest()
         write_integers(request.packed, query)
         messages.append(request.SerializeToString())
-    with (
-        memindex.open(served.url) as remote,
-        empty_handler(use_asyncio=False) as blocking,
-        empty_handler(use_asyncio=True) as awaiting,
-    ):
+    with memindex.open(served.url) as remote:
         found = [(v.id, *span[:2]) for v in verify(remote, enumerate(queries)) for span in v.spans]
         assert found == [span[:3] for span in local.scan(queries)]
-        client, bare, *empty = in_turns(
+        client, bare, *floors = in_turns(
             lambda: list(verify(remote, enumerate(queries))),
-            *(partial(send_all, at, messages) for at in (served.address, blocking, awaiting)),
+            *(partial(send_all, at, messages) for at in (served.address, *empty)),
             turns=3,
         )
     for name, seconds in (("prepared messages", bare), ("through verify()", client)):
@@ -145,7 +171,7 @@ def streamed(report: Report, queries: Any, local: memindex.Index, served: Served
             len(queries) / seconds,
             "generations/s",
             against="an empty handler",
-            baseline=len(queries) / min(empty),
+            baseline=len(queries) / min(floors),
             at_least=0.6,
         )
 
@@ -201,6 +227,35 @@ def crowded(
     report.figure(f"{name}: growth of the server", growth, "MB", at_most=5, note=note)
 
 
+def send_huge(address: str, queries: Any) -> int:
+    """Send them all at once, each on its own connection. Gives the number that found room."""
+    rows = HUGE_BYTES // 2 // queries.shape[1]
+    request = pb.ScanRequest()
+    write_integers(request.packed.tokens, np.resize(queries, rows * queries.shape[1]))
+    write_integers(request.packed.lengths, np.full(rows, queries.shape[1]))
+    message = request.SerializeToString()
+    with ExitStack() as stack:
+        channels = [stack.enter_context(bare_channel(address)) for _ in range(HUGE_REQUESTS)]
+        calls: list[Any] = [c.unary_unary(f"/{SERVICE}/Scan").future(message) for c in channels]
+        codes = [call.code().name for call in calls]
+    assert set(codes) <= {"OK", "RESOURCE_EXHAUSTED"}, codes
+    return codes.count("OK")
+
+
+def flooded(report: Report, queries: Any, served: Served) -> None:
+    with memindex.open(served.url, retry_for=0) as index, ProcessPoolExecutor(1, SPAWN) as process:
+        flood, waits = process.submit(send_huge, served.address, queries), []
+        while not flood.done():
+            waits.append(timed(partial(index.count, queries[0, :16]))[0])
+            time.sleep(0.01)
+    report.figure(
+        f"the slowest small call among {HUGE_REQUESTS} requests of {HUGE_BYTES / 1e6:.0f} MB",
+        max(waits) * 1000,
+        "ms",
+        note=f"{flood.result()} of them found room",
+    )
+
+
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--soak", action="store_true", help="run the many clients for five minutes")
@@ -220,9 +275,13 @@ def main() -> None:
         queries = {name: workload(name, args.corpus, count, args.seed) for name in WORKLOADS}
         for name in WORKLOADS:
             batched(report, name, queries[name], local, served.url)
-        streamed(report, queries["generated"][: count // 2], local, served)
+        with empty_handler(False) as blocking, empty_handler(True) as awaiting:
+            empty = [blocking, awaiting]
+            single(report, queries["copied"][:100, :16], served.url, empty)
+            streamed(report, queries["generated"][: count // 2], local, served, empty)
         duration = 300 if args.soak else 8 if args.quick else 60
         crowded(report, queries["generated"][:1000], local, served, duration)
+        flooded(report, queries["generated"], served)
 
 
 if __name__ == "__main__":
