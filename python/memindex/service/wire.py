@@ -72,7 +72,7 @@ def read_occurrences(repeated: Iterable[pb.Occurrence]) -> list[Occurrence]:
 def write_occurrence_columns(
     columns: pb.LocateResponse.Columns, found: list[list[Occurrence]]
 ) -> None:
-    cells = list(chain.from_iterable(chain.from_iterable(found)))
+    cells: list[Any] = list(chain.from_iterable(chain.from_iterable(found)))
     document, offset, source, row, ids = (cells[column::5] for column in range(5))
     names: list[Any] = list(dict.fromkeys((None, *source, *ids)))
     number_of = dict(zip(names, count())).__getitem__
