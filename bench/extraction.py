@@ -97,7 +97,9 @@ def main() -> None:
     with Report("extraction", "Extraction", setup) as report, serving(folder) as server:
         for place, location in ("a local index", folder), ("a server", server.url):
             with memindex.open(location, threads=1) as index:
-                start_up, _ = timed(partial(score, index, [Generation("The tokenizer compiles.")]))
+                # A whole batch, since a few short texts compile only part of the tokenizer.
+                first = [Generation("The tokenizer compiles.")] * BATCH
+                start_up, _ = timed(partial(score, index, first))
                 pairs = []
                 for turn in range(turns):
                     order = (True, False) if turn % 2 == 0 else (False, True)
