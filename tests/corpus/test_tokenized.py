@@ -166,6 +166,16 @@ class TestRows:
         pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
         assert tokens(tmp_path) == [[5, 6], [7]]
 
+    @pytest.mark.parametrize("name", ["a.parquet", "a.jsonl"])
+    def test_a_row_that_was_never_tokenized_is_not_taken_for_empty(self, name, tmp_path):
+        rows = [{"input_ids": [5], "text": "a"}, {"input_ids": None, "text": "b"}]
+        if name == "a.jsonl":
+            (tmp_path / name).write_bytes(lines(*rows))
+        else:
+            pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / name)
+        with pytest.raises(InputError, match=r"row 1.*input_ids is null.*--field"):
+            tokens(tmp_path)
+
     def test_a_mask_of_another_length_loses_only_its_row(self, tmp_path):
         table = pyarrow.table({"input_ids": [[5, 6], [7, 8]], "attention_mask": [[1], [1, 0]]})
         pyarrow.parquet.write_table(table, tmp_path / "a.parquet")

@@ -155,8 +155,10 @@ def _naming_the_row(slices: Iterator[Any], source: Source) -> Iterator[Any]:
 
 
 def _ids(source: Source, fields: Fields, row: int, rows: Any) -> DocumentBatch | None:
-    """These rows with no loop over them, unless one has a mask that does not fit."""
-    tokens, offsets = _flat(_column(rows, fields.content))
+    """These rows with no loop over them, unless one is null or has a mask that does not fit."""
+    if (lists := _column(rows, fields.content)).null_count:
+        return None
+    tokens, offsets = _flat(lists)
     batch = DocumentBatch(tokens, offsets, source.name, np.arange(row, row + len(rows)))
     if fields.id or fields.metadata:
         labels = [name for name in rows.schema.names if name not in (fields.content, fields.mask)]

@@ -94,7 +94,7 @@ class Fields:
         return as_metadata({k: v for k in self.metadata if (v := record.get(k)) is not None})
 
     def content_of(self, record: Any) -> "str | LongText | Ids":
-        """A `ValueError` says what is wrong with the record. A null is an empty document."""
+        """A `ValueError` says what is wrong with the record. A null text is an empty one."""
         value = _get(record, self.content)
         if type(value) is str and self.is_text:
             return value
@@ -102,6 +102,8 @@ class Fields:
             raise ValueError(f"it has no field {self.content!r}")
         if self.is_text:
             return _as_text(value)
+        if value is None:  # not yet tokenized, so its text would be lost
+            raise ValueError(f"its {self.content} is null; to index text instead, pass --field")
         ids = _as_ids(value)
         mask = record.get(self.mask) if self.mask else None
         if mask is None:
@@ -241,7 +243,7 @@ def _as_text(value: Any) -> "str | LongText":
 def _as_ids(value: Any, kinds: str = "iu") -> Ids:
     if type(value) is np.ndarray and value.ndim == 1 and value.dtype != _U64:
         return value  # the readers make arrays of integers only
-    if value is None or _is_empty_list(value):
+    if _is_empty_list(value):
         return np.empty(0, np.uint8)
     try:
         ids = np.asarray(value) if isinstance(value, list | np.ndarray) else None
