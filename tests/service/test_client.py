@@ -9,7 +9,6 @@ import sys
 import threading
 
 import pytest
-from conformance import check_locate, check_next_tokens
 from serving import Server, ThreadServer, wait_until
 
 import memindex
@@ -62,21 +61,17 @@ def test_the_callers_tokenizer_must_be_the_indexs(server, tmp_path):
             memindex.open(other.url, tokenizer="bytes")
 
 
-def test_a_server_that_lacks_the_newer_fields_gives_the_same_answers(
-    remote, local, corpus, monkeypatch
-):
+def test_a_server_that_lacks_columns_is_not_read_as_finding_nothing(remote, corpus, monkeypatch):
     call = remote.backend.connection.call
 
     def without_them(method, request, *more, **keywords):
-        for field, _ in request.ListFields():
-            if field.name in ("columns", "more_documents"):
-                request.ClearField(field.name)
+        request.columns = False
         return call(method, request, *more, **keywords)
 
     monkeypatch.setattr(remote.backend.connection, "call", without_them)
-    for check in (check_locate, check_next_tokens):
-        check(remote, corpus)
-    assert remote.backend.document_labels([3, 1, 3]) == local.backend.document_labels([3, 1, 3])
+    for query in (remote.locate, remote.next_tokens):
+        with pytest.raises(memindex.Error, match="upgrade"):
+            query(corpus.short[0])
 
 
 def test_a_batch_rides_out_a_restart(folder, local, corpus):

@@ -114,7 +114,8 @@ class LocalBackend:
             ) from error
 
     def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]:
-        return [(length, *label[:3]) for length, label in map(self._searcher.document, numbers)]
+        found = map(self._searcher.document, numbers)
+        return [(length, source, row, id_) for length, (source, row, id_, _) in found]
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         return self._searcher.document_tokens(number, start, stop)

@@ -9,7 +9,7 @@ import numpy as np
 
 from memindex._core import Batch, Cancellation
 from memindex.arrays import Ints, Tokens
-from memindex.errors import ArgumentError
+from memindex.errors import ArgumentError, Error
 from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
 from memindex.service import index_pb2 as pb
 from memindex.service import wire
@@ -152,18 +152,16 @@ class RemoteBackend:
     ) -> list[list[Occurrence]]:
         limit = wire.NO_LIMIT if limit is None else limit
         parts = self._query("Locate", batch, cancel, limit=limit, columns=True)
-        found = []
-        for _, response in parts:  # a server from before `columns` gives `results`
-            found += wire.read_occurrence_columns(response.columns)
-            found += (wire.read_occurrences(result.occurrences) for result in response.results)
-        return found
+        return [found for part in _columns(parts) for found in wire.read_occurrence_columns(part)]
 
     def next_tokens(
         self, batch: Batch, cancel: Cancellation | None = None
     ) -> tuple[Tokens, Ints, Ints]:
         parts = self._query("NextTokens", batch, cancel, columns=True)
-        pieces = [piece for _, response in parts for piece in _next_tokens(response)]
-        lengths, ids, counts = zip(*pieces, strict=True)
+        lengths, ids, counts = (
+            [wire.read_integers(getattr(part, name)) for part in _columns(parts)]
+            for name in ("lengths", "tokens", "counts")
+        )
         return (
             np.concatenate(ids, dtype=np.uint32, casting="unsafe"),
             np.concatenate(counts, dtype=np.int64, casting="unsafe"),
@@ -272,12 +270,11 @@ def _split(offsets: Ints, first: int, most_queries: int, limits: Limits) -> Iter
         first = stop
 
 
-def _next_tokens(response: pb.NextTokensResponse) -> Iterator[tuple[Any, ...]]:
-    """Lengths, ids and counts. A server from before `columns` gives `results` in their place."""
-    columns = response.columns
-    yield tuple(map(wire.read_integers, (columns.lengths, columns.tokens, columns.counts)))
-    for result in response.results:
-        yield [len(result.tokens)], wire.column(result.tokens), wire.column(result.counts)
+def _columns(parts: list[tuple[range, Any]]) -> list[Any]:
+    """Without this check, an answer in another form would read as "not found"."""
+    if any(response.results for _, response in parts):
+        raise Error("the server's memindex is older than this one: upgrade it")
+    return [response.columns for _, response in parts]
 
 
 def _column(parts: list[tuple[range, Any]], name: str) -> Ints:
