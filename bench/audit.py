@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import orjson
 
@@ -16,6 +17,7 @@ from bench.workloads import QUERY_TOKENS, workload
 from memindex.text import Tokenizer
 
 _CHUNK = 4096
+_ROUNDS = 3
 _TOKENIZING = "tokenizing alone, with the text in memory"
 
 
@@ -70,7 +72,8 @@ def main() -> None:
 
     setup = (
         f"{data.describe(args.corpus)}, warm. The whole command, from JSON Lines of text to the "
-        "report, on all cores. Memory leaves out the mapped pages of the index."
+        f"report, on all cores. Both sides are medians of {_ROUNDS} alternating runs, but for "
+        "--near. Memory leaves out the mapped pages of the index."
     )
     with Report("audit", "The audit", setup) as report:
         small = text("generated", tokens // 20)
@@ -81,8 +84,12 @@ def main() -> None:
             ("copied", tokens // 5),
         ):
             path, has_target = text(kind, count), kind == "generated"
-            baseline = tokenizing_rate(path, tokenizer)
-            rate, peak = checked(path, index)
+            # They take turns, since a shared machine's speed drifts by more than the margin.
+            rounds = [
+                (tokenizing_rate(path, tokenizer), *checked(path, index))
+                for _ in range(1 if args.quick else _ROUNDS)
+            ]
+            baseline, rate, peak = map(median, zip(*rounds, strict=True))
             name = f"check, {count / 1e6:g} M tokens, {kind}"
             report.figure(
                 name,
