@@ -65,7 +65,8 @@ def test_a_server_that_lacks_columns_is_not_read_as_finding_nothing(remote, corp
     call = remote.backend.connection.call
 
     def without_them(method, request, *more, **keywords):
-        request.columns = False
+        if method in ("Locate", "NextTokens"):
+            request.columns = False
         return call(method, request, *more, **keywords)
 
     monkeypatch.setattr(remote.backend.connection, "call", without_them)

@@ -1,7 +1,8 @@
 //! How many generations hold each memorized n-gram, in bounded memory.
 
-use std::io;
 use std::ops::Range;
+use std::panic::resume_unwind;
+use std::{io, thread};
 
 use crate::hashing::Prefixes;
 use crate::sightings::{Sighting, Sightings};
@@ -75,13 +76,33 @@ impl NgramCounter {
 
     /// The totals for so many groups, at ascending checkpoints that end at the last position.
     pub fn finish(self, groups: usize, checkpoints: &[u64]) -> io::Result<NgramTotals> {
-        let totals = NgramTotals {
-            frequencies: vec![Default::default(); groups + 1],
-            first_seen: vec![[0; 2]; checkpoints.len()],
+        let count = |sightings: Sightings| -> io::Result<NgramTotals> {
+            let totals = NgramTotals {
+                frequencies: vec![Default::default(); groups + 1],
+                first_seen: vec![[0; 2]; checkpoints.len()],
+            };
+            let mut tally = Tally { totals, checkpoints, groups: Vec::new() };
+            sightings.drain(&mut |part| tally.add_part(part))?;
+            Ok(tally.totals)
         };
-        let mut tally = Tally { totals, checkpoints, groups: Vec::new() };
-        self.sightings.drain(&mut |part| tally.add_part(part))?;
-        Ok(tally.totals)
+        // No more than two threads, since each may hold the whole capacity.
+        let [first, second] = self.sightings.halves();
+        thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, || count(second))?;
+            let mut totals = count(first)?;
+            totals.add(&helper.join().unwrap_or_else(|cause| resume_unwind(cause))?);
+            Ok(totals)
+        })
+    }
+}
+
+impl NgramTotals {
+    fn add(&mut self, other: &Self) {
+        let own = self.frequencies.iter_mut().flatten().flatten();
+        let others = other.frequencies.iter().flatten().flatten();
+        own.chain(self.first_seen.iter_mut().flatten())
+            .zip(others.chain(other.first_seen.iter().flatten()))
+            .for_each(|(own, other)| *own += other);
     }
 }
 

@@ -48,14 +48,13 @@ impl Sighting {
     }
 }
 
-#[derive(Default)]
 struct Part {
     held: Vec<Sighting>,
     spilled: Option<File>,
 }
 
 pub struct Sightings {
-    parts: [Part; PARTS],
+    parts: Vec<Part>,
     capacity: usize,
     held: usize,
     /// How often these have been divided, this time included.
@@ -65,7 +64,15 @@ pub struct Sightings {
 impl Sightings {
     /// Holds `capacity` of them in memory.
     pub fn new(capacity: usize) -> Self {
-        Self { parts: Default::default(), capacity, held: 0, level: 1 }
+        // Address space only, until it is used. Growing would touch twice the memory.
+        let part = |_| Part { held: Vec::with_capacity(capacity / (PARTS - 2)), spilled: None };
+        Self { parts: (0..PARTS).map(part).collect(), capacity, held: 0, level: 1 }
+    }
+
+    /// Two sets with no hash in common, which can only be drained.
+    pub fn halves(mut self) -> [Self; 2] {
+        let other = Self { parts: self.parts.split_off(PARTS / 2), ..self };
+        [self, other]
     }
 
     #[inline]
