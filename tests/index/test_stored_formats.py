@@ -1,7 +1,8 @@
 """Indexes that released versions stored. Every later version must open them, so never remake them.
 
 `format1/ids` is IDS in shards of 150 tokens. `format1/text` is TEXTS and then ERASED, folded, with
-a small BPE tokenizer, after ERASED was removed.
+a small BPE tokenizer, after ERASED was removed. `format1/routers` has a 16-token router of each
+layout, for four copies of one shard of `ids`.
 """
 
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from naive import NaiveIndex
 
 import memindex
+from memindex import _core
 
 STORED = Path(__file__).parent / "format1"
 IDS = [[(n * n + 7 * d) % 23 * 9001 for n in range(d * 20)] for d in range(7)]
@@ -43,3 +45,14 @@ def test_format_1_keeps_its_tokenizer_folding_and_tombstones(tmp_path):
     assert [index.count(text.upper()) for text in TEXTS] == [1, 1]
     assert len(index.scan([TEXTS[0]])) == 1
     assert (index.count(ERASED), index.count("something new.")) == (0, 1)
+
+
+@pytest.mark.parametrize("layout", ["layout2", "layout3"])
+def test_stored_short_routers_are_still_used(layout):
+    router, stem = STORED / "routers" / layout, STORED / "ids" / "shard-419553a087a248f6"
+    assert _core.verify_router(router, [stem] * 4) == []
+    # One that is passed over would fit any shards.
+    assert "other shards" in _core.verify_router(router, [stem] * 5)[0]
+    passage = _core.Shard(stem).tokens(5, 25)
+    found = _core.Searcher([(stem, 0)] * 4, [router], 1).scan(_core.Batch([passage]), 16)
+    assert [column.tolist() for column in found] == [[0], [0], [20]]

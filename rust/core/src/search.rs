@@ -1,7 +1,8 @@
 //! Queries over a set of shards.
 //!
 //! `probe` finds one run of units in one shard. `ends` chooses the few probes that settle every
-//! start of a query, and `routing` the shards worth probing. The other modules are the queries.
+//! start of a query, `routing` the shards worth probing, and `sweep` the order of it all. `matches`,
+//! `occurrences`, `following` and `documents` are the queries.
 
 mod documents;
 mod ends;
@@ -12,6 +13,7 @@ mod probe;
 mod queries;
 mod repeats;
 mod routing;
+mod sweep;
 
 use std::path::{Path, PathBuf};
 

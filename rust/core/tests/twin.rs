@@ -77,7 +77,12 @@ fn index(rng: &mut Rng, folder: &Path, documents: &[Vec<u32>]) -> Searcher {
     let stems: Vec<_> = shards.iter().map(|(stem, _)| stem).collect();
     let routers = [50, 16].into_iter().take(rng.usize(0..4)).map(|window| {
         let path = folder.join(format!("router{window}"));
-        write_router(&path, window, &stems, None, 1).unwrap();
+        // It grows from a router for some of the shards, one of which may be gone by now.
+        let mut some: Vec<_> = stems.iter().copied().filter(|_| rng.bool()).collect();
+        some.extend(rng.choice(some.clone()));
+        let earlier = folder.join(format!("earlier{window}"));
+        write_router(&earlier, window, &some, None, 1).unwrap();
+        write_router(&path, window, &stems, rng.bool().then_some(&earlier), 1).unwrap();
         verify_router(&path, &stems).unwrap();
         path
     });

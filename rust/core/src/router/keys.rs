@@ -10,14 +10,6 @@ use crate::storage::container::{Container, ContainerWriter, Kind, remove_if_pres
 
 const KIND: Kind = *b"keys    ";
 
-pub(super) fn for_each_hash(text: &Text, scheme: Scheme, mut visit: impl FnMut(u64)) {
-    let _ahead = text.units.read_in_order();
-    let mut minimizers = Minimizers::new(scheme);
-    for document in text.documents() {
-        minimizers.for_each(document, |stretch| visit(stretch.hash));
-    }
-}
-
 /// Compute a shard's keys now, while its text is at hand, for `write_router` to find.
 pub fn write_keys(stem: &Path, window: usize) -> Result<()> {
     load(stem, &Text::open(stem)?, Scheme::for_window(window)?).map(drop)
@@ -26,7 +18,7 @@ pub fn write_keys(stem: &Path, window: usize) -> Result<()> {
 /// The keys from the shard's key file, which is written first unless a sound one is there.
 pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u64>> {
     let path = with_suffix(stem, &format!(".keys{}", scheme.window));
-    let parameters = [text.identity(), super::table::LAYOUT, scheme.k as u64];
+    let parameters = [text.identity(), super::table::PLAIN_LAYOUT, scheme.k as u64];
     if let Ok(file) = Container::open(&path, KIND)
         && file.parameters().starts_with(&parameters)
         && file.verify().is_ok()
@@ -35,8 +27,11 @@ pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u6
     }
     // Keys of damaged text would hide matches even after the text was restored.
     text.verify()?;
-    let mut hashes = Vec::new();
-    for_each_hash(text, scheme, |hash| hashes.push(hash));
+    let _ahead = text.units.read_in_order();
+    let (mut hashes, mut minimizers) = (Vec::new(), Minimizers::new(scheme));
+    for document in text.documents() {
+        minimizers.for_each(document, |stretch| hashes.push(stretch.hash));
+    }
     hashes.sort_unstable();
     hashes.dedup();
     remove_if_present(&path)?;

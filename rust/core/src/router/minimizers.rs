@@ -10,6 +10,8 @@ use crate::{Error, Result};
 /// A k-mer's place in its block shares a word with its rank, so one minimum finds both.
 const PLACE_BITS: u32 = 10;
 const BLOCK: usize = 1 << PLACE_BITS;
+/// Windows that are compared with their neighbours at once.
+const GROUP: usize = 64;
 const PLACE_MASK: u32 = BLOCK as u32 - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,7 +38,7 @@ impl Scheme {
     }
 }
 
-/// Consecutive windows, by their starts, and the hash of the minimizer they share.
+/// Consecutive windows, by their starts, and the key that they share.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stretch {
     pub windows: Range<usize>,
@@ -45,7 +47,7 @@ pub struct Stretch {
 
 pub struct Minimizers {
     scheme: Scheme,
-    buffers: Box<[[u32; BLOCK]; 2]>,
+    buffers: Box<[[u32; BLOCK + GROUP]; 2]>,
 }
 
 impl Minimizers {
@@ -59,12 +61,10 @@ impl Minimizers {
         let windows = (units.len() + 1).saturating_sub(window);
         let mut open: Option<Stretch> = None;
         let per_block = BLOCK - self.scheme.kmers_in_window() + 1;
-        for first in (0..windows).step_by(per_block) {
-            let block = &units[first..units.len().min(first + per_block + window - 1)];
+        for (block, first) in pieces(units, per_block, window).zip((0..).step_by(per_block)) {
             for &change in changes(block, self.scheme, &mut self.buffers) {
                 let start = first + (change >> PLACE_BITS) as usize;
-                let kmer = &block[(change & PLACE_MASK) as usize..][..k];
-                let hash = xxh3_64(bytemuck::cast_slice(kmer));
+                let hash = key(&block[(change & PLACE_MASK) as usize..][..k]);
                 // Periodic text moves the minimizer at every step, always to an equal k-mer.
                 if open.as_ref().is_none_or(|stretch| stretch.hash != hash)
                     && let Some(done) = open.replace(Stretch { windows: start..windows, hash })
@@ -75,6 +75,31 @@ impl Minimizers {
         }
         open.map(visit);
     }
+}
+
+/// Overlapping pieces of `units`, with each window in one and up to `windows` in each.
+pub fn pieces(units: &[u16], windows: usize, window: usize) -> impl Iterator<Item = &[u16]> {
+    let starts = (0..(units.len() + 1).saturating_sub(window)).step_by(windows);
+    starts.map(move |start| &units[start..units.len().min(start + windows + window - 1)])
+}
+
+/// The windows at these starts, in stretches of equal ones, each with the hash of a whole window.
+pub fn window_stretches(
+    units: &[u16],
+    starts: Range<usize>,
+    window: usize,
+) -> impl Iterator<Item = Stretch> {
+    let mut hashes = starts.map(move |start| (start, key(&units[start..][..window]))).peekable();
+    std::iter::from_fn(move || {
+        let (start, hash) = hashes.next()?;
+        let repeats = std::iter::from_fn(|| hashes.next_if(|next| next.1 == hash)).count();
+        Some(Stretch { windows: start..start + 1 + repeats, hash })
+    })
+}
+
+#[inline(always)]
+fn key(units: &[u16]) -> u64 {
+    xxh3_64(bytemuck::cast_slice(units))
 }
 
 /// Any function of a k-mer would be correct. Its first, middle and last pairs of units are enough
@@ -93,7 +118,11 @@ fn rank([a, b, c, d, y, z]: [u16; 6]) -> u32 {
 /// Each window whose minimizer is not the one before's: its start above the minimizer's place.
 /// The minimizer is the k-mer of lowest rank, the leftmost of equals.
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
-fn changes<'a>(units: &[u16], scheme: Scheme, buffers: &'a mut [[u32; BLOCK]; 2]) -> &'a [u32] {
+fn changes<'a>(
+    units: &[u16],
+    scheme: Scheme,
+    buffers: &'a mut [[u32; BLOCK + GROUP]; 2],
+) -> &'a [u32] {
     let [first, second] = buffers;
     let (mut least, mut spare) = (first, second);
     let mut len = units.len() - scheme.k + 1;
@@ -113,11 +142,18 @@ fn changes<'a>(units: &[u16], scheme: Scheme, buffers: &'a mut [[u32; BLOCK]; 2]
         (least, spare) = (spare, least);
         (len, covered) = (len - shift, covered + shift);
     }
-    let (mut found, mut previous) = (0, !least[0]);
-    for (start, &entry) in least[..len].iter().enumerate() {
-        spare[found % BLOCK] = (start as u32) << PLACE_BITS | entry & PLACE_MASK;
-        found += usize::from(entry != previous);
-        previous = entry;
+    spare[0] = least[0] & PLACE_MASK;
+    let mut found = 1;
+    for first in (1..len).step_by(GROUP) {
+        let (before, group) = (&least[first - 1..][..GROUP], &least[first..][..GROUP]);
+        let mut changed =
+            (0..GROUP).fold(0u64, |bits, n| bits | u64::from(before[n] != group[n]) << n);
+        changed &= u64::MAX >> GROUP.saturating_sub(len - first);
+        while changed != 0 {
+            let n = changed.trailing_zeros() as usize % GROUP;
+            spare[found % BLOCK] = ((first + n) as u32) << PLACE_BITS | group[n] & PLACE_MASK;
+            (found, changed) = (found + 1, changed & (changed - 1));
+        }
     }
     &spare[..found]
 }

@@ -10,8 +10,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::keys::for_each_hash;
+use super::gallop::{gallop, gallop_from};
 use super::minimizers::Scheme;
+use super::refines;
 use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::machine::pager::Pager;
@@ -20,12 +21,15 @@ use crate::storage::container::{Container, Kind};
 use crate::storage::packed::{self, MAX_WIDTH};
 
 pub(super) const KIND: Kind = *b"router  ";
-pub(super) const LAYOUT: u64 = 2;
+pub(super) const PLAIN_LAYOUT: u64 = 2;
+/// Has a bit after each fingerprint, set where the shard has entries for the minimizer's windows.
+pub(super) const REFINED_LAYOUT: u64 = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Shape {
     pub block_bits: u32,
     pub fingerprint_bits: u32,
+    pub is_refined: bool,
     pub shard_bits: u32,
 }
 
@@ -35,7 +39,13 @@ impl Shape {
     }
 
     pub fn entry_bits(self) -> u32 {
-        self.fingerprint_bits + self.shard_bits
+        self.fingerprint_bits + self.value_bits()
+    }
+
+    /// The bits of an entry after its fingerprint.
+    #[inline(always)]
+    pub fn value_bits(self) -> u32 {
+        u32::from(self.is_refined) + self.shard_bits
     }
 
     #[inline(always)]
@@ -63,6 +73,24 @@ impl Block {
     }
 }
 
+/// The entries of one key, which name shards.
+#[derive(Clone, Copy)]
+pub struct Holders {
+    block_offset: usize,
+    first: u32,
+    end: u32,
+}
+
+impl Holders {
+    pub fn len(self) -> usize {
+        (self.end - self.first) as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+}
+
 pub struct Router {
     pub(super) file: Container,
     pub scheme: Scheme,
@@ -80,12 +108,13 @@ impl Router {
     pub(super) fn open_partial(path: &Path, texts: &[&Text]) -> Result<Option<Self>> {
         let file = Container::open(path, KIND)?;
         let [layout, k, window, block_bits, fingerprint_bits, shard_bits, ..] = file.parameters();
-        if layout != LAYOUT {
+        if ![PLAIN_LAYOUT, REFINED_LAYOUT].contains(&layout) {
             return Ok(None);
         }
         let [block_bits, fingerprint_bits, shard_bits] =
             [block_bits, fingerprint_bits, shard_bits].map(|bits| bits.min(64) as u32);
-        let shape = Shape { block_bits, fingerprint_bits, shard_bits };
+        let is_refined = layout == REFINED_LAYOUT;
+        let shape = Shape { block_bits, fingerprint_bits, is_refined, shard_bits };
         let (blocks, identities) = (file.items::<Block>(1)?, file.items::<u64>(2)?);
         file.verify_section(2)?;
         let fits = (1..=31).contains(&fingerprint_bits)
@@ -148,12 +177,29 @@ impl Router {
         *self.shards.get((entry & ((1 << self.shape.shard_bits) - 1)) as usize)?
     }
 
-    /// One round: call `visit` with each hash's number and each shard that may hold it, in order.
-    pub fn look_up(
+    /// The caller's numbers for those of the shards that it has.
+    #[inline(always)]
+    pub fn shards_in(&self, holders: Holders) -> impl Iterator<Item = u32> {
+        let (bytes, width) = (&self.entries[holders.block_offset..], self.shape.entry_bits());
+        let entries = holders.first as usize..holders.end as usize;
+        entries.filter_map(move |index| self.shard_of(packed::get(bytes, width, index)))
+    }
+
+    /// Whether this is the kind of router that this release would write for its window.
+    pub(super) fn is_current(&self) -> bool {
+        let window = self.scheme.window;
+        Scheme::for_window(window).is_ok_and(|scheme| scheme == self.scheme)
+            && self.shape.is_refined == refines(window)
+    }
+
+    /// One round. For each hash that has entries, in order, `visit` gets its number, the shards that
+    /// do not refine it, and whether others do.
+    #[inline(always)]
+    pub(super) fn look_up(
         &self,
         hashes: &[u64],
         pager: &mut Pager,
-        mut visit: impl FnMut(usize, u32),
+        mut visit: impl FnMut(usize, Holders, bool),
     ) -> Result<()> {
         let (shape, width) = (self.shape, self.shape.entry_bits());
         for &hash in hashes {
@@ -174,24 +220,24 @@ impl Router {
             let (bytes, len) = self.block(shape.block(hash))?;
             let wanted = shape.fingerprint(hash) as i64;
             let entry = |index: usize| packed::get(bytes, width, index);
-            let fingerprint = |index: usize| (entry(index) >> shape.shard_bits) as i64;
+            let fingerprint = |index: usize| (entry(index) >> shape.value_bits()) as i64;
             let entries_across = |distance: i64| (distance * len as i64) >> shape.fingerprint_bits;
-            // Guess, correct the guess, count without branches, and rarely walk any further.
+            // Guess, correct the guess, and count without branches. A crowded key upsets the guess.
             let guess = entries_across(wanted);
             let guess = guess + entries_across(wanted - fingerprint(guess as usize));
             let near = (guess - 4).min(len as i64 - 8).max(0) as usize;
-            let lower = (near..near + 8).filter(|&index| fingerprint(index) < wanted).count();
-            let mut index = (near + lower).min(len);
-            while index > 0 && fingerprint(index - 1) >= wanted {
-                index -= 1;
-            }
-            while index < len && fingerprint(index) <= wanted {
-                if fingerprint(index) == wanted
-                    && let Some(shard) = self.shard_of(entry(index))
-                {
-                    visit(number, shard);
-                }
-                index += 1;
+            let is_lower = |index| fingerprint(index) < wanted;
+            let first = match (near..near + 8).filter(|&index| is_lower(index)).count() {
+                lower @ 1..8 if len >= 8 => near + lower,
+                lower => gallop_from(near + lower, len, is_lower),
+            };
+            if first < len && fingerprint(first) == wanted {
+                let plain = (wanted as u64) << u32::from(shape.is_refined);
+                let end =
+                    first + gallop(len - first, |n| entry(first + n) >> shape.shard_bits == plain);
+                let block_offset = self.entries.len() - bytes.len();
+                let holders = Holders { block_offset, first: first as u32, end: end as u32 };
+                visit(number, holders, end < len && fingerprint(end) == wanted);
             }
         }
         pager.end_round()
@@ -200,30 +246,5 @@ impl Router {
 
 /// Whether this is the kind of router that this release would write for its window.
 pub fn router_is_current(path: &Path) -> bool {
-    let is_current = |scheme: Scheme| Scheme::for_window(scheme.window).is_ok_and(|s| s == scheme);
-    matches!(Router::open_partial(path, &[]), Ok(Some(router)) if is_current(router.scheme))
-}
-
-/// Check a router's checksums, and that it names each of these shards for all of its minimizers.
-pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
-    Container::open(path, KIND)?.verify()?;
-    let texts = stems.iter().map(|stem| Text::open(stem.as_ref())).collect::<Result<Vec<_>>>()?;
-    let Some(router) = Router::open(path, &texts.iter().collect::<Vec<_>>())? else {
-        return Ok(());
-    };
-    let coldness = Default::default();
-    let mut pager = Pager::new(&coldness, &|| false);
-    for (text, number) in texts.iter().zip(0..) {
-        let mut hashes = Vec::new();
-        for_each_hash(text, router.scheme, |hash| hashes.push(hash));
-        for round in hashes.chunks(64) {
-            let mut found = 0;
-            router.look_up(round, &mut pager, |_, shard| found += usize::from(shard == number))?;
-            if found != round.len() {
-                let lacking = text.file.path().display();
-                return Err(router.file.damaged(format!("it lacks entries of {lacking}")));
-            }
-        }
-    }
-    Ok(())
+    matches!(Router::open_partial(path, &[]), Ok(Some(router)) if router.is_current())
 }

@@ -32,17 +32,12 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(shard: usize, query: usize, starts: Range<usize>, ceiling: usize) -> Self {
-        let (low, high, ceiling) = (starts.start as u32, starts.end as u32, ceiling as u32);
-        Self {
-            shard: shard as u32,
-            query: query as u32,
-            low,
-            high,
-            ceiling,
-            floor: 0,
-            bisect: true,
-        }
+    pub fn new(shard: u32, query: u32, starts: Range<u32>, ceiling: u32) -> Self {
+        Self { shard, query, low: starts.start, high: starts.end, ceiling, floor: 0, bisect: true }
+    }
+
+    pub fn in_shard(self, shard: usize) -> Self {
+        Self { shard: shard as u32, ..self }
     }
 }
 
@@ -180,12 +175,20 @@ impl Ends {
         Ok(())
     }
 
+    /// Whether a task could still find a match that matters.
+    #[inline(always)]
+    pub fn is_open(&self, task: &Task) -> bool {
+        task.low < task.high
+            && task.ceiling - task.low >= self.thresholds[task.query as usize]
+            && self.ends[task.low as usize] < task.ceiling
+    }
+
     /// Shrink a task from the right, to a last start that a probe could teach something about.
     #[inline(always)]
     fn drop_settled(&mut self, task: &mut Task, units: &[u16]) {
         let threshold = self.thresholds[task.query as usize];
         task.high = task.high.min((task.ceiling + 1).saturating_sub(threshold));
-        if task.low >= task.high || self.ends[task.low as usize] >= task.ceiling {
+        if !self.is_open(task) {
             task.high = task.low;
         } else if task.floor >= task.ceiling {
             self.record(task.query, task.low..task.high, task.ceiling);

@@ -160,17 +160,24 @@ impl Searcher {
                 None => found.extend((0..self.shards.len()).map(sought)),
             }
         }
-        let mut probes = Vec::with_capacity(ROUND.min(2 * found.len()));
-        for round in found.chunks_mut(ROUND / 2) {
-            probes.clear();
-            for Found { query, shard, units, .. } in &*round {
+        let mut probes = Vec::with_capacity(ROUND.min(found.len()));
+        for round in found.chunks_mut(ROUND) {
+            let probe = |Found { query, shard, units, .. }: &Found, goal| {
                 let query = &spelled.units[spelled.range(*query).start..];
-                let probe = |goal| Probe::new(&self.shards[*shard], query, *units, goal);
-                probes.extend([Goal::First, Goal::PastLast].map(probe));
-            }
+                Probe::new(&self.shards[*shard], query, *units, goal)
+            };
+            probes.extend(round.iter().map(|found| probe(found, Goal::First)));
             probe::run(&mut probes, pager)?;
-            for (found, [first, past_last]) in round.iter_mut().zip(probes.as_chunks().0) {
-                found.ranks = first.rank()..past_last.rank();
+            for (found, first) in round.iter_mut().zip(probes.drain(..)) {
+                found.ranks =
+                    first.rank()..first.rank() + usize::from(first.matched == found.units);
+            }
+            // Most shards lack a phrase, and need no second probe.
+            let is_present = |found: &Found| !found.ranks.is_empty();
+            probes.extend(round.iter().filter(|f| is_present(f)).map(|f| probe(f, Goal::PastLast)));
+            probe::run(&mut probes, pager)?;
+            for (found, last) in round.iter_mut().filter(|f| is_present(f)).zip(probes.drain(..)) {
+                found.ranks.end = last.rank();
             }
         }
         found.retain(|found| !found.ranks.is_empty());

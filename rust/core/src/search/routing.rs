@@ -1,75 +1,117 @@
-//! Asks a router which shards could match, and where in each query.
+//! Turns what routers say of a query's windows into the shards and stretches worth searching.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::ends::Task;
-use super::queries::Spelled;
 use crate::Result;
 use crate::machine::pager::Pager;
-use crate::router::minimizers::Minimizers;
+use crate::router::hits::Hit;
 use crate::router::table::Router;
 
-/// Look-ups in a round.
-const ROUND: usize = 128;
+/// Probing fewer shards in vain costs less than screening does.
+const SHARDS_TO_SCREEN: usize = 4;
 
-/// One task for each run of windows that a shard may hold. A match of a window or more lies in one.
-pub fn tasks(
+/// The units that the windows of adjoining hits cover.
+pub fn extent(hits: &[Hit], router: &Router) -> Range<usize> {
+    let (first, last) = (&hits[0].windows, &hits[hits.len() - 1].windows);
+    first.start as usize..last.end as usize - 1 + router.scheme.window
+}
+
+/// Of hits that name many shards, keep the windows whose every part `finer` finds in some shard.
+pub fn screen(
+    hits: Vec<Hit>,
     router: &Router,
-    shards: usize,
-    spelled: &Spelled,
-    queries: impl Iterator<Item = usize>,
+    finer: &Router,
+    units: &[u16],
     pager: &mut Pager,
-) -> Result<Vec<Task>> {
-    let window = router.scheme.window;
-    let (mut hashes, mut places) = (Vec::with_capacity(2 * ROUND), Vec::with_capacity(2 * ROUND));
-    let (mut tasks, mut latest) = (Vec::<Task>::new(), vec![usize::MAX; shards]);
-    let mut flush = |hashes: &mut Vec<u64>, places: &mut Vec<(usize, Range<usize>)>| {
-        for (hashes, places) in hashes.chunks(2 * ROUND).zip(places.chunks(2 * ROUND)) {
-            router.look_up(hashes, pager, |number, shard| {
-                let (query, windows) = places[number].clone();
-                let ceiling = windows.end - 1 + window;
-                let task = Task::new(shard as usize, query, windows, ceiling);
-                match tasks.get_mut(latest[shard as usize]) {
-                    Some(run) if run.high == task.low => {
-                        (run.high, run.ceiling) = (task.high, task.ceiling);
+) -> Result<Vec<Hit>> {
+    let is_crowded = |hit: &Hit| hit.holders.len() >= SHARDS_TO_SCREEN;
+    let mut doubted: Vec<(usize, Range<usize>)> = Vec::new();
+    for hit in hits.iter().filter(|hit| is_crowded(hit)) {
+        let range = extent(std::slice::from_ref(hit), router);
+        match doubted.last_mut() {
+            Some((_, last)) if range.start < last.end => last.end = range.end,
+            _ => doubted.push((hit.owner as usize, range)),
+        }
+    }
+    if doubted.is_empty() {
+        return Ok(hits);
+    }
+    let found = finer.hits(units, doubted.into_iter(), pager)?;
+    let possible = found.chunk_by(Hit::adjoins).map(|run| {
+        let Range { start, end } = extent(run, finer);
+        start as u32..(end + 1).saturating_sub(router.scheme.window) as u32
+    });
+    let possible: Vec<_> = possible.filter(|windows| !windows.is_empty()).collect();
+    let mut kept = Vec::with_capacity(hits.len());
+    for hit in hits {
+        if !is_crowded(&hit) {
+            kept.push(hit);
+            continue;
+        }
+        let Range { start, end } = hit.windows;
+        let later = &possible[possible.partition_point(|windows| windows.end <= start)..];
+        for Range { start: first, end: last } in later.iter().take_while(|w| w.start < end) {
+            kept.push(Hit { windows: start.max(*first)..end.min(*last), ..hit });
+        }
+    }
+    Ok(kept)
+}
+
+/// Makes one task for each run of windows that a shard may hold. A match of a window lies in one.
+pub struct Tasks<'a> {
+    router: &'a Router,
+    list: Vec<Task>,
+    /// For each shard, where its last task may be in the list.
+    latest: Vec<usize>,
+}
+
+impl<'a> Tasks<'a> {
+    pub fn new(router: &'a Router, shards: usize) -> Self {
+        Self { router, list: Vec::new(), latest: vec![usize::MAX; shards] }
+    }
+
+    pub fn into_list(self) -> Vec<Task> {
+        self.list
+    }
+
+    /// As `add`, but give the widest of the tasks to the caller.
+    pub fn add_all_but_widest(&mut self, hits: &[Hit]) -> Option<Task> {
+        let first = self.list.len();
+        self.add(hits);
+        let width = |&number: &usize| self.list[number].high - self.list[number].low;
+        let widest = (first..self.list.len()).max_by_key(width)?;
+        Some(self.list.swap_remove(widest))
+    }
+
+    /// Add the tasks of adjoining hits.
+    pub fn add(&mut self, hits: &[Hit]) {
+        let (router, first) = (self.router, self.list.len());
+        for Hit { owner, windows, holders } in hits {
+            let ceiling = windows.end - 1 + router.scheme.window as u32;
+            for shard in router.shards_in(*holders) {
+                let latest = &mut self.latest[shard as usize];
+                match self.list.get_mut(*latest).filter(|_| *latest >= first) {
+                    Some(run) if run.shard == shard && run.high >= windows.start => {
+                        (run.high, run.ceiling) = (windows.end, ceiling);
                     }
                     _ => {
-                        latest[shard as usize] = tasks.len();
-                        tasks.push(task);
+                        *latest = self.list.len();
+                        self.list.push(Task::new(shard, *owner, windows.clone(), ceiling));
                     }
                 }
-            })?;
-        }
-        hashes.clear();
-        places.clear();
-        Ok(())
-    };
-    let mut minimizers = Minimizers::new(router.scheme);
-    for query in queries {
-        let Range { start, end } = spelled.range(query);
-        minimizers.for_each(&spelled.units[start..end], |stretch| {
-            hashes.push(stretch.hash);
-            places.push((query, start + stretch.windows.start..start + stretch.windows.end));
-        });
-        if hashes.len() >= ROUND {
-            flush(&mut hashes, &mut places)?;
+            }
         }
     }
-    flush(&mut hashes, &mut places)?;
-    if shards > 1 {
-        // What the widest tasks find often settles the rest with no probe.
-        tasks.sort_unstable_by_key(|task| Reverse((task.high - task.low).min(255)));
-    }
-    Ok(tasks)
 }
 
 /// The shards that may hold all of `units`, which are a window or longer, ascending.
 pub fn shards_holding(router: &Router, units: &[u16], pager: &mut Pager) -> Result<Vec<usize>> {
-    let (mut hash, mut shards) = (0, Vec::new());
-    let window = &units[(units.len() - router.scheme.window) / 2..][..router.scheme.window];
-    Minimizers::new(router.scheme).for_each(window, |stretch| hash = stretch.hash);
-    router.look_up(&[hash], pager, |_, shard| shards.push(shard as usize))?;
+    let start = (units.len() - router.scheme.window) / 2;
+    let hits = router.hits(units, [(0, start..start + router.scheme.window)].into_iter(), pager)?;
+    let shards = hits.iter().flat_map(|hit| router.shards_in(hit.holders));
+    let mut shards: Vec<_> = shards.map(|shard| shard as usize).collect();
     shards.sort_unstable();
+    shards.dedup();
     Ok(shards)
 }

@@ -14,7 +14,7 @@ pub(super) const KIND: Kind = *b"text    ";
 /// Units between stored token counts.
 pub(super) const SAMPLE_UNITS: usize = 4096;
 
-/// Where a document came from. An empty id or metadata is none.
+/// Where a document came from. An empty id or metadata stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Label<'a> {
     pub source: &'a [u8],
