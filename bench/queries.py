@@ -120,10 +120,10 @@ def main() -> None:
                 at_least=1.8,
             )
 
-        opening = fresh_process_seconds("import memindex", f"memindex.open({str(folder)!r})")
+        opening = fresh_process_seconds("from memindex import open", f"open({str(folder)!r})")
         report.figure("`memindex.open`", opening * 1e3, "ms", at_most=50)
-        importing = fresh_process_seconds("pass", "import memindex")
-        report.figure("`import memindex`", importing * 1e3, "ms", at_most=150)
+        importing = fresh_process_seconds("pass", "from memindex import open")
+        report.figure("importing it, NumPy included", importing * 1e3, "ms", at_most=150)
 
 
 if __name__ == "__main__":

@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from memindex._core import __version__
 from memindex.errors import Error
-from memindex.index.api import Index
-from memindex.index.document import Document
-from memindex.index.opening import Location, shared_index
-from memindex.index.opening import open_index as open
-from memindex.index.queries import Query
-from memindex.index.results import Info, Match, Occurrence, Span, Spans
 
 if TYPE_CHECKING:
     from memindex import guard
     from memindex.audit import check
+    from memindex.index.api import Index
+    from memindex.index.document import Document
+    from memindex.index.opening import longest_match, open
+    from memindex.index.results import Info, Match, Occurrence, Span, Spans
     from memindex.indexing import add, attach, build, compact, remove, verify
 
 __all__ = [
@@ -39,24 +37,26 @@ __all__ = [
     "verify",
 ]
 
-# Loaded on first use, so that a worker that only queries starts quickly.
-_LAZY_PACKAGES = ("audit", "extract", "guard", "service", "text")
-_LAZY_FUNCTIONS = {
-    "check": "audit",
-    **dict.fromkeys(("add", "attach", "build", "compact", "remove", "verify"), "indexing"),
+# All is loaded on first use, so that a worker or a command pays only for what it does.
+_PACKAGES = ("audit", "extract", "guard", "service", "text")
+_EXPORTS = {
+    "audit": ("check",),
+    "index.api": ("Index",),
+    "index.document": ("Document",),
+    "index.opening": ("longest_match", "open"),
+    "index.results": ("Info", "Match", "Occurrence", "Span", "Spans"),
+    "indexing": ("add", "attach", "build", "compact", "remove", "verify"),
 }
 
 
-def longest_match(
-    tokens: Query, min_length: int = 1, *, index: Index | Location | None = None
-) -> Match:
-    """The longest match in `index`: by default `$MEMINDEX_INDEX`, else `./corpus.memindex`."""
-    return shared_index(index).longest_match(tokens, min_length)
-
-
 def __getattr__(name: str) -> Any:
-    if name in _LAZY_PACKAGES:
+    if name in _PACKAGES:
         return import_module(f"memindex.{name}")
-    if name in _LAZY_FUNCTIONS:
-        return getattr(import_module(f"memindex.{_LAZY_FUNCTIONS[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"memindex.{module}"), name))
     raise AttributeError(f"module 'memindex' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -146,7 +146,7 @@ def test_a_signal_stops_the_core(folder):
 
 
 def test_importing_loads_nothing_heavy():
-    program = "import sys, memindex; print(*sys.modules)"
+    program = "import sys; from memindex import open; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "memindex._core" in loaded
     assert not {"grpc", "pyarrow", "rich", "tokenizers", "torch", "typer"} & set(loaded)

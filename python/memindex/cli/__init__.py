@@ -31,6 +31,7 @@ _MODULES = {
     "extract": "extract",
     "forget": "forget",
 }
+_RUN_MODELS = {"extract", "forget"}
 
 
 def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
@@ -49,6 +50,9 @@ def _app(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    if not _RUN_MODELS.intersection(sys.argv[1:2]):
+        # NumPy would start a thread on each core, and they spin for longer than most commands run.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

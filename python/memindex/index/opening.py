@@ -8,7 +8,8 @@ from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.api import Index
 from memindex.index.local import LocalBackend
 from memindex.index.manifest import MANIFEST
-from memindex.index.queries import whole_number
+from memindex.index.queries import Query, whole_number
+from memindex.index.results import Match
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -51,6 +52,17 @@ def open_index(
     if remote:
         raise ArgumentTypeError(f"{', '.join(remote)}: only for a grpc:// or grpcs:// address")
     return Index(LocalBackend(local_folder(location), threads), threads)
+
+
+open = open_index
+"""Its public name, `memindex.open`."""
+
+
+def longest_match(
+    tokens: Query, min_length: int = 1, *, index: Index | Location | None = None
+) -> Match:
+    """The longest match in `index`: by default `$MEMINDEX_INDEX`, else `./corpus.memindex`."""
+    return shared_index(index).longest_match(tokens, min_length)
 
 
 def shared_index(index: Index | Location | None) -> Index:

@@ -147,7 +147,11 @@ fn id_of(item: &Bound<'_, PyAny>) -> Result<u32, Refusal> {
 
 /// Positions, lengths and counts as the `int64` that Python sees.
 pub fn to_ints(py: Python<'_>, values: Vec<usize>) -> Ints<'_> {
-    numpy::PyArray1::from_vec(py, bytemuck::cast_vec(values))
+    // Copying a few is cheaper than making the object that would own the vector.
+    match values.len() {
+        ..64 => numpy::PyArray1::from_slice(py, bytemuck::cast_slice(&values)),
+        _ => numpy::PyArray1::from_vec(py, bytemuck::cast_vec(values)),
+    }
 }
 
 pub type Ints<'py> = Bound<'py, numpy::PyArray1<i64>>;
