@@ -73,7 +73,7 @@ class Index:
         if isinstance(tokens, str):
             return self.longest_match_batch((tokens,), min_length)[0]
         min_length = whole_number("min_length", min_length, 1)
-        start, length = self.backend.longest_match(Batch((tokens,)), min_length)
+        start, length = self.backend.longest_match(Batch.of_one(tokens), min_length)
         return Match(start.item(), length.item())
 
     def longest_match_batch(self, queries: Queries, min_length: int = 1) -> list[Match]:
@@ -152,7 +152,7 @@ class Index:
         return pack(queries, self.require_tokenizer, self._threads)
 
     def _pack_one(self, query: Query) -> Batch:
-        return self._pack((query,)).batch if isinstance(query, str) else Batch((query,))
+        return self._pack((query,)).batch if isinstance(query, str) else Batch.of_one(query)
 
 
 def _limit(limit: int | None) -> int | None:

@@ -50,6 +50,13 @@ impl Batch {
     }
 
     #[staticmethod]
+    fn of_one(query: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let mut tokens = Vec::new();
+        ids::extend(&mut tokens, query).map_err(|refusal| refusal.raise("query 0"))?;
+        Ok(Self { offsets: vec![0, tokens.len()], tokens })
+    }
+
+    #[staticmethod]
     fn from_arrays(
         tokens: &Bound<'_, PyUntypedArray>,
         offsets: &Bound<'_, PyAny>,

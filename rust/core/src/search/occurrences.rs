@@ -160,29 +160,42 @@ impl Searcher {
                 None => found.extend((0..self.shards.len()).map(sought)),
             }
         }
-        let mut probes = Vec::with_capacity(ROUND.min(found.len()));
-        for round in found.chunks_mut(ROUND) {
-            let probe = |Found { query, shard, units, .. }: &Found, goal| {
-                let query = &spelled.units[spelled.range(*query).start..];
-                Probe::new(&self.shards[*shard], query, *units, goal)
-            };
-            probes.extend(round.iter().map(|found| probe(found, Goal::First)));
-            probe::run(&mut probes, pager)?;
-            for (found, first) in round.iter_mut().zip(probes.drain(..)) {
-                found.ranks =
-                    first.rank()..first.rank() + usize::from(first.matched == found.units);
-            }
-            // Most shards lack a phrase, and need no second probe.
-            let is_present = |found: &Found| !found.ranks.is_empty();
-            probes.extend(round.iter().filter(|f| is_present(f)).map(|f| probe(f, Goal::PastLast)));
-            probe::run(&mut probes, pager)?;
-            for (found, last) in round.iter_mut().filter(|f| is_present(f)).zip(probes.drain(..)) {
-                found.ranks.end = last.rank();
-            }
+        let probe = |Found { query, shard, units, .. }: &Found, goal| {
+            let query = &spelled.units[spelled.range(*query).start..];
+            Probe::new(&self.shards[*shard], query, *units, goal)
+        };
+        if let [only] = found.as_mut_slice() {
+            // A lone search waits on memory, so both its ends wait together.
+            let mut ends = [Goal::First, Goal::PastLast].map(|goal| probe(only, goal));
+            probe::run(&mut ends, pager)?;
+            only.ranks = ends[0].rank()..ends[1].rank();
+        } else {
+            found.chunks_mut(ROUND).try_for_each(|round| find_ranks(round, probe, pager))?;
         }
         found.retain(|found| !found.ranks.is_empty());
         Ok(found)
     }
+}
+
+/// Most shards lack a phrase, so the end of its suffixes is sought only where it has a start.
+fn find_ranks<'a>(
+    round: &mut [Found],
+    probe: impl Fn(&Found, Goal) -> Probe<'a>,
+    pager: &mut Pager,
+) -> Result<()> {
+    let mut probes: Vec<_> = round.iter().map(|found| probe(found, Goal::First)).collect();
+    probe::run(&mut probes, pager)?;
+    let mut present = Vec::with_capacity(round.len());
+    for (found, first) in round.iter_mut().zip(probes.drain(..)) {
+        if first.matched == found.units {
+            found.ranks.start = first.rank();
+            present.push(found);
+        }
+    }
+    probes.extend(present.iter().map(|found| probe(found, Goal::PastLast)));
+    probe::run(&mut probes, pager)?;
+    present.into_iter().zip(probes).for_each(|(found, last)| found.ranks.end = last.rank());
+    Ok(())
 }
 
 /// Documents of one shard, in whichever form is smaller for the number expected.
