@@ -6,10 +6,10 @@ import subprocess
 import sys
 import time
 
-from bench.cache import ROOT
 from bench.data import CORPORA
-from bench.report import saved_sections
 from bench.sections import SECTIONS
+from bench.support.cache import ROOT
+from bench.support.report import saved_sections
 
 
 def main() -> int:

@@ -9,11 +9,11 @@ import orjson
 
 import memindex
 from bench import data
-from bench.cache import CACHE, cached, scratch
-from bench.footprint import watched
-from bench.report import Report, options
-from bench.timing import timed
-from bench.workloads import QUERY_TOKENS, workload
+from bench.support.cache import CACHE, cached, scratch
+from bench.support.footprint import watched
+from bench.support.report import Report, options
+from bench.support.timing import timed
+from bench.support.workloads import QUERY_TOKENS, workload
 from memindex.text import Tokenizer
 
 _CHUNK = 4096

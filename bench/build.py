@@ -13,13 +13,14 @@ from statistics import median
 import numpy as np
 
 import memindex
-from bench import data, memory, peers
-from bench.cache import CACHE, folder_bytes, scratch
-from bench.engines import DisagreementError
-from bench.footprint import watched
-from bench.report import Report, options
-from bench.timing import MEMINDEX, Run, machine_is_busy, run
-from bench.workloads import QUERY_TOKENS
+from bench import data
+from bench.support import memory, peers
+from bench.support.cache import CACHE, folder_bytes, scratch
+from bench.support.engines import DisagreementError
+from bench.support.footprint import watched
+from bench.support.report import Report, options
+from bench.support.timing import MEMINDEX, Run, machine_is_busy, run
+from bench.support.workloads import QUERY_TOKENS
 
 _TARGETS = {"prose": 10, "200m": 25}
 

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import memindex
-from bench import data, memory, peers
-from bench.cache import folder_bytes
-from bench.engines import MIN_LENGTH, GramEngine, check_agreement, windows
+from bench import data
 from bench.queries import Queries
-from bench.report import Report, options
-from bench.timing import each, timed
-from bench.workloads import QUERY_TOKENS, workload
+from bench.support import memory, peers
+from bench.support.cache import folder_bytes
+from bench.support.engines import MIN_LENGTH, GramEngine, check_agreement, windows
+from bench.support.report import Report, options
+from bench.support.timing import each, timed
+from bench.support.workloads import QUERY_TOKENS, workload
 from memindex._core import Batch, Cancellation
 from memindex.errors import CancelledError
 

@@ -19,8 +19,8 @@ import orjson
 import zstandard
 from numpy.typing import NDArray
 
-from bench.cache import CACHE, cached
-from bench.debian_corpus import CODE, PROSE, UNSEEN, make_corpus
+from bench.support.cache import CACHE, cached
+from bench.support.debian_corpus import CODE, PROSE, UNSEEN, make_corpus
 
 # Each corpus: the text it is cut from, and how many of its first tokens it keeps.
 _CORPORA = {

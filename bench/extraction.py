@@ -11,9 +11,9 @@ from unittest.mock import patch
 
 import memindex
 from bench import data
-from bench.report import Report, options
 from bench.service import serving
-from bench.timing import seconds, timed
+from bench.support.report import Report, options
+from bench.support.timing import seconds, timed
 from memindex.audit import Generation, score
 from memindex.extract import run
 from memindex.extract.journal import Record

@@ -17,7 +17,7 @@ from rapidfuzz.distance import Levenshtein
 
 import memindex
 from bench import data
-from bench.report import Report, options
+from bench.support.report import Report, options
 from memindex.extract.local import LocalModel
 from memindex.extract.model import Request
 from memindex.extract.pretrained import Pretrained, load_pretrained

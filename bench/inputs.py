@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 import memindex
-from bench import data, memory
-from bench.cache import scratch
+from bench import data
 from bench.queries import Queries, rate
-from bench.report import Report, options
-from bench.timing import timed
-from bench.workloads import passages, workload
+from bench.support import memory
+from bench.support.cache import scratch
+from bench.support.report import Report, options
+from bench.support.timing import timed
+from bench.support.workloads import passages, workload
 
 _LONG_QUERY = 100_000
 _RUN = 1000

@@ -5,14 +5,15 @@ from functools import partial
 from typing import Any
 
 import memindex
-from bench import data, memory
-from bench.cache import scratch
-from bench.engines import check_agreement, plain
+from bench import data
 from bench.queries import Queries
-from bench.report import Report, options
 from bench.service import serving
-from bench.timing import MEMINDEX, each, run, seconds, timed, warm_seconds
-from bench.workloads import workload
+from bench.support import memory
+from bench.support.cache import scratch
+from bench.support.engines import check_agreement, plain
+from bench.support.report import Report, options
+from bench.support.timing import MEMINDEX, each, run, seconds, timed, warm_seconds
+from bench.support.workloads import workload
 
 
 def report_transports(

@@ -4,10 +4,10 @@ import math
 import re
 from html import escape
 
-from bench.cache import ROOT
-from bench.peers import VERSIONS
-from bench.report import Figure, Section, number, saved_sections
 from bench.sections import SECTIONS
+from bench.support.cache import ROOT
+from bench.support.peers import VERSIONS
+from bench.support.report import Figure, Section, number, saved_sections
 
 PAGE = ROOT / "docs" / "performance.md"
 CHART = "images/performance.svg"

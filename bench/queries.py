@@ -9,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 import memindex
-from bench import data, memory
-from bench.engines import (
+from bench import data
+from bench.support import memory
+from bench.support.engines import (
     MIN_LENGTH,
     GramEngine,
     check_agreement,
     spans_of,
     windows,
 )
-from bench.report import Report, options
-from bench.timing import each, run, warm_seconds
-from bench.workloads import QUERY_TOKENS, WORKLOADS, workload
+from bench.support.report import Report, options
+from bench.support.timing import each, run, warm_seconds
+from bench.support.workloads import QUERY_TOKENS, WORKLOADS, workload
 
 Queries = NDArray[np.uint32]
 

@@ -15,9 +15,9 @@ import zstandard
 
 import memindex
 from bench import data
-from bench.cache import scratch
-from bench.report import Report, options
-from bench.timing import MEMINDEX, run
+from bench.support.cache import scratch
+from bench.support.report import Report, options
+from bench.support.timing import MEMINDEX, run
 from tests.corpus import writers
 
 Writer = Callable[[Path, Sequence[Any]], None]

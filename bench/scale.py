@@ -8,12 +8,13 @@ from statistics import median
 import numpy as np
 
 import memindex
-from bench import data, peers
-from bench.cache import scratch
-from bench.engines import DisagreementError
-from bench.footprint import watched
-from bench.report import Report, options
-from bench.timing import MEMINDEX, run
+from bench import data
+from bench.support import peers
+from bench.support.cache import scratch
+from bench.support.engines import DisagreementError
+from bench.support.footprint import watched
+from bench.support.report import Report, options
+from bench.support.timing import MEMINDEX, run
 
 _TOKENS = 2_500_000_000
 _MEMORY = 2**31

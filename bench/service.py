@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import re
 import subprocess
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -11,7 +10,6 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from statistics import median
 from typing import Any, NamedTuple
 
 import grpc
@@ -20,9 +18,10 @@ import uvloop
 
 import memindex
 from bench import data
-from bench.report import Report, options
-from bench.timing import MEMINDEX, each, timed
-from bench.workloads import WORKLOADS, workload
+from bench.support.memory import anonymous_bytes
+from bench.support.report import Report, options
+from bench.support.timing import MEMINDEX, each, in_turns, timed
+from bench.support.workloads import WORKLOADS, workload
 from memindex.service import index_pb2 as pb
 from memindex.service import verify
 from memindex.service.wire import SERVICE, write_integers
@@ -43,9 +42,7 @@ class Served(NamedTuple):
 
     def anonymous_megabytes(self) -> float:
         """The server's own memory, without the pages of the index."""
-        found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
-        assert found
-        return int(found[1]) * 1024 / 1e6
+        return anonymous_bytes(self.pid) / 1e6
 
 
 @contextmanager
@@ -57,12 +54,6 @@ def serving(folder: Path) -> Iterator[Served]:
             yield Served(process.stdout.readline().split()[-1], process.pid)
         finally:
             process.terminate()
-
-
-def in_turns(*works: Callable[[], object], turns: int) -> list[float]:
-    """The median seconds of each. They take turns, so that a noisy spell slows them all."""
-    times = [[timed(work)[0] for work in works] for _ in range(turns)]
-    return [median(column) for column in zip(*times, strict=True)]
 
 
 def batched(report: Report, name: str, queries: Any, local: memindex.Index, url: str) -> None:

@@ -3,16 +3,18 @@
 from functools import partial
 
 import memindex
-from bench import data, memory
-from bench.engines import GramEngine, check_agreement, plain
+from bench import data
 from bench.queries import peer_match_lengths
-from bench.report import Report, options
-from bench.timing import warm_seconds
-from bench.workloads import workload
+from bench.support import memory
+from bench.support.engines import GramEngine, check_agreement, plain
+from bench.support.report import Report, options
+from bench.support.timing import in_turns, warm_seconds
+from bench.support.workloads import workload
 
 SHARDS = (1, 16, 256)
 
 _LONG = 16
+_TURNS = 5
 
 
 def main() -> None:
@@ -37,15 +39,17 @@ def main() -> None:
         ("`count_batch`, 8 tokens", "count_batch", phrases, None),
     ]
 
-    setup = f"{data.describe(args.corpus)}; one thread, in the page cache."
+    setup = (
+        f"{data.describe(args.corpus)}; one thread, in the page cache. The indexes take turns, and "
+        f"each figure is the median of {_TURNS}."
+    )
     with Report(f"shards-{args.corpus}", f"Many shards: {args.corpus}", setup) as report:
         for name, method, queries, slowdown in rows:
-            base, expected = warm_seconds(partial(getattr(one, method), queries))
-            for index in (sixteen, most):
-                elapsed, results = warm_seconds(partial(getattr(index, method), queries))
-                check_agreement(
-                    f"{name} on {index.info.shards} shards", plain(results), plain(expected)
-                )
+            works = [partial(getattr(index, method), queries) for index in (one, sixteen, most)]
+            expected, *answers = (plain(work()) for work in works)
+            base, *times = in_turns(*works, turns=_TURNS)
+            for index, answer, elapsed in zip((sixteen, most), answers, times, strict=True):
+                check_agreement(f"{name} on {index.info.shards} shards", answer, expected)
                 report.figure(
                     f"{name}, {index.info.shards} shards",
                     queries.size / 1e6 / elapsed,

@@ -15,9 +15,9 @@ from huggingface_hub import hf_hub_download
 from tokenizers import models, normalizers, pre_tokenizers
 
 from bench import data
-from bench.cache import CACHE, cached, scratch
-from bench.report import Report, options
-from bench.timing import MEMINDEX, run, seconds, timed
+from bench.support.cache import CACHE, cached, scratch
+from bench.support.report import Report, options
+from bench.support.timing import MEMINDEX, run, seconds, timed
 from memindex.text import Tokenizer, load_tokenizer
 
 NAMES = {

@@ -7,7 +7,7 @@ import pytest
 from indexing.helpers import EOS, INDEX, RAW, info, write_tokens
 
 import memindex
-from bench.footprint import watched
+from bench.support.footprint import watched
 from memindex import _core
 from memindex.indexing.resources import machine
 from memindex.indexing.resources.budget import Budget

@@ -36,6 +36,12 @@ def warm_seconds(work: Callable[[], T]) -> tuple[float, T]:
     return seconds(work, repeats=3, budget=1.0), result
 
 
+def in_turns(*works: Callable[[], object], turns: int) -> list[float]:
+    """The median seconds of each. They take turns, so that a noisy spell slows them all."""
+    times = [[timed(work)[0] for work in works] for _ in range(turns)]
+    return [median(column) for column in zip(*times, strict=True)]
+
+
 def each(call: Callable[[Any], T], items: Sequence[Any]) -> Callable[[], list[T]]:
     """The work of one call for each item."""
     return lambda: list(map(call, items))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench import peers
 from bench.data import token_file
+from bench.support import peers
 from memindex import Spans
 
 MIN_LENGTH = 50

@@ -72,24 +72,25 @@ def in_child(function: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(function, *arguments).result()
 
 
+def anonymous_bytes(process: int | str = "self") -> int:
+    """What a process holds besides mapped files, swap included."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", status)))
+
+
 def heap_growth(work: Callable[[], object]) -> int:
     """The most that anonymous memory grew during the call, sampled each millisecond."""
 
-    def anonymous() -> int:
-        found = re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())
-        assert found is not None
-        return int(found[1]) * 1024
-
     def sample() -> None:
         while not done.wait(0.001):
-            samples.append(anonymous())
+            samples.append(anonymous_bytes())
 
-    samples, done = [anonymous()], threading.Event()
+    samples, done = [anonymous_bytes()], threading.Event()
     sampler = threading.Thread(target=sample)
     sampler.start()
     try:
         result = work()
-        samples.append(anonymous())
+        samples.append(anonymous_bytes())
         del result
     finally:
         done.set()

@@ -11,9 +11,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from bench.cache import CACHE
 from bench.data import CORPORA
-from bench.timing import machine_is_busy
+from bench.support.cache import CACHE
+from bench.support.timing import machine_is_busy
 
 RESULTS = Path(os.environ.get("MEMINDEX_BENCH_RESULTS") or CACHE / "results")
 

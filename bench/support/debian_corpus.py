@@ -19,7 +19,7 @@ from pathlib import Path
 
 import zstandard
 
-from bench.timing import run
+from bench.support.timing import run
 
 PROSE = ["dict-gcide", "dict-wn", "dict-foldoc", "linux-doc-6.1", "python3.11-doc", "perl-doc"]
 CODE = ["linux-source-6.1", "openjdk-17-source", "golang-1.19-src"]

@@ -1,13 +1,13 @@
 """The peak anonymous memory of a memindex command, which is what `--memory` promises."""
 
-import re
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
+
+from bench.support.memory import anonymous_bytes
+from bench.support.timing import MEMINDEX
 
 
 class Watched(NamedTuple):
@@ -20,16 +20,15 @@ def watched(arguments: Sequence[object], interval: float = 0.003) -> Watched:
 
     A build is one process, and stays at its peak for the length of a sort.
     """
-    command, peak = [sys.executable, "-m", "memindex", *map(str, arguments)], 0
+    command, peak = [*MEMINDEX, *map(str, arguments)], 0
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output, stderr=output)
         while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max(peak, sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", status))))
+            peak = max(peak, anonymous_bytes(process.pid))
             time.sleep(interval)
         elapsed = time.perf_counter() - start
         output.seek(0)
         if process.returncode:
             raise RuntimeError(f"{command} gave {process.returncode}:\n{output.read()}")
-    return Watched(elapsed, peak * 1024)
+    return Watched(elapsed, peak)

@@ -4,7 +4,7 @@ A peer's index is a token file and its plain suffix array. Their own sorts take 
 the indexes that are queried come from libsais; `bench.build` runs their own sorts, to time them,
 and checks that both ways give the same order.
 
-`python -m bench.peers CORPUS...` makes the indexes ahead of a timed run.
+`python -m bench.support.peers CORPUS...` makes the indexes ahead of a timed run.
 """
 
 import argparse
@@ -24,8 +24,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.cache import CACHE, ROOT, cached, scratch
 from bench.data import CORPORA, TokenFile, token_file
+from bench.support.cache import CACHE, ROOT, cached, scratch
 
 VERSIONS = {"infini-gram": "2.6.0", "fast-gram": "0.1.0", "tokengrams": "0.3.3"}
 SEPARATOR = 0xFFFF
