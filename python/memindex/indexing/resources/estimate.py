@@ -16,10 +16,10 @@ _WRITTEN_A_SECOND = 400e6
 
 _TEXT_BYTES_A_TOKEN = 2.3  # with the fences
 _BYTES_A_DOCUMENT = 16
-_KEYS_A_TOKEN = {50: 0.075, 16: 0.34}
+_KEYS_A_TOKEN = {50: 0.075, 16: 0.42}  # with the windows of crowded minimizers
 _ROUTER_BYTES_A_KEY = 2.8
 _SCRATCH_BYTES_A_KEY = 8
-_MEMORY_BYTES_A_KEY = 1 / 16
+_MEMORY_BYTES_A_KEY = 1 / 9  # the directory, and the filter of crowded minimizers
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ const KIND: Kind = *b"windows ";
 const CROWDED_SHARE: usize = 16;
 const CROWDED: RangeInclusive<usize> = 4..=64;
 /// Words of the filter, and counters, for each block of the router: as powers of two.
-const WORD_BITS: u32 = 2;
+const WORD_BITS: u32 = 1;
 const COUNTER_BITS: u32 = 11;
 /// A shard's keys are sorted in this many runs at most, to bound the memory.
 const RUNS: usize = 8;
