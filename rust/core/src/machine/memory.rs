@@ -6,7 +6,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use memmap2::{Advice, Mmap, MmapMut};
+use memmap2::{Advice, Mmap, MmapMut, UncheckedAdvice};
 
 use crate::{Error, Result};
 
@@ -76,6 +76,24 @@ pub fn huge_buffer(bytes: usize) -> Result<MmapMut> {
     let buffer = MmapMut::map_anon(bytes).map_err(|_| Error::OutOfMemory(bytes))?;
     prefer_huge_pages(buffer.as_ptr(), bytes);
     Ok(buffer)
+}
+
+/// Visit the first `bytes` of a `huge_buffer` in parts, and return each to the system afterwards.
+///
+/// A file written from the parts is then cached in their pages, which costs less than finding others.
+pub fn drain(
+    buffer: MmapMut,
+    bytes: usize,
+    mut visit: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    const PART: usize = 8 << 20;
+    for start in (0..bytes).step_by(PART) {
+        let len = PART.min(bytes - start);
+        visit(&buffer[start..][..len])?;
+        // SAFETY: this zeroes the part, which nothing borrows now and nothing reads again.
+        let _ = unsafe { buffer.unchecked_advise_range(UncheckedAdvice::DontNeed, start, len) };
+    }
+    Ok(())
 }
 
 /// Make room in a vector that may be large, on huge pages since those fault in far less time.

@@ -9,8 +9,8 @@ use libsais::{IsValidOutputFor, OutputElement, SuffixArrayConstruction};
 
 use super::text::Text;
 use super::{FENCES, SUFFIXES, fences};
-use crate::machine::memory::huge_buffer;
-use crate::storage::columns::Ints;
+use crate::machine::memory::{drain, huge_buffer};
+use crate::storage::columns::{Ints, IntsWriter};
 use crate::storage::container::{
     Container, ContainerWriter, Kind, Written, remove_if_present, with_suffix,
 };
@@ -90,15 +90,19 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     let sorted = &sorted[..count_tokens(units)];
     let position = |entry: P| entry.into() as usize;
 
-    let mut file = ContainerWriter::create(suffixes_path, KIND)?;
-    let last = units.len().saturating_sub(1) as u64;
-    Ints::write(&mut file, sorted, last, |entry| position(entry) as u64)?;
-    let overlap_ranks = overlap_ranks(units, overlap, sorted.iter().map(|&entry| position(entry)));
-    Ints::write_all(&mut file, &overlap_ranks)?;
-    let suffixes = file.finish(&[identity])?;
     let at_rank = |rank| position(sorted[rank]);
     let fences = fences::write(fences_path, identity, units, sorted.len(), at_rank)?;
-    Ok([suffixes, fences])
+    let overlap_ranks = overlap_ranks(units, overlap, sorted.iter().map(|&entry| position(entry)));
+
+    let sorted_bytes = size_of_val(sorted);
+    let mut file = ContainerWriter::create(suffixes_path, KIND)?;
+    let mut column = IntsWriter::begin(&mut file, units.len().saturating_sub(1) as u64)?;
+    drain(buffer, sorted_bytes, |part| {
+        column.extend(bytemuck::cast_slice(part), |entry| position(entry) as u64)
+    })?;
+    column.end()?;
+    Ints::write_all(&mut file, &overlap_ranks)?;
+    Ok([file.finish(&[identity])?, fences])
 }
 
 pub(super) fn overlap_ranks(

@@ -23,31 +23,10 @@ impl Ints {
         Ok(Self { bytes, width: width as u32, len })
     }
 
-    pub fn write<T: Copy>(
-        file: &mut ContainerWriter,
-        values: &[T],
-        largest: u64,
-        widen: impl Fn(T) -> u64,
-    ) -> Result<()> {
-        let width = packed::width_of(largest);
-        if width > MAX_WIDTH {
-            return Err(Error::Argument(format!("{largest} is too large to store")));
-        }
-        file.begin_section(width);
-        let mut bytes = Vec::new();
-        // A multiple of 8 integers ends on a byte boundary.
-        for block in values.chunks(1 << 14) {
-            bytes.clear();
-            packed::pack(block.iter().map(|&value| widen(value)), width, &mut bytes);
-            file.write(&bytes)?;
-        }
-        file.write(&[0; PADDING])?;
-        file.end_section();
-        Ok(())
-    }
-
     pub fn write_all(file: &mut ContainerWriter, values: &[u64]) -> Result<()> {
-        Self::write(file, values, values.iter().copied().max().unwrap_or(0), |value| value)
+        let mut column = IntsWriter::begin(file, values.iter().copied().max().unwrap_or(0))?;
+        column.extend(values, |value| value)?;
+        column.end()
     }
 
     pub fn len(&self) -> usize {
@@ -81,6 +60,38 @@ impl Ints {
 
     pub fn read_in_order(&self) -> InOrder {
         self.bytes.read_in_order()
+    }
+}
+
+pub struct IntsWriter<'a> {
+    file: &'a mut ContainerWriter,
+    width: u32,
+}
+
+impl<'a> IntsWriter<'a> {
+    pub fn begin(file: &'a mut ContainerWriter, largest: u64) -> Result<Self> {
+        let width = packed::width_of(largest);
+        if width > MAX_WIDTH {
+            return Err(Error::Argument(format!("{largest} is too large to store")));
+        }
+        file.begin_section(width);
+        Ok(Self { file, width })
+    }
+
+    /// All calls but the last must give a multiple of 8 integers, which ends on a byte boundary.
+    pub fn extend<T: Copy>(&mut self, values: &[T], widen: impl Fn(T) -> u64) -> Result<()> {
+        let mut bytes = Vec::new();
+        values.chunks(1 << 14).try_for_each(|block| {
+            bytes.clear();
+            packed::pack(block.iter().map(|&value| widen(value)), self.width, &mut bytes);
+            self.file.write(&bytes)
+        })
+    }
+
+    pub fn end(self) -> Result<()> {
+        self.file.write(&[0; PADDING])?;
+        self.file.end_section();
+        Ok(())
     }
 }
 
