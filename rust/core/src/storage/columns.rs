@@ -158,7 +158,9 @@ mod tests {
         positions.extend([0, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32, (1 << 40) - 1]);
         positions.sort_unstable();
         let mut file = ContainerWriter::create(&path, *b"test    ")?;
-        Ints::write(&mut file, &positions, (1 << 40) - 1, |position| position as u64)?;
+        let mut column = IntsWriter::begin(&mut file, (1 << 40) - 1)?;
+        positions.chunks(24_000).try_for_each(|part| column.extend(part, |at| at as u64))?;
+        column.end()?;
         file.finish(&[])?.sync()?;
 
         let file = Container::open(&path, *b"test    ")?;
