@@ -19,7 +19,7 @@ from bench.support.engines import (
     windows,
 )
 from bench.support.report import Report, options
-from bench.support.timing import each, run, warm_seconds
+from bench.support.timing import each, in_turns, run, warm_seconds
 from bench.support.workloads import QUERY_TOKENS, WORKLOADS, workload
 
 Queries = NDArray[np.uint32]
@@ -113,11 +113,14 @@ def main() -> None:
             ("match_lengths_batch", generated[: size // 5]),
             ("scan", generated),
         ):
+            works = [partial(getattr(opened, method), queries) for opened in (both, index)]
+            works[0]()  # maps its pages
+            two, one = (queries.size / 1e6 / time for time in in_turns(*works, turns=9))
             compare(
                 f"`{method}`, generated, two threads",
-                rate(getattr(both, method), queries),
+                two,
                 against="one thread",
-                baseline=rate(getattr(index, method), queries),
+                baseline=one,
                 at_least=1.8,
             )
 

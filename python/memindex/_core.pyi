@@ -31,14 +31,16 @@ class Batch:
     @staticmethod
     def of_one(query: Any) -> Batch: ...
     @staticmethod
-    def from_arrays(tokens: NDArray[np.integer[Any]], offsets: Ints) -> Batch: ...
+    def from_arrays(tokens: NDArray[np.integer[Any]], offsets: Ints) -> Batch:
+        """Contiguous `uint32` tokens are not copied, so they must not change afterwards."""
+
     def __len__(self) -> int: ...
     @property
     def size(self) -> int:
         """Tokens in all queries."""
     @property
     def tokens(self) -> Tokens:
-        """A read-only view."""
+        """Not a copy, and not to be changed."""
     @property
     def offsets(self) -> Ints: ...
 

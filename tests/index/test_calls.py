@@ -150,3 +150,17 @@ def test_importing_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "memindex._core" in loaded
     assert not {"grpc", "pyarrow", "rich", "tokenizers", "torch", "typer"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [np.s_[:], np.s_[::-1], np.s_[:, ::2], np.s_[:0], np.s_[:, :0]],
+    ids=["whole", "reversed", "strided", "no rows", "no columns"],
+)
+def test_an_array_that_is_searched_in_place_answers_as_lists_do(view, tmp_path):
+    rows = np.random.default_rng(0).integers(3, size=(20, 30), dtype=np.uint32)
+    index = memindex.build(rows[:10], tmp_path / "index")
+    unaligned = np.frombuffer(b"\0" + rows.tobytes(), np.uint32, offset=1).reshape(rows.shape)
+    for queries in (rows[view], unaligned[view], np.asfortranarray(rows)[view]):
+        assert index.longest_match_batch(queries) == index.longest_match_batch(queries.tolist())
+    assert rows.flags.writeable

@@ -37,6 +37,9 @@ def pack(queries: Queries, tokenizer: Callable[[], "Tokenizer"], threads: int | 
         return Packed(queries)
     if hasattr(queries, "__array__"):
         queries = np.asarray(queries)
+        if queries.dtype == np.uint32 and queries.ndim == 2:
+            offsets = np.arange(len(queries) + 1) * queries.shape[1]
+            return Packed(Batch.from_arrays(queries.ravel(), offsets))
         if queries.dtype.kind not in "OUT":
             return Packed(Batch(queries))
     if isinstance(queries, str | bytes) or not isinstance(queries, Iterable):

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple, PyType};
 
 use crate::batch::Batch;
-use crate::cancellation::{Cancellation, stoppable};
+use crate::cancellation::Cancellation;
 use crate::errors::OrRaise;
 use crate::ids::{Ints, from_ints, to_ints};
 
@@ -70,8 +70,8 @@ impl Searcher {
         min_length: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
-        let queries = batch.queries()?;
-        let spans = stoppable(py, cancel, |stop| self.0.longest_match(queries, min_length, stop))?;
+        let spans = batch
+            .search(py, cancel, |queries, stop| self.0.longest_match(queries, min_length, stop))?;
         Ok((column(py, &spans, |s| s.start), column(py, &spans, |s| s.length)))
     }
 
@@ -82,8 +82,10 @@ impl Searcher {
         batch: &Batch,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Ints<'py>> {
-        let queries = batch.queries()?;
-        Ok(to_ints(py, stoppable(py, cancel, |stop| self.0.match_lengths(queries, stop))?))
+        Ok(to_ints(
+            py,
+            batch.search(py, cancel, |queries, stop| self.0.match_lengths(queries, stop))?,
+        ))
     }
 
     #[pyo3(signature = (batch, min_length, cancel=None))]
@@ -94,8 +96,10 @@ impl Searcher {
         min_length: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<SpanColumns<'py>> {
-        let queries = batch.queries()?;
-        Ok(span_columns(py, &stoppable(py, cancel, |stop| self.0.scan(queries, min_length, stop))?))
+        Ok(span_columns(
+            py,
+            &batch.search(py, cancel, |queries, stop| self.0.scan(queries, min_length, stop))?,
+        ))
     }
 
     #[pyo3(signature = (batch, cancel=None))]
@@ -105,8 +109,7 @@ impl Searcher {
         batch: &Batch,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Ints<'py>> {
-        let queries = batch.queries()?;
-        Ok(to_ints(py, stoppable(py, cancel, |stop| self.0.count(queries, stop))?))
+        Ok(to_ints(py, batch.search(py, cancel, |queries, stop| self.0.count(queries, stop))?))
     }
 
     #[pyo3(signature = (batch, limit, cancel=None))]
@@ -117,8 +120,12 @@ impl Searcher {
         limit: Option<usize>,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Ints<'py>> {
-        let (queries, limit) = (batch.queries()?, limit.unwrap_or(usize::MAX));
-        Ok(to_ints(py, stoppable(py, cancel, |stop| self.0.count_documents(queries, limit, stop))?))
+        let limit = limit.unwrap_or(usize::MAX);
+        Ok(to_ints(
+            py,
+            batch
+                .search(py, cancel, |queries, stop| self.0.count_documents(queries, limit, stop))?,
+        ))
     }
 
     /// `row_type` is a named tuple of document, offset, source, row and id.
@@ -130,8 +137,9 @@ impl Searcher {
         row_type: &Bound<'py, PyType>,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
-        let (py, queries, limit) = (row_type.py(), batch.queries()?, limit.unwrap_or(usize::MAX));
-        let found = stoppable(py, cancel, |stop| self.0.locate(queries, limit, stop))?;
+        let (py, limit) = (row_type.py(), limit.unwrap_or(usize::MAX));
+        let found =
+            batch.search(py, cancel, |queries, stop| self.0.locate(queries, limit, stop))?;
         // Skips the named tuple's own constructor, which is Python code.
         let new_row = py.get_type::<PyTuple>().getattr(pyo3::intern!(py, "__new__"))?;
         let mut made = 0usize;
@@ -161,8 +169,8 @@ impl Searcher {
         batch: &Batch,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Tokens<'py>, Ints<'py>, Ints<'py>)> {
-        let queries = batch.queries()?;
-        let answers = stoppable(py, cancel, |stop| self.0.next_tokens(queries, stop))?;
+        let answers =
+            batch.search(py, cancel, |queries, stop| self.0.next_tokens(queries, stop))?;
         let ends = answers.iter().scan(0, |end, answer| {
             *end += answer.len();
             Some(*end)

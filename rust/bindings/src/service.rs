@@ -20,7 +20,7 @@ fn parts<'a>(
     let read = || read(message);
     let request = if message.len() > LARGE_BYTES { py.detach(read) } else { read() };
     let Request { tokens, offsets, texts, is_packed, rest } = request.or_raise()?;
-    Ok((Batch { tokens, offsets }, texts, is_packed, rest))
+    Ok((Batch::owning(tokens, offsets), texts, is_packed, rest))
 }
 
 #[pyfunction]
