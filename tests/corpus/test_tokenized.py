@@ -176,6 +176,12 @@ class TestRows:
         with pytest.raises(InputError, match=r"row 1.*input_ids is null.*--field"):
             tokens(tmp_path)
 
+    @pytest.mark.parametrize("ids", [[1.0, 2.0], ["1", "2"]])
+    def test_ids_that_are_not_whole_numbers_are_named_as_the_cause(self, ids, tmp_path):
+        (tmp_path / "a.jsonl").write_bytes(lines({"input_ids": ids}, {"input_ids": ids}))
+        with pytest.raises(InputError, match="'input_ids' is not a list of whole numbers"):
+            tokens(tmp_path)
+
     def test_a_mask_of_another_length_loses_only_its_row(self, tmp_path):
         table = pyarrow.table({"input_ids": [[5, 6], [7, 8]], "attention_mask": [[1], [1, 0]]})
         pyarrow.parquet.write_table(table, tmp_path / "a.parquet")

@@ -147,6 +147,8 @@ def _content_field(name: str, samples: Sequence[Any], option: str | None) -> str
     usual += [keys[k] for k in TEXT_FIELDS if k in keys and _may_hold_text(samples, keys[k])]
     if not usual:
         lacks = f"no field {option!r}" if option else "no usual text or token field"
+        if not option and (named := [keys[k] for k in TOKEN_FIELDS if k in keys]):
+            lacks = f"no usual text field, and its {named[0]!r} is not a list of whole numbers"
         present = ", ".join(map(repr, _keys(samples)[:20])) or "it has none"
         raise NoContentError(f"{name} has {lacks}: name one of its fields with --field ({present})")
     # A field that is null throughout must not hide one that holds the documents.
