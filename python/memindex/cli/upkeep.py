@@ -10,7 +10,7 @@ from memindex import indexing
 from memindex.cli.build import MemoryOption, ShardTokensOption
 from memindex.cli.common import IndexOption, JsonOption, ThreadsOption, show, show_json, tell
 from memindex.cli.progress import showing_progress
-from memindex.cli.query_output import one_line
+from memindex.cli.query_output import origin
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
 from memindex.indexing import Receipt
@@ -105,7 +105,7 @@ def _receipt(receipt: Receipt, index: str) -> list[str]:
 
 def _documents(receipt: Receipt) -> list[str]:
     lines = [
-        one_line(f"  document {number}: {source}, row {row}{'' if id_ is None else f', id {id_}'}")
+        f"  document {number}: {origin(source, row, id_)}"
         for number, source, row, id_ in receipt.documents[:_LISTED]
     ]
     more = len(receipt.documents) - _LISTED

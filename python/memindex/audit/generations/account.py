@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from memindex.audit.generation import Omission
-from memindex.corpus.losses import LostRows
+from memindex.corpus.losses import LostRows, bad_row
 from memindex.errors import InputError
 
 _PATIENCE = 100
@@ -34,10 +34,10 @@ class Rows:
         self.name, self._account, self._omit = name, account, omit
         self._lost = LostRows(name or "the records")
         self.sound = self._unreadable = 0
-        self._first_fault = ""
+        self._first_fault: InputError | None = None
 
-    def where(self, row: int) -> str:
-        return f"{self.name or 'the records'}, row {row} (counting from 0)"
+    def fault(self, row: int, reason: str) -> InputError:
+        return bad_row(self.name or "the records", row, reason)
 
     def skip(self, row: int, reason: str, name: str | int | None) -> None:
         self._account.skipped[reason] += 1
@@ -45,15 +45,15 @@ class Rows:
 
     def lose(self, row: int, reason: str, name: str | int | None = None) -> None:
         self._unreadable += 1
-        self._first_fault = self._first_fault or f"{self.where(row)}: {reason}"
+        self._first_fault = self._first_fault or self.fault(row, reason)
         if self._unreadable >= _PATIENCE and not self.sound:
-            raise InputError(self._first_fault)
+            raise self._first_fault
         self._lost(row, reason)
         self._omit(Omission(name, self.name, row, "unreadable", reason))
 
     def finish(self) -> None:
-        if self._unreadable and not self.sound:
-            raise InputError(self._first_fault)
+        if self._first_fault and not self.sound:
+            raise self._first_fault
         account = self._account
         if self.name and not self.sound:
             account.empty_files.append(self.name)

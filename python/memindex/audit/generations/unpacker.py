@@ -19,7 +19,7 @@ from memindex.audit.generations.shapes import (
     UnreadableError,
     listed,
 )
-from memindex.errors import ArgumentError, InputError
+from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.text import repair
 
@@ -119,7 +119,7 @@ class Unpacker:
             except (UnreadableError, RecursionError) as reason:
                 rows.lose(row, str(reason), name)
             except AmbiguousError as reason:
-                raise InputError(f"{rows.where(row)}: {reason}") from None
+                raise rows.fault(row, str(reason)) from None
             else:
                 rows.sound += 1
                 self._first_record = record if self._first_record is None else self._first_record

@@ -157,9 +157,9 @@ class RemoteBackend:
     def next_tokens(
         self, batch: Batch, cancel: Cancellation | None = None
     ) -> tuple[Tokens, Ints, Ints]:
-        parts = self._query("NextTokens", batch, cancel, columns=True)
+        parts = _columns(self._query("NextTokens", batch, cancel, columns=True))
         lengths, ids, counts = (
-            [wire.read_integers(getattr(part, name)) for part in _columns(parts)]
+            [wire.read_integers(getattr(part, name)) for part in parts]
             for name in ("lengths", "tokens", "counts")
         )
         return (

@@ -35,10 +35,6 @@ impl Task {
     pub fn new(shard: u32, query: u32, starts: Range<u32>, ceiling: u32) -> Self {
         Self { shard, query, low: starts.start, high: starts.end, ceiling, floor: 0, bisect: true }
     }
-
-    pub fn in_shard(self, shard: usize) -> Self {
-        Self { shard: shard as u32, ..self }
-    }
 }
 
 /// What is known so far about a chunk of queries.

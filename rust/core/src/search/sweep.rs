@@ -150,12 +150,12 @@ impl Sweep<'_> {
         Progress { ends, open }: &mut Progress,
         shards: Range<usize>,
     ) -> Result<()> {
-        let whole = |&query: &usize| {
-            let Range { start, end } = ends.spelled.range(query);
-            Task::new(0, query as u32, start as u32..end as u32, end as u32)
-        };
-        let queries: Vec<_> = open.iter().map(whole).collect();
-        let tasks = shards.flat_map(|shard| queries.iter().map(move |task| task.in_shard(shard)));
+        let ranges: Vec<_> = open.iter().map(|&query| (query, ends.spelled.range(query))).collect();
+        let tasks = shards.flat_map(|shard| {
+            ranges.iter().map(move |&(query, Range { start, end })| {
+                Task::new(shard as u32, query as u32, start as u32..end as u32, end as u32)
+            })
+        });
         ends.settle(&self.searcher.shards, tasks, &mut self.searcher.pager(self.stop))
     }
 }
