@@ -17,9 +17,9 @@ import grpc
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
+from memindex.base.addresses import Address
 from memindex.index.local import LocalBackend
 from memindex.service import index_pb2 as pb
-from memindex.service.addresses import Address
 from memindex.service.server.running import Settings, serve
 from memindex.service.server.snapshots import Snapshot
 from memindex.service.wire import SERVICE

@@ -18,9 +18,9 @@ from corpus import writers
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
 
 from memindex.corpus import discover, read, split
-from memindex.corpus.records import json as json_records
-from memindex.corpus.records import long_text
 from memindex.errors import InputError
+from memindex.files.records import json as json_records
+from memindex.files.records import long_text
 from memindex.text import load_tokenizer
 
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']

@@ -9,7 +9,7 @@ from indexing.helpers import EOS, INDEX, RAW, info, write_tokens
 import memindex
 from bench.support.footprint import watched
 from memindex import _core
-from memindex.indexing.resources import machine
+from memindex.base import machine
 from memindex.indexing.resources.budget import Budget
 
 MIB, GIB = 2**20, 2**30
@@ -19,7 +19,7 @@ MIB, GIB = 2**20, 2**30
     ("text", "size"), [("8G", 8 * GIB), ("1.5gb", 1536 * MIB), (" 512 MiB", 512 * MIB), (99, 99)]
 )
 def test_sizes(text, size):
-    assert machine.parse_size(text) == size
+    assert parse_size(text) == size
 
 
 @pytest.mark.parametrize(

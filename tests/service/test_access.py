@@ -13,10 +13,10 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from serving import Server, Stub
 
 import memindex
+from memindex.base.addresses import Address
 from memindex.errors import ArgumentError
 from memindex.service import AuthenticationError, UnavailableError, verify
 from memindex.service import index_pb2 as pb
-from memindex.service.addresses import Address
 from memindex.service.credentials import find_token
 from memindex.service.server.access import Access, Tls
 

@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from memindex.arrays import Ints
 from memindex.audit.evidence.examiner import Examined, Examiner
 from memindex.audit.generation import EarlierTurns, Generation, Prompt
 from memindex.audit.measures.coverage import Coverage
@@ -17,8 +16,9 @@ from memindex.audit.measures.rates import RateCounter
 from memindex.audit.measures.spans import SpanCounter
 from memindex.audit.measures.verdicts import VerdictCounter
 from memindex.audit.settings import Settings
+from memindex.base.arrays import Ints
+from memindex.base.machine import available_cpus
 from memindex.index.api import Index
-from memindex.index.local import available_cpus
 
 _BATCH_SIZE = 1 << 22
 """In characters or ids. A search that keeps more, as for near copies, takes a part of this."""

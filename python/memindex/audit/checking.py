@@ -15,10 +15,10 @@ from memindex.audit.generations import Inputs, Layout, Reader
 from memindex.audit.report import render_report
 from memindex.audit.settings import Settings
 from memindex.audit.summary import Summary, summarize
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.opening import Location, open_index
-from memindex.index.queries import whole_number
 
 _WriteLines: TypeAlias = Callable[[str, Iterable[object]], None]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 
 
 @dataclass(slots=True)

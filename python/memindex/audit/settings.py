@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError
 from memindex.index.api import DEFAULT_MIN_LENGTH
-from memindex.index.queries import whole_number
 
 _LEAST = {"min_length": 1, "max_sources": 1, "max_documents": 1, "novelty_sample": 0, "seed": 0}
 

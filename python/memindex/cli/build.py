@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from memindex.base.arguments import parse_share
+from memindex.base.wording import counted, format_size
 from memindex.cli.common import (
     IndexOption,
     JsonOption,
@@ -18,12 +20,9 @@ from memindex.cli.common import (
 )
 from memindex.cli.progress import showing_progress
 from memindex.index.opening import resolve
-from memindex.index.queries import parse_share
 from memindex.indexing.commands.building import run_add, run_build
 from memindex.indexing.commands.change import Outcome
 from memindex.indexing.commands.request import Options
-from memindex.indexing.resources.machine import format_size
-from memindex.wording import counted
 
 _LISTED = 20
 

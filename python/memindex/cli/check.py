@@ -14,6 +14,7 @@ import typer
 from memindex.audit import checking
 from memindex.audit.report.markup import percent
 from memindex.audit.settings import Settings
+from memindex.base.wording import counted
 from memindex.cli.common import (
     GATE_TRIPPED,
     IndexOption,
@@ -24,7 +25,6 @@ from memindex.cli.common import (
     tell,
 )
 from memindex.cli.query_output import one_line
-from memindex.wording import counted
 
 _GROUPS_SHOWN = 20
 _OBJECTS_BETWEEN_COLLECTIONS = 1 << 19

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from memindex.wording import printable
+from memindex.base.wording import printable
 
 IndexOption = Annotated[
     str | None,

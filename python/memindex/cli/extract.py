@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import orjson
 import typer
 
+from memindex.base.arguments import parse_share
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
 from memindex.errors import Error
-from memindex.index.queries import parse_share
 
 if TYPE_CHECKING:
     from memindex.extract import Summary, Yield

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from memindex.base.progress import Progress, Stage
+from memindex.base.wording import printable
 from memindex.cli.common import tell
 from memindex.index.opening import local_folder
-from memindex.indexing.progress import Progress, Stage
 from memindex.indexing.storage.folder import reassurance
-from memindex.wording import printable
 
 if TYPE_CHECKING:
     from rich.progress import TaskID

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from memindex.base.wording import counted
 from memindex.cli import common
 from memindex.cli.common import IndexOption, JsonOption, show_json, tell
 from memindex.cli.query_input import TextArgument, TokensOption, read_query, spelling_after_space
@@ -21,7 +22,6 @@ from memindex.cli.query_output import (
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.opening import open_index, resolve
-from memindex.wording import counted
 
 LimitOption = Annotated[int, typer.Option(min=0, metavar="N", help="Places to list.")]
 

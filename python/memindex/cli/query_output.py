@@ -3,11 +3,11 @@
 import os
 import sys
 
+from memindex.base.wording import printable
 from memindex.cli.common import tell
 from memindex.index.api import Index
 from memindex.index.document import Document
 from memindex.index.results import Info, Occurrence
-from memindex.wording import printable
 
 _EDGE_CHARACTERS = 30
 _EDGE_IDS = 6

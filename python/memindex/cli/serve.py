@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from memindex.base.arguments import parse_share
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
 from memindex.errors import ArgumentError
 from memindex.index.opening import local_folder
-from memindex.index.queries import parse_share
 
 if TYPE_CHECKING:
-    from memindex.service.addresses import Address
+    from memindex.base.addresses import Address
 
 _ACCESS = "Access"
 _CLUSTER = "Several machines"
@@ -78,7 +78,7 @@ def serve(
     """Serve the index over gRPC, and follow its commits, until SIGTERM or Ctrl-C."""
     # gRPC's own log repeats, in its terms, the errors that are reported here.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from memindex.service.addresses import Address
+    from memindex.base.addresses import Address
     from memindex.service.credentials import find_token
     from memindex.service.server.access import Access, Tls
     from memindex.service.server.running import Settings, serve_until_signalled

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from memindex import indexing
+from memindex.base.wording import counted
 from memindex.cli.build import MemoryOption, ShardTokensOption
 from memindex.cli.common import IndexOption, JsonOption, ThreadsOption, show, show_json, tell
 from memindex.cli.progress import showing_progress
@@ -14,7 +15,6 @@ from memindex.cli.query_output import origin
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
 from memindex.indexing import Receipt
-from memindex.wording import counted
 
 _LISTED = 20
 

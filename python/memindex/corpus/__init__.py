@@ -12,11 +12,11 @@ the documents. Each format is one module of `formats`, built on the layers below
 from memindex.corpus.batch import DocumentBatch
 from memindex.corpus.description import Description, describe
 from memindex.corpus.discovery import Discovery, Skipped, discover
-from memindex.corpus.files import File
 from memindex.corpus.ids.vocabularies import check_tokenizers
 from memindex.corpus.options import ReadOptions
 from memindex.corpus.reading import read, split
 from memindex.corpus.source import Source
+from memindex.files import File
 
 __all__ = [
     "Description",

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 
 Ids = NDArray[np.integer[Any]]
 """Token ids in whatever width the file has."""

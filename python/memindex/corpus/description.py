@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memindex.corpus.batch import TextBatch
-from memindex.corpus.files import reading
 from memindex.corpus.formats import FORMATS
 from memindex.corpus.ids.widths import width_name
 from memindex.corpus.reading import read
 from memindex.corpus.source import Source
 from memindex.errors import InputError
+from memindex.files import reading
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer

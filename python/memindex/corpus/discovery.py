@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from memindex.corpus.examining import bystanders
 from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.files import is_url, natural_order, reading
-from memindex.corpus.files.walking import Walk
 from memindex.corpus.formats import FORMATS
 from memindex.corpus.options import ReadOptions
 from memindex.corpus.source import Source
 from memindex.errors import ArgumentError, InputError
+from memindex.files import is_url, natural_order, reading
+from memindex.files.walking import Walk
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer

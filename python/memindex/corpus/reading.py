@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from memindex import _core
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.files import reading
 from memindex.corpus.formats import FORMATS
 from memindex.corpus.ids.boundaries import Divider, trim
-from memindex.corpus.losses import LostRows, OnBad, stop_at_bad_row
 from memindex.corpus.source import Cut, Source
 from memindex.errors import ArgumentError, InputError
+from memindex.files import reading
+from memindex.files.losses import LostRows, OnBad, stop_at_bad_row
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer

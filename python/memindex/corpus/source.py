@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from memindex.corpus.files import File
+from memindex.files import File
 
 BYTES_PER_TOKEN = 3
 """For estimates. Prose is nearer 4 and code nearer 2."""

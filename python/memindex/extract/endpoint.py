@@ -8,10 +8,10 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from memindex.base.addresses import Address
 from memindex.errors import ArgumentError, Error, import_extra
 from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
 from memindex.extract.settings import Connection, Sampling
-from memindex.service.addresses import Address
 from memindex.text import Tokenizer, repair
 
 if TYPE_CHECKING:

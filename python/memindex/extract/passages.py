@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError, InputError
 from memindex.index.api import Index
 from memindex.text import Tokenizer, load_tokenizer

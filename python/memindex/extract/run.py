@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError
 from memindex.extract.endpoint import EndpointModel
 from memindex.extract.experiment import Experiment
@@ -32,7 +33,6 @@ from memindex.extract.tally import Tally
 from memindex.extract.verifier import MOST_AT_ONCE, Verifier
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.opening import Location, open_index
-from memindex.index.queries import whole_number
 
 if TYPE_CHECKING:
     from memindex.guard import Guard, Terms

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.index.queries import whole_number
 
 StrategyName: TypeAlias = Literal["repeat", "random", "prefix"]
 

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from memindex.arrays import Ints, Tokens
 from memindex.audit import Scores
+from memindex.base.arrays import Ints, Tokens
 from memindex.text import Tokenizer
 
 

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from memindex._core import guard as native
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError
 from memindex.guard.spellings import compile_terms, forms, visible_bytes
 from memindex.guard.terms import Terms, TermSource, as_terms
-from memindex.index.queries import whole_number
 from memindex.text import Tokenizer, fold_characters, load_tokenizer
 
 BAN = -100

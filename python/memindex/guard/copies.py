@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from memindex._core import Batch
 from memindex._core import guard as native
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.text import Tokenizer

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from memindex._core import Batch
 from memindex._core import guard as native
-from memindex.arrays import Ints, Tokens
+from memindex.base.arguments import whole_number
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, Error
 from memindex.guard.copies import Corpus
 from memindex.guard.history import History
@@ -20,7 +21,6 @@ from memindex.guard.stream import StreamFilter
 from memindex.guard.terms import TermSource, as_terms
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.opening import Location, shared_index
-from memindex.index.queries import whole_number
 from memindex.text import load_tokenizer
 
 Tensor = TypeVar("Tensor")

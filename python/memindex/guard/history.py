@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 
 _REMEMBERED = 1 << 15
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memindex._core import guard as native
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 from memindex.guard.copies import SLACK, Corpus, Flags
 from memindex.guard.history import Step
 from memindex.text import Tokenizer

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from memindex._core import Batch
-from memindex.arrays import Ints, Tokens
+from memindex.base.arguments import whole_number
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.backend import Backend
 from memindex.index.document import Document
-from memindex.index.queries import Packed, Queries, Query, char_ranges, groups, pack, whole_number
+from memindex.index.queries import Packed, Queries, Query, char_ranges, groups, pack
 from memindex.index.results import Info, Match, Occurrence, Spans
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from memindex._core import Batch, Cancellation
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
 
 

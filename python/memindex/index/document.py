@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
 from memindex.index.backend import Backend
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +9,11 @@ from typing import Any
 
 from memindex import _core
 from memindex._core import Batch, Cancellation
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
+from memindex.base.machine import available_cpus
 from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.index.manifest import Manifest
 from memindex.index.results import DocumentLabel, DocumentRecord, Occurrence
-
-
-def available_cpus() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class LocalBackend:

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict, dataclass, field
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from memindex import _core
+from memindex.base.atomic import write_atomically
 from memindex.errors import DamagedIndexError, Error, IndexNotFoundError
 from memindex.index.results import Info
 
@@ -120,23 +120,6 @@ class Manifest:
         body = asdict(self)
         stored = {"magic": _MAGIC, "format": _core.FORMAT_VERSION, "sha256": _digest(body)}
         write_atomically(folder / MANIFEST, json.dumps(stored | {"index": body}, indent=1).encode())
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """After a crash `path` is whole, old or new, and if new so are the names made before it."""
-    temporary = path.with_name(f"{path.name}.{os.urandom(6).hex()}.tmp")
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        with temporary.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.fsync(folder)
-        temporary.replace(path)
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-        temporary.unlink(missing_ok=True)
 
 
 def _digest(value: object) -> str:

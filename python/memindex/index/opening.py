@@ -4,11 +4,12 @@ import os
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.api import Index
 from memindex.index.local import LocalBackend
 from memindex.index.manifest import MANIFEST
-from memindex.index.queries import Query, whole_number
+from memindex.index.queries import Query
 from memindex.index.results import Match
 
 Location: TypeAlias = str | os.PathLike[str]

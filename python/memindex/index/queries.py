@@ -1,17 +1,15 @@
 """From what callers pass, ids or text, to a `Batch`; and from token ranges back to characters."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from operator import index as as_int
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from memindex._core import Batch
-from memindex.arrays import Ints
-from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.base.arrays import Ints
+from memindex.errors import ArgumentTypeError
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
@@ -21,8 +19,6 @@ Queries: TypeAlias = Iterable[Query] | ArrayLike | Batch
 
 _GROUP = 1 << 15
 """Queries taken from a generator at a time, so that it is never held whole."""
-
-_LARGEST = 2**63 - 1
 
 
 class Packed(NamedTuple):
@@ -72,23 +68,3 @@ def char_ranges(
     texts, batch = packed.queries or (), packed.batch
     stop = start + length
     return tokenizer.char_ranges_batch(texts, batch.tokens, batch.offsets, query, start, stop)
-
-
-def whole_number(name: str, value: int, least: int) -> int:
-    """A checked argument. One too large for the core means the same as the largest that fits."""
-    try:
-        number = as_int(value)
-    except TypeError:
-        raise ArgumentTypeError(f"{name} must be an integer, not {value!r}") from None
-    if number < least:
-        raise ArgumentError(f"{name} must be at least {least}, not {number}")
-    return number if number < _LARGEST else _LARGEST
-
-
-def parse_share(share: str | tuple[int, int], option: str) -> tuple[int, int]:
-    """Share I of N, with I counted from 0, given as `I/N` or as a pair."""
-    text = "/".join(map(str, share)) if isinstance(share, tuple | list) else str(share)
-    found = re.fullmatch(r"(\d+)/(\d+)", text.strip())
-    if not found or int(found[1]) >= int(found[2]):
-        raise ArgumentError(f"{option} {share!r} is not I/N with I from 0 to N-1")
-    return int(found[1]), int(found[2])

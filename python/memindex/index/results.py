@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import starmap
 from typing import Any, NamedTuple
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 
 
 class Match(NamedTuple):

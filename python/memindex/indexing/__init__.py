@@ -5,13 +5,13 @@ lets an interrupted change go on. Each package uses only those after it:
 `commands`, `execution`, `storage`, `resources`, `documents`.
 """
 
+from memindex.base.progress import Progress, Stage
 from memindex.indexing.commands.attaching import attach
 from memindex.indexing.commands.building import add, build
 from memindex.indexing.commands.change import Outcome
 from memindex.indexing.commands.compacting import Compaction, compact
 from memindex.indexing.commands.removing import Receipt, remove
 from memindex.indexing.commands.verifying import Verification, verify
-from memindex.indexing.progress import Progress, Stage
 
 __all__ = [
     "Compaction",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.results import Info, Occurrence
 from memindex.service import index_pb2 as pb

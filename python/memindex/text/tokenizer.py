@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from memindex._core import text as native
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.text.folding import fold_text, repair
 from memindex.text.reference import Reference

@@ -15,9 +15,9 @@ from memindex.audit.report.markup import document, escaped, percent, section
 from memindex.audit.report.page import banner, corpus_size, method
 from memindex.audit.settings import Settings
 from memindex.audit.summary import Summary, summarize
+from memindex.base.wording import counted
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.results import Match
-from memindex.wording import counted
 
 _SETTINGS = ("min_length", "near", "min_similarity", "max_sources", "max_documents")
 _LEGEND = (

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex.arrays import Ints
 from memindex.audit.evidence.findings import Finding, NearFinding
 from memindex.audit.evidence.near import NearFinder
 from memindex.audit.evidence.scoring import Scores, Searched, label, search
 from memindex.audit.evidence.tracing import Tracer
 from memindex.audit.generation import Generation
 from memindex.audit.settings import Settings
+from memindex.base.arrays import Ints
 from memindex.index.api import Index
 
 VERDICTS = ("memorized", "near_copy", "noise", "short_found", "short_clean", "empty", "clean")

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
 from memindex._core import audit as loops
-from memindex.arrays import Tokens
 from memindex.audit.evidence.nv_recall import near_verbatim_words, words_of
 from memindex.audit.evidence.scoring import MEMORIZED, LabelledSpan, Searched, label
 from memindex.audit.settings import Settings
+from memindex.base.arrays import Tokens
 from memindex.index.api import Index
 from memindex.index.results import Occurrence
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from memindex._core import Batch
 from memindex._core import audit as loops
-from memindex.arrays import Ints, Tokens
 from memindex.audit.evidence.sensitive import FLAGS
 from memindex.audit.generation import EarlierTurns, Generation
+from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.queries import pack
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from memindex.audit.generation import Omission
-from memindex.corpus.losses import LostRows, bad_row
 from memindex.errors import InputError
+from memindex.files.losses import LostRows, bad_row
 
 _PATIENCE = 100
 """A file whose first rows are all unreadable is misunderstood, not damaged."""

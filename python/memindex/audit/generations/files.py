@@ -7,15 +7,15 @@ from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from memindex.audit import outputs
-from memindex.corpus.files import File, is_url, natural_order, public_name, stat
-from memindex.corpus.files.compression import open_decompressed, plain_name
-from memindex.corpus.files.plain_text import TEXT_SUFFIXES, open_text, refuse_lfs_pointer
-from memindex.corpus.files.walking import Walk
-from memindex.corpus.losses import OnBad
-from memindex.corpus.records.csv import CSV_SUFFIXES, csv_records
-from memindex.corpus.records.json import JSON_SUFFIXES, json_records, starts_with_record
-from memindex.corpus.records.tables import TABLE_SUFFIXES, is_table, table_records
 from memindex.errors import ArgumentTypeError, InputError
+from memindex.files import File, is_url, natural_order, public_name, stat
+from memindex.files.compression import open_decompressed, plain_name
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import TEXT_SUFFIXES, open_text, refuse_lfs_pointer
+from memindex.files.records.csv import CSV_SUFFIXES, csv_records
+from memindex.files.records.json import JSON_SUFFIXES, json_records, starts_with_record
+from memindex.files.records.tables import TABLE_SUFFIXES, is_table, table_records
+from memindex.files.walking import Walk
 from memindex.index.opening import Location
 
 Inputs: TypeAlias = Location | Iterable[Location] | Iterable[Mapping[str, Any]]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from memindex._core import Batch
-from memindex.arrays import Tokens
 from memindex.audit.generations.shapes import AmbiguousError, UnreadableError
+from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError, Error
 from memindex.index.api import Index
 

@@ -18,8 +18,8 @@ from memindex.audit.generations.files import (
 from memindex.audit.generations.ids import IdChecker
 from memindex.audit.generations.requests import Requests
 from memindex.audit.generations.unpacker import Layout, Unpacker
-from memindex.corpus.files import File
 from memindex.errors import ArgumentError, ArgumentTypeError, InputError
+from memindex.files import File
 from memindex.index.api import Index
 
 _GLANCE = 1000

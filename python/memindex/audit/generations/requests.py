@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from memindex.audit.generations.conversations import text_of
 from memindex.audit.generations.fields import look_up
-from memindex.corpus.files import File
-from memindex.corpus.records.json import json_records
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.records.json import json_records
 
 _FIELDS = ("instructions", "messages", "input", "prompt")
 

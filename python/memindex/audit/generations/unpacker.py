@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
-from memindex.arrays import Tokens
 from memindex.audit.generation import Generation, Prompt
 from memindex.audit.generations.account import Rows
 from memindex.audit.generations.fields import MISSING, look_up
@@ -19,6 +18,7 @@ from memindex.audit.generations.shapes import (
     UnreadableError,
     listed,
 )
+from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.text import repair

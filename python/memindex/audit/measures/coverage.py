@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from memindex.arrays import Ints
 from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import MEMORIZED, Scores
+from memindex.base.arrays import Ints
 from memindex.index.api import Index
 
 _MERGE_FROM = 1 << 18

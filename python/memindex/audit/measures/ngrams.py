@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from memindex._core import audit as loops
-from memindex.arrays import Ints
 from memindex.audit.evidence.scoring import Scores
+from memindex.base.arrays import Ints
 
 EXTRAPOLATION = 10
 """The multiple of the sample that is extrapolated to."""

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from memindex.arrays import Ints, Tokens
 from memindex.audit.evidence.scoring import Scores
+from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import Index
 
 _SIZES = [*range(1, 11), 12, 14, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 256]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 
 _BUCKETS = 2048
 _DRAWS = 1000

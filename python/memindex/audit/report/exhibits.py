@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memindex.arrays import Tokens
 from memindex.audit.evidence.findings import Finding, NearFinding
 from memindex.audit.evidence.scoring import MEMORIZED
 from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.report.highlighting import Mark, differences, highlighted
 from memindex.audit.report.markup import chip, name, percent, section
+from memindex.base.arrays import Tokens
+from memindex.base.wording import counted
 from memindex.index.api import Index
 from memindex.index.results import Occurrence
-from memindex.wording import counted
 
 _MARGIN = 4000
 """Tokens or characters read on each side, so that a key which a copy cuts is still recognized."""

@@ -5,7 +5,7 @@ from typing import Any
 from memindex.audit.report.charts import Series, bar_chart, line_chart, strip, whisker
 from memindex.audit.report.markup import name, percent, section, short, table
 from memindex.audit.summary import Summary
-from memindex.wording import counted
+from memindex.base.wording import counted
 
 _GROUP_COLOURS = ("copy", "near", "third", "fourth", "fifth")
 _GROUPS_LISTED = 100

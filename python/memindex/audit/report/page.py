@@ -5,9 +5,9 @@ from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery
 from memindex.audit.report.markup import document, escaped, name, percent, section
 from memindex.audit.summary import LOWER_BOUND, Summary
+from memindex.base.wording import counted
 from memindex.index.api import Index
 from memindex.index.results import Info
-from memindex.wording import counted
 
 _INPUTS_NAMED = 5
 

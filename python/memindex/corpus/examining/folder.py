@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from memindex.corpus.files import File, is_url, natural_order, public_name, reading, stat
-from memindex.corpus.files.compression import plain_name
-from memindex.corpus.files.names import child
 from memindex.corpus.options import ReadOptions
 from memindex.corpus.source import Source
 from memindex.errors import Error, InputError
+from memindex.files import File, is_url, natural_order, public_name, reading, stat
+from memindex.files.compression import plain_name
+from memindex.files.names import child
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer

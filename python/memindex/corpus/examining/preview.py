@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from memindex.corpus.examining.folder import EMPTY, NotCorpusError
-from memindex.corpus.files import File, reading
-from memindex.corpus.files.compression import codec_of, decompressed, window_bytes
-from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.errors import InputError
+from memindex.files import File, reading
+from memindex.files.compression import codec_of, decompressed, window_bytes
+from memindex.files.plain_text import refuse_lfs_pointer
 
 _PLAIN_BYTES = 1 << 16
 _COMPRESSED_BYTES = 1 << 21  # enough that read-ahead hardly skews the ratio

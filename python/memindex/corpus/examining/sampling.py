@@ -8,11 +8,11 @@ from typing import Any
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import EMPTY, Folder, NotCorpusError
 from memindex.corpus.examining.survey import SAMPLE_TOKENS, survey_rows
-from memindex.corpus.losses import OnBad, bad_row
 from memindex.corpus.records.fields import Fields, Record
-from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import Source
 from memindex.errors import InputError
+from memindex.files.losses import OnBad, bad_row
+from memindex.files.records.long_text import LongText
 
 Read = Callable[[Source, int, OnBad], Iterator[DocumentBatch | TextBatch]]
 

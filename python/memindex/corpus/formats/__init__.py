@@ -20,8 +20,8 @@ from memindex.corpus.formats import (
     raw,
     text,
 )
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Source
+from memindex.files.losses import OnBad
 
 
 class Format(Protocol):

@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import SAMPLE_RECORDS, surveyed, with_fields
-from memindex.corpus.files import reading
-from memindex.corpus.files.compression import codec_of
-from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.ids.boundaries import drop
-from memindex.corpus.losses import OnBad
 from memindex.corpus.records.batching import record_batches
 from memindex.corpus.records.fields import Fields
-from memindex.corpus.records.tables import (
+from memindex.corpus.source import Cut, Source
+from memindex.errors import InputError
+from memindex.files import reading
+from memindex.files.compression import codec_of
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import refuse_lfs_pointer
+from memindex.files.records.tables import (
     ARROW_FILE,
     ARROW_STREAM,
     PARQUET,
@@ -29,8 +31,6 @@ from memindex.corpus.records.tables import (
     as_records,
     open_table,
 )
-from memindex.corpus.source import Cut, Source
-from memindex.errors import InputError
 
 _STATE = "state.json"
 _DERIVED = re.compile(r"cache-[0-9a-f]+(_\d+_of_\d+)?\.arrow")

@@ -8,12 +8,12 @@ from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.preview import Preview
 from memindex.corpus.examining.sampling import first_records, with_fields
 from memindex.corpus.formats import text
-from memindex.corpus.losses import OnBad
 from memindex.corpus.records.batching import record_batches
-from memindex.corpus.records.csv import CSV_SUFFIXES, csv_records
 from memindex.corpus.records.fields import NoContentError
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
+from memindex.files.losses import OnBad
+from memindex.files.records.csv import CSV_SUFFIXES, csv_records
 
 
 def claim(folder: Folder) -> Iterator[Claim]:

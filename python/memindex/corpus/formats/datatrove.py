@@ -9,14 +9,14 @@ import numpy as np
 from memindex.corpus.batch import DocumentBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.files import File
-from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.formats import raw
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
 from memindex.corpus.ids.widths import BY_BYTES, dtype_by_size, headerless_dtype
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Evidence, Source
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import refuse_lfs_pointer
 
 _METADATA = re.compile(r"([^\n|]*)(?:.*\|([24]))?\r?\n([0-9]{1,19})\s")
 

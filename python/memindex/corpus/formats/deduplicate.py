@@ -13,13 +13,13 @@ from itertools import chain, pairwise
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.files.plain_text import NOT_UTF8
 from memindex.corpus.formats.infinigram import checked_marks
 from memindex.corpus.ids.boundaries import drop_headers
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import NOT_UTF8
 
 _HEADER = 6
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")

@@ -12,14 +12,14 @@ import orjson
 from memindex.corpus.batch import DocumentBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.files import File
-from memindex.corpus.files.compression import open_decompressed
-from memindex.corpus.files.plain_text import open_text, refuse_lfs_pointer
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between
 from memindex.corpus.ids.widths import dtype_by_size
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.compression import open_decompressed
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import open_text, refuse_lfs_pointer
 
 _TABLE_ROWS = 1 << 12
 _TAIL = 1 << 16

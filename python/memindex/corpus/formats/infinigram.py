@@ -13,16 +13,16 @@ import numpy as np
 from memindex.corpus.batch import DocumentBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.files import File
 from memindex.corpus.ids.boundaries import drop_headers
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
 from memindex.corpus.ids.vocabularies import BYTES
 from memindex.corpus.ids.widths import BY_BYTES
-from memindex.corpus.losses import OnBad, stop_at_bad_row
 from memindex.corpus.records.fields import Fields, as_metadata
-from memindex.corpus.records.json import line_records
 from memindex.corpus.source import Cut, Evidence, Source
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.losses import OnBad, stop_at_bad_row
+from memindex.files.records.json import line_records
 
 _REVERSED = (
     "read as infini-gram version 4; version 5 stores documents backwards and nothing says so, "

@@ -10,19 +10,19 @@ from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.preview import Preview
 from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
-from memindex.corpus.files.compression import open_decompressed
 from memindex.corpus.formats import text
-from memindex.corpus.losses import OnBad, stop_at_bad_row
 from memindex.corpus.records.batching import record_batches
 from memindex.corpus.records.fields import TOKEN_FIELDS, NoContentError, Record
-from memindex.corpus.records.json import (
+from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
+from memindex.errors import InputError
+from memindex.files.compression import open_decompressed
+from memindex.files.losses import OnBad, stop_at_bad_row
+from memindex.files.records.json import (
     JSON_SUFFIXES,
     is_json_lines,
     line_records,
     value_records,
 )
-from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
-from memindex.errors import InputError
 
 _BYTES_PER_ID = 5
 

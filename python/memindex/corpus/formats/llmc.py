@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
-from memindex.corpus.files import File
 from memindex.corpus.formats.raw import cuts, read, stream_source
 from memindex.corpus.ids.stream import Extent, TokenStream
 from memindex.corpus.ids.vocabularies import GPT2, LLAMA3
 from memindex.corpus.source import Evidence, Source
 from memindex.errors import InputError
+from memindex.files import File
 
 __all__ = ["claim", "cuts", "read"]
 

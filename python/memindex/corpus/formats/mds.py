@@ -15,20 +15,20 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, TextBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import first_records, surveyed, with_fields
-from memindex.corpus.files import File, read_exactly, reading
-from memindex.corpus.files.compression import open_decompressed
 from memindex.corpus.ids.stream import Table, cuts_between
 from memindex.corpus.ids.widths import dtype_shown
-from memindex.corpus.losses import OnBad
 from memindex.corpus.options import DTYPES
 from memindex.corpus.records.batching import record_batches
 from memindex.corpus.records.fields import TOKEN_FIELDS, Fields, Record
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
+from memindex.files import File, read_exactly, reading
+from memindex.files.compression import open_decompressed
+from memindex.files.losses import OnBad
 
 _INDEX = "index.json"
 _SHARD = r"shard\.\d+\.mds(\.\w+)?"

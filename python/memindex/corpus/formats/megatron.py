@@ -12,16 +12,16 @@ from functools import partial
 
 import numpy as np
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.files import File
-from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import refuse_lfs_pointer
 
 _MAGIC = b"MMIDIDX\0\0"
 _HEADER = struct.Struct("<9sQBQQ")

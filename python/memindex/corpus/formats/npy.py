@@ -12,12 +12,12 @@ import numpy as np
 from memindex.corpus.batch import DocumentBatch, offsets_of
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.files import File
 from memindex.corpus.formats import dolma, raw
 from memindex.corpus.ids.stream import Table, TokenStream, row_ranges
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.losses import OnBad
 
 MAGIC = b"\x93NUMPY"
 

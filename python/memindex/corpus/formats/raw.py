@@ -9,14 +9,14 @@ import numpy as np
 from memindex.corpus.batch import DocumentBatch
 from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
 from memindex.corpus.examining.survey import survey_stream
-from memindex.corpus.files.compression import codec_of, split_suffix
-from memindex.corpus.files.plain_text import refuse_lfs_pointer
 from memindex.corpus.ids.boundaries import without
 from memindex.corpus.ids.stream import Extent, TokenStream
 from memindex.corpus.ids.widths import headerless_dtype
-from memindex.corpus.losses import OnBad
 from memindex.corpus.source import Cut, Evidence, Source
 from memindex.errors import InputError
+from memindex.files.compression import codec_of, split_suffix
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import refuse_lfs_pointer
 
 _SUFFIXES = (".bin", ".npy", ".ds", ".u16", ".u32")
 _ONE_DOCUMENT = "no separator was found, so this is one document; --eos ID names one"

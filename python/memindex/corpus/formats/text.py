@@ -7,14 +7,14 @@ from functools import partial
 from memindex.corpus.batch import TextBatch
 from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
 from memindex.corpus.examining.preview import Preview
-from memindex.corpus.files.compression import plain_name
-from memindex.corpus.files.plain_text import NOT_UTF8, TEXT_SUFFIXES, open_text
-from memindex.corpus.losses import OnBad
 from memindex.corpus.records.fields import NoContentError
-from memindex.corpus.records.json import is_json_lines, starts_with_record
-from memindex.corpus.records.tables import ARROW_FILE, PARQUET
 from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
 from memindex.errors import InputError
+from memindex.files.compression import plain_name
+from memindex.files.losses import OnBad
+from memindex.files.plain_text import NOT_UTF8, TEXT_SUFFIXES, open_text
+from memindex.files.records.json import is_json_lines, starts_with_record
+from memindex.files.records.tables import ARROW_FILE, PARQUET
 
 _BINARY_MAGICS = (b"%PDF", b"\xff\xd8\xff", b"GIF8", b"ID3")
 _PIECE = 1 << 21

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, Ids
 
 

@@ -7,11 +7,11 @@ from typing import cast
 
 import numpy as np
 
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, Ids, pieces
-from memindex.corpus.files import File, reading
 from memindex.corpus.source import Cut, Source
 from memindex.errors import InputError
+from memindex.files import File, reading
 
 Extent = tuple[File, int, int]
 """A file, and the range of its bytes."""

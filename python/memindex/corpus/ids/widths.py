@@ -4,10 +4,10 @@ import numpy as np
 
 from memindex import _core
 from memindex.corpus.batch import Ids
-from memindex.corpus.files import File
 from memindex.corpus.ids.stream import TokenStream
 from memindex.corpus.options import DTYPES
 from memindex.errors import InputError
+from memindex.files import File
 
 BY_BYTES = {1: "u1", 2: "<u2", 4: "<u4", 8: "<i8"}
 

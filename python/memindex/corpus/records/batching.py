@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
-from memindex.corpus.losses import OnBad
 from memindex.corpus.records.fields import Fields, Record
-from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import BYTES_PER_TOKEN, Source
 from memindex.errors import InputError
+from memindex.files.losses import OnBad
+from memindex.files.records.long_text import LongText
 
 _MOST_ROWS = 1 << 14
 

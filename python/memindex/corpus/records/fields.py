@@ -9,9 +9,9 @@ import numpy as np
 import orjson
 
 from memindex.corpus.batch import Ids
-from memindex.corpus.records.long_text import LongText
 from memindex.corpus.source import BYTES_PER_TOKEN, Source
 from memindex.errors import InputError
+from memindex.files.records.long_text import LongText
 from memindex.text.folding import repair
 
 Record = tuple[int, Any]

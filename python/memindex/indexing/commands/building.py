@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack, cast, overload
 
+from memindex.base.arguments import parse_share
 from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError, Error, InputError
 from memindex.index.api import Index
 from memindex.index.manifest import MANIFEST, Manifest
 from memindex.index.opening import Location, local_folder, open_index
-from memindex.index.queries import parse_share
 from memindex.indexing.commands.change import Change, Outcome, Share
 from memindex.indexing.commands.request import AddOptions, Inputs, Material, Options, gather
 from memindex.indexing.resources.budget import Budget

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from memindex import _core, corpus
+from memindex.base.progress import Progress
+from memindex.base.wording import format_size
 from memindex.errors import ArgumentError, Error, InputError
 from memindex.index.local import LocalBackend
 from memindex.index.manifest import MANIFEST, Manifest
@@ -15,10 +17,8 @@ from memindex.indexing.documents.inputs import digest
 from memindex.indexing.execution import plan
 from memindex.indexing.execution.tasks import Job
 from memindex.indexing.execution.workers import Workers, on_ray
-from memindex.indexing.progress import Progress
 from memindex.indexing.resources.budget import Budget, Sizing
 from memindex.indexing.resources.estimate import Estimate, estimate, shortage_of_disk
-from memindex.indexing.resources.machine import format_size
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger
 from memindex.indexing.storage.commit import commit, tidy, with_file, with_tokenizer

@@ -3,11 +3,11 @@
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
+from memindex.base.progress import Progress
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
 from memindex.indexing.documents.stored import Group, groups_of
 from memindex.indexing.execution.rewriting import rewrite
-from memindex.indexing.progress import Progress
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage.commit import commit, tidy

@@ -11,6 +11,7 @@ from typing import Literal, cast
 import numpy as np
 
 from memindex import _core
+from memindex.base.progress import Progress, Stage
 from memindex.errors import ArgumentTypeError
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
@@ -20,7 +21,6 @@ from memindex.indexing.documents.runs import Cursor, runs
 from memindex.indexing.documents.stored import Group, groups_of, searcher_of
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.rewriting import rewrite
-from memindex.indexing.progress import Progress, Stage
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger

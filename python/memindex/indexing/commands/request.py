@@ -9,12 +9,12 @@ from typing import Any, TypeAlias, TypedDict
 import numpy as np
 
 from memindex import corpus
+from memindex.base.progress import Progress
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.manifest import Manifest
 from memindex.indexing.documents import in_memory
 from memindex.indexing.documents.in_memory import MemoryInput
 from memindex.indexing.documents.inputs import FileInput, text_scale
-from memindex.indexing.progress import Progress
 from memindex.indexing.storage import ledger
 from memindex.text import DEFAULT_TOKENIZER, Tokenizer, load_tokenizer
 

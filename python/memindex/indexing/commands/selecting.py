@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from memindex.corpus.files.names import public_name
+from memindex.base.progress import Progress, Stage
 from memindex.errors import ArgumentError
+from memindex.files.names import public_name
 from memindex.indexing.documents.inputs import Reading
 from memindex.indexing.documents.runs import Cursor, Run, runs, tokens_of
 from memindex.indexing.documents.stored import Group, Label
-from memindex.indexing.progress import Progress, Stage
 from memindex.text import Tokenizer, fold_text
 
 _SEAM_TOKENS = 2**12

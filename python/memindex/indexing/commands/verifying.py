@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from memindex import _core
+from memindex.base.progress import Progress, Stage
+from memindex.base.wording import format_size
 from memindex.errors import DamagedIndexError, Error
 from memindex.index.manifest import Manifest, RouterEntry, ShardEntry
 from memindex.index.opening import Location, local_folder
 from memindex.indexing.execution.parallel import in_parallel
-from memindex.indexing.progress import Progress, Stage
 from memindex.indexing.resources.budget import Budget
-from memindex.indexing.resources.machine import format_size
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage.commit import commit, router_windows, tidy
 

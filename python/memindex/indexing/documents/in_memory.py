@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from memindex import _core
+from memindex.base.arguments import whole_number
 from memindex.corpus import DocumentBatch, Source
 from memindex.corpus.ids.boundaries import Divider
 from memindex.corpus.source import Evidence
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.index.queries import whole_number
 from memindex.indexing.documents.inputs import Cut, Reading
 from memindex.indexing.documents.runs import HEAD_TOKENS, select
 from memindex.text import Tokenizer, repair

@@ -10,8 +10,8 @@ from typing import Any, Protocol, TypeAlias, cast
 
 from memindex import corpus
 from memindex.corpus import DocumentBatch, Source
-from memindex.corpus.files import is_url
 from memindex.corpus.source import BYTES_PER_TOKEN
+from memindex.files import is_url
 from memindex.text import Tokenizer
 
 Cut: TypeAlias = dict[str, Any]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from memindex import _core
+from memindex.base.progress import Progress
 from memindex.index.manifest import Manifest, ShardEntry
 from memindex.indexing.documents.stored import Group
 from memindex.indexing.execution.plan import Part, Task
 from memindex.indexing.execution.tasks import Job, run_tasks
-from memindex.indexing.progress import Progress
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.resources.estimate import shortage_of_disk
 from memindex.indexing.storage.folder import sweep

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memindex import _core
+from memindex.base import machine
+from memindex.base.progress import Progress, Stage
 from memindex.corpus import DocumentBatch
 from memindex.errors import DamagedIndexError
 from memindex.index.manifest import ShardEntry
@@ -17,8 +19,6 @@ from memindex.indexing.documents.inputs import Reading
 from memindex.indexing.documents.runs import Cursor, Run, between, runs, tokens_of
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.plan import Task
-from memindex.indexing.progress import Progress, Stage
-from memindex.indexing.resources import machine
 from memindex.indexing.resources.budget import Sizing
 from memindex.indexing.storage.folder import discard, fresh_name, sync
 from memindex.indexing.storage.journal import Gap, Journal, Step

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from memindex.base.arguments import parse_size
+from memindex.base.progress import Progress, Stage
+from memindex.base.wording import format_size
 from memindex.errors import Error, import_extra
 from memindex.indexing.execution.plan import Task
 from memindex.indexing.execution.tasks import Job, run_tasks
-from memindex.indexing.progress import Progress, Stage
 from memindex.indexing.resources.budget import Budget, Sizing
-from memindex.indexing.resources.machine import format_size, parse_size
 from memindex.indexing.storage.folder import LOCK, storage_errors
 from memindex.indexing.storage.journal import Journal, Step
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from math import isqrt
 
 from memindex import _core
+from memindex.base import machine
+from memindex.base.arguments import parse_size, whole_number
+from memindex.base.machine import available_cpus
+from memindex.base.wording import format_size
 from memindex.errors import Error
-from memindex.index.local import available_cpus
-from memindex.index.queries import whole_number
 from memindex.indexing.documents.cutting import FEWEST_UNITS
-from memindex.indexing.resources import machine
-from memindex.indexing.resources.machine import format_size
 
 _MIB = 2**20
 _INTERPRETER = 48 * _MIB
@@ -42,7 +42,7 @@ class Budget:
             # The rest is for the page cache, through which shards are written.
             allowed = min(limit, machine.available_memory()) * 3 // 4
         else:
-            allowed = min(machine.parse_size(memory), limit * 19 // 20)
+            allowed = min(parse_size(memory), limit * 19 // 20)
         return cls(
             allowed,
             available_cpus() if threads is None else whole_number("threads", threads, 1),

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from memindex import _core
+from memindex.base import machine
+from memindex.base.wording import format_size
 from memindex.errors import Error
-from memindex.indexing.resources import machine
 from memindex.indexing.resources.budget import Sizing, count_shards
-from memindex.indexing.resources.machine import format_size
 
 # Rough rates for one core and one disk, from `python -m bench.scale`.
 _SORTED_A_SECOND = 20e6

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from memindex.base.atomic import write_atomically
 from memindex.errors import DamagedIndexError, Error, StorageError
-from memindex.index.manifest import Manifest, write_atomically
+from memindex.index.manifest import Manifest
 
 LOCK = "memindex.lock"
 _PLANNING = f"plan-{0:016x}.lock"

@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 from memindex._core import Cancellation
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.opening import Location, open_index
 from memindex.index.queries import Query

@@ -6,9 +6,9 @@ from typing import Any
 
 import grpc
 
+from memindex.base.addresses import Address
+from memindex.base.arguments import parse_share
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.index.queries import parse_share
-from memindex.service.addresses import Address
 from memindex.service.credentials import File, find_token, read_pem
 
 _LONGEST_TIMEOUT = 1e9

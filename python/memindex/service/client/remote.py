@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from memindex._core import Batch, Cancellation
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, Error
 from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
 from memindex.service import index_pb2 as pb

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import grpc
 
 from memindex._core import Batch
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, ArgumentTypeError, CancelledError, Error
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.queries import Query, whole_number
+from memindex.index.queries import Query
 from memindex.index.results import Occurrence
 from memindex.service import index_pb2 as pb
 from memindex.service import wire

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import uvloop
 
+from memindex.base.addresses import Address
 from memindex.errors import Error, import_extra
-from memindex.service.addresses import Address
 from memindex.service.server.access import Access
 from memindex.service.server.running import Settings, serve
 from memindex.service.server.snapshots import open_local

@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from memindex._core import Batch, Cancellation, maximal_spans
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, CancelledError, DamagedIndexError, Error
 from memindex.index.backend import Backend
 from memindex.index.local import shard_group

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from memindex._core import Cancellation
+from memindex.base.addresses import Address
 from memindex.errors import Error, import_extra
 from memindex.index.local import read_tokenizer_file
 from memindex.index.manifest import Manifest
 from memindex.service import index_pb2 as pb
-from memindex.service.addresses import Address
 from memindex.service.client import RemoteBackend, connect
 from memindex.service.cluster.backend import GroupServer
 from memindex.service.cluster.front import Front

@@ -10,8 +10,8 @@ from typing import Any
 
 import grpc
 
+from memindex.base.addresses import Address
 from memindex.errors import ArgumentError
-from memindex.service.addresses import Address
 from memindex.service.credentials import read_pem
 
 _HEALTH = "/grpc.health.v1.Health/"

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError, Message
 
 from memindex._core import Batch
 from memindex._core import service as loops
-from memindex.arrays import Tokens
+from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
 from memindex.index.queries import Packed, pack
 from memindex.service import index_pb2 as pb

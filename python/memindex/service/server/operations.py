@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from memindex._core import Batch
-from memindex.arrays import Ints, Tokens
+from memindex.base.arguments import whole_number
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import DEFAULT_MIN_LENGTH
-from memindex.index.queries import whole_number
 from memindex.service import index_pb2 as pb
 from memindex.service.server.search import Operation, Search
 from memindex.service.wire import (

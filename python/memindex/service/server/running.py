@@ -17,9 +17,9 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
+from memindex.base.addresses import Address
+from memindex.base.machine import available_cpus
 from memindex.errors import Error
-from memindex.index.local import available_cpus
-from memindex.service.addresses import Address
 from memindex.service.limits import Limits
 from memindex.service.server.access import Access, TokenCheck
 from memindex.service.server.handlers import Handlers

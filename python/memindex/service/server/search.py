@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from memindex._core import Batch, Cancellation
-from memindex.arrays import Ints
+from memindex.base.arrays import Ints
 from memindex.index.queries import Packed, char_ranges
 from memindex.service.limits import Limits
 from memindex.service.server.decoding import Request, gather

@@ -1,7 +1,7 @@
 """The operation behind the `Verify` stream: a scan, then the counts and sources of its spans."""
 
 from memindex._core import Batch
-from memindex.arrays import Ints, Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import DEFAULT_MIN_LENGTH
 from memindex.index.results import Occurrence
 from memindex.service import index_pb2 as pb

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, BinaryIO, Protocol
 
-from memindex.corpus.files import File, is_url, reading
 from memindex.errors import InputError
+from memindex.files import File, is_url, reading
 
 TABLE_SUFFIXES = (".parquet", ".pq", ".arrow", ".arrows", ".feather")
 PARQUET = b"PAR1"

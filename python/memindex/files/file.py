@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
-from memindex.corpus.files import remote
-from memindex.corpus.files.names import is_url, public_name, without_credentials
 from memindex.errors import Error, InputError
+from memindex.files import remote
+from memindex.files.names import is_url, public_name, without_credentials
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from memindex.corpus.files import File, read_exactly, reading
 from memindex.errors import InputError
+from memindex.files import File, read_exactly, reading
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

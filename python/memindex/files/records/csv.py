@@ -4,9 +4,9 @@ import csv
 import re
 from collections.abc import Iterator
 
-from memindex.corpus.files import File
-from memindex.corpus.files.plain_text import open_text
-from memindex.corpus.losses import OnBad, bad_row, stop_at_bad_row
+from memindex.files import File
+from memindex.files.losses import OnBad, bad_row, stop_at_bad_row
+from memindex.files.plain_text import open_text
 
 CSV_SUFFIXES = (".csv", ".tsv")
 LONGEST_CELL = 1 << 28

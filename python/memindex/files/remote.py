@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
-from memindex.corpus.files.names import child, is_http, public_name
 from memindex.errors import InputError
+from memindex.files.names import child, is_http, public_name
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -13,12 +13,12 @@ from typing import Any, BinaryIO, cast
 import orjson
 
 from memindex import _core
-from memindex.corpus.files import File, reading
-from memindex.corpus.files.compression import open_decompressed
-from memindex.corpus.files.plain_text import NOT_UTF8
-from memindex.corpus.losses import OnBad, stop_at_bad_row
-from memindex.corpus.records.long_text import lift_long_strings, restore
 from memindex.errors import InputError
+from memindex.files import File, reading
+from memindex.files.compression import open_decompressed
+from memindex.files.losses import OnBad, stop_at_bad_row
+from memindex.files.plain_text import NOT_UTF8
+from memindex.files.records.long_text import lift_long_strings, restore
 from memindex.text.folding import repair
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines", ".ldjson")

@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from memindex.corpus.files import reading, remote
-from memindex.corpus.files.names import basename, is_url, natural_order, parent, public_name
 from memindex.errors import InputError
+from memindex.files import reading, remote
+from memindex.files.names import basename, is_url, natural_order, parent, public_name
 
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".cache", ".ipynb_checkpoints", "__pycache__", "__MACOSX"}
 

@@ -8,27 +8,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from memindex.errors import ArgumentError
-
-_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
 _LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes")
 
 
-def parse_size(size: int | str) -> int:
-    """Bytes, from a number or from text such as `8G` or `512MiB`. Units are powers of 1024."""
-    found = _SIZE.fullmatch(str(size).strip())
-    if not found:
-        raise ArgumentError(f"--memory {size!r} is not a size such as 8G or 512M")
-    power = "kmgt".index(found[2].lower()) + 1 if found[2] else 0
-    return int(float(found[1]) * 1024**power)
-
-
-def format_size(size: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if size < 1024:
-            return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
-        size /= 1024
-    return f"{size:,.1f} TiB"
+def available_cpus() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def memory_limit(proc: Path = Path("/proc")) -> int:

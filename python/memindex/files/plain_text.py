@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from memindex.corpus.files import File
-from memindex.corpus.files.compression import open_decompressed
 from memindex.errors import InputError
+from memindex.files import File
+from memindex.files.compression import open_decompressed
 
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".rst")
 NOT_UTF8 = "is not UTF-8: convert the file, for example with iconv"

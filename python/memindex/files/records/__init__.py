@@ -1,0 +1,1 @@
+"""Parsing files of records with named fields: JSON, CSV and tables."""
