@@ -5,7 +5,6 @@ Only the benchmark's own files are evicted, and only its own child processes are
 
 import ctypes
 import os
-import re
 import resource
 import threading
 import time
@@ -18,6 +17,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+
+from testkit.footprint import anonymous_bytes
 
 T = TypeVar("T")
 
@@ -70,12 +71,6 @@ def in_child(function: Callable[..., T], *arguments: Any) -> T:
     """Call it in a process of its own, whose mappings end with it."""
     with ProcessPoolExecutor(1, get_context("fork")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def anonymous_bytes(process: int | str = "self") -> int:
-    """What a process holds besides mapped files, swap included."""
-    status = Path(f"/proc/{process}/status").read_text()
-    return 1024 * sum(map(int, re.findall(r"(?:RssAnon|VmSwap):\s*(\d+)", status)))
 
 
 def heap_growth(work: Callable[[], object]) -> int:

@@ -1,0 +1,1 @@
+"""Support code that both the tests and the benchmarks use. It imports neither."""
