@@ -64,9 +64,12 @@ $(MODELS)/bin/memindex: pyproject.toml | $(BIN)/uv $(MODELS)/bin/python
 test-models: develop $(MODELS)/bin/memindex
 	$(MODELS)/bin/python -m pytest -m models
 
-lint: $(VENV)/.installed
+# PyO3 gives each module an `__all__`, which the stubs need not repeat.
+lint: develop
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
+	echo '.*\.__all__' | $(BIN)/python -m mypy.stubtest memindex._core --allowlist /dev/stdin
