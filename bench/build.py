@@ -17,10 +17,10 @@ from bench import data
 from bench.support import memory, peers
 from bench.support.cache import CACHE, folder_bytes, scratch
 from bench.support.engines import DisagreementError
-from bench.support.footprint import watched
 from bench.support.report import Report, options
 from bench.support.timing import MEMINDEX, Run, machine_is_busy, run
 from bench.support.workloads import QUERY_TOKENS
+from testkit.footprint import watched
 
 _TARGETS = {"prose": 10, "200m": 25}
 

@@ -12,9 +12,9 @@ from bench import data
 from bench.support import peers
 from bench.support.cache import scratch
 from bench.support.engines import DisagreementError
-from bench.support.footprint import watched
 from bench.support.report import Report, options
 from bench.support.timing import MEMINDEX, run
+from testkit.footprint import watched
 
 _TOKENS = 2_500_000_000
 _MEMORY = 2**31

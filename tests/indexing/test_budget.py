@@ -7,10 +7,11 @@ import pytest
 from indexing.helpers import EOS, INDEX, RAW, info, write_tokens
 
 import memindex
-from bench.support.footprint import watched
 from memindex import _core
 from memindex.base import machine
+from memindex.base.arguments import parse_size
 from memindex.indexing.resources.budget import Budget
+from testkit.footprint import watched
 
 MIB, GIB = 2**20, 2**30
 

@@ -32,7 +32,8 @@ SLOW_OPTIONS = {"inputs": "ids.bin", "dtype": "u16", "eos": EOS, "shard_tokens":
 
 
 def test_random_kills_of_every_command():
-    command = [sys.executable, "-m", "bench.soak", "--kills", "8"]
+    # In a new process, because it forks, and other tests may have left threads in this one.
+    command = [sys.executable, "-c", "from testkit.soak import soak; soak(kills=8, seed=0)"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

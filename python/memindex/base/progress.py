@@ -11,6 +11,7 @@ class Stage(StrEnum):
     SORTING = "Sorting"
     SEARCHING = "Searching"
     CHECKING = "Checking"
+    GENERATING = "Generating"
 
 
 class Progress:
@@ -22,11 +23,14 @@ class Progress:
     def warn(self, message: str) -> None:
         _log.warning("%s", message)
 
-    def begin(self, stage: Stage, tokens: int, done: int = 0) -> None:
-        """A stage of about that many tokens starts."""
+    def begin(self, stage: Stage, tokens: int | None, done: int = 0) -> None:
+        """A stage of about that many tokens starts. `None` means that the number is unknown."""
 
     def advance(self, stage: Stage, tokens: int) -> None:
         """That many more are done."""
+
+    def remark(self, stage: Stage, text: str) -> None:
+        """A few words to show beside the count, in place of the previous ones."""
 
     def end(self, stage: Stage) -> None:
         """The stage is complete."""

@@ -1,7 +1,10 @@
 """`memindex build` and `memindex add`."""
 
+import os
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Annotated, Any
@@ -9,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from memindex.base.arguments import parse_share
+from memindex.base.progress import Progress
 from memindex.base.wording import counted, format_size
 from memindex.cli.common import (
     IndexOption,
@@ -19,12 +23,14 @@ from memindex.cli.common import (
     tell,
 )
 from memindex.cli.progress import showing_progress
-from memindex.index.opening import resolve
+from memindex.index.opening import local_folder, resolve
 from memindex.indexing.commands.building import run_add, run_build
 from memindex.indexing.commands.change import Outcome
 from memindex.indexing.commands.request import Options
+from memindex.indexing.storage.folder import reassurance
 
 _LISTED = 20
+_INTERRUPTED = 130
 
 
 def _option(metavar: str, text: str, least: int | None = None) -> object:
@@ -109,7 +115,7 @@ def _run(command: Callable[..., Outcome], given: dict[str, Any]) -> None:
     index, start = given["index"], time.monotonic()
     share = given["task"] and parse_share(given["task"], "--task")
     options = {name: value for name, value in given.items() if name in Options.__annotations__}
-    with showing_progress(index) as progress:
+    with changing_index(index) as progress:
         options["progress"] = progress
         outcome = command(given["inputs"], index, options, given["dry_run"], share)
     if given["as_json"]:
@@ -119,6 +125,20 @@ def _run(command: Callable[..., Outcome], given: dict[str, Any]) -> None:
         _show_preview(outcome)
     if outcome.status != "dry run":
         _tell_result(outcome, resolve(index), time.monotonic() - start)
+
+
+@contextmanager
+def changing_index(index: str | None) -> Iterator[Progress]:
+    """Show progress, and turn Ctrl-C, or a scheduler's SIGTERM, into a message."""
+    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with showing_progress() as progress:
+            yield progress
+    except KeyboardInterrupt:
+        tell(f"memindex: interrupted. {reassurance(local_folder(index))}")
+        os._exit(_INTERRUPTED)  # without waiting for sorts, which cannot be stopped
+    finally:
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _show_preview(outcome: Outcome) -> None:

@@ -1,29 +1,36 @@
 """Progress on standard error: bars on a terminal, and a line now and then in a log."""
 
-import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from memindex.base.progress import Progress, Stage
 from memindex.base.wording import printable
 from memindex.cli.common import tell
-from memindex.index.opening import local_folder
-from memindex.indexing.storage.folder import reassurance
 
 if TYPE_CHECKING:
     from rich.progress import TaskID
 
-_SECONDS_A_LINE = 30
-_INTERRUPTED = 130
+_SECONDS_BETWEEN_LINES = 30
+
+
+@dataclass
+class _Count:
+    total: int | None
+    done: int
+    remark: str = ""
+
+    def __str__(self) -> str:
+        total = "" if self.total is None else f" of about {self.total:,}"
+        return ", ".join(filter(None, [f"{self.done:,}{total} tokens", self.remark]))
 
 
 class _Lines(Progress):
     def __init__(self) -> None:
-        self._counts: dict[Stage, list[int]] = {}
+        self._counts: dict[Stage, _Count] = {}
         self._last_line = time.monotonic()
 
     def note(self, message: str) -> None:
@@ -31,15 +38,17 @@ class _Lines(Progress):
 
     warn = note
 
-    def begin(self, stage: Stage, tokens: int, done: int = 0) -> None:
-        self._counts[stage] = [done, tokens]
+    def begin(self, stage: Stage, tokens: int | None, done: int = 0) -> None:
+        self._counts[stage] = _Count(tokens, done)
 
     def advance(self, stage: Stage, tokens: int) -> None:
-        self._counts[stage][0] += tokens
-        if time.monotonic() - self._last_line > _SECONDS_A_LINE:
+        self._counts[stage].done += tokens
+        if time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
-            counts = self._counts.items()
-            tell("; ".join(f"{s}: {done:,} of about {all_:,} tokens" for s, (done, all_) in counts))
+            tell("; ".join(f"{name}: {count}" for name, count in self._counts.items()))
+
+    def remark(self, stage: Stage, text: str) -> None:
+        self._counts[stage].remark = text
 
     def end(self, stage: Stage) -> None:
         del self._counts[stage]
@@ -58,6 +67,7 @@ class _Bars(Progress):
             progress.BarColumn(),
             progress.TaskProgressColumn(),
             progress.TextColumn("{task.completed:,.0f} tokens"),
+            progress.TextColumn("{task.fields[remark]}", markup=False),
             progress.TimeElapsedColumn(),
             progress.TimeRemainingColumn(),
             console=console.Console(stderr=True),
@@ -72,12 +82,15 @@ class _Bars(Progress):
 
     warn = note
 
-    def begin(self, stage: Stage, tokens: int, done: int = 0) -> None:
-        self._stages[stage] = self._bars.add_task(stage, total=tokens, completed=done)
+    def begin(self, stage: Stage, tokens: int | None, done: int = 0) -> None:
+        self._stages[stage] = self._bars.add_task(stage, total=tokens, completed=done, remark="")
         self._bars.start()
 
     def advance(self, stage: Stage, tokens: int) -> None:
         self._bars.advance(self._stages[stage], tokens)
+
+    def remark(self, stage: Stage, text: str) -> None:
+        self._bars.update(self._stages[stage], remark=printable(text))
 
     def end(self, stage: Stage) -> None:
         self._bars.remove_task(self._stages.pop(stage))
@@ -89,16 +102,8 @@ class _Bars(Progress):
 
 
 @contextmanager
-def showing_progress(index: str | None) -> Iterator[Progress]:
-    """Also turns Ctrl-C, and the SIGTERM with which a scheduler ends a job, into a message."""
+def showing_progress() -> Iterator[Progress]:
+    """The display, which is cleared at the end however the work ends."""
     progress = _Bars() if sys.stderr.isatty() else _Lines()
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
+    with closing(progress):
         yield progress
-    except KeyboardInterrupt:
-        progress.close()
-        tell(f"memindex: interrupted. {reassurance(local_folder(index))}")
-        os._exit(_INTERRUPTED)  # without waiting for sorts, which cannot be stopped
-    finally:
-        signal.signal(signal.SIGTERM, handler)
-        progress.close()

@@ -8,9 +8,8 @@ import typer
 
 from memindex import indexing
 from memindex.base.wording import counted
-from memindex.cli.build import MemoryOption, ShardTokensOption
+from memindex.cli.build import MemoryOption, ShardTokensOption, changing_index
 from memindex.cli.common import IndexOption, JsonOption, ThreadsOption, show, show_json, tell
-from memindex.cli.progress import showing_progress
 from memindex.cli.query_output import origin
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
@@ -44,7 +43,7 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Erase the documents that meet any of the conditions, each of which may be repeated."""
-    with showing_progress(index) as progress:
+    with changing_index(index) as progress:
         receipt = indexing.remove(
             index,
             sources=source,
@@ -121,7 +120,7 @@ def compact(
     as_json: JsonOption = False,
 ) -> None:
     """Rebuild small shards as large ones, which answer queries sooner."""
-    with showing_progress(index) as progress:
+    with changing_index(index) as progress:
         done = indexing.compact(
             index,
             shard_tokens=shard_tokens,
@@ -173,7 +172,7 @@ def verify(
     as_json: JsonOption = False,
 ) -> None:
     """Check every file of an index. Fails if one is damaged."""
-    with showing_progress(index) as progress:
+    with changing_index(index) as progress:
         found = indexing.verify(
             index, repair=repair, memory=memory, threads=threads, progress=progress
         )

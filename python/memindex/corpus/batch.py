@@ -1,6 +1,6 @@
 """What every reader yields and every shard writer takes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -32,7 +32,36 @@ class DocumentBatch:
     continues: bool = False
     """The first document is the rest, or more, of the previous batch's last, with its label."""
     unfinished: bool = False
-    """The next batch may continue the last document."""
+    """The last document goes on as the first of the next batch, if the stream has another.
+
+    That part has the same label, and may be empty.
+    """
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, documents: slice) -> "DocumentBatch":
+        """Some consecutive documents. Their tokens are not copied."""
+        first, last, _ = documents.indices(len(self))
+        start = self.offsets[first]
+        return replace(
+            self,
+            tokens=self.tokens[start : self.offsets[last]],
+            offsets=self.offsets[first : last + 1] - start,
+            rows=self.rows[documents],
+            ids=self.ids and self.ids[documents],
+            metadata=self.metadata and self.metadata[documents],
+            continues=self.continues and first == 0,
+            unfinished=self.unfinished and last == len(self),
+        )
+
+    def document(self, number: int) -> Ids:
+        return self.tokens[self.offsets[number] : self.offsets[number + 1]]
+
+    def with_tokens(self, tokens: Ids, *, unfinished: bool) -> "DocumentBatch":
+        """A batch of one document, with other tokens under the same label."""
+        offsets = np.array([0, len(tokens)])
+        return replace(self, tokens=tokens, offsets=offsets, unfinished=unfinished)
 
     def relabel(self, documents: Ints, tokens: Ids, offsets: Ints) -> "DocumentBatch":
         """A batch of other tokens, in which document i has the label of `documents[i]` here."""
@@ -45,18 +74,27 @@ class DocumentBatch:
             metadata=_take(self.metadata, documents),
         )
 
-    def cut(self, size: int) -> Iterator["DocumentBatch"]:
-        """The same documents in batches of at most `size` tokens."""
-        if self.offsets[-1] - self.offsets[0] <= size:
-            yield self
-            return
-        for piece in pieces(self.offsets, size):
-            yield replace(
-                self.relabel(piece.documents, self.tokens[piece.start : piece.stop], piece.offsets),
-                continues=piece.continues or (self.continues and piece.documents[0] == 0),
-                unfinished=piece.unfinished
-                or (self.unfinished and piece.documents[-1] == len(self.rows) - 1),
-            )
+    def cut(
+        self, size: int, read: Callable[[int, int], Ids] | None = None
+    ) -> Iterator["DocumentBatch"]:
+        """The same documents in batches of at most `size` tokens. Only longer ones are divided.
+
+        With `read`, `tokens` is not used: `offsets` are places in a file, and `read(start, stop)`
+        gives the tokens there.
+        """
+        read = read or (lambda start, stop: self.tokens[start:stop])
+        first = 0
+        while first < len(self):
+            start = int(self.offsets[first])
+            fitting = int(np.searchsorted(self.offsets, start + size, side="right")) - 1
+            last = max(fitting, first + 1)
+            batch, stop = self[first:last], int(self.offsets[last])
+            while stop - start > size:
+                yield batch.with_tokens(read(start, start + size), unfinished=True)
+                start += size
+                batch = replace(batch, offsets=np.array([0, stop - start]), continues=True)
+            yield replace(batch, tokens=read(start, stop))
+            first = last
 
 
 @dataclass(frozen=True)

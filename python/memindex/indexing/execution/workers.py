@@ -1,6 +1,5 @@
 """Who runs the tasks of a build: this process, several like it, or a Ray cluster."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,8 +8,9 @@ from typing import Any
 
 from memindex.base.arguments import parse_size
 from memindex.base.progress import Progress, Stage
+from memindex.base.ray_cluster import joined_ray
 from memindex.base.wording import format_size
-from memindex.errors import Error, import_extra
+from memindex.errors import Error
 from memindex.indexing.execution.plan import Task
 from memindex.indexing.execution.tasks import Job, run_tasks
 from memindex.indexing.resources.budget import Budget, Sizing
@@ -33,14 +33,7 @@ class Workers:
 @contextmanager
 def on_ray(address: str, memory: int | str | None, budget: Budget) -> Iterator[Workers]:
     """Each task takes one core and `memory`, by default a core's share of the smallest node."""
-    ray = import_extra("ray", "ray")
-    joined_here = not ray.is_initialized()
-    try:
-        if joined_here:
-            ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError) as error:
-        raise Error(f"cannot join the Ray cluster at {address}: {error}") from error
-    try:
+    with joined_ray(address) as ray:
         offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         nodes = [(int(o["CPU"]), int(o.get("memory", 0))) for o in offers if o.get("CPU", 0) >= 1]
         shares = [max(size // cores, min(size, _USUAL_TASK_MEMORY)) for cores, size in nodes]
@@ -49,9 +42,6 @@ def on_ray(address: str, memory: int | str | None, budget: Budget) -> Iterator[W
         if not slots:
             raise Error(f"no node of the Ray cluster offers a core and {format_size(each)}")
         yield Workers(replace(budget, memory=each, threads=1), slots, partial(_run, ray, each))
-    finally:
-        if joined_here:
-            ray.shutdown()
 
 
 def _run(
