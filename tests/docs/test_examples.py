@@ -46,22 +46,26 @@ def starting_folder(tmp_path_factory):
 
 @contextmanager
 def usual_ports(page):
-    """Pages that start servers use the default ports, so they take turns."""
+    """Pages that start servers use the default ports, so they run one at a time."""
     with Path(tempfile.gettempdir(), f"memindex-docs-{os.getuid()}.lock").open("w") as lock:
         if any("&" in block.code for block in pages.blocks(page) if block.language == "sh"):
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
+@pytest.fixture(autouse=True)
+def _programs_on_the_path(monkeypatch, memindex_program):
+    for program in Path(sys.executable), memindex_program:
+        monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+
+
 def run_page(page, starting_folder, tmp_path, *options):
     """The exit status and the output. Whatever the page left running is killed."""
     folder = shutil.copytree(starting_folder, tmp_path / "reader")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with usual_ports(page), (tmp_path / "output").open("w") as output:
         reader = subprocess.Popen(
             [sys.executable, pages.__file__, page, *options],
             cwd=folder,
-            env=os.environ | {"PATH": path},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
