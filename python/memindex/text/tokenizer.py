@@ -13,6 +13,7 @@ from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.text.folding import fold_text, repair
 from memindex.text.reference import Reference
+from memindex.text.reproducing import reproduces
 from memindex.text.stored import Header, pack, unpack
 
 _PIECE = 1 << 22
@@ -41,6 +42,8 @@ class Tokenizer:
         self.eos_id = header.eos_id
         self.special_ids = frozenset(header.special_ids)
         self.fold = bool(header.fold)
+        self.has_vocabulary = bool(definition)
+        """False for `bytes`, whose ids are the bytes of UTF-8."""
         rules = f"{header.digest} {header.fold}".encode()
         self.fingerprint = hashlib.sha256(rules).hexdigest()[:32]
         """Equal for tokenizers with the same vocabulary, rules and folding, under any name."""
@@ -75,6 +78,14 @@ class Tokenizer:
         if not large.special_ids.issuperset(range(small.vocab_size, large.vocab_size)):
             return False
         return small.token_bytes() == large.token_bytes()[: small.vocab_size]
+
+    def reproduces(self, runs: Iterable[ArrayLike]) -> bool | None:
+        """Whether these runs of ids came from this tokenizer; None if they are too few to tell.
+
+        A run may be cut anywhere, and hold separators and padding. A few hundred varied ids are
+        enough, and at most 16,384 are looked at.
+        """
+        return reproduces(self, runs)
 
     def encode(self, text: str) -> Tokens:
         texts = [text]
