@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CUT = -1
 """Stands for the end of a window, and for each id that is not ordinary text."""
 
-_PLAIN_TEXT = "a cat (one) sat on the mat, and it slept."
+_PLAIN_TEXT = "it is in the f(x), or self.name of the 12345 others"
 
 _WINDOW = 64
 _MOST_WINDOWS = 256
@@ -56,7 +56,8 @@ def reproduces(tokenizer: "Tokenizer", runs: Iterable[ArrayLike]) -> bool | None
         return _is_printable(trip.texts(ids))
     # A tokenizer that changes text each time it encodes it would fail on its own ids too.
     own = np.append(tokenizer.encode(_PLAIN_TEXT), _CUT)
-    return trip.verdict(ids) if np.isin(own, trip.again(own)).all() else None
+    is_stable = np.isin(_pack_pairs(own)[_MARGIN:], _pack_pairs(trip.again(own))).all()
+    return trip.verdict(ids) if is_stable else None
 
 
 def _sample(runs: Iterable[ArrayLike]) -> list[Ints]:
