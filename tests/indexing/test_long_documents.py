@@ -1,13 +1,16 @@
 """Documents that no shard can hold, with the limits scaled down so that brute force can check."""
 
 import random
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from indexing.helpers import INDEX, finished_shards, info, shards, texts
 from naive import NaiveIndex
 
 import memindex
-from memindex.indexing.documents import cutting, in_memory, runs, stored
+from memindex.corpus.batch import DocumentBatch, offsets_of
+from memindex.indexing.documents import cutting, stored, stream
 from memindex.indexing.resources import budget
 from memindex.indexing.storage import commit
 from memindex.indexing.storage.journal import Journal
@@ -20,8 +23,8 @@ def room(monkeypatch):
     """Sets how many units a shard has room for."""
     for module in (cutting, commit):
         monkeypatch.setattr(module, "OVERLAP", _OVERLAP)
-    for module in (runs, in_memory, stored):
-        monkeypatch.setattr(module, "HEAD_TOKENS", _OVERLAP)
+    for module in (stream, stored):
+        monkeypatch.setattr(module, "PIECE_TOKENS", _OVERLAP)
     monkeypatch.setattr(budget, "FEWEST_UNITS", 6 * _OVERLAP)
     return lambda units: monkeypatch.setattr(budget, "units_within", lambda _: units)
 
@@ -88,3 +91,32 @@ def test_text_is_erased_wherever_it_lies_in_a_long_document(room):
     assert len(memindex.remove(containing="jane doe").documents) == len(holders)
     memindex.add(texts=[*holders, "new"])
     assert texts() == [filler, "short", "new"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_places_do_not_depend_on_how_a_reader_makes_its_batches(seed, room):
+    rng, documents = random.Random(seed), corpus(seed)
+    rows = np.array(sorted(rng.choices(range(7), k=len(documents))))
+    tokens = np.array([token for document in documents for token in document])
+    whole = DocumentBatch(tokens, offsets_of(list(map(len, documents))), "source", rows)
+    expected = []
+    for number, document in enumerate(documents):
+        row = 0 if number and rows[number] == rows[number - 1] else rows[number]
+        for at in range(0, max(1, len(document)), _OVERLAP):
+            more = at + _OVERLAP < len(document)
+            expected.append((stream.Cursor(0, number, at, row), document[at : at + _OVERLAP], more))
+
+    def batches():
+        for batch in whole.cut(rng.choice([1, 7, 16, 40, 1000])):
+            if not batch.unfinished and rng.random() < 0.3:  # a reader may see the end only later
+                yield replace(batch, unfinished=True)
+                batch = batch[-1:].with_tokens(tokens[:0], unfinished=False)
+            yield batch
+
+    first, last = sorted(rng.sample(range(len(expected)), 2))
+    for start, end in ((0, None), (first, last)):
+        placed = stream.place(batches(), stream.Cursor())
+        kept = stream.between(placed, expected[start][0], end and expected[end][0])
+        singles = [some[n : n + 1] for some in kept for n in range(len(some.batch))]
+        found = [(one.start, one.batch.tokens.tolist(), one.batch.unfinished) for one in singles]
+        assert found == expected[start:end]

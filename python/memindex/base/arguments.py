@@ -1,12 +1,24 @@
-"""Checks of the numbers, sizes and shares that callers pass."""
+"""Describing options, and checking the numbers, sizes and shares that callers pass."""
 
 import re
 from operator import index as as_int
+from typing import Any, NamedTuple
 
 from memindex.errors import ArgumentError, ArgumentTypeError
 
 _LARGEST = 2**63 - 1
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+
+
+class Help(NamedTuple):
+    """In the annotation of a field, it makes that field an option of the command line too."""
+
+    text: str
+    value: str | None = None
+    """What the help calls the option's value. Without one, the option is a switch."""
+    kind: Any = str
+    """The type of that value."""
+    aliases: tuple[str, ...] = ()
 
 
 def whole_number(name: str, value: int, least: int) -> int:

@@ -11,120 +11,70 @@ from typing import Annotated, Any
 
 import typer
 
-from memindex.base.arguments import parse_share
 from memindex.base.progress import Progress
 from memindex.base.wording import counted, format_size
-from memindex.cli.common import (
-    IndexOption,
-    JsonOption,
-    ThreadsOption,
-    show,
-    show_json,
-    tell,
-)
+from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
+from memindex.cli.options import with_options
 from memindex.cli.progress import showing_progress
 from memindex.index.opening import local_folder, resolve
 from memindex.indexing.commands.building import run_add, run_build
 from memindex.indexing.commands.change import Outcome
-from memindex.indexing.commands.request import Options
+from memindex.indexing.commands.options import AddOptions, Options
 from memindex.indexing.storage.folder import reassurance
 
 _LISTED = 20
 _INTERRUPTED = 130
 
 
-def _option(metavar: str, text: str, least: int | None = None) -> object:
-    return typer.Option(metavar=metavar, help=text, show_default=False, min=least)
-
-
 Inputs = Annotated[
     list[str], typer.Argument(metavar="INPUT...", help="Files, folders, patterns or URLs.")
-]
-TokenizerOption = Annotated[
-    str | None,
-    _option("NAME|FILE|bytes", "Stored in the index. By default GPT-2, if there is text to read."),
-]
-Dtype = Annotated[str | None, _option("u16|u32", "The width of ids in headerless files.")]
-Eos = Annotated[int | None, _option("ID", "The id that separates documents in token files.")]
-Field = Annotated[str | None, _option("NAME", "The field or column of text or ids.")]
-SkipBad = Annotated[
-    bool, typer.Option("--skip-bad", help="Go on past unreadable input, and record the loss.")
-]
-MemoryOption = Annotated[
-    str | None, _option("8G", "The most memory to use. By default 3/4 of what is available.")
-]
-ShardTokensOption = Annotated[
-    int | None, _option("N", "The most tokens in a shard. By default memory decides.", 1)
 ]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show how inputs would be read, and the cost.")
 ]
 Task = Annotated[
-    str | None, _option("I/N", "Do share I, from 0, of N. A run without it then commits.")
+    str | None,
+    typer.Option(metavar="I/N", help="Do share I, from 0, of N. A run without it then commits."),
 ]
-Ray = Annotated[str | None, _option("ADDRESS", "Sort on this Ray cluster.")]
 
 
-def build(
-    inputs: Inputs,
-    index: IndexOption = None,
-    tokenizer: TokenizerOption = None,
-    dtype: Dtype = None,
-    eos: Eos = None,
-    field: Field = None,
-    fold: Annotated[
-        bool, typer.Option("--fold", help="Ignore case, quote styles and spacing.")
-    ] = False,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", "--force", help="Replace an existing index.")
-    ] = False,
-    skip_bad: SkipBad = False,
-    memory: MemoryOption = None,
-    threads: ThreadsOption = None,
-    shard_tokens: ShardTokensOption = None,
-    dry_run: DryRun = False,
-    task: Task = None,
-    ray: Ray = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Index a corpus. If interrupted, the same command goes on from where it stopped."""
-    _run(run_build, locals())
+def _command(run: Callable[..., Outcome], declared: type, summary: str) -> Callable[..., None]:
+    @with_options(declared)
+    def command(
+        inputs: Inputs,
+        index: IndexOption = None,
+        dry_run: DryRun = False,
+        task: Task = None,
+        as_json: JsonOption = False,
+        **options: Any,
+    ) -> None:
+        start = time.monotonic()
+        with changing_index(index) as progress:
+            outcome = run(inputs, index, options | {"progress": progress}, dry_run, task)
+        _show_outcome(outcome, resolve(index), as_json, time.monotonic() - start)
+
+    command.__doc__ = summary
+    return command
 
 
-def add(
-    inputs: Inputs,
-    index: IndexOption = None,
-    tokenizer: TokenizerOption = None,
-    dtype: Dtype = None,
-    eos: Eos = None,
-    field: Field = None,
-    skip_bad: SkipBad = False,
-    memory: MemoryOption = None,
-    threads: ThreadsOption = None,
-    shard_tokens: ShardTokensOption = None,
-    dry_run: DryRun = False,
-    task: Task = None,
-    ray: Ray = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Index the inputs that an index lacks, without touching its shards."""
-    _run(run_add, locals())
+build = _command(
+    run_build,
+    Options,
+    "Index a corpus. If interrupted, the same command goes on from where it stopped.",
+)
+add = _command(
+    run_add, AddOptions, "Index the inputs that an index lacks, without touching its shards."
+)
 
 
-def _run(command: Callable[..., Outcome], given: dict[str, Any]) -> None:
-    index, start = given["index"], time.monotonic()
-    share = given["task"] and parse_share(given["task"], "--task")
-    options = {name: value for name, value in given.items() if name in Options.__annotations__}
-    with changing_index(index) as progress:
-        options["progress"] = progress
-        outcome = command(given["inputs"], index, options, given["dry_run"], share)
-    if given["as_json"]:
+def _show_outcome(outcome: Outcome, index: str, as_json: bool, seconds: float) -> None:
+    if as_json:
         info = outcome.info and asdict(outcome.info) | {"incomplete": outcome.info.incomplete}
-        show_json(asdict(outcome) | {"index": resolve(index), "info": info})
+        show_json(asdict(outcome) | {"index": index, "info": info})
     elif outcome.status == "dry run":
         _show_preview(outcome)
     if outcome.status != "dry run":
-        _tell_result(outcome, resolve(index), time.monotonic() - start)
+        _tell_result(outcome, index, seconds)
 
 
 @contextmanager

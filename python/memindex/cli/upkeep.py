@@ -2,24 +2,27 @@
 
 import sys
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from memindex import indexing
 from memindex.base.wording import counted
-from memindex.cli.build import MemoryOption, ShardTokensOption, changing_index
-from memindex.cli.common import IndexOption, JsonOption, ThreadsOption, show, show_json, tell
+from memindex.cli.build import changing_index
+from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
+from memindex.cli.options import with_options
 from memindex.cli.query_output import origin
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
 from memindex.indexing import Receipt
+from memindex.indexing.commands.options import Resources
 
 _LISTED = 20
 
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
 
 
+@with_options(Resources, "memory", "threads")
 def remove(
     index: IndexOption = None,
     source: Annotated[
@@ -38,9 +41,8 @@ def remove(
     ] = True,
     dry_run: DryRun = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    memory: MemoryOption = None,
-    threads: ThreadsOption = None,
     as_json: JsonOption = False,
+    **resources: Any,
 ) -> None:
     """Erase the documents that meet any of the conditions, each of which may be repeated."""
     with changing_index(index) as progress:
@@ -52,9 +54,8 @@ def remove(
             tombstones=tombstones,
             dry_run=dry_run,
             confirm=None if yes else _ask,
-            memory=memory,
-            threads=threads,
             progress=progress,
+            **resources,
         )
     if as_json:
         show_json(asdict(receipt) | {"documents": [one._asdict() for one in receipt.documents]})
@@ -107,28 +108,21 @@ def _documents(receipt: Receipt) -> list[str]:
         f"  document {number}: {origin(source, row, id_)}"
         for number, source, row, id_ in receipt.documents[:_LISTED]
     ]
-    more = len(receipt.documents) - _LISTED
-    return lines + [f"  and {more:,} more, which --json lists"] * (more > 0)
+    if (more := len(receipt.documents) - _LISTED) > 0:
+        lines.append(f"  and {more:,} more, which --json lists")
+    return lines
 
 
+@with_options(Resources)
 def compact(
     index: IndexOption = None,
-    shard_tokens: ShardTokensOption = None,
     dry_run: DryRun = False,
-    memory: MemoryOption = None,
-    threads: ThreadsOption = None,
     as_json: JsonOption = False,
+    **resources: Any,
 ) -> None:
     """Rebuild small shards as large ones, which answer queries sooner."""
     with changing_index(index) as progress:
-        done = indexing.compact(
-            index,
-            shard_tokens=shard_tokens,
-            memory=memory,
-            threads=threads,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        done = indexing.compact(index, dry_run=dry_run, progress=progress, **resources)
     if as_json:
         show_json(asdict(done))
     before, tokens = counted(done.shards_before, "shard"), counted(done.tokens_rewritten, "token")
@@ -159,6 +153,7 @@ def attach(
             tell(f"If it is the right one, this reads well: {start!r}")
 
 
+@with_options(Resources, "memory", "threads")
 def verify(
     index: IndexOption = None,
     repair: Annotated[
@@ -167,15 +162,12 @@ def verify(
             "--repair", help="Rebuild damaged suffix arrays and fences, and damaged or old routers."
         ),
     ] = False,
-    memory: MemoryOption = None,
-    threads: ThreadsOption = None,
     as_json: JsonOption = False,
+    **resources: Any,
 ) -> None:
     """Check every file of an index. Fails if one is damaged."""
     with changing_index(index) as progress:
-        found = indexing.verify(
-            index, repair=repair, memory=memory, threads=threads, progress=progress
-        )
+        found = indexing.verify(index, repair=repair, progress=progress, **resources)
     if as_json:
         show_json(asdict(found) | {"ok": bool(found)})
     else:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack, cast, overload
 
-from memindex.base.arguments import parse_share
 from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError, Error, InputError
 from memindex.index.api import Index
 from memindex.index.manifest import MANIFEST, Manifest
 from memindex.index.opening import Location, local_folder, open_index
 from memindex.indexing.commands.change import Change, Outcome, Share
-from memindex.indexing.commands.request import AddOptions, Inputs, Material, Options, gather
+from memindex.indexing.commands.gathering import Inputs, InputSet, gather
+from memindex.indexing.commands.options import AddOptions, Options
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger
@@ -46,7 +46,7 @@ def build(
     `task`, which commit nothing, an `Outcome`.
     """
     _refuse_unknown(options, Options)
-    outcome = run_build(inputs, index, options, dry_run, _share(task))
+    outcome = run_build(inputs, index, options, dry_run, task)
     return outcome if dry_run or task else open_index(index, threads=options.get("threads"))
 
 
@@ -73,7 +73,7 @@ def add(
 ) -> Index | Outcome:
     """As `build`, but into an existing index, and only for the inputs that it lacks."""
     _refuse_unknown(options, AddOptions)
-    outcome = run_add(inputs, index, cast(Options, options), dry_run, _share(task))
+    outcome = run_add(inputs, index, cast(Options, options), dry_run, task)
     return outcome if dry_run or task else open_index(index, threads=options.get("threads"))
 
 
@@ -82,13 +82,13 @@ def run_build(
     index: Location | None,
     options: Options,
     dry_run: bool,
-    share: Share | None,
+    task: Share | str | None,
 ) -> Outcome:
-    change = Change(local_folder(index), options, dry_run, share)
+    change = Change(local_folder(index), options, dry_run, task)
     folder, named = change.folder, options.get("tokenizer")
     files.check_usable(folder)
     tokenizer = None if named is None else load_tokenizer(named, fold=options.get("fold", False))
-    material = gather(inputs, folder, options, tokenizer, None)
+    gathered = gather(inputs, folder, options, tokenizer, None)
     with change.lock():
         try:
             current = Manifest.read(folder) if (folder / MANIFEST).exists() else None
@@ -97,14 +97,14 @@ def run_build(
                 raise DamagedIndexError(f"{error}. --overwrite builds the index anew") from error
             current = None
         if current and not options.get("overwrite"):
-            if not (difference := _difference(folder, current, material, change.budget)):
-                return change.unchanged(current, material)
+            if not (difference := _difference(folder, current, gathered, change.budget)):
+                return change.unchanged(current, gathered)
             refusal = f"{folder} holds an index already, and {difference}; --overwrite replaces it"
             if not dry_run:
                 raise Error(refusal)
             change.progress.warn(refusal)
         base = Manifest([], [], upkeep={"shard_tokens": change.budget.shard_tokens})
-        return change.extend(current, base, material)
+        return change.extend(current, base, gathered)
 
 
 def run_add(
@@ -112,9 +112,9 @@ def run_add(
     index: Location | None,
     options: Options,
     dry_run: bool,
-    share: Share | None,
+    task: Share | str | None,
 ) -> Outcome:
-    change = Change(local_folder(index), options, dry_run, share)
+    change = Change(local_folder(index), options, dry_run, task)
     folder = change.folder
     Manifest.read(folder)  # before locking, which would make the folder
     with change.lock():
@@ -127,10 +127,10 @@ def run_add(
                     f"{folder} uses the tokenizer {tokenizer.name}, not {other.name}"
                 )
             tokenizer = tokenizer or other
-        material = gather(inputs, folder, options, tokenizer, current)
+        gathered = gather(inputs, folder, options, tokenizer, current)
         held = {e.place: e.version for e in ledger.read(folder, current) if not e.erased}
         new = []
-        for given in material.inputs:
+        for given in gathered.inputs:
             entry = ledger.Entry.of(given)
             if entry.place not in held:
                 new.append(given)
@@ -139,17 +139,17 @@ def run_add(
                     f"{given.name} has changed since it was indexed: take the old version out "
                     "with `memindex remove --no-tombstones --source`, then add it again"
                 )
-        if old := len(material.inputs) - len(new):
-            change.progress.note(f"{old:,} of {len(material.inputs):,} inputs are indexed already.")
+        if old := len(gathered.inputs) - len(new):
+            change.progress.note(f"{old:,} of {len(gathered.inputs):,} inputs are indexed already.")
         if not new:
-            return change.unchanged(current, material)
-        return change.extend(current, current, replace(material, inputs=new))
+            return change.unchanged(current, gathered)
+        return change.extend(current, current, replace(gathered, inputs=new))
 
 
-def _difference(folder: Path, current: Manifest, material: Material, budget: Budget) -> str | None:
+def _difference(folder: Path, current: Manifest, gathered: InputSet, budget: Budget) -> str | None:
     """Why the index is not what this build would make."""
     held = {entry.place: entry for entry in ledger.read(folder, current)}
-    for given in material.inputs:
+    for given in gathered.inputs:
         entry = ledger.Entry.of(given)
         if (old := held.pop(entry.place, None)) is None:
             return f"it lacks {given.name}, which `memindex add` would add"
@@ -159,18 +159,14 @@ def _difference(folder: Path, current: Manifest, material: Material, budget: Bud
             return f"{given.name} was named or read in another way"
     if others := sum(not entry.erased for entry in held.values()):
         return f"it has {others:,} other inputs"
-    if material.tokenizer and not current.tokenizer:
+    if gathered.tokenizer and not current.tokenizer:
         return "it has no tokenizer, which `memindex attach` would give it"
-    stored, wanted = current.tokenizer, material.tokenizer
+    stored, wanted = current.tokenizer, gathered.tokenizer
     if stored and wanted and stored.fingerprint != wanted.fingerprint:
         return f"it uses {stored.name}, {'with' if stored.fold else 'without'} --fold"
     if budget.shard_tokens not in (None, current.upkeep.get("shard_tokens")):
         return "it was built with another --shard-tokens"
     return None
-
-
-def _share(task: Share | str | None) -> Share | None:
-    return None if task is None else parse_share(task, "--task")
 
 
 def _refuse_unknown(options: Mapping[str, object], known: type) -> None:

@@ -1,4 +1,4 @@
-"""What `build` and `add` share: from the material to a commit, or to a preview."""
+"""What `build` and `add` share: from the inputs to a commit, or to a preview."""
 
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from memindex import _core, corpus
+from memindex.base.arguments import parse_share
 from memindex.base.progress import Progress
 from memindex.base.wording import format_size
 from memindex.errors import ArgumentError, Error, InputError
 from memindex.index.local import LocalBackend
 from memindex.index.manifest import MANIFEST, Manifest
 from memindex.index.results import Info
-from memindex.indexing.commands.request import Material, Options
+from memindex.indexing.commands.gathering import InputSet
+from memindex.indexing.commands.options import Options
 from memindex.indexing.documents.inputs import digest
 from memindex.indexing.execution import plan
 from memindex.indexing.execution.tasks import Job
@@ -49,7 +51,10 @@ class Outcome:
 class Change:
     """One run of `build` or `add`."""
 
-    def __init__(self, folder: Path, options: Options, dry_run: bool, share: Share | None) -> None:
+    def __init__(
+        self, folder: Path, options: Options, dry_run: bool, task: Share | str | None
+    ) -> None:
+        share = None if task is None else parse_share(task, "--task")
         if share and options.get("ray"):
             raise ArgumentError("--task and --ray are two ways to spread a build: choose one")
         self.folder, self._options, self._dry_run, self._share = folder, options, dry_run, share
@@ -63,46 +68,46 @@ class Change:
             return nullcontext()
         return files.locked(self.folder, shared=bool(self._share))
 
-    def unchanged(self, current: Manifest, material: Material) -> Outcome:
+    def unchanged(self, current: Manifest, gathered: InputSet) -> Outcome:
         if not self._dry_run and not self._share:
             # A new file that cannot be read adds no shard, but leaves the index incomplete.
-            if (lost := list(dict.fromkeys([*current.lost, *material.found.lost]))) != current.lost:
+            if (lost := list(dict.fromkeys([*current.lost, *gathered.found.lost]))) != current.lost:
                 replace(current, lost=lost).commit(self.folder)
             tidy(self.folder, current)
-        info = LocalBackend(self.folder, 1).info  # which finds a missing or truncated file
-        return Outcome("unchanged", material.found.skipped, info)
+        info = LocalBackend(self.folder, 1).info  # opening finds a missing or truncated file
+        return Outcome("unchanged", gathered.found.skipped, info)
 
-    def extend(self, current: Manifest | None, base: Manifest, material: Material) -> Outcome:
-        """Put `base`, with new shards for the material, in the place of `current`."""
+    def extend(self, current: Manifest | None, base: Manifest, gathered: InputSet) -> Outcome:
+        """Put `base`, with new shards for the inputs, in the place of `current`."""
         tombstones = Tombstones.read(self.folder, current)
         with self._workers() as workers:
             sizing = workers.budget.size(
-                -(-material.tokens // workers.processes),
-                text=material.found.has_text,
-                reader=material.reader_memory,
+                -(-gathered.tokens // workers.processes),
+                text=gathered.found.has_text,
+                reader=gathered.reader_memory,
                 loading=self.budget.peak(),
             )
-            text = sum(given.tokens for given in material.inputs if given.is_text)
+            text = sum(given.tokens for given in gathered.inputs if given.is_text)
             expected = estimate(
-                material.tokens, text, material.documents, sizing, workers.processes
+                gathered.tokens, text, gathered.documents, sizing, workers.processes
             )
             if self._dry_run:
-                return self._preview(material, expected)
+                return self._preview(gathered, expected)
             if not self._share:
                 self._prepare_to_commit(current, expected)
             job = Job(
                 self.folder.absolute(),
                 _core.router_windows(len(base.shards) + expected.shards),
-                material.tokenizer,
+                gathered.tokenizer,
                 tombstones,
                 bool(self._options.get("skip_bad")),
             )
-            steps = self._run(job, material, workers, sizing, expected)
+            steps = self._run(job, gathered, workers, sizing, expected)
         shards = [step.shard for step in steps if step.shard]
         return Outcome(
             "share done" if self._share else "committed",
-            material.found.skipped,
-            None if self._share else self._commit(base, material, steps, tombstones),
+            gathered.found.skipped,
+            None if self._share else self._commit(base, gathered, steps, tombstones),
             expected,
             tokens=sum(shard.tokens for shard in shards),
             documents=sum(shard.new_documents for shard in shards),
@@ -114,31 +119,33 @@ class Change:
             return on_ray(address, self._options.get("memory"), self.budget)
         return nullcontext(Workers(self.budget, self._share[1] if self._share else 1))
 
-    def _preview(self, material: Material, expected: Estimate) -> Outcome:
-        if shortage := shortage_of_disk(self.folder, expected.least_disk(material.is_counted)):
+    def _preview(self, gathered: InputSet, expected: Estimate) -> Outcome:
+        if shortage := shortage_of_disk(self.folder, expected.least_disk(gathered.is_counted)):
             self.progress.warn(f"The build would be refused: {shortage}")
-        sources = tuple(corpus.describe(source, material.tokenizer) for source in material.sources)
-        return Outcome("dry run", material.found.skipped, estimate=expected, sources=sources)
+        sources = tuple(corpus.describe(source, gathered.tokenizer) for source in gathered.sources)
+        return Outcome("dry run", gathered.found.skipped, estimate=expected, sources=sources)
 
     def _prepare_to_commit(self, current: Manifest | None, expected: Estimate) -> None:
         if (needed := self.budget.held() + expected.commit_bytes) > self.budget.memory:
             raise Error(f"merging the router will need --memory {needed // 2**20 + 16}M")
-        # Nothing tells debris from the files of an index whose manifest is damaged.
+        # Without a readable manifest, leftovers look the same as the files of the index.
         if current or not (self.folder / MANIFEST).exists():
             tidy(self.folder, current)
 
     def _run(
-        self, job: Job, material: Material, workers: Workers, sizing: Sizing, expected: Estimate
+        self, job: Job, gathered: InputSet, workers: Workers, sizing: Sizing, expected: Estimate
     ) -> list[Step]:
-        tokenizer = job.tokenizer.fingerprint if job.tokenizer and material.has_text else None
+        tokenizer = job.tokenizer.fingerprint if job.tokenizer and gathered.has_text else None
         tombstones = job.tombstones.stamp if job.tombstones else None
         settings = digest(tokenizer, tombstones, job.skip_bad, sizing.shard_tokens)
         journal = Journal(self.folder)
-        needed = expected.least_disk(material.is_counted) - sum(s.bytes for s in journal.shards())
+        needed = expected.least_disk(gathered.is_counted) - sum(s.bytes for s in journal.shards())
         # Other shares may be writing too, so each asks only for its own space.
         if shortage := shortage_of_disk(self.folder, needed // (self._share or (0, 1))[1]):
             raise shortage
-        tasks = plan.frozen(self.folder, material.inputs, settings, sizing, workers.processes)
+        tasks = plan.load_or_divide(
+            self.folder, gathered.inputs, settings, sizing, workers.processes
+        )
         finished = journal.shards(task.key for task in tasks)
         if stale := len(journal.shards()) - len(finished):
             self.progress.warn(
@@ -164,28 +171,28 @@ class Change:
         return journal.complete_steps(task.key for task in tasks)
 
     def _commit(
-        self, base: Manifest, material: Material, steps: list[Step], tombstones: Tombstones
+        self, base: Manifest, gathered: InputSet, steps: list[Step], tombstones: Tombstones
     ) -> Info:
         shards = base.shards + [step.shard for step in steps if step.shard]
-        lost = [*material.found.lost, *(loss for step in steps for loss in step.lost)]
+        lost = [*gathered.found.lost, *(loss for step in steps for loss in step.lost)]
         if not any(shard.tokens for shard in shards) and not tombstones:
             raise InputError("; ".join(["the inputs hold no tokens", *lost[:5]]))
-        earlier = ledger.other_losses(base, (given.name for given in material.inputs))
+        earlier = ledger.other_losses(base, (given.name for given in gathered.inputs))
         upkeep = {
-            "evidence": ledger.evidence([*ledger.witnesses(base), *material.witnesses]),
-            "has_text": material.has_text or base.upkeep.get("has_text", False),
+            "evidence": ledger.evidence([*ledger.witnesses(base), *gathered.witnesses]),
+            "has_text": gathered.has_text or base.upkeep.get("has_text", False),
         }
         manifest = replace(
             base,
             shards=shards,
-            packed=base.packed or material.found.packed,
+            packed=base.packed or gathered.found.packed,
             lost=list(dict.fromkeys(earlier + lost)),
             upkeep=base.upkeep | upkeep,
         )
-        entries = ledger.read(self.folder, base) + list(map(ledger.Entry.of, material.inputs))
+        entries = ledger.read(self.folder, base) + list(map(ledger.Entry.of, gathered.inputs))
         manifest = with_file(self.folder, manifest, "inputs", ledger.to_bytes(entries))
         if tombstones:
             manifest = with_file(self.folder, manifest, "tombstones", tombstones.records.tobytes())
-        if material.tokenizer and not manifest.tokenizer:
-            manifest = with_tokenizer(self.folder, manifest, material.tokenizer)
+        if gathered.tokenizer and not manifest.tokenizer:
+            manifest = with_tokenizer(self.folder, manifest, gathered.tokenizer)
         return commit(self.folder, manifest, self.budget).info()

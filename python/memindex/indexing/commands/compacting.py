@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from memindex.base.progress import Progress
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
-from memindex.indexing.documents.stored import Group, groups_of
+from memindex.indexing.documents.stored import ShardGroup, groups_of
 from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
@@ -50,10 +50,10 @@ def compact(
     return Compaction(before, after, sum(shard.tokens for shard in merged))
 
 
-def _merges(groups: list[Group], budget: Budget) -> list[list[Group]]:
+def _merges(groups: list[ShardGroup], budget: Budget) -> list[list[ShardGroup]]:
     """Runs of two or more shards that fit in one."""
     most_units = replace(budget, threads=1).size(0).capacity
-    merges: list[list[Group]] = [[]]
+    merges: list[list[ShardGroup]] = [[]]
     tokens = units = 0
     for group in groups:
         tokens, units = tokens + group.tokens, units + (own := group.units)

@@ -17,8 +17,8 @@ from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
 from memindex.indexing.commands.selecting import Selected, Selection
 from memindex.indexing.documents.inputs import Reading, digest
-from memindex.indexing.documents.runs import Cursor, runs
-from memindex.indexing.documents.stored import Group, groups_of, searcher_of
+from memindex.indexing.documents.stored import ShardGroup, groups_of, searcher_of
+from memindex.indexing.documents.stream import Cursor, place
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.resources.budget import Budget
@@ -126,8 +126,8 @@ def _listed(name: str, values: object, *kinds: type) -> list[str]:
 
 
 def _find(
-    groups: list[Group], selection: Selection, budget: Budget, progress: Progress
-) -> tuple[list[Group], list[Selected]]:
+    groups: list[ShardGroup], selection: Selection, budget: Budget, progress: Progress
+) -> tuple[list[ShardGroup], list[Selected]]:
     """The groups that lose documents, and those documents."""
     progress.begin(Stage.SEARCHING, sum(group.tokens for group in groups))
     threads = budget.threads_with(_SEARCH_MEMORY)
@@ -142,7 +142,11 @@ def _find(
 
 
 def _tombstones(
-    folder: Path, after: Manifest, groups: list[Group], tokenizer: Tokenizer | None, budget: Budget
+    folder: Path,
+    after: Manifest,
+    groups: list[ShardGroup],
+    tokenizer: Tokenizer | None,
+    budget: Budget,
 ) -> tuple[Records, int]:
     """For the dropped documents; and how many of their texts stay in other documents.
 
@@ -151,12 +155,12 @@ def _tombstones(
     remaining = searcher_of(folder, after, budget.threads)
     records, still_present = [], 0
     for group in groups:
-        for run in runs(replace(group, dropped=frozenset()).read({}, Reading()), Cursor()):
-            batch = run.batch
-            numbers = [n for n in range(len(run)) if run.start.document + n in group.dropped]
-            if not numbers:
+        for placed in place(replace(group, dropped=frozenset()).read({}, Reading()), Cursor()):
+            batch, start = placed.batch, placed.start
+            numbers = [n for n in range(len(batch)) if start.document + n in group.dropped]
+            if start.offset or not numbers:
                 continue
-            texts = [batch.tokens[batch.offsets[n] : batch.offsets[n + 1]] for n in numbers]
+            texts = list(map(batch.document, numbers))
             present = remaining.count(_core.Batch(texts)) > 0
             filled = np.diff(batch.offsets)[numbers] > 0
             records.append(records_of(batch, numbers, tokenizer))
@@ -169,7 +173,10 @@ def _without_sources(
     folder: Path, manifest: Manifest, entries: list[ledger.Entry], gone: set[str], remember: bool
 ) -> Manifest:
     names = set(map(digest, gone))
-    erased = [entry._replace(erased=True) for entry in entries if entry.name in names]
-    entries = [entry for entry in entries if entry.name not in names] + erased * remember
+    entries = [
+        entry._replace(erased=True) if entry.name in names else entry
+        for entry in entries
+        if remember or entry.name not in names
+    ]
     lost = ledger.other_losses(manifest, gone)
     return with_file(folder, replace(manifest, lost=lost), "inputs", ledger.to_bytes(entries))

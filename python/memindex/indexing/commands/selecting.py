@@ -5,21 +5,22 @@ import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from memindex.base.progress import Progress, Stage
+from memindex.corpus.batch import Ids
 from memindex.errors import ArgumentError
 from memindex.files.names import public_name
 from memindex.indexing.documents.inputs import Reading
-from memindex.indexing.documents.runs import Cursor, Run, runs, tokens_of
-from memindex.indexing.documents.stored import Group, Label
+from memindex.indexing.documents.stored import Label, ShardGroup
+from memindex.indexing.documents.stream import Cursor, place
 from memindex.text import Tokenizer, fold_text
 
-_SEAM_TOKENS = 2**12
-"""How much of one piece of a long document is decoded again with the next, besides the text."""
+_REPEATED_TOKENS = 2**12
+"""The end of a piece is decoded again with the next piece, since a text may lie across the two."""
 
 
 class Selected(NamedTuple):
@@ -64,7 +65,7 @@ class Selection:
             fnmatchcase(source, pattern) for pattern in self._patterns
         )
 
-    def find(self, group: Group, progress: Progress) -> list[Selected]:
+    def find(self, group: ShardGroup, progress: Progress) -> list[Selected]:
         in_text = set(self._search(group, progress)) if self._texts else set()
         found = [
             Selected(group.first_document + number, *label[:3])
@@ -87,26 +88,19 @@ class Selection:
         folded = fold_text(text)
         return any(sought in folded for sought in self._texts)
 
-    def _search(self, group: Group, progress: Progress) -> Iterator[int]:
+    def _search(self, group: ShardGroup, progress: Progress) -> Iterator[int]:
         assert self._tokenizer
-        for run in runs(group.read({}, Reading()), Cursor()):
-            if run.rest is None:
-                tokens, offsets = run.batch.tokens, run.batch.offsets.tolist()
-                for number, (start, stop) in enumerate(pairwise(offsets), run.start.document):
-                    if self._occurs(self._tokenizer.decode(tokens[start:stop])):
-                        yield number
-                progress.advance(Stage.SEARCHING, offsets[-1] - offsets[0])
-            elif any(map(self._occurs, self._long_text(run, progress))):
-                yield run.start.document
-
-    def _long_text(self, run: Run, progress: Progress) -> Iterator[str]:
-        assert self._tokenizer
-        seam = _SEAM_TOKENS + 4 * max(map(len, self._texts))
-        tokens = run.batch.tokens[:0]
-        for piece in chain([tokens_of(run.batch)], run.rest or ()):
-            tokens = np.concatenate([tokens[-seam:], piece])
-            yield self._tokenizer.decode(tokens)
-            progress.advance(Stage.SEARCHING, len(piece))
+        repeated = _REPEATED_TOKENS + 4 * max(map(len, self._texts))
+        tokens: Ids = np.empty(0, np.uint32)
+        for placed in place(group.read({}, Reading()), Cursor()):
+            batch = placed.batch
+            for number, (start, stop) in enumerate(pairwise(batch.offsets.tolist())):
+                earlier, tokens = tokens, batch.tokens[start:stop]
+                if placed.start.offset:
+                    tokens = np.concatenate([earlier[-repeated:], tokens])
+                if self._occurs(self._tokenizer.decode(tokens)):
+                    yield placed.start.document + number
+            progress.advance(Stage.SEARCHING, len(batch.tokens))
 
 
 def _spellings(source: str) -> set[str]:

@@ -17,8 +17,7 @@ from memindex.corpus import DocumentBatch, Source
 from memindex.corpus.ids.boundaries import Divider
 from memindex.corpus.source import Evidence
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.indexing.documents.inputs import Cut, Reading
-from memindex.indexing.documents.runs import HEAD_TOKENS, select
+from memindex.indexing.documents.inputs import Bounds, Reading
 from memindex.text import Tokenizer, repair
 
 SOURCE = "<memory>"
@@ -95,7 +94,7 @@ class MemoryInput:
 
     version = place
 
-    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+    def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         offsets = self.batch.offsets
         inner = np.searchsorted(offsets, np.arange(tokens, offsets[-1], tokens)).tolist()
         return [
@@ -103,9 +102,8 @@ class MemoryInput:
             for start, stop in pairwise(sorted({0, *inner, len(offsets) - 1}))
         ]
 
-    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
-        part = select(self.batch, cut["start"], cut["stop"]) if cut else self.batch
-        return part.cut(HEAD_TOKENS)
+    def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
+        yield self.batch[bounds.get("start") : bounds.get("stop")]
 
 
 def _texts(texts: Iterable[Any]) -> list[str]:
@@ -122,7 +120,14 @@ def _pack(documents: Any) -> _core.Batch:
     try:
         return _core.Batch(documents)
     except (ArgumentError, ArgumentTypeError) as error:
-        raise type(error)(str(error).replace("query", "document")) from None
+        # The core's message is about queries, so find the document that it refused.
+        for number, document in enumerate(documents):
+            try:
+                _core.Batch([document])
+            except type(error):
+                problem = f"document {number} is not a flat sequence of whole numbers from 0 up"
+                raise type(error)(problem) from None
+        raise
 
 
 def _as_json(metadata: Mapping[str, Any] | None) -> bytes | None:

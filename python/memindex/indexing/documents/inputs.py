@@ -14,7 +14,7 @@ from memindex.corpus.source import BYTES_PER_TOKEN
 from memindex.files import is_url
 from memindex.text import Tokenizer
 
-Cut: TypeAlias = dict[str, Any]
+Bounds: TypeAlias = dict[str, Any]
 """Names a part of an input, in JSON values. An empty one is the whole."""
 
 _SAMPLED_SOURCES = 8
@@ -28,7 +28,7 @@ class Reading:
     lost: list[str] | None = None
     """With `--skip-bad`, where to describe what could not be read."""
     from_row: int = 0
-    """Only for text, in which every document has a row of its own."""
+    """Only for text, where it saves tokenizing the rows before."""
 
 
 class Input(Protocol):
@@ -43,10 +43,10 @@ class Input(Protocol):
     @property
     def is_text(self) -> bool: ...
 
-    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
-        """Consecutive parts of about that many tokens if it can be cut, each with its size."""
+    def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
+        """Consecutive parts of about that many tokens if it can be bounds, each with its size."""
 
-    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]: ...
+    def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,23 +82,32 @@ class FileInput:
     def version(self) -> str:
         return repr([(file.size, file.version) for file in self.source.files])
 
-    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+    def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         parts = corpus.split(self.source, -(-tokens * self.source.tokens // self.tokens))
         return [(self._difference(part), round(self.tokens * part.share)) for part in parts]
 
-    def _difference(self, part: Source) -> Cut:
+    def _difference(self, part: Source) -> Bounds:
         """Plans hold only this, since a whole source may hold a URL's password."""
         values = {field.name: getattr(part, field.name) for field in fields(part)}
         return {key: value for key, value in values.items() if value != getattr(self.source, key)}
 
-    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
-        return corpus.read(
-            replace(self.source, **cut) if cut else self.source,
+    def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
+        batches = corpus.read(
+            replace(self.source, **bounds) if bounds else self.source,
             reading.tokenizer,
             threads=reading.threads,
             lost=reading.lost,
             from_row=reading.from_row,
         )
+        return _with_exact_flag(batches)
+
+
+def _with_exact_flag(batches: Iterator[DocumentBatch]) -> Iterator[DocumentBatch]:
+    batch = next(batches, None)
+    while batch is not None:
+        following = next(batches, None)
+        yield replace(batch, unfinished=following is not None and following.continues)
+        batch = following
 
 
 def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:

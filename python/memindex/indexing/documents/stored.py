@@ -1,7 +1,7 @@
 """The shards of an index as an input, for rewriting them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 
 from memindex import _core
-from memindex.corpus.batch import DocumentBatch, pieces
+from memindex.corpus.batch import DocumentBatch
 from memindex.index.manifest import Manifest, ShardEntry
-from memindex.indexing.documents.cutting import UNITS_A_DOCUMENT
-from memindex.indexing.documents.inputs import Cut, Reading, digest
-from memindex.indexing.documents.runs import HEAD_TOKENS, select
+from memindex.indexing.documents.cutting import UNITS_PER_DOCUMENT
+from memindex.indexing.documents.inputs import Bounds, Reading, digest
+from memindex.indexing.documents.stream import PIECE_TOKENS
 
 Label: TypeAlias = tuple[str, int, str | None, bytes | None]
 """Source, row, id and metadata."""
@@ -23,7 +23,7 @@ _LABELS_AT_ONCE = 2**12
 
 
 @dataclass(frozen=True)
-class Group:
+class ShardGroup:
     """Whole documents: one shard, or the several that a long document is split among."""
 
     folder: Path
@@ -43,7 +43,7 @@ class Group:
         sizes = [
             (self.folder / (s.name + _core.SHARD_SUFFIXES[0])).stat().st_size for s in self.shards
         ]
-        return sum(sizes) // 2 + 2 * UNITS_A_DOCUMENT * sum(s.documents for s in self.shards)
+        return sum(sizes) // 2 + 2 * UNITS_PER_DOCUMENT * sum(s.documents for s in self.shards)
 
     @cached_property
     def stamp(self) -> str:
@@ -54,7 +54,7 @@ class Group:
         documents = sum(shard.new_documents for shard in self.shards)
         return sum(s.bytes for s in self.shards) * (documents - len(self.dropped)) // documents
 
-    def cuts(self, tokens: int) -> list[tuple[Cut, int]]:
+    def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         return [({}, self.tokens)]
 
     def labels(self) -> Iterator[Label]:
@@ -64,35 +64,34 @@ class Group:
             for first in range(entry.continues_at > 0, entry.documents, _LABELS_AT_ONCE):
                 yield from shard.labels(first, first + _LABELS_AT_ONCE)
 
-    def read(self, cut: Cut, reading: Reading) -> Iterator[DocumentBatch]:
+    def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
         before = 0
         for entry in self.shards:
             shard = _core.Shard(self.folder / entry.name)
-            shard.verify()  # or damage could hide a text, or be copied under a sound checksum
-            offsets, continued = shard.offsets(), entry.continues_at > 0
-            for first in range(0, entry.documents, _LABELS_AT_ONCE):
-                for piece in pieces(offsets[first : first + _LABELS_AT_ONCE + 1], HEAD_TOKENS):
-                    start = first + int(piece.documents[0])
-                    labels = shard.labels(start, start + len(piece.documents))
-                    sources, rows, ids, metadata = map(list, zip(*labels, strict=True))
-                    tokens = shard.tokens(piece.start, piece.stop)
-                    continues = piece.continues or (continued and start == 0)
-                    batch = DocumentBatch(
-                        tokens, piece.offsets, "", np.array(rows), ids, metadata, continues
+            shard.verify()  # or damage could hide a text, or be copied under a valid checksum
+            offsets, start = shard.offsets(), 0
+            first = before - (entry.continues_at > 0)
+            for at in range(0, entry.documents, _LABELS_AT_ONCE):
+                labels = enumerate(shard.labels(at, at + _LABELS_AT_ONCE), first + at)
+                kinds = groupby(labels, lambda pair: (pair[1][0], pair[0] in self.dropped))
+                for (source, dropped), alike in kinds:
+                    _, rows, ids, metadata = map(
+                        list, zip(*(label for _, label in alike), strict=True)
                     )
-                    yield from self._kept(batch, sources, before + start - continued)
+                    stop = start + len(rows)
+                    if not dropped:
+                        batch = DocumentBatch(
+                            np.empty(0, np.uint32),
+                            offsets[start : stop + 1],
+                            source,
+                            np.array(rows),
+                            ids,
+                            metadata,
+                            unfinished=entry.overlap > 0 and stop == entry.documents,
+                        )
+                        yield from batch.cut(PIECE_TOKENS, shard.tokens)
+                    start = stop
             before += entry.new_documents
-
-    def _kept(
-        self, batch: DocumentBatch, sources: list[str], first: int
-    ) -> Iterator[DocumentBatch]:
-        start = 0
-        kinds = ((source, number in self.dropped) for number, source in enumerate(sources, first))
-        for (source, dropped), alike in groupby(kinds):
-            stop = start + len(list(alike))
-            if not dropped:
-                yield replace(select(batch, start, stop), source=source)
-            start = stop
 
 
 def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searcher:
@@ -101,10 +100,10 @@ def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searche
     return _core.Searcher(list(zip(stems, manifest.first_documents(), strict=True)), [], threads)
 
 
-def groups_of(folder: Path, manifest: Manifest) -> list[Group]:
-    groups: list[Group] = []
+def groups_of(folder: Path, manifest: Manifest) -> list[ShardGroup]:
+    groups: list[ShardGroup] = []
     for shard, first in zip(manifest.shards, manifest.first_documents(), strict=True):
         if not shard.continues_at:
-            groups.append(Group(folder, [], first))
+            groups.append(ShardGroup(folder, [], first))
         groups[-1].shards.append(shard)
     return groups

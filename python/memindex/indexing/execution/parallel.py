@@ -28,11 +28,11 @@ def in_parallel(
             except BaseException as error:
                 failures.append(error)
 
-    crew = [threading.Thread(target=run, daemon=True) for _ in range(min(threads, len(items)))]
+    workers = [threading.Thread(target=run, daemon=True) for _ in range(min(threads, len(items)))]
     try:
-        for thread in crew:
+        for thread in workers:
             thread.start()
-        for thread in crew:
+        for thread in workers:
             thread.join()
     except BaseException as error:
         failures.append(error)

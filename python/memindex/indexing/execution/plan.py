@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memindex.base.atomic import write_atomically
-from memindex.indexing.documents.inputs import Cut, Input, digest
+from memindex.indexing.documents.inputs import Bounds, Input, digest
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.resources.budget import Sizing, count_shards
 from memindex.indexing.storage.folder import planning
 
-_SHARDS_A_TASK = 8
-"""A task's last shard may be small, so larger tasks give fewer shards; smaller ones spread well."""
-_PARTS_A_TASK = 16
+_VERSION = 2
+"""Raise it when a stored plan or a cursor changes its meaning, so that older ones are not used."""
+_SHARDS_PER_TASK = 8
+"""Each task may end with a small shard, but a few large tasks are hard to share evenly."""
+_PARTS_PER_TASK = 16
 
 
 class Part(NamedTuple):
     input: Input
-    cut: Cut
+    bounds: Bounds
     tokens: int
 
 
@@ -38,7 +40,9 @@ class Task:
 
     @cached_property
     def key(self) -> str:
-        return digest(self.settings, [(part.input.stamp, part.cut) for part in self.parts])
+        return digest(
+            _VERSION, self.settings, [(part.input.stamp, part.bounds) for part in self.parts]
+        )
 
     @cached_property
     def tokens(self) -> int:
@@ -47,27 +51,29 @@ class Task:
 
 def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int) -> list[Task]:
     total = sum(given.tokens for given in inputs)
-    shards, lanes = count_shards(total, sizing, processes)
+    shards, at_once = count_shards(total, sizing, processes)
     # Under --shard-tokens all shards but the last are full, and otherwise they are equal.
     shard_size = sizing.largest_shard if sizing.shard_tokens else -(-total // shards)
-    rounds = 1 if processes == 1 and sizing.shard_tokens else -(-shards // lanes // _SHARDS_A_TASK)
-    size = shard_size * -(-shards // (lanes * rounds))
-    part_size = size if len(inputs) == 1 else max(size // _PARTS_A_TASK, 2**10)
+    rounds = (
+        1 if processes == 1 and sizing.shard_tokens else -(-shards // at_once // _SHARDS_PER_TASK)
+    )
+    size = shard_size * -(-shards // (at_once * rounds))
+    part_size = size if len(inputs) == 1 else max(size // _PARTS_PER_TASK, 2**10)
     ends = accumulate(given.tokens for given in inputs)
-    straddling = [
+    in_two_tasks = [
         given
         for given, end in zip(inputs, ends, strict=True)
         if (end - given.tokens) // size != (end - 1) // size
     ]
-    # Cutting may read a whole file, to count its rows.
-    found = in_parallel(lambda given: given.cuts(part_size), straddling, sizing.sorts)
-    cuts = dict(zip(map(id, straddling), found, strict=True))
+    # Finding where to cut may read a whole file, to count its rows.
+    found = in_parallel(lambda given: given.cuts(part_size), in_two_tasks, sizing.sorts)
+    cuts = dict(zip(map(id, in_two_tasks), found, strict=True))
     groups: dict[int, list[Part]] = {}
     before = 0
     for given in inputs:
-        for cut, tokens in cuts.get(id(given), [({}, given.tokens)]):
+        for bounds, tokens in cuts.get(id(given), [({}, given.tokens)]):
             number = min(before + tokens // 2, total - 1) // size
-            groups.setdefault(number, []).append(Part(given, cut, tokens))
+            groups.setdefault(number, []).append(Part(given, bounds, tokens))
             before += tokens
     tasks = []
     for parts in groups.values():
@@ -78,10 +84,10 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
 
 
 def plan_name(inputs: Sequence[Input], settings: str) -> str:
-    return "plan-" + digest(settings, [given.stamp for given in inputs])
+    return "plan-" + digest(_VERSION, settings, [given.stamp for given in inputs])
 
 
-def frozen(
+def load_or_divide(
     folder: Path, inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int
 ) -> list[Task]:
     """The tasks that an earlier process chose for these inputs, or else new ones, saved."""
@@ -89,20 +95,27 @@ def frozen(
     with planning(folder):
         with suppress(FileNotFoundError, ValueError, IndexError, TypeError):
             return [
-                Task(settings, [Part(inputs[n], cut, tokens) for n, cut, tokens in parts], shards)
+                Task(
+                    settings,
+                    [Part(inputs[n], bounds, tokens) for n, bounds, tokens in parts],
+                    shards,
+                )
                 for parts, shards in _checked(*json.loads(path.read_bytes()))
             ]
         tasks = divide(inputs, settings, sizing, processes)
         numbers = {id(given): number for number, given in enumerate(inputs)}
         stored = [
-            ([(numbers[id(part.input)], part.cut, part.tokens) for part in task.parts], task.shards)
+            (
+                [(numbers[id(part.input)], part.bounds, part.tokens) for part in task.parts],
+                task.shards,
+            )
             for task in tasks
         ]
         write_atomically(path, json.dumps([digest(stored), stored]).encode())
         return tasks
 
 
-_Stored = list[tuple[list[tuple[int, Cut, int]], int]]
+_Stored = list[tuple[list[tuple[int, Bounds, int]], int]]
 
 
 def _checked(checksum: str, stored: _Stored) -> _Stored:

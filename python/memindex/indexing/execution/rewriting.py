@@ -7,7 +7,7 @@ from pathlib import Path
 from memindex import _core
 from memindex.base.progress import Progress
 from memindex.index.manifest import Manifest, ShardEntry
-from memindex.indexing.documents.stored import Group
+from memindex.indexing.documents.stored import ShardGroup
 from memindex.indexing.execution.plan import Part, Task
 from memindex.indexing.execution.tasks import Job, run_tasks
 from memindex.indexing.resources.budget import Budget
@@ -19,7 +19,7 @@ from memindex.indexing.storage.journal import Journal
 def rewrite(
     folder: Path,
     manifest: Manifest,
-    merges: Sequence[Sequence[Group]],
+    merges: Sequence[Sequence[ShardGroup]],
     budget: Budget,
     progress: Progress,
 ) -> list[ShardEntry]:

@@ -16,7 +16,7 @@ from memindex.errors import DamagedIndexError
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.cutting import OVERLAP, Cutter, Filled
 from memindex.indexing.documents.inputs import Reading
-from memindex.indexing.documents.runs import Cursor, Run, between, runs, tokens_of
+from memindex.indexing.documents.stream import Cursor, Placed, between, place
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.plan import Task
 from memindex.indexing.resources.budget import Sizing
@@ -51,8 +51,8 @@ def run_tasks(
     # Once is enough, unless two earlier runs cut one long document in different places.
     while gaps := [(task, gap) for task in tasks for gap in journal.gaps(task.key)]:
         reading = Reading(job.tokenizer, max(1, sizing.threads // min(sizing.sorts, len(gaps))))
-        streams = [_Stream(job, task, gap, sizing, reading, progress) for task, gap in gaps]
-        _Crew(job, streams, journal, progress).run(sizing.sorts)
+        readers = [_GapReader(job, task, gap, sizing, reading, progress) for task, gap in gaps]
+        _SortingThreads(job, readers, journal, progress).run(sizing.sorts)
     for stage in (Stage.READING, Stage.SORTING):
         progress.end(stage)
 
@@ -61,7 +61,7 @@ class _Stopped(Exception):
     """Another thread has failed, or the user has interrupted."""
 
 
-class _Stream:
+class _GapReader:
     """A gap of a task, read a shard at a time by whichever thread is free."""
 
     def __init__(
@@ -76,10 +76,10 @@ class _Stream:
         self.finished = False
 
     def fill(self, stop: threading.Event) -> tuple[Filled, Step]:
-        """The next shard, and its step but for the files."""
+        """The next shard, and its step, which does not name the shard yet."""
         task, start = self._task, self._at
         if self._cutter is None:
-            self._cutter = Cutter(self._runs(stop), self._sizing.units, start.offset)
+            self._cutter = Cutter(self._documents(stop), self._sizing.units)
         even = task.tokens // task.shards + 1
         target = self._sizing.shard_tokens or (
             even if self._number < task.shards - 1 else _NO_LIMIT
@@ -96,20 +96,20 @@ class _Stream:
         lost = [loss for part in left for loss in self._lost.pop(part, ())]
         return shard, Step(task.key, start, end, None, shard.erased, lost)
 
-    def _runs(self, stop: threading.Event) -> Iterator[Run]:
+    def _documents(self, stop: threading.Event) -> Iterator[Placed]:
         job = self._job
-        found = between(self._all_runs(stop), self._gap.start, self._gap.end)
+        found = between(self._parts(stop), self._gap.start, self._gap.end)
         return job.tombstones.mark(found, job.tokenizer) if job.tombstones else found
 
-    def _all_runs(self, stop: threading.Event) -> Iterator[Run]:
+    def _parts(self, stop: threading.Event) -> Iterator[Placed]:
         start = self._gap.start
         for number, part in enumerate(self._task.parts[start.part :], start.part):
             first, reading = Cursor(number), self._reading
-            if number == start.part and part.input.is_text:  # so that none is tokenized twice
-                first, reading = start._replace(offset=0), replace(reading, from_row=start.row)
-            if self._job.skip_bad:
+            if self._job.skip_bad:  # read from the first row, so that every loss is seen again
                 reading = replace(reading, lost=self._lost.setdefault(number, []))
-            yield from runs(self._watched(part.input.read(part.cut, reading), stop), first)
+            elif number == start.part and start.row and part.input.is_text:
+                first, reading = start._replace(offset=0), replace(reading, from_row=start.row)
+            yield from place(self._watched(part.input.read(part.bounds, reading), stop), first)
 
     def _watched(
         self, batches: Iterator[DocumentBatch], stop: threading.Event
@@ -117,29 +117,29 @@ class _Stream:
         for batch in batches:
             if stop.is_set():
                 raise _Stopped
-            self._progress.advance(Stage.READING, len(tokens_of(batch)))
+            self._progress.advance(Stage.READING, len(batch.tokens))
             yield batch
 
 
-class _Crew:
-    """Threads that each fill a shard, hand its stream on, and sort it.
+class _SortingThreads:
+    """Each thread fills a shard, lets another thread use the reader, and sorts the shard.
 
     So a file that can only be read from the start still keeps every core sorting.
     """
 
     def __init__(
-        self, job: Job, streams: list[_Stream], journal: Journal, progress: Progress
+        self, job: Job, readers: list[_GapReader], journal: Journal, progress: Progress
     ) -> None:
         self._job, self._journal, self._progress = job, journal, progress
-        self._waiting = deque(streams)
-        self._unfinished = len(streams)
+        self._waiting = deque(readers)
+        self._unfinished = len(readers)
         self._changed = threading.Condition()
         self._stop = threading.Event()
         self._abandoned = False
-        self._unkeyed: set[str] = set()
+        self._without_keys: set[str] = set()
 
     def run(self, sorts: int) -> None:
-        """After a failure the sorts under way finish, and are kept; after Ctrl-C, neither."""
+        """After a failure, running sorts finish and are kept. Ctrl-C abandons them."""
         try:
             in_parallel(lambda _: self._work(), range(sorts), sorts)
         finally:
@@ -152,12 +152,12 @@ class _Crew:
             self._changed.notify_all()
 
     def _work(self) -> None:
-        # The disk takes each shard while the next is sorted.
+        # Another thread waits for the disk, while this one sorts the next shard.
         with ThreadPoolExecutor(1) as disk:
             saving: Future[None] | None = None
             try:
-                while stream := self._take():
-                    step = self._sort(*self._fill(stream))
+                while reader := self._take():
+                    step = self._sort(*self._fill(reader))
                     earlier, saving = saving, disk.submit(self._save, step)
                     if step.shard:
                         self._write_keys(step.shard.name)
@@ -172,20 +172,20 @@ class _Crew:
         if saving:
             saving.result()
 
-    def _take(self) -> _Stream | None:
+    def _take(self) -> _GapReader | None:
         with self._changed:
             self._changed.wait_for(
                 lambda: self._waiting or not self._unfinished or self._stop.is_set()
             )
             return self._waiting.popleft() if self._waiting and not self._stop.is_set() else None
 
-    def _fill(self, stream: _Stream) -> tuple[Filled, Step]:
-        shard, step = stream.fill(self._stop)
+    def _fill(self, reader: _GapReader) -> tuple[Filled, Step]:
+        shard, step = reader.fill(self._stop)
         with self._changed:
-            if stream.finished:
+            if reader.finished:
                 self._unfinished -= 1
             else:
-                self._waiting.appendleft(stream)  # at the front, so that few readers are open
+                self._waiting.appendleft(reader)  # at the front, so that few readers are open
             self._changed.notify_all()
         return shard, step
 
@@ -194,7 +194,7 @@ class _Crew:
             return step
         if shard.writer.units > OVERLAP:
             machine.release_freed_memory()
-        self._unkeyed.add(name := fresh_name("shard"))
+        self._without_keys.add(name := fresh_name("shard"))
         try:
             summary = shard.writer.finish(self._job.folder / name, shard.overlap)
         except BaseException:
@@ -203,17 +203,17 @@ class _Crew:
         return replace(step, shard=ShardEntry(name, **summary))
 
     def _write_keys(self, name: str) -> None:
-        """Unless another thread has. The commit computes any keys that it does not find."""
+        """Do nothing if another thread has begun. The commit computes keys that are missing."""
         with self._changed:
-            if name not in self._unkeyed:
+            if name not in self._without_keys:
                 return
-            self._unkeyed.remove(name)
+            self._without_keys.remove(name)
         for window in self._job.windows:
             _core.write_keys(self._job.folder / name, window)
 
     def _help_with_keys(self) -> None:
         """Sorts end at different times. Keys need only the text, which is written before a sort."""
-        for name in self._unkeyed.copy():
+        for name in self._without_keys.copy():
             with suppress(DamagedIndexError):  # the text is not complete yet
                 self._write_keys(name)
 
@@ -221,6 +221,6 @@ class _Crew:
         if step.shard:
             for suffix in _core.SHARD_SUFFIXES:
                 sync(self._job.folder / (step.shard.name + suffix))
-        if not self._abandoned:  # or else the folder's lock has gone with the caller
+        if not self._abandoned:  # after Ctrl-C, this process no longer holds the lock
             self._journal.record(step)
             self._progress.advance(Stage.SORTING, step.shard.tokens if step.shard else 0)

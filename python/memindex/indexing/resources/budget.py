@@ -17,8 +17,9 @@ _INTERPRETER = 48 * _MIB
 _TOKEN_READER = 40 * _MIB
 _TEXT_READER = 80 * _MIB
 _TOKENIZER_THREAD = 16 * _MIB
-_TOKENS_A_PEER = 2**22
-"""Queries pay for every shard, so n sorts run at once only if each gets n times this many."""
+_MIN_TOKENS_PER_SORT = 2**22
+"""More sorts at once make smaller shards, and each shard slows every query. So n sorts run at once
+only if each gets at least n times this many tokens."""
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,17 @@ class Budget:
     memory: int
     threads: int
     shard_tokens: int | None
-    callers: int
+    held_before: int
     """Memory that the calling program held beforehand, which is not the build's."""
     earlier_peak: int
+    """The most that the calling program had held."""
 
     @classmethod
     def of(
         cls, memory: int | str | None, threads: int | None, shard_tokens: int | None
     ) -> "Budget":
-        callers = max(0, machine.anonymous_memory() - _INTERPRETER)
-        limit = machine.memory_limit() - callers
+        held_before = max(0, machine.anonymous_memory() - _INTERPRETER)
+        limit = machine.memory_limit() - held_before
         if memory is None:
             # The rest is for the page cache, through which shards are written.
             allowed = min(limit, machine.available_memory()) * 3 // 4
@@ -47,28 +49,31 @@ class Budget:
             allowed,
             available_cpus() if threads is None else whole_number("threads", threads, 1),
             None if shard_tokens is None else whole_number("shard_tokens", shard_tokens, 1),
-            callers,
+            held_before,
             machine.peak_memory(),
         )
 
     def held(self) -> int:
         """What the build holds before it reads: the interpreter, its plans and the tokenizer."""
         machine.release_freed_memory()
-        return max(0, machine.anonymous_memory() - self.callers) + 8 * _MIB
+        return max(0, machine.anonymous_memory() - self.held_before) + 8 * _MIB
 
     def threads_with(self, each: int) -> int:
         """How many threads can have that many bytes each; at least one."""
         return max(1, min(self.threads, (self.memory - self.held()) // each))
 
     def peak(self) -> int:
-        """The most that it has held so far. Files that were mapped meanwhile would count too."""
-        return peak - self.callers if (peak := machine.peak_memory()) > self.earlier_peak else 0
+        """The most that the build has held. Call it before mapping files, which would count too."""
+        return peak - self.held_before if (peak := machine.peak_memory()) > self.earlier_peak else 0
 
     def size(
         self, tokens: int, *, text: bool = False, reader: int = 0, loading: int = 0
     ) -> "Sizing":
-        """For that many tokens. `reader` is the most that any one input needs beyond batches, and
-        `loading` what it took to load the tokenizer, which for a moment is more than that keeps."""
+        """How to sort that many tokens.
+
+        `reader` is the most memory that one input needs besides its batches. `loading` is the peak
+        while the tokenizer was loaded, which is more than the tokenizer keeps.
+        """
         held = self.held()
         reader += _TEXT_READER if text else _TOKEN_READER
 
@@ -128,12 +133,12 @@ def count_shards(tokens: int, sizing: Sizing, processes: int) -> tuple[int, int]
     shards = -(-tokens // sizing.largest_shard)
     if sizing.shard_tokens:
         return shards, min(shards, sizing.sorts * processes)
-    lanes = min(sizing.sorts * processes, max(shards, processes, useful_sorts(tokens)))
-    return -(-shards // lanes) * lanes, lanes
+    at_once = min(sizing.sorts * processes, max(shards, processes, useful_sorts(tokens)))
+    return -(-shards // at_once) * at_once, at_once
 
 
 def useful_sorts(tokens: int) -> int:
-    return max(1, isqrt(tokens // _TOKENS_A_PEER))
+    return max(1, isqrt(tokens // _MIN_TOKENS_PER_SORT))
 
 
 def units_within(memory: int) -> int:

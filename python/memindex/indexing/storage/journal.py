@@ -17,7 +17,7 @@ from memindex import _core
 from memindex.errors import Error
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.inputs import digest
-from memindex.indexing.documents.runs import Cursor
+from memindex.indexing.documents.stream import Cursor
 from memindex.indexing.storage.folder import fresh_name
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex.corpus import DocumentBatch
+from memindex.corpus.batch import DocumentBatch, Ids
 from memindex.index.manifest import Manifest
-from memindex.indexing.documents.runs import Piece, Run
+from memindex.indexing.documents.stream import Placed
 from memindex.indexing.storage import folder as files
 from memindex.text import Tokenizer, fold_text
 
@@ -27,7 +27,7 @@ RECORD = np.dtype(
 Records = NDArray[np.void]
 
 _TEXT_CHARACTERS = 2**16
-"""Well within the head of a long document, whatever the tokenizer."""
+"""Well within the first piece of a long document, whatever the tokenizer."""
 
 
 class Tombstones:
@@ -54,22 +54,24 @@ class Tombstones:
     def stamp(self) -> str:
         return hashlib.sha256(self.records.tobytes()).hexdigest()
 
-    def mark(self, runs: Iterable[Run], tokenizer: Tokenizer | None) -> Iterator[Run]:
-        """The same documents, with those that are barred in runs of their own."""
+    def mark(self, stream: Iterable[Placed], tokenizer: Tokenizer | None) -> Iterator[Placed]:
+        """The same documents, with the erased ones marked, in batches of their own."""
         foreign = (self.records["tokenizer"] != _identity(tokenizer)) & (self.records["text"] != 0)
         decoder = tokenizer if foreign.any() else None
-        for run in runs:
-            barred = self.barred(run.batch, decoder)
-            edges = [0, *(np.flatnonzero(np.diff(barred)) + 1).tolist(), len(run)]
+        barred = np.zeros(1, bool)
+        for placed in stream:
+            if not placed.start.offset:  # the first piece of a long document decides for the rest
+                barred = self.barred(placed.batch, decoder)
+            edges = [0, *(np.flatnonzero(np.diff(barred)) + 1).tolist(), len(barred)]
             for start, stop in pairwise(edges):
-                yield replace(run[start:stop], erased=bool(barred[start]))
+                yield replace(placed[start:stop], erased=bool(barred[start]))
 
     def barred(self, batch: DocumentBatch, decoder: Tokenizer | None = None) -> NDArray[np.bool_]:
         """Which of these documents were erased. With a `decoder`, their text is compared too."""
         barred = np.zeros(len(batch.rows), bool)
         suspects = _among(self._sketches, _sketches(batch))
         for number in np.flatnonzero(suspects | (decoder is not None)).tolist():
-            tokens, label = _tokens(batch, number), label_hash(batch, number)
+            tokens, label = batch.document(number), label_hash(batch, number)
             hashes = {"tokens": tokens_hash(batch, number)}
             if decoder:
                 hashes["text"] = _text_hash(tokens, decoder)
@@ -89,7 +91,7 @@ def records_of(batch: DocumentBatch, numbers: list[int], tokenizer: Tokenizer | 
                 sketches[number],
                 tokens_hash(batch, number),
                 _identity(tokenizer),
-                _text_hash(_tokens(batch, number), tokenizer) if tokenizer else 0,
+                _text_hash(batch.document(number), tokenizer) if tokenizer else 0,
                 label_hash(batch, number),
             )
             for number in numbers
@@ -99,7 +101,7 @@ def records_of(batch: DocumentBatch, numbers: list[int], tokenizer: Tokenizer | 
 
 
 def tokens_hash(batch: DocumentBatch, number: int) -> int:
-    return _hash(_tokens(batch, number).astype("<u4").tobytes())
+    return _hash(batch.document(number).astype("<u4").tobytes())
 
 
 def label_hash(batch: DocumentBatch, number: int) -> int:
@@ -112,11 +114,7 @@ def label_hash(batch: DocumentBatch, number: int) -> int:
     return _hash(repr([label or None for label in labels]).encode())
 
 
-def _tokens(batch: DocumentBatch, number: int) -> Piece:
-    return batch.tokens[batch.offsets[number] : batch.offsets[number + 1]]
-
-
-def _text_hash(tokens: Piece, tokenizer: Tokenizer) -> int:
+def _text_hash(tokens: Ids, tokenizer: Tokenizer) -> int:
     """Tokenizers and folding change case and spacing, so neither counts."""
     text = fold_text(tokenizer.decode(tokens)).replace(" ", "")[:_TEXT_CHARACTERS]
     return _hash(text.encode()) if text else 0

@@ -1,10 +1,10 @@
-"""The options of `build` and `add`, and the inputs that they come to."""
+"""Settling what `build` or `add` is to read, and with which tokenizer."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from memindex import corpus
 from memindex.base.progress import Progress
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.manifest import Manifest
+from memindex.indexing.commands.options import Options
 from memindex.indexing.documents import in_memory
 from memindex.indexing.documents.in_memory import MemoryInput
 from memindex.indexing.documents.inputs import FileInput, text_scale
@@ -26,34 +27,8 @@ _ARROW_POOL = 48 * 2**20
 """What Arrow's allocator keeps for a thread that reads."""
 
 
-class AddOptions(TypedDict, total=False):
-    """The commands' options, and some for documents in memory."""
-
-    tokenizer: Any
-    dtype: str | None
-    eos: int | None
-    field: str | None
-    skip_bad: bool
-    memory: int | str | None
-    threads: int | None
-    shard_tokens: int | None
-    ray: str | None
-    progress: Progress
-    texts: Iterable[str]
-    """Documents to tokenize, in place of inputs."""
-    ids: Sequence[str | int | None] | None
-    metadata: Sequence[Mapping[str, Any] | None] | None
-    source: str
-    """What results call the source of documents in memory."""
-
-
-class Options(AddOptions, total=False):
-    fold: bool
-    overwrite: bool
-
-
 @dataclass(frozen=True)
-class Material:
+class InputSet:
     """What there is to index."""
 
     inputs: Sequence[FileInput | MemoryInput]
@@ -96,7 +71,7 @@ def gather(
     options: Options,
     tokenizer: Tokenizer | None,
     base: Manifest | None,
-) -> Material:
+) -> InputSet:
     """Settle how to read the inputs. `base` is the index that they will join, if any."""
     progress, fold = options.get("progress") or Progress(), options.get("fold", False)
     texts = options.get("texts")
@@ -130,7 +105,7 @@ def gather(
     corpus.check_tokenizers([*ledger.witnesses(base), *found.sources], tokenizer, chosen=chosen)
     if are_paths:
         scale = text_scale(found.sources, tokenizer)
-        return Material([FileInput.of(s, scale) for s in found.sources], tokenizer, found, has_text)
+        return InputSet([FileInput.of(s, scale) for s in found.sources], tokenizer, found, has_text)
     documents = MemoryInput.of(
         given if texts is None else texts,
         None if texts is None else tokenizer,
@@ -140,7 +115,7 @@ def gather(
         options.get("eos"),
     )
     corpus.check_tokenizers([*ledger.witnesses(base), documents.witness], tokenizer)
-    return Material([documents], tokenizer, found, has_text)
+    return InputSet([documents], tokenizer, found, has_text)
 
 
 def _as_sequence(inputs: Any) -> Any:
