@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import re
 from pathlib import Path
 
@@ -36,10 +37,63 @@ def test_the_lowest_limit_of_any_enclosing_cgroup_counts(tmp_path, group, mount,
     (tree / "slurm/job/step").mkdir(parents=True)
     for level, limit in (("slurm", 900 * MIB), ("slurm/job", 700 * MIB), ("slurm/job/step", "max")):
         (tree / level / file).write_text(f"{limit}\n")
-    (tmp_path / "self").mkdir()
-    (tmp_path / "self/cgroup").write_text(f"{group}\n")
-    (tmp_path / "self/mountinfo").write_text(f"30 20 0:26 {mount.format(tree)}\n")
-    assert machine.memory_limit(tmp_path) == 700 * MIB
+    assert machine.memory_limit(fake_proc(tmp_path, group, mount.format(tree))) == 700 * MIB
+
+
+def fake_proc(folder, group, mount):
+    (folder / "self").mkdir()
+    (folder / "self/cgroup").write_text(f"{group}\n")
+    odd = b"29 20 0:25 / /mnt/caf\xe9\x0c\x1c rw - fuse  rw\n"  # not UTF-8, and with no source
+    (folder / "self/mountinfo").write_bytes(odd + f"30 20 0:26 {mount}\n".encode())
+    return folder
+
+
+@pytest.fixture
+def large_node(monkeypatch):
+    """64 cores, and no Slurm job."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)), raising=False)
+    for name in [name for name in os.environ if name.startswith("SLURM_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.mark.parametrize(
+    ("version", "outer", "inner", "cores"),
+    [
+        (2, {"cpu.max": "250000 100000"}, {"cpu.max": "max 100000"}, 3),
+        (2, {"cpu.max": "max 100000"}, {"cpu.max": "1000 100000"}, 1),
+        (2, {"cpu.max": "max 100000"}, {}, 64),
+        (1, {"cpu.cfs_quota_us": "400000", "cpu.cfs_period_us": "100000"}, {}, 4),
+        (1, {"cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000"}, {}, 64),
+    ],
+)
+def test_a_cpu_quota_bounds_the_cores(tmp_path, large_node, version, outer, inner, cores):
+    (tmp_path / "pod/app").mkdir(parents=True)
+    for level, settings in (("pod", outer), ("pod/app", inner)):
+        for name, value in settings.items():
+            (tmp_path / level / name).write_text(f"{value}\n")
+    group, kind = {
+        2: ("0:", "cgroup2 none rw"),
+        1: ("3:cpu,cpuacct", "cgroup none rw,cpu,cpuacct"),
+    }[version]
+    proc = fake_proc(tmp_path, f"{group}:/pod/app", f"/ {tmp_path} rw - {kind}")
+    assert machine.available_cpus(proc) == cores
+
+
+@pytest.mark.parametrize(
+    ("variables", "cores", "megabytes"),
+    [
+        ({"CPUS_ON_NODE": 8, "CPUS_PER_TASK": 4, "MEM_PER_NODE": 600}, 4, 600),
+        ({"CPUS_ON_NODE": 6, "MEM_PER_CPU": 100}, 6, 600),
+        ({"CPUS_ON_NODE": 8, "MEM_PER_NODE": 800, "STEP_TASKS_PER_NODE": "2(x12),1"}, 4, 400),
+        ({"GPUS_ON_NODE": 2, "MEM_PER_GPU": 250}, 64, 500),
+    ],
+)
+def test_defaults_follow_slurm(tmp_path, large_node, monkeypatch, variables, cores, megabytes):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    monkeypatch.setattr(machine, "anonymous_memory", lambda: 30 * MIB)
+    assert machine.available_cpus(tmp_path) == cores
+    assert Budget.of(None, None, None).memory == megabytes * MIB * 3 // 4
 
 
 def test_the_budget_stays_below_that_limit(monkeypatch):

@@ -42,7 +42,7 @@ class Budget:
         limit = machine.memory_limit() - held_before
         if memory is None:
             # The rest is for the page cache, through which shards are written.
-            allowed = min(limit, machine.available_memory()) * 3 // 4
+            allowed = min(limit, machine.available_memory(held_before)) * 3 // 4
         else:
             allowed = min(parse_size(memory), limit * 19 // 20)
         return cls(
@@ -57,6 +57,14 @@ class Budget:
         """What the build holds before it reads: the interpreter, its plans and the tokenizer."""
         machine.release_freed_memory()
         return max(0, machine.anonymous_memory() - self.held_before) + 8 * _MIB
+
+    def require(self, size: int, purpose: str) -> None:
+        """Refuse work that would need that many more bytes than the budget has left."""
+        if (needed := self.held() + size) > self.memory:
+            raise Error(
+                f"{format_size(self.memory)} of memory is too little: {purpose} needs "
+                f"--memory {needed // _MIB + 16}M"
+            )
 
     def threads_with(self, each: int) -> int:
         """How many threads can have that many bytes each; at least one."""
