@@ -3,10 +3,8 @@
 import bz2
 import codecs
 import gzip
-import io
 import json
 import lzma
-import random
 
 import orjson
 import pyarrow
@@ -19,8 +17,6 @@ from corpus.reader import BYTES, documents, documents_of, lines, sources, texts,
 
 from memindex.corpus import discover, read, split
 from memindex.errors import InputError
-from memindex.files.records import json as json_records
-from memindex.files.records import long_text
 from memindex.text import load_tokenizer
 
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']
@@ -187,42 +183,6 @@ class TestJson:
         parts = split(source, 100)
         assert len(parts) > 10
         assert documents_of(parts) == documents_of([source])
-
-    @pytest.mark.parametrize("seed", range(20))
-    def test_long_lines_are_read_as_short_ones_are(self, seed, save, monkeypatch):
-        choose = random.Random(seed)
-        alphabet = ["a", "u", "d83d", "\\", '"', "\n", "é", "🌍", "\ud83d ", "{", " "]
-        written = ["".join(choose.choices(alphabet, k=choose.randrange(200))) for _ in range(20)]
-        path = save(lines(*({"id": n, "text": t, "url": "u"} for n, t in enumerate(written))))
-        expected = documents(path)
-        monkeypatch.setattr(json_records, "LONG_LINE", 40 + seed)
-        monkeypatch.setattr(json_records, "_CHUNK", 1 + seed)
-        monkeypatch.setattr(long_text, "LONG_STRING", 16)
-        assert documents(path) == expected
-
-    @pytest.mark.parametrize("seed", range(5))
-    def test_the_id_parser_agrees_with_a_json_parser(self, seed):
-        choose, changed = random.Random(seed), []
-        for _ in range(2000):
-            more = "".join(
-                f",{choose.randrange(10**k)}" for k in choose.choices(range(9), k=seed**3)
-            )
-            line = (
-                '{"a": {"ids": [1]}, "b": "\\"ids\\":[2]", "ids": [0, 12,345,6789012' + more + "]}"
-            )
-            at = choose.randrange(len(line))
-            new = choose.choice('0 9,.-e"\\[]{}:')
-            changed.append(line[:at] + new + line[at + choose.randrange(2) :])
-
-        def parsed(**options):
-            stream, bad = io.BytesIO("\n".join(changed).encode()), []
-            records = list(
-                json_records.line_records(stream, "", lambda *a: bad.append(a), **options)
-            )
-            return orjson.dumps(records, option=orjson.OPT_SERIALIZE_NUMPY), [row for row, _ in bad]
-
-        assert parsed(id_fields=["ids"]) == parsed()
-        assert 0 < len(parsed()[1]) < len(changed)
 
 
 class TestCsv:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from memindex._core import audit as audit
 from memindex._core import corpus as corpus
+from memindex._core import files as files
 from memindex._core import guard as guard
 from memindex._core import service as service
 from memindex._core import text as text

@@ -1,4 +1,8 @@
-"""Where are the bytes? Paths and URLs, walking folders, decompressing and decoding."""
+"""Reading files, for every part of memindex that does.
+
+`walking` finds them, `kinds` tells what each is, and `records` parses those with rows, within
+`limits`. `account` records what became of every file and row.
+"""
 
 from memindex.files.file import File, read_exactly, reading, stat
 from memindex.files.names import is_url, natural_order, public_name

@@ -2,12 +2,14 @@
 
 import io
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from memindex.errors import InputError
-from memindex.files import File, read_exactly, reading
+from memindex.files import File, reading
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -23,10 +25,10 @@ _SUFFIXES = {
     ".br": "brotli",
 }
 _ZSTD = b"\x28\xb5\x2f\xfd"
-_SKIPPABLE = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
+_SKIPPABLE_FRAME = rb"[\x50-\x5f]\x2a\x4d\x18"
 _MAGICS = {
     "gzip": re.compile(rb"\x1f\x8b\x08"),
-    "zstd": re.compile(re.escape(_ZSTD) + b"|" + _SKIPPABLE.pattern),
+    "zstd": re.compile(re.escape(_ZSTD) + b"|" + _SKIPPABLE_FRAME),
     "xz": re.compile(rb"\xfd7zXZ\x00"),
     "bzip2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
     "lz4": re.compile(rb"\x04\x22\x4d\x18"),
@@ -56,9 +58,10 @@ def codec_of(head: bytes, name: str) -> str | None:
 def window_bytes(head: bytes) -> int:
     """How much history the decoder of a file that starts this way keeps in memory."""
     if head.startswith(_ZSTD):
-        import zstandard
-
-        return zstandard.get_frame_parameters(head).window_size
+        if head[4:5] and head[4] & 0x20:  # a single segment, which is its own window
+            return int(zstd_module().get_frame_info(head).decompressed_size)
+        exponent, eighths = divmod(int.from_bytes(head[5:6]), 8)
+        return (8 + eighths) << (exponent + 7)
     return 64 << 20 if _MAGICS["xz"].match(head) else 0
 
 
@@ -94,33 +97,16 @@ class _Chunks(io.RawIOBase):
         return size
 
 
-def _zstd(raw: BinaryIO, name: str) -> Iterator[bytes]:
-    import zstandard
+def zstd_module() -> Any:
+    """zstd joined Python's own library in 3.14."""
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
-    decoder = zstandard.ZstdDecompressor(max_window_size=_LONGEST_WINDOW)
-    while magic := raw.read(4):
-        if _SKIPPABLE.match(magic):
-            size = int.from_bytes(read_exactly(raw, 4, name), "little")
-            for start in range(0, size, _CHUNK):
-                read_exactly(raw, min(_CHUNK, size - start), name)
-            continue
-        if magic != _ZSTD:
-            raise InputError(f"{name} is damaged: a zstd frame is followed by other data")
-        # The library's readers take a cut frame for a whole one, and its decoder has no output
-        # limit. Feeding it a block at a time solves both: a block holds at most 128 KiB.
-        frame = decoder.decompressobj()
-        header = magic + read_exactly(raw, 1, name)
-        header += read_exactly(raw, zstandard.frame_header_size(header) - len(header), name)
-        frame.decompress(header)
-        last = False
-        while not last:
-            block = read_exactly(raw, 3, name)
-            fields = int.from_bytes(block, "little")
-            last, repeats_one_byte = bool(fields & 1), fields >> 1 & 3 == 1
-            size = 1 if repeats_one_byte else fields >> 3
-            yield frame.decompress(block + read_exactly(raw, size, name))
-        if not frame.eof:
-            frame.decompress(read_exactly(raw, 4, name))  # the checksum
+
+def _zstd(raw: BinaryIO, name: str) -> Iterator[bytes]:
+    zstd = zstd_module()
+    options = {zstd.DecompressionParameter.window_log_max: _LONGEST_WINDOW.bit_length() - 1}
+    with zstd.ZstdFile(raw, options=options) as stream:
+        yield from iter(lambda: stream.read1(_CHUNK), b"")
 
 
 def _gzip(raw: BinaryIO, name: str) -> Iterator[bytes]:

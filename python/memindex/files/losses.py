@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from memindex.errors import InputError
 
-OnBad = Callable[[int, str], None]
+OnBad = Callable[..., None]
 """Takes a row and what is wrong with it. Reading goes on if it returns."""
 
 _ROWS_NAMED = 10
@@ -15,8 +15,8 @@ def bad_row(name: str, row: int, reason: str) -> InputError:
 
 
 def stop_at_bad_row(name: str) -> OnBad:
-    def stop(row: int, reason: str) -> None:
-        raise bad_row(name, row, reason)
+    def stop(row: int, *why: str) -> None:
+        raise bad_row(name, row, why[-1])
 
     return stop
 
@@ -30,7 +30,8 @@ class LostRows:
         self._count = 0
         self._first_reason = ""
 
-    def __call__(self, row: int, reason: str) -> None:
+    def __call__(self, row: int, *why: str) -> None:
+        reason = why[-1]
         self._count += 1
         self._first_reason = self._first_reason or reason
         if len(self._rows) < _ROWS_NAMED:

@@ -20,8 +20,7 @@ def open_text(file: File) -> Iterator[TextIO]:
         try:
             yield io.TextIOWrapper(stream, encoding="utf-8-sig")
         except UnicodeDecodeError as error:
-            near = bytes(error.object[max(0, error.start - 20) : error.end + 20])
-            raise InputError(f"{file.name} {NOT_UTF8} (near {near!r})") from error
+            raise InputError(f"{file.name} {NOT_UTF8}") from error
 
 
 def refuse_lfs_pointer(head: bytes, name: str) -> None:

@@ -3,7 +3,7 @@
 import io
 import tempfile
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import quote, unquote
 
 from memindex.errors import InputError
@@ -13,21 +13,27 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _BLOCK = 1 << 20
+_HUB = "hf://"
 _VERSION_KEYS = ("ETag", "etag", "mtime", "LastModified", "last_modified", "updated", "blob_id")
 _PATH_CHARACTERS = "/%:@!$&'()+,;=~"
 
 
-def stat(url: str) -> tuple[int, str]:
-    """The size of a file, and its entity tag or modification time."""
+Status: TypeAlias = tuple[int, str]
+"""The size of a file, and its entity tag or modification time."""
+
+
+def stat(url: str) -> Status:
     system, path = _resolve(url)
-    system.invalidate_cache(path)
-    info = system.info(path)
+    if url.startswith(_HUB):  # without its cache, the hub's client would list the whole folder
+        info = system.info(path, refresh=True)
+    else:
+        system.invalidate_cache(path)
+        info = system.info(path)
     size = info.get("size")
     if size is None:
         with system.open(path, block_size=0) as stream:
             size = sum(map(len, iter(lambda: stream.read(_BLOCK), b"")))
-    version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
-    return size, version
+    return size, _version(info)
 
 
 def is_folder(url: str) -> bool:
@@ -41,17 +47,23 @@ def is_folder(url: str) -> bool:
     )
 
 
-def list_folder(url: str) -> tuple[list[str], list[str]]:
+def list_folder(url: str) -> tuple[dict[str, Status | None], list[str]]:
     """The URLs of the files, and of the folders, directly inside a folder."""
     if is_http(url):
         return _list_page(url.rstrip("/") + "/")
     system, path = _resolve(url)
-    files: list[str] = []
+    files: dict[str, Status | None] = {}
     folders: list[str] = []
+    system.invalidate_cache(path)
     for info in system.ls(path, detail=True):
-        if (name := info["name"].strip("/")) != path.strip("/"):
-            kind = folders if info["type"] == "directory" else files
-            kind.append(child(url, name.rpartition("/")[2]))
+        if (name := info["name"].strip("/")) == path.strip("/"):
+            continue
+        inner = child(url, name.rpartition("/")[2])
+        if info["type"] == "directory":
+            folders.append(inner)
+        else:
+            # Other systems may word a version differently in a listing, or give a link's size.
+            files[inner] = (info["size"], _version(info)) if url.startswith(_HUB) else None
     return files, folders
 
 
@@ -65,8 +77,12 @@ def open_raw(url: str, size: int) -> io.RawIOBase:
     system, path = _resolve(url)
     if is_http(url) and size > 1 and not _serves_ranges(url, size):
         return _Spooled(url, size, system, system.open(path, block_size=0, size=size))
-    sized = {"size": size} if is_http(url) else {}
+    sized = {"size": size} if is_http(url) or url.startswith(_HUB) else {}
     return _Seekable(url, size, system, system.open(path, block_size=_BLOCK, **sized))
+
+
+def _version(info: dict[str, Any]) -> str:
+    return next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
 
 
 def _resolve(url: str) -> tuple[Any, str]:
@@ -81,7 +97,7 @@ def _resolve(url: str) -> tuple[Any, str]:
     return system, path
 
 
-def _list_page(url: str) -> tuple[list[str], list[str]]:
+def _list_page(url: str) -> tuple[dict[str, Status | None], list[str]]:
     """The links of an index page that lead one level down. Others are navigation."""
     system, _ = _resolve(url)
     links = {link for link in system.ls(url, detail=False) if link.startswith(url)}
@@ -89,7 +105,8 @@ def _list_page(url: str) -> tuple[list[str], list[str]]:
         quote(unquote(link[len(url) :]), _PATH_CHARACTERS) for link in links if "?" not in link
     }
     inside = sorted(n for n in names if n.strip("./") and "/" not in n.rstrip("/"))
-    return [url + n for n in inside if n[-1] != "/"], [url + n for n in inside if n[-1] == "/"]
+    files = dict.fromkeys(url + n for n in inside if n[-1] != "/")
+    return files, [url + n for n in inside if n[-1] == "/"]
 
 
 @lru_cache(maxsize=1024)

@@ -4,30 +4,66 @@ import glob
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
-from memindex.errors import InputError
-from memindex.files import reading, remote
+from memindex.base.losses import Loss, Reason
+from memindex.errors import ArgumentError, InputError
+from memindex.files import File, reading, remote, stat
+from memindex.files.account import Account, loss_of
 from memindex.files.names import basename, is_url, natural_order, parent, public_name
+from memindex.files.old_walking import Walk as Walk
 
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".cache", ".ipynb_checkpoints", "__pycache__", "__MACOSX"}
 
 
 @dataclass
 class Listing:
-    """The wanted files of one folder: the path of each name."""
+    """The wanted files of one folder."""
 
     paths: dict[str, str] = field(default_factory=dict)
+    """The path of each name."""
     whole: bool = False
+    """The folder itself was asked for."""
+    known: dict[str, File] = field(default_factory=dict)
+    """By path, the files whose size and version came with a remote listing."""
+
+    def file(self, name: str) -> File:
+        return self.known.get(self.paths[name]) or stat(self.paths[name])
 
 
-class Walk:
-    """Lists folders in a repeatable order, following links but visiting each folder once."""
+def walk(
+    inputs: Iterable[str | os.PathLike[str]],
+    account: Account,
+    exclude: Iterable[str | os.PathLike[str]] = (),
+    outputs: Iterable[str | os.PathLike[str]] = (),
+) -> dict[str, Listing]:
+    """The listing of each folder, in a repeatable order. Links are followed.
 
-    def __init__(self, exclude: Iterable[str | os.PathLike[str]]) -> None:
+    Every file is entered in the account, and every folder that is not listed. `exclude` has glob
+    patterns for the end of a path. `outputs` are folders that the command itself writes.
+    """
+    walker = _Walker(account, exclude, outputs)
+    for given in inputs:
+        walker.add(os.fspath(given))
+    if walker.unused_patterns:
+        raise ArgumentError(
+            f"no input matches {min(walker.unused_patterns)!r}, which is to be excluded"
+        )
+    return walker.listings
+
+
+class _Walker:
+    def __init__(
+        self,
+        account: Account,
+        exclude: Iterable[str | os.PathLike[str]],
+        outputs: Iterable[str | os.PathLike[str]],
+    ) -> None:
         self.listings: dict[str, Listing] = {}
-        self.skipped: list[tuple[str, str]] = []
-        self.problems: list[InputError] = []
-        self._excluded = {os.path.realpath(path) for path in exclude}
+        self._account = account
+        self._patterns = [os.fspath(pattern) for pattern in exclude]
+        self.unused_patterns = set(self._patterns)
+        self._outputs = set(map(os.path.realpath, outputs))
         self._visited: dict[str, str] = {}
 
     def add(self, given: str) -> None:
@@ -36,58 +72,99 @@ class Walk:
             raise InputError("an input's name is empty")
         with reading(public_name(given)):
             for path in _expand(given):
-                if _is_folder(path):
-                    self._add_folder(path)
+                if self._is_excluded(path, with_folders=True):
+                    continue
+                if remote.is_folder(path) if is_url(path) else os.path.isdir(path):
+                    self._add_tree(path)
                 else:
                     self._add_file(path)
 
     def _add_file(self, path: str) -> None:
         listing = self.listings.setdefault(parent(path), Listing())
         first = listing.paths.setdefault(basename(path), path)
+        self._account.find(public_name(first))
         if first != path and "?" in first + path:
             raise InputError(
                 f"several inputs are {public_name(path)} with different query strings, which an "
                 "index does not store: download them under names of their own"
             )
 
-    def _add_folder(self, root: str) -> None:
+    def _add_tree(self, root: str) -> None:
         pending = [root]
         while pending:
             folder = pending.pop()
-            real = folder if is_url(folder) else os.path.realpath(folder)
-            if real in self._excluded:
-                continue
-            if real in self._visited:
-                if self._visited[real] != folder:
-                    reason = f"the same folder as {public_name(self._visited[real])}"
-                    self.skipped.append((public_name(folder), reason))
-                continue
-            self._visited[real] = folder
-            try:
-                with reading(public_name(folder)):
-                    files, folders = _list(folder)
-            except InputError as error:
-                self.problems.append(error)
-                continue
-            paths = {basename(path): path for path in files}
-            if "memindex.lock" in paths or basename(folder).endswith(".memindex"):
-                if folder == root:
-                    self.skipped.append((public_name(folder), "a memindex index"))
-                continue
-            self.listings[folder.rstrip("/") or "/"] = Listing(paths, whole=True)
-            pending += reversed(self._worth_visiting(folders))
+            name, real = public_name(folder), folder if is_url(folder) else os.path.realpath(folder)
+            if real in self._outputs:
+                self._account.ignore(name, "the output of this command")
+            elif real not in self._visited:
+                self._visited[real] = folder
+                pending += reversed(self._add_folder(folder))
+            elif self._visited[real] != folder:
+                self._account.ignore(name, f"the same folder as {public_name(self._visited[real])}")
 
-    def _worth_visiting(self, folders: list[str]) -> list[str]:
-        named = {basename(folder): folder for folder in folders}
-        if "blobs" in named and "snapshots" in named:  # a hub cache, whose snapshots link to blobs
-            named = {"snapshots": named["snapshots"]}
+    def _add_folder(self, folder: str) -> list[str]:
+        """List it, and return the folders in it that are to be visited."""
+        name = public_name(folder)
+        try:
+            with reading(name):
+                files, folders = remote.list_folder(folder) if is_url(folder) else _list(folder)
+        except InputError as error:
+            self._account.lose(loss_of(name, error))
+            return []
+        paths = {basename(path): path for path in files}
+        if "memindex.lock" in paths or basename(folder).endswith(".memindex"):
+            self._account.ignore(name, "a memindex index")
+            return []
+        paths = {n: paths[n] for n in sorted(paths) if not self._is_excluded(paths[n])}
+        for path in paths.values():
+            self._account.find(public_name(path))
+        known = {path: File(path, *status) for path, status in files.items() if status}
+        self.listings[folder.rstrip("/") or "/"] = Listing(paths, True, known)
+
+        inner = {basename(path): path for path in folders}
+        is_hub_cache = "blobs" in inner and "snapshots" in inner
         visit = []
-        for name in sorted(named.keys() - _TOOL_FOLDERS, key=natural_order):
-            if name.startswith("."):
-                self.skipped.append((public_name(named[name]), "a hidden folder"))
+        for inner_name in sorted(inner, key=natural_order):
+            if self._is_excluded(path := inner[inner_name]):
+                continue
+            if is_hub_cache and inner_name != "snapshots":
+                self._account.ignore(public_name(path), "a hub cache, read through its snapshots")
+            elif inner_name in _TOOL_FOLDERS:
+                self._account.ignore(public_name(path), "a tool's own folder")
+            elif inner_name.startswith("."):
+                self._account.ignore(public_name(path), "a hidden folder")
             else:
-                visit.append(named[name])
+                visit.append(path)
         return visit
+
+    def _is_excluded(self, path: str, with_folders: bool = False) -> bool:
+        """If it is, that is recorded. `with_folders` also tries the folders that lead to it."""
+        name = public_name(path).rstrip("/")
+        matched = [p for p in self._patterns if _matches(name, p, with_folders)]
+        if matched:
+            self.unused_patterns.difference_update(matched)
+            detail = f"excluded by {public_name(matched[0])!r}"
+            self._account.lose(Loss(public_name(path), Reason.EXCLUDED, detail=detail))
+        return bool(matched)
+
+
+def _matches(path: str, pattern: str, with_folders: bool) -> bool:
+    """As in a shell, `*` stays within one name and `**` does not. A name also matches itself."""
+    pattern = public_name(pattern.removeprefix("file://")).rstrip("/")
+    if pattern.startswith(("./", "../", "~")):
+        pattern = os.path.abspath(os.path.expanduser(pattern))
+    names, wanted = path.split("/"), pattern.split("/")
+
+    def ends_with(names: list[str], wanted: list[str]) -> bool:
+        if not wanted or not names:
+            return not wanted
+        if wanted[-1] == "**":
+            return ends_with(names, wanted[:-1]) or ends_with(names[:-1], wanted)
+        same = names[-1] == wanted[-1] or fnmatchcase(names[-1], wanted[-1])
+        return same and ends_with(names[:-1], wanted[:-1])
+
+    ends = range(1, len(names) + 1) if with_folders else [len(names)]
+    return any(ends_with(names[:end], wanted) for end in ends)
 
 
 def _expand(given: str) -> list[str]:
@@ -105,16 +182,8 @@ def _expand(given: str) -> list[str]:
     return found
 
 
-def _is_folder(path: str) -> bool:
-    return remote.is_folder(path) if is_url(path) else os.path.isdir(path)
-
-
-def _list(folder: str) -> tuple[list[str], list[str]]:
-    if is_url(folder):
-        return remote.list_folder(folder)
-    files: list[str] = []
-    folders: list[str] = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            (folders if entry.is_dir() else files).append(entry.path)
-    return files, folders
+def _list(folder: str) -> tuple[dict[str, remote.Status | None], list[str]]:
+    with os.scandir(folder) as found:
+        entries = list(found)
+    files = dict.fromkeys(entry.path for entry in entries if not entry.is_dir())
+    return files, [entry.path for entry in entries if entry.path not in files]

@@ -6,6 +6,7 @@ mod building;
 mod cancellation;
 mod corpus;
 mod errors;
+mod files;
 mod guard;
 mod ids;
 mod searcher;
@@ -28,9 +29,10 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     searcher::register(module)?;
     building::register(module)?;
 
-    let parts: [(&str, Register); 5] = [
+    let parts: [(&str, Register); 6] = [
         ("audit", audit::register),
         ("corpus", corpus::register),
+        ("files", files::register),
         ("guard", guard::register),
         ("service", service::register),
         ("text", text::register),

@@ -5,7 +5,8 @@
 """
 
 from memindex.audit.generations.files import Inputs
+from memindex.audit.generations.generation import EarlierTurns, Generation, Omission, Prompt
 from memindex.audit.generations.reader import Reader
 from memindex.audit.generations.unpacker import Layout
 
-__all__ = ["Inputs", "Layout", "Reader"]
+__all__ = ["EarlierTurns", "Generation", "Inputs", "Layout", "Omission", "Prompt", "Reader"]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from memindex.audit.generation import Omission
+from memindex.audit.generations.generation import Omission
 from memindex.errors import InputError
 from memindex.files.losses import LostRows, bad_row
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from memindex.audit.generation import EarlierTurns
+from memindex.audit.generations.generation import EarlierTurns
 
 _MODEL_ROLES = frozenset({"assistant", "gpt", "chatgpt", "model", "bot", "ai", "bard", "bing"})
 _OTHER_ROLES = frozenset({"user", "human", "system", "developer", "tool", "function"})

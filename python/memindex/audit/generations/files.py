@@ -4,17 +4,14 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from memindex.audit import outputs
-from memindex.errors import ArgumentTypeError, InputError
+from memindex.errors import ArgumentTypeError
 from memindex.files import File, is_url, natural_order, public_name, stat
-from memindex.files.compression import open_decompressed, plain_name
-from memindex.files.losses import OnBad
-from memindex.files.plain_text import TEXT_SUFFIXES, open_text, refuse_lfs_pointer
-from memindex.files.records.csv import CSV_SUFFIXES, csv_records
-from memindex.files.records.json import JSON_SUFFIXES, json_records, starts_with_record
-from memindex.files.records.tables import TABLE_SUFFIXES, is_table, table_records
+from memindex.files.compression import plain_name
+from memindex.files.kinds import CSV_SUFFIXES, JSON_SUFFIXES, TABLE_SUFFIXES, Kind, kind_of
+from memindex.files.plain_text import TEXT_SUFFIXES
 from memindex.files.walking import Walk
 from memindex.index.opening import Location
 
@@ -93,56 +90,5 @@ def short_name(path: str) -> str:
     return public_name(path.removeprefix(os.path.join(os.getcwd(), "")))
 
 
-def records_of(file: File, lines: bool, on_bad: OnBad) -> Iterator[tuple[int, Any]]:
-    """Rows and their values. Plain text is one string, or with `lines` one for each line."""
-    match _kind_of(file):
-        case "empty":
-            return iter(())
-        case "table":
-            return table_records(file)
-        case "csv":
-            return csv_records(file, on_bad)
-        case "json":
-            return json_records(file, on_bad)
-        case "text":
-            return _texts(file, lines)
-
-
 def may_have_later(file: File, field: str) -> bool:
-    """Whether a field that the first rows lack can be in others. A table's columns are fixed."""
-    return "." in field or _kind_of(file) == "json"
-
-
-def _kind_of(file: File) -> Literal["empty", "table", "csv", "json", "text"]:
-    name = plain_name(file.basename)
-    with open_decompressed(file) as stream:
-        head = stream.read(1024)
-    refuse_lfs_pointer(head, file.name)
-    if not head:
-        return "empty"
-    if is_table(file):
-        return "table"
-    if name.endswith(CSV_SUFFIXES):
-        return "csv"
-    # Read as text, the escapes of JSON under another name would hide its matches.
-    if name.endswith(JSON_SUFFIXES) or starts_with_record(head):
-        return "json"
-    if name.endswith(TABLE_SUFFIXES) or (b"\0" in head and not name.endswith(TEXT_SUFFIXES)):
-        raise InputError(f"{file.name} is not JSON, CSV, Parquet, Arrow or text")
-    return "text"
-
-
-def _texts(file: File, lines: bool) -> Iterator[tuple[int, str]]:
-    with open_text(file) as text:
-        read = text.readline if lines else text.read
-        for row, piece in enumerate(iter(lambda: read(LONGEST_GENERATION + 1), "")):
-            if len(piece) > LONGEST_GENERATION:
-                advice = "divide it" if lines else "pass --lines if each line is one"
-                raise InputError(
-                    f"{file.name} has a generation of over {LONGEST_GENERATION:,} characters: "
-                    + advice
-                )
-            if piece.count("\0") > len(piece) // 4:
-                raise InputError(f"{file.name} is full of zero bytes: it is UTF-16, or damaged")
-            if piece.strip():
-                yield row, piece.removesuffix("\n")
+    return "." in field or kind_of(file) in (Kind.JSON, Kind.JSON_LINES)

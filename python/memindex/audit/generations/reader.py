@@ -6,20 +6,20 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from memindex.audit.generation import Generation, Omission
 from memindex.audit.generations.account import Account, Rows, first_few
 from memindex.audit.generations.files import (
     Inputs,
     list_inputs,
     may_have_later,
-    records_of,
     short_name,
 )
+from memindex.audit.generations.generation import Generation, Omission
 from memindex.audit.generations.ids import IdChecker
 from memindex.audit.generations.requests import Requests
 from memindex.audit.generations.unpacker import Layout, Unpacker
 from memindex.errors import ArgumentError, ArgumentTypeError, InputError
 from memindex.files import File
+from memindex.files.records import records
 from memindex.index.api import Index
 
 _GLANCE = 1000
@@ -123,4 +123,4 @@ class Reader:
         rows = Rows(name, account, omit or (lambda omission: None))
         if file is None:
             return rows, enumerate(self._listed.records)
-        return rows, records_of(file, self._layout.lines, rows.lose)
+        return rows, records(file, lambda row, _, why: rows.lose(row, why), self._layout.lines)

@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 
 from memindex.audit.generations.conversations import text_of
-from memindex.audit.generations.fields import look_up
 from memindex.errors import InputError
 from memindex.files import File
-from memindex.files.records.json import json_records
+from memindex.files.records import records
+from memindex.files.records.fields import look_up
 
 _FIELDS = ("instructions", "messages", "input", "prompt")
 
@@ -20,7 +20,7 @@ class Requests:
         self._table.execute("CREATE TABLE prompts (id TEXT, prompt TEXT)")
         self._table.execute("CREATE INDEX by_id ON prompts (id)")
         for file in files:
-            for row, request in json_records(file):
+            for row, request in records(file):
                 body = look_up(request, "body")
                 if not isinstance(body, Mapping) or "custom_id" not in request:
                     raise InputError(

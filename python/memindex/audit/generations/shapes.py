@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import orjson
 
-from memindex.audit.generation import EarlierTurns
 from memindex.audit.generations.conversations import (
     SPEAKERS,
     answers,
@@ -18,7 +17,8 @@ from memindex.audit.generations.conversations import (
     prompt_of,
     text_of,
 )
-from memindex.audit.generations.fields import MISSING, look_up, plain
+from memindex.audit.generations.generation import EarlierTurns
+from memindex.files.records.fields import MISSING, look_up, plain_key
 
 RawPrompt: TypeAlias = list[str] | list[int] | EarlierTurns | None
 
@@ -100,7 +100,7 @@ class Shapes:
         prompt = self._prompt(record, plan)
         if self._field is not None:
             if (value := look_up(record, self._field)) is not MISSING:
-                is_ids = plain(self._field) in _ID_FIELDS + _PROMPT_ID_FIELDS
+                is_ids = plain_key(self._field) in _ID_FIELDS + _PROMPT_ID_FIELDS
                 return self._value(_parsed(value, is_ids), prompt)
             if not self._lenient:
                 raise UnreadableError(f"it has no field {self._field!r}, only {listed(record)}")
@@ -117,8 +117,8 @@ class Shapes:
         return self._value(value, None)
 
     def _new_plan(self, layout: tuple[Any, ...], field: str | None) -> Plan:
-        keys = {plain(key): key for key in reversed(layout)}
-        named = plain(field).partition(".")[0] if field else None
+        keys = {plain_key(key): key for key in reversed(layout)}
+        named = plain_key(field).partition(".")[0] if field else None
 
         def present(*names: str) -> list[Any]:
             return [keys[name] for name in names if name in keys and name != named]

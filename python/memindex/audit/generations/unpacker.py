@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
-from memindex.audit.generation import Generation, Prompt
 from memindex.audit.generations.account import Rows
-from memindex.audit.generations.fields import MISSING, look_up
 from memindex.audit.generations.files import LONGEST_GENERATION
+from memindex.audit.generations.generation import Generation, Prompt
 from memindex.audit.generations.ids import IdChecker
 from memindex.audit.generations.requests import Requests
 from memindex.audit.generations.shapes import (
@@ -20,6 +19,7 @@ from memindex.audit.generations.shapes import (
 )
 from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
+from memindex.files.records.fields import MISSING, look_up
 from memindex.index.api import Index
 from memindex.text import repair
 

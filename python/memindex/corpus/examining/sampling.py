@@ -35,8 +35,8 @@ def first_records(records: Callable[[OnBad], Iterator[Record]], name: str) -> li
     samples: list[Any] = []
     faults: list[InputError] = []
 
-    def on_bad(row: int, reason: str) -> None:
-        faults.append(bad_row(name, row, reason))
+    def on_bad(row: int, *why: str) -> None:
+        faults.append(bad_row(name, row, why[-1]))
         if len(faults) >= SAMPLE_RECORDS:
             raise faults[0]
 

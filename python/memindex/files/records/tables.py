@@ -8,8 +8,9 @@ from typing import Any, BinaryIO, Protocol
 
 from memindex.errors import InputError
 from memindex.files import File, is_url, reading
+from memindex.files.kinds import TABLE_SUFFIXES as TABLE_SUFFIXES
+from memindex.files.limits import CORPUS_ROWS, RowLimits
 
-TABLE_SUFFIXES = (".parquet", ".pq", ".arrow", ".arrows", ".feather")
 PARQUET = b"PAR1"
 ARROW_FILE = b"ARROW1"
 ARROW_STREAM = b"\xff\xff\xff\xff"
@@ -23,6 +24,8 @@ class Table(Protocol):
     """An open file. Its groups are Parquet's row groups, or Arrow's record batches."""
 
     schema: Any
+    memory: int = 0
+    """The bytes that reading it may hold at once."""
 
     def group_sizes(self) -> list[tuple[int, int]]:
         """The rows and the bytes of each."""
@@ -31,17 +34,12 @@ class Table(Protocol):
         """Checked record batches of these columns, for groups `start:stop`."""
 
 
-def is_table(file: File) -> bool:
-    with reading(file.name):
-        return file.head(8).startswith((PARQUET, ARROW_FILE, ARROW_STREAM))
-
-
 def table_records(
-    file: File, columns: Sequence[str] | None = None
+    file: File, limits: RowLimits = CORPUS_ROWS
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row as Python values, with its number from 0."""
     with open_table(file) as table:
-        slices = table.slices(table.schema.names if columns is None else columns, 0, None)
+        slices = table.slices(table.schema.names, 0, None)
         yield from enumerate(record for rows in slices for record in as_records(rows, file.name))
 
 
@@ -86,6 +84,8 @@ def _slice_rows(rows: int, size: int) -> int:
 
 
 class _Parquet:
+    memory = 0
+
     def __init__(self, file: File, stream: BinaryIO) -> None:
         import pyarrow.parquet
 
@@ -127,6 +127,8 @@ class _Parquet:
 
 class _Arrow:
     """A local file is mapped, since its writer chose the size of a record batch."""
+
+    memory = 0
 
     def __init__(self, file: File, stream: BinaryIO, head: bytes) -> None:
         self._file = file

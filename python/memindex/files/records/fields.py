@@ -1,24 +1,27 @@
 """Looking up the fields of a record."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 MISSING: Any = object()
 
+_LONGEST_NAME = 60
 
-def plain(key: object) -> str:
+
+def plain_key(key: object) -> str:
     """A name without the differences that typing it by hand makes."""
     return str(key).strip().lower().replace(" ", "_").replace("-", "_")
 
 
 def look_up(record: Any, path: str) -> Any:
     """The value of a field in any letter case, or `MISSING`. Dots lead into objects and lists."""
-    if isinstance(record, Mapping):
+    if type(record) is dict or isinstance(record, Mapping):
         if path in record:
             return record[path]
-        wanted = plain(path)
+        wanted = plain_key(path)
         for key, value in record.items():
-            if plain(key) == wanted:
+            if plain_key(key) == wanted:
                 return value
     elif isinstance(record, list) and path.isdecimal() and int(path) < len(record):
         return record[int(path)]
@@ -26,3 +29,9 @@ def look_up(record: Any, path: str) -> Any:
     if dot and (value := look_up(record, outer)) is not MISSING:
         return look_up(value, inner)
     return MISSING
+
+
+def listed(names: Iterable[Any]) -> str:
+    """Names for a message. A long one is not shown, since it is likely to be someone's text."""
+    shown = (repr(n) if len(str(n)) <= _LONGEST_NAME else "a long name" for n in islice(names, 20))
+    return ", ".join(shown) or "no fields"
