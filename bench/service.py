@@ -18,18 +18,18 @@ import uvloop
 
 import memindex
 from bench import data
-from bench.support.memory import anonymous_bytes
 from bench.support.report import Report, options
 from bench.support.timing import MEMINDEX, each, in_turns, timed
 from bench.support.workloads import WORKLOADS, workload
 from memindex.service import index_pb2 as pb
 from memindex.service import verify
 from memindex.service.wire import SERVICE, write_integers
+from testkit.footprint import anonymous_bytes
 
 SPAWN = multiprocessing.get_context("spawn")
 CLIENTS = 64
 CLIENT_PROCESSES = 4
-HUGE_REQUESTS, HUGE_BYTES = 20, 60_000_000
+HUGE_REQUESTS, HUGE_BYTES = 20, 16_000_000
 
 
 class Served(NamedTuple):

@@ -131,6 +131,18 @@ def check_locate(index, corpus):
                 assert (source, row, id_) == ("<memory>", document, corpus.ids[document])
 
 
+def check_sources(index, corpus):
+    spans = index.scan(corpus.queries, 9)
+    queries = [
+        corpus.tokens(corpus.queries[n])[start : start + size] for n, start, size, *_ in spans
+    ]
+    for limit in (0, 2, None):
+        found = index.span_sources(spans, limit)
+        assert found == index.sources_batch(queries, limit)
+        assert [own.total for own in found] == list(map(corpus.naive.count, queries))
+        assert [own.places for own in found] == index.locate_batch(queries, limit)
+
+
 def check_next_tokens(index, corpus):
     answers = index.next_tokens_batch(corpus.short * 2)
     for query, (ids, counts) in zip(corpus.short * 2, answers, strict=True):
@@ -143,6 +155,7 @@ def check_documents(index, corpus):
         document = index.document(number)
         assert document.tokens.tolist() == tokens
         assert document[5:20].tokens.tolist() == tokens[5:20]
+        assert index.tokens(number, 5, 20).tolist() == tokens[5:20]
         assert document[20:5].tokens.tolist() == []
         assert document.text == (corpus.documents[number] if corpus.is_text else None)
         assert (document.id, document.metadata) == (corpus.ids[number], corpus.metadata[number])
@@ -151,8 +164,8 @@ def check_documents(index, corpus):
 def check_document_labels(index, corpus):
     numbers = corpus.random.choices(range(len(corpus.documents)), k=300)
     expected = [(len(corpus.naive.documents[n]), "<memory>", n, corpus.ids[n]) for n in numbers]
-    assert index.backend.document_labels(numbers) == expected
-    assert index.backend.document_labels([]) == []
+    assert index.labels(numbers) == expected
+    assert index.labels([]) == []
 
 
 def check_empty_batches(index, corpus):

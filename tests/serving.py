@@ -17,8 +17,9 @@ import grpc
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
+import memindex
 from memindex.base.addresses import Address
-from memindex.index.local import LocalBackend
+from memindex.index.api import Index
 from memindex.service import index_pb2 as pb
 from memindex.service.server.running import Settings, serve
 from memindex.service.server.snapshots import Snapshot
@@ -92,11 +93,12 @@ class Server(_Observed):
 
 
 class ThreadServer(_Observed):
-    """A server in this process, which starts at once, on a folder, a backend or a `Snapshot`."""
+    """A server in this process, which starts at once, on a folder, index, backend or snapshot."""
 
     def __init__(self, served, port=0, **settings):
-        backend = LocalBackend(served) if isinstance(served, Path) else served
-        snapshot = backend if isinstance(backend, Snapshot) else Snapshot(backend)
+        snapshot = memindex.open(served) if isinstance(served, Path) else served
+        if not isinstance(snapshot, Snapshot):
+            snapshot = Snapshot(snapshot if isinstance(snapshot, Index) else Index(snapshot))
         listen, metrics = Address("127.0.0.1", port), Address("127.0.0.1", 0)
         settings = Settings(listen, metrics=metrics, **{"grace": 5} | settings)
         started = Future()

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from memindex.audit import check
     from memindex.index.api import Index
     from memindex.index.document import Document
-    from memindex.index.opening import longest_match, open
     from memindex.index.results import Info, Match, Occurrence, Span, Spans
     from memindex.indexing import add, attach, build, compact, remove, verify
+    from memindex.opening import longest_match, open
 
 __all__ = [
     "Document",
@@ -43,9 +43,9 @@ _EXPORTS = {
     "audit": ("check",),
     "index.api": ("Index",),
     "index.document": ("Document",),
-    "index.opening": ("longest_match", "open"),
     "index.results": ("Info", "Match", "Occurrence", "Span", "Spans"),
     "indexing": ("add", "attach", "build", "compact", "remove", "verify"),
+    "opening": ("longest_match", "open"),
 }
 
 

@@ -12,6 +12,7 @@ import pytest
 import memindex
 from memindex import _core
 from memindex.errors import CancelledError
+from memindex.index.backend import cancelled_by
 
 CORPUS = np.random.default_rng(0).integers(0, 100, (200, 500))
 
@@ -125,8 +126,8 @@ def test_a_batch_works_on_both_sides_of_a_fork(index):
 
 
 def test_cancellation_stops_the_core(index):
-    with pytest.raises(CancelledError):
-        index.backend.match_lengths(_core.Batch(CORPUS), _core.Cancellation(timeout=0))
+    with pytest.raises(CancelledError), cancelled_by(_core.Cancellation(timeout=0)):
+        index.match_lengths_batch(CORPUS)
 
 
 def test_a_signal_stops_the_core(folder):
@@ -134,12 +135,12 @@ def test_a_signal_stops_the_core(folder):
         raise KeyboardInterrupt
 
     # Minutes of work, if it ran to its end.
-    backend, batch = memindex.open(folder).backend, _core.Batch(np.zeros((3_000_000, 1), int))
+    index, batch = memindex.open(folder), _core.Batch(np.zeros((3_000_000, 1), int))
     previous = signal.signal(signal.SIGALRM, interrupt)
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.05)
-        with pytest.raises(KeyboardInterrupt):
-            backend.count_documents(batch, None, deadline := _core.Cancellation(timeout=5))
+        with pytest.raises(KeyboardInterrupt), cancelled_by(deadline := _core.Cancellation(5)):
+            index.count_documents_batch(batch)
         assert not deadline.cancelled
     finally:
         signal.signal(signal.SIGALRM, previous)

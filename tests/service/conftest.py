@@ -6,7 +6,9 @@ from serving import Server, Stub
 
 import memindex
 from memindex.errors import CancelledError
+from memindex.index.backend import cancellation
 from memindex.index.local import LocalBackend
+from memindex.index.operations.matches import SCAN
 
 
 @pytest.fixture(autouse=True)
@@ -62,14 +64,14 @@ class Gated(LocalBackend):
         self.entered = threading.Semaphore(0)
         self.cancelled = threading.Event()
 
-    def scan(self, batch, min_length, cancel=None):
-        if batch.size and batch.tokens[0] == self.SLOW:
+    def run(self, operation, batch, *settings):
+        if operation is SCAN and batch.size and batch.tokens[0] == self.SLOW:
             self.entered.release()
             while not self.gate.wait(0.01):
-                if cancel.cancelled:
+                if cancellation.get().cancelled:
                     self.cancelled.set()
                     raise CancelledError("cancelled")
-        return super().scan(batch, min_length, cancel)
+        return super().run(operation, batch, *settings)
 
 
 @pytest.fixture

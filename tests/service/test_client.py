@@ -7,12 +7,14 @@ import socket
 import subprocess
 import sys
 import threading
+from inspect import iscoroutinefunction
 
 import pytest
 from serving import Server, ThreadServer, wait_until
 
 import memindex
 from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.index.operations import OPERATIONS
 from memindex.service import AsyncIndex, IndexChangedError, UnavailableError, open_async
 
 
@@ -57,22 +59,8 @@ def test_the_callers_tokenizer_must_be_the_indexs(server, tmp_path):
     folded = memindex.build(texts=["a"], index=tmp_path / "a", tokenizer="bytes", fold=True)
     bare = memindex.build([[1]], tmp_path / "b")
     for index, cause in ((folded, "send text"), (bare, "no tokenizer")):
-        with ThreadServer(index.backend) as other, pytest.raises(ArgumentError, match=cause):
+        with ThreadServer(index) as other, pytest.raises(ArgumentError, match=cause):
             memindex.open(other.url, tokenizer="bytes")
-
-
-def test_a_server_that_lacks_columns_is_not_read_as_finding_nothing(remote, corpus, monkeypatch):
-    call = remote.backend.connection.call
-
-    def without_them(method, request, *more, **keywords):
-        if method in ("Locate", "NextTokens"):
-            request.columns = False
-        return call(method, request, *more, **keywords)
-
-    monkeypatch.setattr(remote.backend.connection, "call", without_them)
-    for query in (remote.locate, remote.next_tokens):
-        with pytest.raises(memindex.Error, match="upgrade"):
-            query(corpus.short[0])
 
 
 def test_a_batch_rides_out_a_restart(folder, local, corpus):
@@ -125,10 +113,7 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 
 
 def test_asyncio_has_every_query(server, local, corpus):
-    others = {"require_tokenizer", "tokenizer"}
-    assert {name for name in vars(memindex.Index) if name[0] != "_"} - others <= set(
-        dir(AsyncIndex)
-    )
+    assert all(iscoroutinefunction(getattr(AsyncIndex, own.method)) for own in OPERATIONS)
 
     async def main():
         async with await open_async(server.url) as index:

@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 
 import grpc
@@ -17,7 +17,10 @@ from memindex.index.local import LocalBackend
 from memindex.service import OverloadedError
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
-from memindex.service.server.uploads import Uploads
+from memindex.service.server.methods import QUERY_METHODS
+from memindex.service.server.metrics import Metrics
+from memindex.service.server.scheduler import Scheduler
+from memindex.service.server.snapshots import Snapshot, Snapshots
 from memindex.service.wire import SERVICE
 
 
@@ -62,7 +65,7 @@ def test_a_batch_is_split_and_keeps_its_numbering(large):
 
 def test_cancelling_stops_the_search_itself(large):
     server, _ = large
-    novel = np.random.default_rng(1).integers(0, 65_000, 8_000_000, np.uint16)
+    novel = np.random.default_rng(1).integers(0, 65_000, 4_000_000, np.uint16)
     request = pb.MatchLengthsRequest()
     request.packed.tokens.data, request.packed.tokens.width = novel.tobytes(), 2
     request.packed.lengths.data, request.packed.lengths.width = np.uint32(len(novel)).tobytes(), 4
@@ -146,7 +149,7 @@ def test_too_many_calls_are_refused(gated):
 
 
 def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
-    monkeypatch.setattr("memindex.service.server.uploads._MOST_UPLOADS", 2)
+    monkeypatch.setattr("memindex.service.server.admission._MOST_ARRIVING", 2)
     release = threading.Event()
 
     def late():
@@ -162,66 +165,46 @@ def test_stalled_uploads_are_limited_and_hold_up_no_one(folder, monkeypatch):
         assert sorted(call.code().name for call in calls) == ["OK", "OK", "RESOURCE_EXHAUSTED"]
 
 
-def test_large_messages_that_arrive_together_let_a_small_one_between_them():
-    copied = []
-
-    class Call:
-        """As gRPC's context, which copies the message on the loop once it has arrived."""
-
-        def __init__(self, message, copy_seconds):
-            self.message, self.copy_seconds = message, copy_seconds
-            self.arrival = asyncio.get_running_loop().create_future()
-
-        async def read(self):
-            await self.arrival
-            time.sleep(self.copy_seconds)
-            copied.append(self.message)
-            return self.message
-
-    async def main():
-        uploads, calls = Uploads(), [Call(b"large", 0.02) for _ in range(8)]
-        tasks = [asyncio.create_task(uploads.receive(call)) for call in calls]
-        await asyncio.sleep(0.25)
-        for call in calls:
-            call.arrival.set_result(None)
-        (small := Call(b"small", 0)).arrival.get_loop().call_soon(small.arrival.set_result, None)
-        assert await uploads.receive(small) == b"small"
-        tasks.pop(3).cancel()
-        assert await asyncio.gather(*tasks) == [b"large"] * 7
-
-    asyncio.run(main())
-    assert copied.index(b"small") <= 1
-    assert len(copied) == 9, "a cancelled call's message is freed only by reading it"
-
-
-def test_small_requests_share_searches_and_keep_their_own_answers(server, stub, local, corpus):
-    queries = [query for query in corpus.queries if query != [2**40, 1]] * 10
+def test_small_requests_share_a_search_and_keep_their_own_answers(local, corpus):
+    queries = [query for query in corpus.queries if query != [2**40, 1]]
     requests = [
         pb.ScanRequest(queries=[{"text" if isinstance(query, str) else "tokens": query}] * 2)
         for query in queries
     ]
-    requests[100].queries.add(text="a", tokens=[1])
-    before = server.metric("memindex_batch_requests_count")
-    calls = [stub.method("Scan").future(request, 60) for request in requests]
-    assert "query 2 has both" in calls[100].details()
-    del calls[100], queries[100]
-    for call, query in zip(calls, queries, strict=True):
-        found, spans = call.result(), local.scan([query] * 2)
+    requests[10].queries.add(text="a", tokens=[1])
+    metrics = Metrics()
+
+    async def submit_together():
+        snapshots = Snapshots(lambda: Snapshot(local), None, metrics)
+        scan = next(method for method in QUERY_METHODS if method.name == "Scan")
+        with closing(Scheduler(snapshots, Limits(), metrics, 1)) as scheduler:
+            return await asyncio.gather(
+                *(scheduler.submit(scan, request.SerializeToString()) for request in requests)
+            )
+
+    answers = asyncio.run(submit_together())
+    assert "query 2 has both" in answers[10].message
+    del answers[10], queries[10]
+    for answer, query in zip(answers, queries, strict=True):
+        found, spans = pb.ScanResponse.FromString(answer), local.scan([query] * 2)
         for name in ("query", "start", "length", "char_start", "char_end"):
             column = getattr(spans, name)
             assert list(getattr(found, name)) == ([] if column is None else column.tolist())
-    assert server.metric("memindex_batch_requests_count") - before < len(requests)
+    assert metrics.registry.get_sample_value("memindex_batch_requests_count") == 1
+    assert metrics.registry.get_sample_value("memindex_batch_requests_sum") == len(answers)
 
 
 def test_an_unexpected_failure_logs_no_query(folder, caplog):
     class Broken(LocalBackend):
-        def count(self, batch, cancel=None):
-            raise RuntimeError(bytes(batch.tokens.tolist()).decode())
+        def run(self, operation, batch, *settings):
+            if operation.name == "Scan":
+                raise RuntimeError(bytes(batch.tokens.tolist()).decode())
+            return super().run(operation, batch, *settings)
 
     private = "my private text"
     with ThreadServer(Broken(folder)) as server, memindex.open(server.url) as index:
         with pytest.raises(memindex.Error, match="RuntimeError"):
-            index.count(private)
+            index.scan([private])
         assert index.longest_match("ab")
     assert "RuntimeError" in caplog.text
     assert private not in caplog.text

@@ -56,7 +56,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        _app(sys.argv[1:])(prog_name="memindex")
+        try:
+            _app(sys.argv[1:])(prog_name="memindex")
+        finally:
+            sys.stdout.flush()  # here, so that a failure is handled below
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -64,5 +67,8 @@ def main() -> None:
     except (Error, OSError) as error:
         tell(f"memindex: {error}")
         sys.exit(2 if isinstance(error, ArgumentError | ArgumentTypeError) else 1)
+    except MemoryError:
+        tell("memindex: the system refused more memory")
+        sys.exit(1)
     finally:
         gc.freeze()  # or leaving would first walk every object

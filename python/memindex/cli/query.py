@@ -21,7 +21,9 @@ from memindex.cli.query_output import (
 )
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
-from memindex.index.opening import open_index, resolve
+from memindex.index.opening import resolve
+from memindex.index.results import Match
+from memindex.opening import open_index
 
 LimitOption = Annotated[int, typer.Option(min=0, metavar="N", help="Places to list.")]
 
@@ -41,8 +43,9 @@ def match(
     """Find the longest part of a query that the corpus holds, and where it comes from."""
     with _open(index) as corpus:
         query = read_query(corpus, text, tokens)
-        ids = _ids(corpus, query)
-        found = corpus.longest_match(query, min_length)
+        spans = corpus.longest_matches([query], min_length)
+        assert spans.queries
+        ids, found = spans.queries.batch.tokens.tolist(), Match(*spans[0][1:])
         matched = ids[found.start : found.start + found.length]
         passage = query[found.char_start : found.char_end] if isinstance(query, str) else None
         total, places = corpus.count(matched), corpus.locate(matched, limit)

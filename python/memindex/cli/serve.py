@@ -12,7 +12,7 @@ import typer
 from memindex.base.arguments import parse_share
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
 from memindex.errors import ArgumentError
-from memindex.index.opening import local_folder
+from memindex.index.opening import local_folder, open_folder
 
 if TYPE_CHECKING:
     from memindex.base.addresses import Address
@@ -108,9 +108,11 @@ def serve(
     log.setLevel(logging.INFO)
     with ExitStack() as stack:
         if ray:
+            from memindex.base.ray_cluster import joined_ray
             from memindex.service.cluster.placement import Cluster
 
-            open_ = stack.enter_context(Cluster(ray, folder, backends, threads)).open
+            open_folder(folder).close()  # a missing index is quicker to find than a cluster
+            open_ = Cluster(stack.enter_context(joined_ray(ray)), folder, backends, threads).open
         else:
             share = parse_share(shards, "--shards") if shards else None
             open_ = partial(open_local, folder, threads, share)

@@ -1,18 +1,59 @@
 """What an `Index` needs from wherever the shards are: this process, a server or many servers."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar, TypeVarTuple
 
-from memindex._core import Batch, Cancellation
-from memindex.base.arrays import Ints, Tokens
-from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
+from memindex._core import Batch, Cancellation, Searcher
+from memindex.base.arrays import Tokens
+from memindex.index.results import DocumentRecord, Info, Label
+
+Settings = TypeVarTuple("Settings")
+Answer = TypeVar("Answer")
+
+NO_LIMIT = 2**63 - 1
+
+cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+"""What stops the searches of this thread or task. Every backend reads it."""
+
+
+@contextmanager
+def cancelled_by(cancel: Cancellation) -> Iterator[None]:
+    """Queries inside the block raise `CancelledError` once `cancel` is cancelled."""
+    previous = cancellation.set(cancel)
+    try:
+        yield
+    finally:
+        cancellation.reset(previous)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Operation(Generic[*Settings, Answer]):
+    """One kind of search, described well enough for every backend and the server to run it."""
+
+    name: str
+    """The method of the gRPC service. Its messages are `{name}Request` and `{name}Response`."""
+    method: str
+    """The method of `Index` that the server calls, with the request's fields as keywords."""
+    search: Callable[[Searcher, Batch, *Settings, Cancellation | None], Answer]
+    """The binding that searches the shards of one process."""
+    combine: Callable[[list[Answer], *Settings], Answer]
+    """Makes one answer from those of consecutive groups of shards."""
+    settings: tuple[str, ...] = ()
+    """The fields of the request that hold the settings, in the order that `search` takes them."""
+    columns: tuple[str, ...] = ()
+    """The fields of the response that hold the arrays of the answer.
+
+    They have a row for each query, unless a column `query` says whose each row is.
+    """
+    open_ended: Callable[[Mapping[str, Any]], bool] = lambda _: False
+    """Whether a small request with these fields may take long, depending on the corpus."""
 
 
 class Backend(Protocol):
-    """Token queries on whole batches, answered in columns. Thread-safe and picklable.
-
-    A `limit` of None means no limit. The empty query occurs nowhere.
-    """
+    """Searches whole batches, with arguments that are already checked. Safe across threads."""
 
     @property
     def info(self) -> Info: ...
@@ -20,42 +61,13 @@ class Backend(Protocol):
     def stored_tokenizer(self) -> bytes | None:
         """What `Tokenizer.from_bytes` reads, or None for an index of bare ids."""
 
-    def longest_match(
-        self, batch: Batch, min_length: int, cancel: Cancellation | None = None
-    ) -> tuple[Ints, Ints]:
-        """Start and length for each query; both 0 where there is no match."""
-
-    def match_lengths(self, batch: Batch, cancel: Cancellation | None = None) -> Ints:
-        """One length for each token of the batch."""
-
-    def scan(
-        self, batch: Batch, min_length: int, cancel: Cancellation | None = None
-    ) -> tuple[Ints, Ints, Ints]:
-        """Query, start and length of each span, ordered by query and then start."""
-
-    def count(self, batch: Batch, cancel: Cancellation | None = None) -> Ints: ...
-
-    def count_documents(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
-    ) -> Ints:
-        """Distinct documents for each query, or `limit` if there are at least that many."""
-
-    def locate(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
-    ) -> list[list[Occurrence]]:
-        """Up to `limit` occurrences of each query, ordered by document and then offset."""
-
-    def next_tokens(
-        self, batch: Batch, cancel: Cancellation | None = None
-    ) -> tuple[Tokens, Ints, Ints]:
-        """Ids, counts, and the offsets that divide both among the queries.
-
-        Every token of the corpus follows the empty query.
-        """
+    def run(
+        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
+    ) -> Answer: ...
 
     def document(self, number: int) -> DocumentRecord: ...
 
-    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]: ...
+    def document_labels(self, numbers: Sequence[int]) -> list[Label]: ...
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         """A slice of a document, cut short at its end."""

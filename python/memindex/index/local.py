@@ -5,15 +5,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from memindex import _core
-from memindex._core import Batch, Cancellation
-from memindex.base.arrays import Ints, Tokens
+from memindex._core import Batch
+from memindex.base.arrays import Tokens
 from memindex.base.machine import available_cpus
 from memindex.errors import ArgumentError, DamagedIndexError, Error
+from memindex.index.backend import Answer, Operation, Settings, cancellation
 from memindex.index.manifest import Manifest
-from memindex.index.results import DocumentLabel, DocumentRecord, Occurrence
+from memindex.index.results import DocumentRecord, Label
 
 
 class LocalBackend:
@@ -46,7 +47,7 @@ class LocalBackend:
         manifest = self.manifest
         first_documents = manifest.first_documents()
         self.shard_numbers = shard_group(manifest, *(self._subset or (0, 1)))
-        self._searcher: _core.Searcher | _Closed = _core.Searcher(
+        self._searcher: _core.Searcher | None = _core.Searcher(
             [
                 (self.folder / manifest.shards[n].name, first_documents[n])
                 for n in self.shard_numbers
@@ -61,44 +62,19 @@ class LocalBackend:
         return _reopen, (self.folder, self._threads, self._subset, self.info.fingerprint)
 
     def close(self) -> None:
-        self._searcher = _Closed()
+        self._searcher = None
 
     def stored_tokenizer(self) -> bytes | None:
         return self._tokenizer
 
-    def longest_match(
-        self, batch: Batch, min_length: int, cancel: Cancellation | None = None
-    ) -> tuple[Ints, Ints]:
-        return self._searcher.longest_match(batch, min_length, cancel)
-
-    def match_lengths(self, batch: Batch, cancel: Cancellation | None = None) -> Ints:
-        return self._searcher.match_lengths(batch, cancel)
-
-    def scan(
-        self, batch: Batch, min_length: int, cancel: Cancellation | None = None
-    ) -> tuple[Ints, Ints, Ints]:
-        return self._searcher.scan(batch, min_length, cancel)
-
-    def count(self, batch: Batch, cancel: Cancellation | None = None) -> Ints:
-        return self._searcher.count(batch, cancel)
-
-    def count_documents(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
-    ) -> Ints:
-        return self._searcher.count_documents(batch, limit, cancel)
-
-    def locate(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
-    ) -> list[list[Occurrence]]:
-        return self._searcher.locate(batch, limit, Occurrence, cancel)
-
-    def next_tokens(
-        self, batch: Batch, cancel: Cancellation | None = None
-    ) -> tuple[Tokens, Ints, Ints]:
-        return self._searcher.next_tokens(batch, cancel)
+    def run(
+        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
+    ) -> Answer:
+        searcher = self._searcher or _closed()
+        return operation.search(searcher, queries, *settings, cancellation.get())
 
     def document(self, number: int) -> DocumentRecord:
-        length, (source, row, id_, metadata) = self._searcher.document(number)
+        length, (source, row, id_, metadata) = (self._searcher or _closed()).document(number)
         try:
             return DocumentRecord(length, source, row, id_, json.loads(metadata or b"{}"))
         except ValueError as error:
@@ -106,12 +82,12 @@ class LocalBackend:
                 f"the metadata of document {number} is damaged: run `memindex verify`"
             ) from error
 
-    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]:
-        found = map(self._searcher.document, numbers)
-        return [(length, source, row, id_) for length, (source, row, id_, _) in found]
+    def document_labels(self, numbers: Sequence[int]) -> list[Label]:
+        found = map((self._searcher or _closed()).document, numbers)
+        return [Label(length, source, row, id_) for length, (source, row, id_, _) in found]
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
-        return self._searcher.document_tokens(number, start, stop)
+        return (self._searcher or _closed()).document_tokens(number, start, stop)
 
 
 def shard_group(manifest: Manifest, group: int, groups: int) -> list[int]:
@@ -143,9 +119,8 @@ def read_tokenizer_file(folder: Path, manifest: Manifest) -> bytes | None:
     return stored
 
 
-class _Closed:
-    def __getattr__(self, name: str) -> Any:
-        raise Error("this index is closed")
+def _closed() -> NoReturn:
+    raise Error("this index is closed")
 
 
 def _reopen(

@@ -1,6 +1,7 @@
-"""From a path, an address or nothing to an open `Index`."""
+"""Where an index is, and opening one that is a folder. `memindex.opening` adds addresses."""
 
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,8 +10,6 @@ from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.api import Index
 from memindex.index.local import LocalBackend
 from memindex.index.manifest import MANIFEST
-from memindex.index.queries import Query
-from memindex.index.results import Match
 
 Location: TypeAlias = str | os.PathLike[str]
 
@@ -36,58 +35,31 @@ def local_folder(location: Location | None) -> Path:
     return Path(location).expanduser()
 
 
-def open_index(
-    index: Location | None = None, *, threads: int | None = None, **remote: Any
-) -> Index:
-    """Open a folder, or connect to `grpc://host:port` or `grpcs://host:port`.
-
-    Batches use `threads` cores, by default all. Other keywords configure a connection.
-    """
-    location = resolve(index)
-    if threads is not None:
-        threads = whole_number("threads", threads, 1)
-    if is_address(location):
-        from memindex.service.client import connect
-
-        return Index(connect(location, **remote), threads)
-    if remote:
-        raise ArgumentTypeError(f"{', '.join(remote)}: only for a grpc:// or grpcs:// address")
+def open_folder(location: Location | None, threads: int | None = None) -> Index:
+    threads = checked_threads(threads)
     return Index(LocalBackend(local_folder(location), threads), threads)
 
 
-open = open_index
-"""Its public name, `memindex.open`."""
+def checked_threads(threads: int | None) -> int | None:
+    return None if threads is None else whole_number("threads", threads, 1)
 
 
-def longest_match(
-    tokens: Query, min_length: int = 1, *, index: Index | Location | None = None
-) -> Match:
-    """The longest match in `index`: by default `$MEMINDEX_INDEX`, else `./corpus.memindex`."""
-    return shared_index(index).longest_match(tokens, min_length)
+def commit_stamp(folder: Location) -> tuple[int, ...] | None:
+    """A value that changes with each commit, and costs one `stat`. None if there is no index."""
+    try:
+        status = os.stat(f"{folder}/{MANIFEST}")
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def open_index(index: Location | None = None, **options: Any) -> Index:
+    """Moved to `memindex.opening`. To be deleted when its callers have moved."""
+    opened: Index = import_module("memindex.opening").open_index(index, **options)
+    return opened
 
 
 def shared_index(index: Index | Location | None) -> Index:
-    """An index that stays open between calls, and is opened again after a commit. Do not close."""
-    if isinstance(index, Index):
-        return index
-    location = resolve(index)
-    if is_address(location):
-        return _open_version(location, os.getpid(), follow=True)
-    try:
-        status = os.stat(f"{os.path.expanduser(location)}/{MANIFEST}")
-    except OSError:
-        return open_index(location)
-    return _open_version(location, (status.st_dev, status.st_ino, status.st_mtime_ns))
-
-
-_open_versions: dict[str, tuple[object, Index]] = {}
-_MOST_OPEN = 8
-
-
-def _open_version(location: str, version: object, **remote: Any) -> Index:
-    held = _open_versions.get(location)
-    if held is None or held[0] != version:
-        if len(_open_versions) >= _MOST_OPEN:
-            _open_versions.clear()
-        held = _open_versions[location] = version, open_index(location, **remote)
-    return held[1]
+    """Moved to `memindex.opening`. To be deleted when its callers have moved."""
+    opened: Index = import_module("memindex.opening").shared_index(index)
+    return opened

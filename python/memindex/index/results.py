@@ -1,11 +1,14 @@
 """What queries return."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import starmap
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from memindex.base.arrays import Ints
+from memindex.index.queries import Encoded
 
 
 class Match(NamedTuple):
@@ -42,8 +45,13 @@ class Spans:
     length: Ints
     char_start: Ints | None = None
     char_end: Ints | None = None
+    queries: Encoded | None = field(default=None, repr=False)
+    """The ids that `start` and `length` count. None if the queries came from a generator."""
 
-    def _columns(self) -> list[Ints]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spans, tuple(self.columns())
+
+    def columns(self) -> list[Ints]:
         columns = (self.query, self.start, self.length, self.char_start, self.char_end)
         return [column for column in columns if column is not None]
 
@@ -51,10 +59,19 @@ class Spans:
         return len(self.query)
 
     def __getitem__(self, row: int) -> Span:
-        return Span(*(int(column[row]) for column in self._columns()))
+        return Span(*(int(column[row]) for column in self.columns()))
 
     def __iter__(self) -> Iterator[Span]:
-        return starmap(Span, zip(*(column.tolist() for column in self._columns()), strict=True))
+        return starmap(Span, zip(*(column.tolist() for column in self.columns()), strict=True))
+
+
+def covered_tokens(query: Ints, start: Ints, length: Ints, queries: int) -> Ints:
+    """How much of each query lies in a range. The ranges are ordered by query and then start."""
+    # With each query moved far past the one before, one running maximum serves them all.
+    start = start + (query << 32)
+    reached = np.maximum.accumulate(start + length)
+    added = reached - np.maximum(start, np.concatenate(([0], reached[:-1])))
+    return np.bincount(query, added, queries).astype(np.int64)
 
 
 class Occurrence(NamedTuple):
@@ -67,8 +84,20 @@ class Occurrence(NamedTuple):
     id: str | None
 
 
-DocumentLabel = tuple[int, str, int, str | None]
-"""A document's length, source, row and id."""
+class Sources(NamedTuple):
+    """How often a query occurs, and some or all of the places."""
+
+    total: int
+    places: list[Occurrence]
+
+
+class Label(NamedTuple):
+    """A document's length in tokens, and where it came from."""
+
+    length: int
+    source: str
+    row: int
+    id: str | None
 
 
 class DocumentRecord(NamedTuple):

@@ -1,5 +1,7 @@
 """The errors of the service, and how any error crosses the wire."""
 
+from typing import NamedTuple
+
 from grpc import StatusCode
 
 from memindex.errors import ArgumentError, CancelledError, DamagedIndexError, Error
@@ -43,9 +45,21 @@ _TYPES = {code.value[0]: kind for kind, code in _CODES.items()} | {
 }
 
 
-def status_of(error: Error) -> StatusCode:
-    codes = (code for kind, code in _CODES.items() if isinstance(error, kind))
-    return next(codes, StatusCode.INTERNAL)
+class Failure(NamedTuple):
+    """An error as plain data. An exception would keep its request alive through its traceback."""
+
+    kind: type[Error]
+    message: str
+
+    @classmethod
+    def of(cls, error: Error) -> "Failure":
+        # A file name that is not Unicode cannot go on the wire as it is.
+        return cls(type(error), str(error).encode(errors="backslashreplace").decode())
+
+    @property
+    def status(self) -> StatusCode:
+        codes = (code for kind, code in _CODES.items() if issubclass(self.kind, kind))
+        return next(codes, StatusCode.INTERNAL)
 
 
 def error_of(code: int, message: str) -> Error:

@@ -13,8 +13,8 @@ from memindex.service.errors import AnswerTooLargeError
 class Limits:
     """The fields are those of the `Limits` message."""
 
-    message_bytes: int = 64 << 20
-    query_tokens: int = 16_000_000  # at 4 bytes each, these fit one message
+    message_bytes: int = 16 << 20
+    query_tokens: int = 4_000_000  # at 4 bytes each, these fit one message
     queries: int = 1 << 20
     rows: int = 4_000_000
     queued_bytes: int = 512 << 20

@@ -1,13 +1,14 @@
 """Between the messages of the wire contract and the types of the index."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
-from itertools import chain, count, islice, repeat
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memindex._core import Batch
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.results import Info, Occurrence
@@ -15,7 +16,6 @@ from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
 
 SERVICE: str = pb.DESCRIPTOR.services_by_name["IndexService"].full_name
-NO_LIMIT = 2**63 - 1
 DEFAULT_SOURCES = 1
 """Places given for each span of a streamed generation."""
 MOST_LABELS = 4096
@@ -24,7 +24,25 @@ MOST_LABELS = 4096
 Integers = NDArray[np.integer[Any]]
 _DTYPES = {width: np.dtype(f"<u{width}") for width in (1, 2, 4, 8)}
 _FEW = 2048
-"""Narrowing fewer costs more than it saves, since NumPy hands over the GIL for each step."""
+"""Finding a narrower width for fewer values takes longer than sending them as they are."""
+
+
+class Request(NamedTuple):
+    """A request, as the server has read it."""
+
+    fields: Any
+    """The message, without its queries."""
+    batch: Batch = Batch(())
+    """The queries, with no tokens for those that are text."""
+    texts: Sequence[tuple[int, str]] = ()
+    is_packed: bool = False
+
+    def queries(self) -> list[Tokens | str]:
+        tokens, offsets = self.batch.tokens, self.batch.offsets.tolist()
+        queries: list[Tokens | str] = [tokens[start:stop] for start, stop in pairwise(offsets)]
+        for number, text in self.texts:
+            queries[number] = text
+        return queries
 
 
 def write_integers(packed: pb.PackedIntegers, values: Integers, width: int = 4) -> None:
@@ -52,10 +70,6 @@ def write_queries(packed: pb.PackedQueries, tokens: Tokens, offsets: Ints) -> No
     write_integers(packed.lengths, offsets[1:] - offsets[:-1])
 
 
-def column(repeated: Iterable[int]) -> Ints:
-    return np.array(repeated, np.int64)
-
-
 def write_occurrences(repeated: Any, occurrences: list[Occurrence]) -> None:
     add = repeated.add
     for document, offset, source, row, id_ in occurrences:
@@ -67,32 +81,6 @@ def read_occurrences(repeated: Iterable[pb.Occurrence]) -> list[Occurrence]:
         Occurrence(o.document, o.offset, o.source, o.row, o.id if o.HasField("id") else None)
         for o in repeated
     ]
-
-
-def write_occurrence_columns(
-    columns: pb.LocateResponse.Columns, found: list[list[Occurrence]]
-) -> None:
-    cells: list[Any] = list(chain.from_iterable(chain.from_iterable(found)))
-    document, offset, source, row, ids = (cells[column::5] for column in range(5))
-    names: list[Any] = list(dict.fromkeys((None, *source, *ids)))
-    number_of = dict(zip(names, count())).__getitem__
-    columns.lengths.extend(map(len, found))
-    columns.names.extend(names[1:])
-    columns.document.extend(document)
-    columns.offset.extend(offset)
-    columns.source.extend(map(number_of, source))
-    columns.row.extend(row)
-    columns.id.extend(map(number_of, ids))
-
-
-def read_occurrence_columns(columns: pb.LocateResponse.Columns) -> list[list[Occurrence]]:
-    # Slicing makes a list, which is quicker than iterating over a field.
-    name_of = [None, *columns.names[:]].__getitem__
-    sources, ids = map(name_of, columns.source[:]), map(name_of, columns.id[:])
-    fields = zip(columns.document[:], columns.offset[:], sources, columns.row[:], ids, strict=True)
-    # Skips the named tuple's own constructor, which is Python code.
-    rows = map(tuple.__new__, repeat(Occurrence), fields)
-    return [list(islice(rows, length)) for length in columns.lengths[:]]
 
 
 def optional(message: Any, field: str, default: Any = None) -> Any:

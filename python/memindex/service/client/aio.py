@@ -2,24 +2,26 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
 from functools import wraps
-from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from memindex._core import Cancellation
 from memindex.base.arrays import Tokens
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.opening import Location, open_index
+from memindex.index.backend import cancellation
+from memindex.index.opening import Location, is_address, open_folder, resolve
+from memindex.index.operations import QueryMethods
+from memindex.index.operations.base import Asynchronous
 from memindex.index.queries import Query
 from memindex.index.results import Info
-from memindex.service.client.connection import cancellation
+from memindex.service.client.remote import open_remote
 from memindex.service.client.stream import Generations, Verdict, Verification
 from memindex.service.wire import DEFAULT_SOURCES
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 _CONCURRENT_CALLS = 64
@@ -39,15 +41,6 @@ class Passage(NamedTuple):
     text: str | None
 
 
-def _awaitable(
-    method: Callable[Concatenate[Index, P], T],
-) -> Callable[Concatenate["AsyncIndex", P], Coroutine[Any, Any, T]]:
-    async def call(self: "AsyncIndex", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        return await _run(self._pool, lambda: method(self.blocking, *arguments, **keywords))
-
-    return wraps(method)(call)
-
-
 async def _run(pool: ThreadPoolExecutor | None, work: Callable[[], T]) -> T:
     cancel, context = Cancellation(), copy_context()
     context.run(cancellation.set, cancel)
@@ -59,10 +52,12 @@ async def _run(pool: ThreadPoolExecutor | None, work: Callable[[], T]) -> T:
 
 async def open_async(index: Location | None = None, **options: Any) -> "AsyncIndex":
     """As `memindex.open`, for asyncio."""
-    return AsyncIndex(await _run(None, lambda: open_index(index, **options)))
+    location = resolve(index)
+    open_ = open_remote if is_address(location) else open_folder
+    return AsyncIndex(await _run(None, lambda: open_(location, **options)))
 
 
-class AsyncIndex:
+class AsyncIndex(Asynchronous, QueryMethods):
     """The queries of `Index` as coroutines. Cancelling one stops its work on the server."""
 
     def __init__(self, blocking: Index) -> None:
@@ -84,20 +79,6 @@ class AsyncIndex:
     @property
     def info(self) -> Info:
         return self.blocking.info
-
-    longest_match = _awaitable(Index.longest_match)
-    longest_match_batch = _awaitable(Index.longest_match_batch)
-    match_lengths = _awaitable(Index.match_lengths)
-    match_lengths_batch = _awaitable(Index.match_lengths_batch)
-    scan = _awaitable(Index.scan)
-    count = _awaitable(Index.count)
-    count_batch = _awaitable(Index.count_batch)
-    count_documents = _awaitable(Index.count_documents)
-    count_documents_batch = _awaitable(Index.count_documents_batch)
-    locate = _awaitable(Index.locate)
-    locate_batch = _awaitable(Index.locate_batch)
-    next_tokens = _awaitable(Index.next_tokens)
-    next_tokens_batch = _awaitable(Index.next_tokens_batch)
 
     async def document(self, number: int, start: int = 0, stop: int | None = None) -> Passage:
         """Tokens `start` to `stop` of a document, with its label."""
@@ -149,6 +130,19 @@ class AsyncIndex:
             room.release(_VERDICTS_AHEAD)
             if puller:
                 puller.cancel()
+
+
+def _awaitable(name: str) -> Any:
+    @wraps(method := getattr(Index, name))
+    async def call(self: AsyncIndex, /, *arguments: Any, **keywords: Any) -> Any:
+        return await _run(self._pool, lambda: method(self.blocking, *arguments, **keywords))
+
+    return call
+
+
+for _name in dir(QueryMethods):
+    if not _name.startswith("_"):
+        setattr(AsyncIndex, _name, _awaitable(_name))
 
 
 class _Puller(Iterator[T]):

@@ -6,13 +6,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextvars import ContextVar
 from typing import Any
 
 import grpc
 
 from memindex._core import Cancellation
 from memindex.errors import CancelledError, Error
+from memindex.index.backend import cancellation
 from memindex.service import index_pb2 as pb
 from memindex.service.client.options import Options, open_channel
 from memindex.service.errors import (
@@ -23,9 +23,6 @@ from memindex.service.errors import (
     error_of,
 )
 from memindex.service.wire import SERVICE
-
-cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
-"""Stops the calls made in this context, for callers that reach them through an `Index`."""
 
 TRANSIENT = (UnavailableError, OverloadedError)
 
@@ -68,7 +65,7 @@ class Connection:
         self._channel: grpc.Channel | None = None
         self._methods: dict[str, Any] = {}
         self._metadata: tuple[tuple[str, str], ...] = ()
-        self._closed = False
+        self._closed = self._has_answered = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Connection, (self.url, self.options)
@@ -79,21 +76,19 @@ class Connection:
             self._channel.close()
 
     def call(
-        self,
-        method: str,
-        request: Any,
-        cancel: Cancellation | None = None,
-        patience: float | None = None,
-        started: Any = None,
+        self, method: str, request: Any, patience: float | None = None, started: Any = None
     ) -> Any:
         """The response. `started` is an attempt that is already under way."""
-        cancel = cancel or cancellation.get()
+        cancel = cancellation.get()
         backoff = None
         while True:
             try:
                 if started is None and cancel is None:
-                    return self._invoke(method, request, blocking=True)
-                return _result(started or self._invoke(method, request), cancel)
+                    response = self._invoke(method, request, blocking=True)
+                else:
+                    response = _result(started or self._invoke(method, request), cancel)
+                self._has_answered = True
+                return response
             except grpc.RpcError as failure:
                 error = self.translate(failure)
             if not isinstance(error, TRANSIENT):
@@ -102,25 +97,23 @@ class Connection:
             backoff.wait(error)
             started = None
 
-    def pipeline(
-        self, method: str, requests: Iterable[Any], cancel: Cancellation | None
-    ) -> Iterator[Any]:
+    def pipeline(self, method: str, requests: Iterable[Any]) -> Iterator[Any]:
         """A response for each request, in order. Later ones are sent while the server searches."""
-        flying: deque[tuple[Any, Any]] = deque()
+        in_flight: deque[tuple[Any, Any]] = deque()
 
-        def land() -> Any:
-            request, started = flying.popleft()
-            return self.call(method, request, cancel, started=started)
+        def oldest_response() -> Any:
+            request, started = in_flight.popleft()
+            return self.call(method, request, started=started)
 
         try:
             for request in requests:
-                flying.append((request, self._invoke(method, request)))
-                if len(flying) == _IN_FLIGHT:
-                    yield land()
-            while flying:
-                yield land()
+                in_flight.append((request, self._invoke(method, request)))
+                if len(in_flight) == _IN_FLIGHT:
+                    yield oldest_response()
+            while in_flight:
+                yield oldest_response()
         finally:
-            for _, started in flying:
+            for _, started in in_flight:
                 started.cancel()
 
     def stream(self, requests: Iterator[bytes]) -> Any:
@@ -137,9 +130,9 @@ class Connection:
             details = f"no answer within the timeout of {self.options.timeout} s"
         elif code is grpc.StatusCode.FAILED_PRECONDITION and not self.options.subset:
             details += ": open it again, or pass follow=True to move on to each new commit"
-        elif code is grpc.StatusCode.UNAVAILABLE and "failed to connect" in details:
+        elif code is grpc.StatusCode.UNAVAILABLE and not self._has_answered:
             details = (
-                "cannot connect. Check that `memindex serve` runs there, and that the address "
+                "no answer. Check that `memindex serve` runs there, and that the address "
                 f"starts with grpcs:// exactly if it uses TLS ({details})"
             )
         return error_of(code.value[0], f"{self.url}: {details}")

@@ -3,19 +3,25 @@
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from memindex._core import Batch, Cancellation
+from memindex._core import Batch
 from memindex.base.arrays import Ints, Tokens
-from memindex.errors import ArgumentError, Error
-from memindex.index.results import DocumentLabel, DocumentRecord, Info, Occurrence
+from memindex.errors import ArgumentError
+from memindex.index.api import Index
+from memindex.index.backend import Answer, Operation, Settings
+from memindex.index.opening import checked_threads
+from memindex.index.results import DocumentRecord, Info, Label
 from memindex.service import index_pb2 as pb
 from memindex.service import wire
 from memindex.service.client.connection import Connection
 from memindex.service.client.options import Options
 from memindex.service.errors import AnswerTooLargeError, IndexChangedError
+from memindex.service.forms import FORMS, Form, Parts
 from memindex.service.limits import Limits
 
 log = logging.getLogger("memindex.service")
@@ -23,10 +29,7 @@ log = logging.getLogger("memindex.service")
 T = TypeVar("T")
 
 _PART_TOKENS = 1 << 20
-"""Enough to dwarf the cost of a call, and few enough to stay in the cache between copies."""
-_PART_QUERIES = 1 << 14
-_PART_QUERIES_WITH_ROWS = 1 << 11
-"""Of queries whose answers outweigh them: the client reads one part while the next is searched."""
+"""So many that the cost of a call is small, and few enough to stay in the processor's cache."""
 _PAGE_TOKENS = 1 << 22
 
 
@@ -38,21 +41,28 @@ class Served(NamedTuple):
     expect: pb.Expectation
 
 
-def connect(address: str, *, tokenizer: Any = None, **keywords: Any) -> "RemoteBackend":
-    """Connect to `grpc://host:port` or `grpcs://host:port`. The keywords are `Options`.
+def open_remote(
+    address: str, threads: int | None = None, *, tokenizer: Any = None, **keywords: Any
+) -> Index:
+    """`tokenizer` is the one that made the ids to be sent. If the index has another, this fails."""
+    threads = checked_threads(threads)
+    index = Index(connect(address, **keywords), threads)
+    with ExitStack() as on_error:
+        on_error.enter_context(index)
+        if tokenizer is not None:
+            index.require_ids_of(tokenizer)
+        on_error.pop_all()
+    return index
 
-    `tokenizer` is the one that made the ids to be sent. If the index has another, this fails.
-    """
+
+def connect(address: str, **keywords: Any) -> "RemoteBackend":
+    """Connect to `grpc://host:port` or `grpcs://host:port`. The keywords are `Options`."""
     connection = Connection(address.strip(), Options.of(keywords))
     try:
-        served = _ask(connection, connection.options.wait)
-        backend = RemoteBackend(connection, served)
-        if tokenizer is not None:
-            _check_tokenizer(tokenizer, backend)
+        return RemoteBackend(connection, _ask(connection, connection.options.wait))
     except BaseException:
         connection.close()
         raise
-    return backend
 
 
 def _ask(connection: Connection, patience: float | None = None) -> Served:
@@ -68,24 +78,6 @@ def _ask(connection: Connection, patience: float | None = None) -> Served:
         )
     subset = wire.optional(response, "subset")
     return Served(info, limits, pb.Expectation(fingerprint=info.fingerprint, subset=subset))
-
-
-def _check_tokenizer(spec: Any, backend: "RemoteBackend") -> None:
-    from memindex.text import Tokenizer, load_tokenizer
-
-    own, info = load_tokenizer(spec), backend.info
-    if own.fingerprint == info.tokenizer_fingerprint:
-        return
-    if (stored := backend.stored_tokenizer()) is None:
-        raise ArgumentError(
-            f"the index has no tokenizer, so nothing shows that its ids are those of {own.name}: "
-            "attach one with `memindex attach --tokenizer NAME`"
-        )
-    if info.fold or own.fold or not own.shares_vocabulary(Tokenizer.from_bytes(stored)):
-        raise ArgumentError(
-            f"the index uses the tokenizer {info.tokenizer}{' on folded text' * info.fold}, so ids "
-            f"of {own.name} would not be found: send text instead"
-        )
 
 
 class RemoteBackend:
@@ -122,59 +114,22 @@ class RemoteBackend:
         stored: bytes = self._call("GetTokenizer").tokenizer
         return stored
 
-    def longest_match(
-        self, batch: Batch, min_length: int, cancel: Cancellation | None = None
-    ) -> tuple[Ints, Ints]:
-        parts = self._query("LongestMatch", batch, cancel, min_length=min_length)
-        return _column(parts, "start"), _column(parts, "length")
-
-    def match_lengths(self, batch: Batch, cancel: Cancellation | None = None) -> Ints:
-        parts = self._query("MatchLengths", batch, cancel)
-        return np.concatenate([wire.read_integers(r.packed) for _, r in parts], dtype=np.int64)
-
-    def scan(
-        self, batch: Batch, min_length: int, cancel: Cancellation | None = None
-    ) -> tuple[Ints, Ints, Ints]:
-        parts = self._query("Scan", batch, cancel, min_length=min_length)
-        query = np.concatenate([wire.column(r.query) + queries.start for queries, r in parts])
-        return query, _column(parts, "start"), _column(parts, "length")
-
-    def count(self, batch: Batch, cancel: Cancellation | None = None) -> Ints:
-        return _column(self._query("Count", batch, cancel), "counts")
-
-    def count_documents(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
-    ) -> Ints:
-        return _column(self._query("CountDocuments", batch, cancel, limit=limit), "counts")
-
-    def locate(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
-    ) -> list[list[Occurrence]]:
-        limit = wire.NO_LIMIT if limit is None else limit
-        parts = self._query("Locate", batch, cancel, limit=limit, columns=True)
-        return [found for part in _columns(parts) for found in wire.read_occurrence_columns(part)]
-
-    def next_tokens(
-        self, batch: Batch, cancel: Cancellation | None = None
-    ) -> tuple[Tokens, Ints, Ints]:
-        parts = _columns(self._query("NextTokens", batch, cancel, columns=True))
-        lengths, ids, counts = (
-            [wire.read_integers(getattr(part, name)) for part in parts]
-            for name in ("lengths", "tokens", "counts")
-        )
-        return (
-            np.concatenate(ids, dtype=np.uint32, casting="unsafe"),
-            np.concatenate(counts, dtype=np.int64, casting="unsafe"),
-            np.concatenate(((0,), *lengths), dtype=np.int64).cumsum(),
-        )
+    def run(
+        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
+    ) -> Answer:
+        form = FORMS[operation.name]
+        values: tuple[Any, ...] = settings
+        fields = dict(zip(operation.settings, values, strict=True), **form.request_fields)
+        answer: Answer = form.read(self._on_one_index(partial(self._send, form, queries, fields)))
+        return answer
 
     def document(self, number: int) -> DocumentRecord:
         found = self._call("GetDocument", document=number, view=pb.VIEW_LABEL)
         id_, metadata = wire.optional(found, "id"), json.loads(found.metadata)
         return DocumentRecord(found.length, found.source, found.row, id_, metadata)
 
-    def document_labels(self, numbers: Sequence[int]) -> list[DocumentLabel]:
-        def read(served: Served) -> list[DocumentLabel]:
+    def document_labels(self, numbers: Sequence[int]) -> list[Label]:
+        def read(served: Served) -> list[Label]:
             found: list[Any] = []
             most = min(wire.MOST_LABELS, served.limits.message_bytes // 16)
             while page := list(numbers[len(found) : len(found) + 1 + most]):
@@ -184,7 +139,7 @@ class RemoteBackend:
                 wire.write_integers(request.more_documents, np.array(page[1:], np.int64), width=8)
                 response = self.connection.call("GetDocument", request)
                 found += response, *response.more
-            return [(f.length, f.source, f.row, wire.optional(f, "id")) for f in found]
+            return [Label(f.length, f.source, f.row, wire.optional(f, "id")) for f in found]
 
         return self._on_one_index(read)
 
@@ -217,43 +172,33 @@ class RemoteBackend:
             lambda served: self.connection.call(method, kind(expect=served.expect, **fields))
         )
 
-    def _query(
-        self, method: str, batch: Batch, cancel: Cancellation | None, **settings: int | None
-    ) -> list[tuple[range, Any]]:
-        """Consecutive ranges of the queries, each with its response."""
-        kind = getattr(pb, f"{method}Request")
-        tokens, offsets = batch.tokens, batch.offsets
-        usual = _PART_QUERIES_WITH_ROWS if "columns" in settings else _PART_QUERIES
+    def _send(self, form: Form, batch: Batch, fields: dict[str, Any], served: Served) -> Parts:
+        """Send the queries in as many requests as the server's limits need."""
+        served.limits.check_lengths(batch, served.info.max_query_tokens)
+        method, tokens, offsets = form.operation.name, batch.tokens, batch.offsets
 
-        def ask(served: Served) -> list[tuple[range, Any]]:
-            served.limits.check_lengths(batch, served.info.max_query_tokens)
+        def request(queries: range) -> Any:
+            message = form.request_type(expect=served.expect, **fields)
+            wire.write_queries(message.packed, tokens, offsets[queries.start : queries.stop + 1])
+            return message
 
-            def request(queries: range) -> Any:
-                message = kind(expect=served.expect, **settings)
-                wire.write_queries(
-                    message.packed, tokens, offsets[queries.start : queries.stop + 1]
-                )
-                return message
-
-            answered: list[tuple[range, Any]] = []
-            first, most = 0, min(usual, served.limits.queries)
-            while True:
-                parts = list(_split(offsets, first, most, served.limits))
-                responses = (
-                    self.connection.pipeline(method, map(request, parts), cancel)
-                    if len(parts) > 1
-                    else (self.connection.call(method, request(part), cancel) for part in parts)
-                )
-                try:
-                    for part in parts:
-                        answered.append((part, next(responses)))
-                    return answered
-                except AnswerTooLargeError as error:
-                    if len(part) == 1:
-                        raise AnswerTooLargeError(f"query {part.start}: {error}") from None
-                    first, most = part.start, len(part) // 2
-
-        return self._on_one_index(ask)
+        answered: Parts = []
+        first, most = 0, min(form.queries_per_request, served.limits.queries)
+        while True:
+            parts = list(_split(offsets, first, most, served.limits))
+            responses = (
+                self.connection.pipeline(method, map(request, parts))
+                if len(parts) > 1
+                else (self.connection.call(method, request(part)) for part in parts)
+            )
+            try:
+                for part in parts:
+                    answered.append((part, next(responses)))
+                return answered
+            except AnswerTooLargeError as error:
+                if len(part) == 1:
+                    raise AnswerTooLargeError(f"query {part.start}: {error}") from None
+                first, most = part.start, len(part) // 2
 
 
 def _split(offsets: Ints, first: int, most_queries: int, limits: Limits) -> Iterator[range]:
@@ -268,14 +213,3 @@ def _split(offsets: Ints, first: int, most_queries: int, limits: Limits) -> Iter
         stop = min(max(fitting, first + 1), first + most_queries)
         yield range(first, stop)
         first = stop
-
-
-def _columns(parts: list[tuple[range, Any]]) -> list[Any]:
-    """Without this check, an answer in another form would read as "not found"."""
-    if any(response.results for _, response in parts):
-        raise Error("the server's memindex is older than this one: upgrade it")
-    return [response.columns for _, response in parts]
-
-
-def _column(parts: list[tuple[range, Any]], name: str) -> Ints:
-    return np.concatenate([wire.column(getattr(response, name)) for _, response in parts])

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from memindex._core import Cancellation
 from memindex.base.addresses import Address
 from memindex.errors import Error, import_extra
+from memindex.index.api import Index
+from memindex.index.backend import cancelled_by
 from memindex.index.local import read_tokenizer_file
 from memindex.index.manifest import Manifest
 from memindex.service import index_pb2 as pb
@@ -29,15 +31,13 @@ _START_SECONDS = 300
 
 
 class Cluster:
-    """A connection to Ray. Each `open` starts backends of its own, which die with their front."""
+    """Each `open` starts backends of its own, which die with their front."""
 
-    def __init__(self, address: str, folder: Path, groups: int | None, threads: int | None) -> None:
-        Manifest.read(folder)  # a missing index is quicker to find than a cluster
-        self._ray = import_extra("ray", "ray")
+    def __init__(self, ray: Any, folder: Path, groups: int | None, threads: int | None) -> None:
+        self._ray = ray
         import_extra("cryptography", "ray")
         from memindex.service.cluster.identity import BACKEND_NAME, backend_access
 
-        self._address = address
         self._folder = folder
         self._groups = groups
         self._threads = threads
@@ -52,16 +52,6 @@ class Cluster:
             retry_for=0,  # the front's own clients retry, and must not hold its threads meanwhile
         )
 
-    def __enter__(self) -> Self:
-        try:
-            self._ray.init(address=self._address, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
-            raise Error(f"cannot join the Ray cluster at {self._address}: {error}") from error
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._ray.shutdown()
-
     def open(self) -> Snapshot:
         """The latest commit, once every one of its shards can answer."""
         manifest = Manifest.read(self._folder)
@@ -72,7 +62,7 @@ class Cluster:
             if node["Alive"] and node["Resources"].get("CPU")
         )
         if not nodes:
-            raise Error(f"no node of the Ray cluster at {self._address} offers a CPU")
+            raise Error("no node of the Ray cluster offers a CPU")
         groups = min(self._groups or len(nodes), len(manifest.shards)) or 1
         fingerprint = manifest.info().fingerprint
         members = [
@@ -92,7 +82,9 @@ class Cluster:
         except BaseException:
             front.close()
             raise
-        return Snapshot(front, self._threads, reachable=lambda: all(m.is_up for m in members))
+        return Snapshot(
+            Index(front, self._threads), reachable=lambda: all(m.is_up for m in members)
+        )
 
     def _place(self, node: str, share: tuple[int, int]) -> Any:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -160,8 +152,8 @@ class _Supervised:
     def _probe(self) -> None:
         # An empty query, because the server checks that it still has what is expected.
         request = pb.CountRequest(expect=self._expect)
-        with suppress(OverloadedError):
-            self.backend().connection.call("Count", request, Cancellation(_PROBE_SECONDS))
+        with suppress(OverloadedError), cancelled_by(Cancellation(_PROBE_SECONDS)):
+            self.backend().connection.call("Count", request)
 
     def _connect(self, patience: float) -> None:
         url = f"grpcs://{self._locate(patience)}"

@@ -1,11 +1,19 @@
 """Keeps the server's memory bounded, by counting the calls and bytes that it holds."""
 
+import asyncio
 from typing import Any
 
+import grpc
+
+from memindex.errors import ArgumentError
 from memindex.service.errors import OverloadedError
 from memindex.service.limits import Limits
 from memindex.service.server.metrics import Metrics
-from memindex.service.server.uploads import Uploads
+
+_MOST_ARRIVING = 128
+"""A message's size is known only once it has arrived, so only this many may take their time."""
+_SECONDS_TO_ARRIVE = 0.5
+"""How long a message may take while that many others are still arriving."""
 
 
 class Admission:
@@ -13,31 +21,62 @@ class Admission:
 
     def __init__(self, limits: Limits, metrics: Metrics) -> None:
         self._limits = limits
-        # The last sixteenth is kept for small requests, so that large ones starve none.
+        # The last sixteenth is kept for small requests, so that large ones cannot lock them out.
         self._common_room = limits.queued_bytes - (limits.queued_bytes >> 4)
-        self._uploads = Uploads()
-        self.calls = 0
-        self.bytes = 0
-        metrics.open_calls.set_function(lambda: self.calls)
-        metrics.queued_bytes.set_function(lambda: self.bytes)
+        self._held: dict[object, int] = {}
+        self._bytes = self._arriving = 0
+        metrics.open_calls.set_function(lambda: len(self._held))
+        metrics.queued_bytes.set_function(lambda: self._bytes)
 
     @property
-    def full(self) -> bool:
-        return self.bytes >= self._common_room
+    def is_full(self) -> bool:
+        return self._bytes >= self._common_room
 
-    def check_calls(self) -> None:
-        if self.calls > self._limits.calls:
+    @property
+    def is_idle(self) -> bool:
+        return not self._held
+
+    def enter(self, call: Any) -> None:
+        """Count a call until gRPC has finished with it, which is after its answer was sent."""
+        if len(self._held) >= self._limits.calls:
             raise OverloadedError(f"the server has {self._limits.calls:,} calls open: retry later")
+        self._held[call] = 0
+        call.add_done_callback(self._leave)
 
-    def check_room(self, size: int) -> None:
+    def _leave(self, call: object) -> None:
+        self._bytes -= self._held.pop(call)
+
+    def held_by(self, call: object) -> int:
+        return self._held.get(call, 0)
+
+    def hold(self, call: object, size: int) -> None:
+        """Count a message against the queue, until it is released or its call ends."""
         room = self._limits.queued_bytes
         if size > room >> 12:
             room = self._common_room
-        if self.bytes and self.bytes + size > room:
+        if self._bytes and self._bytes + size > room:
             raise OverloadedError("the server's queue is full: retry later")
+        self.release(call, -size)
 
-    async def receive(self, context: Any) -> bytes:
-        """The one message of a call."""
-        data = await self._uploads.receive(context)
-        self.check_room(len(data))
-        return data
+    def release(self, call: object, size: int) -> None:
+        if call in self._held:
+            self._held[call] -= size
+            self._bytes -= size
+
+    async def receive(self, call: Any) -> bytes:
+        """Read and hold the one message of a call."""
+        if self._arriving < _MOST_ARRIVING:
+            self._arriving += 1
+            try:
+                data = await call.read()
+            finally:
+                self._arriving -= 1
+        else:
+            try:
+                data = await asyncio.wait_for(call.read(), _SECONDS_TO_ARRIVE)
+            except TimeoutError:
+                raise OverloadedError("too many requests are still arriving: retry later") from None
+        if data is grpc.aio.EOF:
+            raise ArgumentError("the call has no request message")
+        self.hold(call, len(data))
+        return bytes(data)

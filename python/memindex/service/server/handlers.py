@@ -10,14 +10,14 @@ import grpc
 
 from memindex.errors import Error
 from memindex.service import index_pb2 as pb
-from memindex.service.errors import TOO_LARGE, AnswerTooLargeError, status_of
+from memindex.service.errors import TOO_LARGE, AnswerTooLargeError, Failure
 from memindex.service.limits import Limits
 from memindex.service.server.admission import Admission
 from memindex.service.server.decoding import parse
+from memindex.service.server.documents import GET_DOCUMENT, GET_TOKENIZER
+from memindex.service.server.methods import QUERY_METHODS, Method
 from memindex.service.server.metrics import Metrics
-from memindex.service.server.operations import OPERATIONS
-from memindex.service.server.scheduler import Scheduler
-from memindex.service.server.search import Operation
+from memindex.service.server.scheduler import Answer, Scheduler
 from memindex.service.server.snapshots import Snapshots
 from memindex.service.server.stream import Stream
 from memindex.service.server.verifying import VERIFY
@@ -40,10 +40,13 @@ class Handlers:
     def table(self) -> grpc.GenericRpcHandler:
         # To gRPC every request is a stream of bytes, which is the same on the wire. That lets a
         # call be refused before its message is read, and a malformed message get the right status.
-        unary = {op.name: partial(self._query, op) for op in OPERATIONS} | {"GetInfo": self._info}
+        unary = {
+            method.name: partial(self._query, method)
+            for method in (*QUERY_METHODS, GET_DOCUMENT, GET_TOKENIZER)
+        }
         methods: dict[str, Any] = {
             name: grpc.stream_unary_rpc_method_handler(self._call(name, body))
-            for name, body in unary.items()
+            for name, body in (unary | {"GetInfo": self._info}).items()
         }
         verify = self._call(VERIFY.name, self._verify)
         methods[VERIFY.name] = grpc.stream_stream_rpc_method_handler(verify)
@@ -53,59 +56,43 @@ class Handlers:
         for stream in self._streams:
             stream.stop()
 
-    def _call(self, name: str, body: Callable[[Any], Awaitable[bytes | None]]) -> Any:
+    def _call(self, name: str, body: Callable[[Any], Awaitable[Answer | None]]) -> Any:
         """Adds what all methods share: the count of calls, statuses and metrics."""
-        admission, calls = self.admission, self._metrics.calls
+        calls, is_stream = self._metrics.calls, name == VERIFY.name
         succeeded = calls.labels(name, "OK")
-        seconds = None if name == VERIFY.name else self._metrics.seconds.labels(name)
+        seconds = None if is_stream else self._metrics.seconds.labels(name)
 
         async def handle(_: object, context: Any) -> bytes | None:
             started = time.perf_counter()
-            admission.calls += 1
             try:
-                admission.check_calls()
-                response = await body(context)
+                self.admission.enter(context)
+                answer = await body(context)
             except asyncio.CancelledError:  # by the client, or by its deadline
                 calls.labels(name, "CANCELLED").inc()
                 raise
             except Error as error:
-                calls.labels(name, status_of(error).name).inc()
-                context.set_code(status_of(error))
-                details = str(error)[:_LONGEST_DETAILS].encode(errors="backslashreplace")
-                context.set_details(details.decode())
-                if isinstance(error, AnswerTooLargeError):
+                answer = Failure.of(error)
+            if isinstance(answer, Failure):
+                calls.labels(name, answer.status.name).inc()
+                context.set_code(answer.status)
+                context.set_details(answer.message[:_LONGEST_DETAILS])
+                if answer.kind is AnswerTooLargeError:
                     context.set_trailing_metadata((TOO_LARGE,))
-                error.__traceback__ = None  # a cycle through it would keep the request alive
-                return None if seconds is None else b""
-            finally:
-                admission.calls -= 1
+                return None if is_stream else b""
             succeeded.inc()
             if seconds is not None:
                 seconds.observe(time.perf_counter() - started)
-            return response
+            return answer
 
         return handle
 
-    async def _query(self, operation: Operation, context: Any) -> bytes:
+    async def _query(self, method: Method, context: Any) -> Answer:
         admission = self.admission
-        data = await admission.receive(context)
-        pending, size = self._scheduler.submit(operation, data), len(data)
-        del data  # or a cancelled call's traceback would keep it until the next collection
-        admission.bytes += size
-        try:
-            answer = await pending
-        finally:
-            admission.bytes -= size
-        if isinstance(answer, Error):
-            raise answer
-        # A client that reads slowly leaves its response here until the call ends.
-        admission.check_room(len(answer))
-        admission.bytes += len(answer)
-        context.add_done_callback(partial(self._sent, len(answer)))
+        answer = await self._scheduler.submit(method, await admission.receive(context))
+        admission.release(context, admission.held_by(context))
+        if isinstance(answer, bytes):
+            admission.hold(context, len(answer))  # a slow reader leaves it here until the call ends
         return answer
-
-    def _sent(self, size: int, _: object) -> None:
-        self.admission.bytes -= size
 
     async def _info(self, context: Any) -> bytes:
         parse(pb.GetInfoRequest, await self.admission.receive(context))
@@ -114,10 +101,10 @@ class Handlers:
         snapshot = self._snapshots.current
         return write_info(snapshot.info, snapshot.subset, self._limits).SerializeToString()
 
-    async def _verify(self, context: Any) -> None:
+    async def _verify(self, context: Any) -> Failure | None:
         stream = Stream(context, self._scheduler, self.admission, self._metrics)
         self._streams.add(stream)
         try:
-            await stream.serve()
+            return await stream.serve()
         finally:
             self._streams.remove(stream)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
@@ -32,7 +31,6 @@ log = logging.getLogger("memindex.service")
 
 _POLL_SECONDS = 0.25
 _FLUSH_SECONDS = 1
-_SWITCH_SECONDS = 0.001
 _Status = health_pb2.HealthCheckResponse
 
 
@@ -64,8 +62,6 @@ def serve_until_signalled(open_: Callable[[], Snapshot], settings: Settings, rea
 
         await serve(open_, settings, on_ready, stop)
 
-    # A call needs the GIL a dozen times, and while a large one runs Python it waits this long each.
-    sys.setswitchinterval(_SWITCH_SECONDS)
     uvloop.run(main())
 
 
@@ -169,8 +165,7 @@ def _export(metrics: Metrics, address: Address, stack: AsyncExitStack) -> Addres
 async def _drain(server: grpc.aio.Server, handlers: Handlers, grace: float) -> None:
     """Refuse new calls, and let those in hand finish."""
     stopped = asyncio.create_task(server.stop(grace))
-    admission = handlers.admission
-    while not stopped.done() and (admission.calls or admission.bytes):
+    while not stopped.done() and not handlers.admission.is_idle:
         handlers.stop_streams()
         await asyncio.wait([stopped], timeout=0.02)
     # What remains, such as a watch on the health service, would never end by itself.

@@ -12,30 +12,34 @@ from typing import Any, NamedTuple
 
 from memindex._core import Cancellation
 from memindex.errors import ArgumentError, DamagedIndexError, Error
+from memindex.index.backend import cancellation
+from memindex.service.errors import Failure
 from memindex.service.limits import Limits
-from memindex.service.server.decoding import Request, decode
+from memindex.service.server.decoding import decode
+from memindex.service.server.methods import Method, Work
 from memindex.service.server.metrics import Metrics
-from memindex.service.server.search import Operation, Search
 from memindex.service.server.snapshots import Snapshot, Snapshots
+from memindex.service.wire import Request
 
 log = logging.getLogger("memindex.service")
 
-Answer = bytes | Error
+Answer = bytes | Failure
 """A serialized response, or why there is none."""
 
 _SMALL_BYTES = 64 << 10
 _BATCH_BYTES = 512 << 10
 _LINGER_SECONDS = 0.005
 """The longest that a generation waits for those behind it on its stream."""
+_SMALL_THREADS, _LARGE_THREADS, _OPEN_ENDED_THREADS = 16, 4, 4
 
 
 class _Kind(NamedTuple):
     """Requests can share a search if these are equal."""
 
-    operation: Operation
+    method: Method
     snapshot: Snapshot
-    settings: tuple[int, ...] | None
-    """None for a large request. Decoding takes long and can multiply its size, so it waits."""
+    settings: tuple[tuple[str, Any], ...] | None
+    """None for a large request, which is decoded only when a thread is free to search it."""
 
 
 @dataclass
@@ -65,14 +69,12 @@ class Scheduler:
         self._limits = limits
         self._metrics = metrics
         self._loop = asyncio.get_running_loop()
-        self._small = ThreadPoolExecutor(max(16, threads), "memindex-small")
-        self._large = ThreadPoolExecutor(4, "memindex-large")
-        self._open_ended = ThreadPoolExecutor(4, "memindex-open-ended")
+        self._small = ThreadPoolExecutor(max(_SMALL_THREADS, threads), "memindex-small")
+        self._large = ThreadPoolExecutor(_LARGE_THREADS, "memindex-large")
+        self._open_ended = ThreadPoolExecutor(_OPEN_ENDED_THREADS, "memindex-open-ended")
         self._forming: dict[_Kind, _Group] = {}
 
-    def submit(
-        self, operation: Operation, data: bytes, more: bool = False
-    ) -> asyncio.Future[Answer]:
+    def submit(self, method: Method, data: bytes, more: bool = False) -> asyncio.Future[Answer]:
         """Cancelling the future stops the search, once no other request shares it.
 
         With `more`, the caller expects further requests at once, and waiting for them pays.
@@ -82,15 +84,15 @@ class Scheduler:
         request: Request | bytes
         own_pool: ThreadPoolExecutor | None
         if len(data) > _SMALL_BYTES:
-            request, kind, own_pool = data, _Kind(operation, snapshot, None), self._large
+            request, kind, own_pool = data, _Kind(method, snapshot, None), self._large
         else:
             try:
-                request, settings = self._read(operation, snapshot, data)
+                request, settings = self._read(method, snapshot, data)
             except Error as error:
-                answer.set_result(error.with_traceback(None))
+                answer.set_result(Failure.of(error))
                 return answer
-            kind = _Kind(operation, snapshot, settings)
-            own_pool = self._open_ended if operation.open_ended(request.fields) else None
+            kind = _Kind(method, snapshot, tuple(settings.items()))
+            own_pool = self._open_ended if method.open_ended(request, settings) else None
 
         group = None if own_pool else self._forming.get(kind)
         if group is None:
@@ -107,7 +109,8 @@ class Scheduler:
         elif group.timer is None:
             # Even with no delay, the requests that the loop already has in hand join first.
             self._forming[kind] = group
-            group.timer = self._loop.call_later(more * _LINGER_SECONDS, self._start_small, group)
+            delay = _LINGER_SECONDS if more else 0
+            group.timer = self._loop.call_later(delay, self._start_small, group)
         elif group.size >= _BATCH_BYTES:
             group.timer.cancel()
             self._start_small(group)
@@ -127,44 +130,47 @@ class Scheduler:
     def _work(self, group: _Group) -> None:
         answers = []
         if requests := group.requests:
+            cancellation.set(group.cancel)
             self._metrics.batch_requests.observe(len(requests))
             with self._metrics.searches.track_inprogress():
-                answers = self._answer(group.kind, requests, group.cancel)
+                answers = self._answer(group.kind, requests)
         self._loop.call_soon_threadsafe(_deliver, group, answers)
 
-    def _answer(self, kind: _Kind, requests: list[Any], cancel: Cancellation) -> list[Answer]:
-        operation, snapshot, settings = kind
+    def _answer(self, kind: _Kind, requests: list[Any]) -> list[Answer]:
+        method, snapshot, _ = kind
         try:
-            if settings is None:
-                request, settings = self._read(operation, snapshot, requests[0])
-                requests = [request]
-            search = Search(requests, snapshot, self._limits, cancel)
+            if kind.settings is None:
+                request, settings = self._read(method, snapshot, requests[0])
+                work = Work([request], snapshot.index, self._limits)
+            else:
+                work, settings = Work(requests, snapshot.index, self._limits), dict(kind.settings)
             answers: list[Answer] = []
-            for response in operation.run(search, *settings):
+            for response in method.run(work, **settings):
                 response.fingerprint = snapshot.info.fingerprint
                 answers.append(response.SerializeToString())
-            self._metrics.tokens.inc(search.tokens)
+            self._metrics.tokens.inc(work.tokens)
             return answers
         except Error as error:
-            failure = type(error)(str(error))  # without the traceback, which holds the arrays
+            failure = Failure.of(error)
         except BaseException as error:  # a Rust panic is no Exception
             # The message might quote a query, so only the type and the place are logged.
             place = "".join(traceback.format_tb(error.__traceback__))
-            log.error("%s failed with %s:\n%s", operation.name, type(error).__name__, place)
-            failure = Error(f"the server failed with {type(error).__name__}")
-        if len(requests) == 1 or not isinstance(failure, ArgumentError | DamagedIndexError):
+            log.error("%s failed with %s:\n%s", method.name, type(error).__name__, place)
+            failure = Failure(Error, f"the server failed with {type(error).__name__}")
+        if len(requests) == 1 or not issubclass(failure.kind, ArgumentError | DamagedIndexError):
             return [failure] * len(requests)
         # The fault may lie with one request, and the others are owed their answers.
         half = len(requests) // 2
-        first = self._answer(kind, requests[:half], cancel)
-        return first + self._answer(kind, requests[half:], cancel)
+        return self._answer(kind, requests[:half]) + self._answer(kind, requests[half:])
 
     def _read(
-        self, operation: Operation, snapshot: Snapshot, data: bytes
-    ) -> tuple[Request, tuple[int, ...]]:
-        request = decode(operation.request, data, self._limits)
+        self, method: Method, snapshot: Snapshot, data: bytes
+    ) -> tuple[Request, dict[str, Any]]:
+        """The request, and the settings that it gives. `Index` has the defaults of the others."""
+        request = decode(method.request_type, data, self._limits)
         snapshot.check(request.fields.expect)
-        return request, operation.settings(request.fields)
+        given = request.fields.ListFields()
+        return request, {f.name: value for f, value in given if f.name in method.settings}
 
 
 def _deliver(group: _Group, answers: list[Answer]) -> None:

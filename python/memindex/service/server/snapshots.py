@@ -10,9 +10,9 @@ from pathlib import Path
 
 from memindex.errors import Error
 from memindex.index.api import Index
-from memindex.index.backend import Backend
 from memindex.index.local import LocalBackend, shard_group
-from memindex.index.manifest import MANIFEST, Manifest
+from memindex.index.manifest import Manifest
+from memindex.index.opening import commit_stamp
 from memindex.service import index_pb2 as pb
 from memindex.service.errors import IndexChangedError
 from memindex.service.server.metrics import Metrics
@@ -23,19 +23,16 @@ _RETRY_SECONDS = 5
 
 
 class Snapshot:
-    """An open backend. `reachable` tells, without waiting, whether all its shards can answer."""
+    """An open index. `reachable` tells, without waiting, whether all its shards can answer."""
 
     def __init__(
         self,
-        backend: Backend,
-        threads: int | None = None,
+        index: Index,
         subset: pb.Subset | None = None,
         reachable: Callable[[], bool] = lambda: True,
     ) -> None:
-        self.index = Index(backend, threads)
-        self.backend = backend
-        self.info = backend.info
-        self.threads = threads
+        self.index = index
+        self.info = index.info
         self.subset = subset
         self.reachable = reachable
         self.users = 0
@@ -60,7 +57,8 @@ class Snapshot:
 
 def open_local(folder: Path, threads: int | None, share: tuple[int, int] | None) -> Snapshot:
     backend = LocalBackend(folder, threads, share)
-    return Snapshot(backend, threads, subset_of(backend.manifest, *share) if share else None)
+    subset = subset_of(backend.manifest, *share) if share else None
+    return Snapshot(Index(backend, threads), subset)
 
 
 def subset_of(manifest: Manifest, group: int, groups: int) -> pb.Subset:
@@ -94,11 +92,11 @@ class Snapshots:
                 await self._reload(commit)
             for snapshot in [old for old in self._retired if not old.users]:
                 self._retired.remove(snapshot)
-                await asyncio.to_thread(snapshot.backend.close)
+                await asyncio.to_thread(snapshot.index.close)
 
     def close(self) -> None:
         for snapshot in (self.current, *self._retired):
-            snapshot.backend.close()
+            snapshot.index.close()
 
     async def _reload(self, commit: object) -> None:
         is_new, self._commit = commit != self._commit, commit
@@ -122,10 +120,4 @@ class Snapshots:
         self._metrics.index.info({"fingerprint": info.fingerprint, "tokens": str(info.tokens)})
 
     def _read_commit(self) -> object:
-        if self._folder is None:
-            return None
-        try:
-            status = (self._folder / MANIFEST).stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size
+        return self._folder and commit_stamp(self._folder)

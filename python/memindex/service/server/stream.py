@@ -9,9 +9,9 @@ from typing import Any
 
 import grpc
 
-from memindex.errors import ArgumentError, Error
+from memindex.errors import ArgumentError
 from memindex.service import index_pb2 as pb
-from memindex.service.errors import IndexChangedError, OverloadedError, UnavailableError, status_of
+from memindex.service.errors import Failure, IndexChangedError, OverloadedError, UnavailableError
 from memindex.service.server.admission import Admission
 from memindex.service.server.decoding import parse
 from memindex.service.server.metrics import Metrics
@@ -25,10 +25,9 @@ _ENDS_THE_STREAM = (IndexChangedError, OverloadedError, UnavailableError)
 
 
 @dataclass(slots=True)
-class _Item:
+class _Generation:
     request: bytes
     outcome: asyncio.Future[Answer] | Answer
-    size: int = 0
 
 
 class Stream:
@@ -39,8 +38,7 @@ class Stream:
         self._scheduler = scheduler
         self._admission = admission
         self._metrics = metrics
-        self._items: deque[_Item] = deque()
-        self._bytes = 0
+        self._unanswered: deque[_Generation] = deque()
         self._answered = asyncio.Event()
         self._written = asyncio.Event()
         self._reader = asyncio.create_task(self._read())
@@ -50,77 +48,79 @@ class Stream:
         """Answer what has been read, then tell the client to go elsewhere with the rest."""
         self._reader.cancel()
 
-    async def serve(self) -> None:
+    async def serve(self) -> Failure | None:
+        """Run to the end of the stream, and give the reason if that came early."""
         try:
-            await self._write()
+            if failure := await self._write():
+                return failure
             if self._reader.cancelled():
-                raise UnavailableError("the server is stopping")
-            self._reader.result()
+                return Failure(UnavailableError, "the server is stopping")
+            return self._reader.result()
         finally:
             self._reader.cancel()
-            self._admission.bytes -= self._bytes
-            while self._items:
-                if isinstance(pending := self._items.pop().outcome, asyncio.Future):
+            while self._unanswered:
+                if isinstance(pending := self._unanswered.pop().outcome, asyncio.Future):
                     pending.cancel()
 
-    async def _read(self) -> None:
-        while (data := await self._context.read()) is not grpc.aio.EOF:
-            self._admission.check_room(len(data))
+    async def _read(self) -> Failure | None:
+        context, admission, unanswered = self._context, self._admission, self._unanswered
+        while (data := await context.read()) is not grpc.aio.EOF:
+            if failure := self._hold(data):
+                return failure
             # A client that did not wait for its last answer is likely to send more.
-            pending = self._scheduler.submit(VERIFY, data, more=bool(self._items))
-            self._items.append(item := _Item(data, pending))
-            self._count(item, len(data))
-            pending.add_done_callback(partial(self._keep, item))
+            pending = self._scheduler.submit(VERIFY, data, more=bool(unanswered))
+            unanswered.append(_Generation(data, pending))
+            pending.add_done_callback(partial(self._keep, unanswered[-1]))
             # Not reading is the back-pressure: HTTP/2 then stops the client's writes.
-            while self._items and (
-                len(self._items) >= _AHEAD_MESSAGES
-                or self._bytes >= _AHEAD_BYTES
-                or self._admission.full
+            while unanswered and (
+                len(unanswered) >= _AHEAD_MESSAGES
+                or admission.held_by(context) >= _AHEAD_BYTES
+                or admission.is_full
             ):
                 self._written.clear()
                 await self._written.wait()
+        return None
 
-    def _keep(self, item: _Item, pending: asyncio.Future[Answer]) -> None:
-        if not self._items:  # the stream has ended
-            return
-        item.outcome = answer = pending.result()
-        if isinstance(answer, bytes):
-            try:
-                self._admission.check_room(len(answer))
-            except OverloadedError as error:
-                item.outcome = error.with_traceback(None)
-            else:
-                self._count(item, len(answer))
-        self._answered.set()
+    def _keep(self, generation: _Generation, pending: asyncio.Future[Answer]) -> None:
+        if self._unanswered:  # or else the stream has ended
+            answer = pending.result()
+            generation.outcome = (
+                answer if isinstance(answer, Failure) else self._hold(answer) or answer
+            )
+            self._answered.set()
 
-    def _count(self, item: _Item, size: int) -> None:
-        item.size += size
-        self._bytes += size
-        self._admission.bytes += size
+    def _hold(self, message: bytes) -> Failure | None:
+        try:
+            self._admission.hold(self._context, len(message))
+        except OverloadedError as error:
+            return Failure.of(error)
+        return None
 
-    async def _write(self) -> None:
-        items, succeeded = self._items, self._metrics.generations.labels("OK")
-        while items or not self._reader.done():
-            if not items or isinstance(answer := items[0].outcome, asyncio.Future):
+    async def _write(self) -> Failure | None:
+        unanswered, succeeded = self._unanswered, self._metrics.generations.labels("OK")
+        while unanswered or not self._reader.done():
+            if not unanswered or isinstance(answer := unanswered[0].outcome, asyncio.Future):
                 self._answered.clear()
                 await self._answered.wait()
                 continue
-            if isinstance(answer, Error):
-                answer = self._failure(items[0].request, answer)
-            else:
+            size = len(unanswered[0].request)
+            if isinstance(answer, bytes):
                 succeeded.inc()
+                size += len(answer)
+            elif issubclass(answer.kind, _ENDS_THE_STREAM):
+                return answer
+            else:
+                answer = self._error_response(unanswered[0].request, answer)
             await self._context.write(answer)
-            item = items.popleft()
-            self._count(item, -item.size)
+            unanswered.popleft()
+            self._admission.release(self._context, size)
             self._written.set()
+        return None
 
-    def _failure(self, request: bytes, error: Error) -> bytes:
-        if isinstance(error, _ENDS_THE_STREAM):
-            raise error
-        status = status_of(error)
-        self._metrics.generations.labels(status.name).inc()
-        failure = pb.VerifyResponse.Error(code=status.value[0], message=str(error))
-        response = pb.VerifyResponse(error=failure)
+    def _error_response(self, request: bytes, failure: Failure) -> bytes:
+        self._metrics.generations.labels(failure.status.name).inc()
+        error = pb.VerifyResponse.Error(code=failure.status.value[0], message=failure.message)
+        response = pb.VerifyResponse(error=error)
         with suppress(ArgumentError):
             response.id = parse(pb.VerifyRequest, request).id
         return response.SerializeToString()

@@ -1,0 +1,21 @@
+"""Every query, declared once: an `Operation` beside the methods of `Index` that use it.
+
+The local index, both clients, the server and the cluster front all work from these declarations.
+"""
+
+from typing import Any
+
+from memindex.index.backend import Operation
+from memindex.index.operations import matches, next_tokens, occurrences
+
+
+class QueryMethods(matches.Methods, occurrences.Methods, next_tokens.Methods):
+    """`Index` has these as they are, and `AsyncIndex` has them as coroutines."""
+
+
+OPERATIONS: list[Operation[*tuple[Any, ...], Any]] = [
+    declared
+    for methods in (matches, occurrences, next_tokens)
+    for declared in vars(methods).values()
+    if isinstance(declared, Operation)
+]

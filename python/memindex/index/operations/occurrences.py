@@ -1,0 +1,122 @@
+"""How often, and where, a whole query occurs."""
+
+from functools import reduce
+from hashlib import blake2b
+from itertools import chain, islice
+
+import numpy as np
+
+from memindex._core import Searcher
+from memindex.base.arguments import whole_number
+from memindex.base.arrays import Ints, Tokens
+from memindex.errors import ArgumentError
+from memindex.index.backend import NO_LIMIT, Operation
+from memindex.index.operations.base import Searchable, query_method
+from memindex.index.queries import Queries, Query
+from memindex.index.results import Occurrence, Sources, Spans
+
+DEFAULT_PLACES = 10
+
+_FEW = 1000
+"""Visiting this many occurrences costs about as much as an ordinary small query."""
+_SPAN_TOKENS_AT_ONCE = 1 << 22
+
+COUNT: Operation[Ints] = Operation(
+    "Count",
+    "count_batch",
+    Searcher.count,
+    lambda answers: reduce(np.add, answers),
+    columns=("counts",),
+)
+COUNT_DOCUMENTS: Operation[int, Ints] = Operation(
+    "CountDocuments",
+    "count_documents_batch",
+    Searcher.count_documents,
+    lambda answers, limit: np.minimum(reduce(np.add, answers), limit),
+    settings=("limit",),
+    columns=("counts",),
+    open_ended=lambda fields: fields.get("limit", NO_LIMIT) > _FEW,
+)
+LOCATE: Operation[int, list[list[Occurrence]]] = Operation(
+    "Locate",
+    "locate_batch",
+    lambda searcher, queries, limit, cancel: searcher.locate(queries, limit, Occurrence, cancel),
+    # Groups hold consecutive documents, so joining their places keeps the order.
+    lambda answers, limit: [list(islice(chain(*own), limit)) for own in zip(*answers, strict=True)],
+    settings=("limit",),
+    open_ended=lambda fields: fields.get("limit", DEFAULT_PLACES) > _FEW,
+)
+
+
+class Methods(Searchable):
+    @query_method
+    def count(self, tokens: Query) -> int:
+        """Occurrences of the whole query, overlapping ones included."""
+        return self.backend.run(COUNT, self._encode_one(tokens)).item()
+
+    @query_method
+    def count_batch(self, queries: Queries) -> Ints:
+        return self.backend.run(COUNT, self._encode(queries).batch)
+
+    @query_method
+    def count_documents(self, tokens: Query, limit: int | None = None) -> int:
+        """Distinct documents that hold the query. This visits each occurrence, up to `limit`."""
+        return self.backend.run(COUNT_DOCUMENTS, self._encode_one(tokens), _limit(limit)).item()
+
+    @query_method
+    def count_documents_batch(self, queries: Queries, limit: int | None = None) -> Ints:
+        return self.backend.run(COUNT_DOCUMENTS, self._encode(queries).batch, _limit(limit))
+
+    @query_method
+    def locate(self, tokens: Query, limit: int | None = DEFAULT_PLACES) -> list[Occurrence]:
+        """Where the query occurs, in corpus order: `limit` of the places, or all if it is None."""
+        return self.backend.run(LOCATE, self._encode_one(tokens), _limit(limit))[0]
+
+    @query_method
+    def locate_batch(
+        self, queries: Queries, limit: int | None = DEFAULT_PLACES
+    ) -> list[list[Occurrence]]:
+        return self.backend.run(LOCATE, self._encode(queries).batch, _limit(limit))
+
+    @query_method
+    def sources_batch(self, queries: Queries, limit: int | None = DEFAULT_PLACES) -> list[Sources]:
+        """For each query, `count` and `locate` together."""
+        encoded = self._encode(queries)
+        if _limit(limit) == 0:
+            return [Sources(total, []) for total in self.count_batch(encoded).tolist()]
+        found = [Sources(len(places), places) for places in self.locate_batch(encoded, limit)]
+        if capped := [number for number, own in enumerate(found) if own.total == limit]:
+            totals = self.count_batch(encoded.tokens(capped)).tolist()
+            for number, total in zip(capped, totals, strict=True):
+                found[number] = Sources(total, found[number].places)
+        return found
+
+    @query_method
+    def span_sources(self, spans: Spans, limit: int | None = DEFAULT_PLACES) -> list[Sources]:
+        """As `sources_batch`, for each row of what `scan` or `longest_matches` returned."""
+        if spans.queries is None:
+            raise ArgumentError("the spans of a generator keep no tokens: scan a list instead")
+        tokens, starts = spans.queries.batch.tokens, spans.queries.batch.offsets[spans.query]
+        # A repeated word has a span at every start, and nearly all are equal. So equal spans are
+        # looked up once, and a bounded number of tokens at a time.
+        found: list[Sources] = []
+        numbers: dict[bytes, int] = {}
+        waiting: list[Tokens] = []
+        rows, size = [], 0
+        for start, length in zip(
+            (starts + spans.start).tolist(), spans.length.tolist(), strict=True
+        ):
+            span = tokens[start : start + length]
+            rows.append(numbers.setdefault(blake2b(span.data).digest(), len(numbers)))
+            if len(numbers) > len(found) + len(waiting):
+                waiting.append(span)
+                if (size := size + length) > _SPAN_TOKENS_AT_ONCE:
+                    found += self.sources_batch(waiting, limit)
+                    waiting, size = [], 0
+        if waiting:
+            found += self.sources_batch(waiting, limit)
+        return [found[number] for number in rows]
+
+
+def _limit(limit: int | None) -> int:
+    return NO_LIMIT if limit is None else whole_number("limit", limit, 0)

@@ -1,0 +1,114 @@
+"""Other spellings of a text, which are tried so that its form hides no match.
+
+A file's carriage returns may be its editor's or its source's. And most tokenizers join a space to
+the next word, so `Jane` is not a token of `said Jane`. In both cases the corpus decides: the
+spelling of which more characters match is kept, and the text as given wins a tie.
+"""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from memindex._core import Batch
+from memindex.base.arrays import Ints
+from memindex.index.queries import Encoded, Queries
+from memindex.index.results import covered_tokens
+
+Columns = tuple[Ints, Ints, Ints]
+"""The query, start and length of matches, ordered by query and then start."""
+
+_FIRST_WORD_TOKENS = 8
+"""A match that starts this early may have lost the first word."""
+
+
+def search_best_spellings(
+    queries: Encoded,
+    encode: Callable[[Queries], Encoded],
+    search: Callable[[Batch], Columns],
+    min_length: int,
+) -> tuple[Encoded, Columns]:
+    """The queries as the corpus spells them best, and what `search` finds in those."""
+    found = search(queries.batch)
+    if queries.given:
+        if others := _with_plain_line_ends(queries):
+            queries, found = _keep_better(queries, found, others, encode, search)
+        if others := _after_a_space(queries, found, min_length):
+            queries, found = _keep_better(queries, found, others, encode, search)
+    return queries, found
+
+
+def with_plain_line_ends(text: str) -> str:
+    return re.sub("\r\n?", "\n", text)
+
+
+def _with_plain_line_ends(queries: Encoded) -> dict[int, str]:
+    return {
+        number: with_plain_line_ends(text)
+        for number, text in enumerate(queries.given)
+        if isinstance(text, str) and "\r" in text
+    }
+
+
+def _after_a_space(queries: Encoded, found: Columns, min_length: int) -> dict[int, str]:
+    """Only texts that are likely to gain are searched again, so novel text costs no more."""
+    query, start, _ = found
+    early = start <= _FIRST_WORD_TOKENS
+    numbers = set(query[early].tolist())
+    # These are so short that they may have no match at all without their first word.
+    offsets = queries.batch.offsets
+    spare = offsets[1:] - offsets[:-1] - min_length
+    numbers.update(np.flatnonzero((spare >= 0) & (spare <= _FIRST_WORD_TOKENS)).tolist())
+    numbers.difference_update(query[(start == 0) & (found[2] > _FIRST_WORD_TOKENS)].tolist())
+    texts = ((n, queries.respelled.get(n, queries.given[n])) for n in sorted(numbers))
+    return {n: f" {text}" for n, text in texts if isinstance(text, str) and text[:1].strip()}
+
+
+def _keep_better(
+    queries: Encoded,
+    found: Columns,
+    others: dict[int, str],
+    encode: Callable[[Queries], Encoded],
+    search: Callable[[Batch], Columns],
+) -> tuple[Encoded, Columns]:
+    """Search `others`, which are spellings by query, and keep those that match more."""
+    tried = encode(list(others.values()))
+    # A space that is a token of its own would only lengthen a match by what the text lacks.
+    ids = {
+        number: new
+        for number, old, new in zip(
+            others, queries.tokens(others), tried.tokens(range(len(others))), strict=True
+        )
+        if not new.tobytes().endswith(old.tobytes())
+    }
+    if not ids:
+        return queries, found
+    numbers = np.array(list(ids))
+    spellings = {place: others[number] for place, number in enumerate(ids)}
+    given = [queries.given[number] for number in ids]
+    tried = Encoded(Batch(ids.values()), given, queries.tokenizer, spellings)
+    query, start, length = search(tried.batch)
+
+    rows = np.isin(found[0], numbers)
+    before = _characters(queries, found[0][rows], found[1][rows], found[2][rows])
+    better = _characters(tried, query, start, length) > before[numbers]
+    if not better.any():
+        return queries, found
+
+    kept, added = ~np.isin(found[0], numbers[better]), better[query]
+    query, start, length = (
+        np.concatenate((old[kept], new[added]))
+        for old, new in zip(found, (numbers[query], start, length), strict=True)
+    )
+    order = np.argsort(query, kind="stable")
+    tokens, respelled = queries.tokens(range(len(queries.batch))), dict(queries.respelled)
+    for number in numbers[better].tolist():
+        tokens[number], respelled[number] = ids[number], others[number]
+    queries = queries._replace(batch=Batch(tokens), respelled=respelled)
+    return queries, (query[order], start[order], length[order])
+
+
+def _characters(queries: Encoded, query: Ints, start: Ints, length: Ints) -> Ints:
+    """For each query, how many characters of the caller's text lie in a match."""
+    first, stop = queries.char_ranges(query, start, length)
+    return covered_tokens(query, first, stop - first, len(queries.batch))
