@@ -1,8 +1,40 @@
-//! Finds where the longest match ends for every start that matters, with few probes.
+//! Finds the longest match from every start of a query, with far fewer probes than starts.
 //!
-//! As the start moves right, the end never moves left. So a probe caps the ends of all starts
-//! before it and props up those after it, and a start is settled once its cap is no use: no better
-//! than another shard's answer, or too near to reach the threshold.
+//! Write `end(i)` for where the longest match from position `i` ends. A match without its first
+//! token is still a match, so `end(i) <= end(i + 1)`. One probe therefore tells of other starts
+//! too: if `end(i) = e`, then earlier starts end at or before `e`, and later ones at or after it.
+//!
+//! # The invariant
+//!
+//! A [`Task`] is a range of starts `low..high` that are not settled in one shard. For each start
+//! `i` in it, `floor <= end(i) <= ceiling`. A probe of start `i` gives `e`, and splits the task:
+//! the starts before `i` get the ceiling `e`, and those after it the floor `e`.
+//!
+//! A start needs no probe of its own if:
+//!
+//! - the occurrence that a later probe found also agrees with the query back to this start;
+//! - its floor has reached its ceiling, so its end is known;
+//! - another shard already has a match from it to the ceiling; or
+//! - it is nearer to the ceiling than the shortest match that the caller wants.
+//!
+//! # An example
+//!
+//! The corpus has `a b c d` and `c d e f g`, and the query is `a b c d e f g x`.
+//!
+//! ```text
+//! start   0 1 2 3 4 5 6 7
+//! query   a b c d e f g x
+//! end     4 4 7 7 7 7 7 7
+//! ```
+//!
+//! 1. The first task is `0..8`, with floor 0 and ceiling 8. A probe of start 4 finds `e f g`, so
+//!    `end(4) = 7`. The corpus has `c d` just before that occurrence, which settles starts 2 and 3.
+//! 2. Left are `0..2` with ceiling 7, and `5..8` with floor 7.
+//! 3. A probe of start 1 finds `b c d`, so `end(1) = 4`. Before it is `a`, which settles start 0.
+//! 4. A probe of start 7 finds nothing, so `end(7) = 7`. That is now the ceiling of `5..7`, and as
+//!    it is their floor too, they are settled.
+//!
+//! Three probes settled eight starts. A verbatim copy of any length takes one or two.
 
 use std::ops::Range;
 
@@ -15,7 +47,7 @@ use crate::machine::pager::Pager;
 use crate::shard::Shard;
 use crate::units::{is_lead, is_trail};
 
-/// A match this long suggests a copy, which bisection crosses faster than a walk does.
+/// A match this long suggests a copy, whose start is found sooner by bisection than by steps.
 const LONG_MATCH: u32 = 16;
 
 /// The starts `low..high` of a query, whose ends in one shard all lie in `floor..=ceiling`.

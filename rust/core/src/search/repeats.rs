@@ -1,7 +1,8 @@
 //! The shortcut through periodic queries, such as one word repeated for longer than in the corpus.
 //!
 //! There every start has a long match and an end of its own, so probes would take quadratic time.
-//! But a match and the unit that stops it recur one period earlier, and so does its length.
+//! But if a match and the unit that stops it also stand one period earlier in the query, the match
+//! from there has the same length, and needs no probe.
 
 use std::ops::Range;
 

@@ -17,7 +17,10 @@ pub fn extent(hits: &[Hit], router: &Router) -> Range<usize> {
     first.start as usize..last.end as usize - 1 + router.scheme.window
 }
 
-/// Of hits that name many shards, keep the windows whose every part `finer` finds in some shard.
+/// Drop false hits that would cost a probe in many shards.
+///
+/// A window can only be in the corpus if all its parts are. `finer` has a shorter window, so it can
+/// rule out a part, and with it the window.
 pub fn screen(
     hits: Vec<Hit>,
     router: &Router,
@@ -26,18 +29,18 @@ pub fn screen(
     pager: &mut Pager,
 ) -> Result<Vec<Hit>> {
     let is_crowded = |hit: &Hit| hit.holders.len() >= SHARDS_TO_SCREEN;
-    let mut doubted: Vec<(usize, Range<usize>)> = Vec::new();
+    let mut to_check: Vec<(usize, Range<usize>)> = Vec::new();
     for hit in hits.iter().filter(|hit| is_crowded(hit)) {
         let range = extent(std::slice::from_ref(hit), router);
-        match doubted.last_mut() {
+        match to_check.last_mut() {
             Some((_, last)) if range.start < last.end => last.end = range.end,
-            _ => doubted.push((hit.owner as usize, range)),
+            _ => to_check.push((hit.owner as usize, range)),
         }
     }
-    if doubted.is_empty() {
+    if to_check.is_empty() {
         return Ok(hits);
     }
-    let found = finer.hits(units, doubted.into_iter(), pager)?;
+    let found = finer.hits(units, to_check.into_iter(), pager)?;
     let possible = found.chunk_by(Hit::adjoins).map(|run| {
         let Range { start, end } = extent(run, finer);
         start as u32..(end + 1).saturating_sub(router.scheme.window) as u32

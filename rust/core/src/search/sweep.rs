@@ -26,7 +26,7 @@ pub struct Sweep<'a> {
 }
 
 /// A chunk under way, and those of its queries that are not settled.
-struct Progress {
+struct ChunkState {
     ends: Ends,
     open: Vec<usize>,
 }
@@ -59,26 +59,26 @@ impl Sweep<'_> {
             shard.prepare_for(self.expected_probes(tokens), self.stop)?;
         }
         parallel::map(*threads, chunks.into_iter(), |(chunk, extra)| {
-            let mut progress = self.begin(chunk)?;
+            let mut state = self.begin(chunk)?;
             match self.router() {
-                Some(router) => self.settle_routed(&mut progress, router)?,
-                None => self.settle_in(&mut progress, 0..shards.len())?,
+                Some(router) => self.settle_routed(&mut state, router)?,
+                None => self.settle_in(&mut state, 0..shards.len())?,
             }
-            Ok(finish(&progress.ends, chunk, extra))
+            Ok(finish(&state.ends, chunk, extra))
         })
     }
 
-    /// The order in which an index larger than memory is read once.
-    fn shard_by_shard(&self, chunks: Vec<Queries<'_>>) -> Result<Vec<Progress>> {
+    /// Finish each shard for the whole batch, so that an index larger than memory is read once.
+    fn shard_by_shard(&self, chunks: Vec<Queries<'_>>) -> Result<Vec<ChunkState>> {
         let Searcher { shards, threads, .. } = self.searcher;
         let mut chunks = parallel::map(*threads, chunks.into_iter(), |chunk| self.begin(chunk))?;
-        let open_units = chunks.iter().flat_map(|Progress { ends, open }| {
+        let open_units = chunks.iter().flat_map(|ChunkState { ends, open }| {
             open.iter().map(|&query| ends.spelled.range(query).len())
         });
         let probes = self.expected_probes(open_units.sum());
         for (number, shard) in shards.iter().enumerate() {
             shard.prepare_for(probes, self.stop)?;
-            let settle = |progress| self.settle_in(progress, number..number + 1);
+            let settle = |state| self.settle_in(state, number..number + 1);
             parallel::map(*threads, chunks.iter_mut(), settle)?;
         }
         Ok(chunks)
@@ -88,31 +88,35 @@ impl Sweep<'_> {
         self.searcher.router_for(self.min_length)
     }
 
-    /// In one shard, with no router.
+    /// About how many probes this many tokens need in one shard, with no router.
     fn expected_probes(&self, tokens: usize) -> usize {
         tokens / self.min_length.max(if self.only_longest { 10 } else { 2 })
     }
 
     /// Start on a chunk. A long match, if a router finds one, spares the search for short ones.
-    fn begin(&self, chunk: Queries<'_>) -> Result<Progress> {
+    fn begin(&self, chunk: Queries<'_>) -> Result<ChunkState> {
         let threshold = u32::try_from(self.min_length).unwrap_or(u32::MAX);
         let ends = Ends::new(chunk, threshold, self.only_longest);
-        let mut progress = Progress { ends, open: (0..chunk.len()).collect() };
+        let mut state = ChunkState { ends, open: (0..chunk.len()).collect() };
         if !self.only_longest || self.searcher.shards.len() == 1 {
-            return Ok(progress);
+            return Ok(state);
         }
         for router in self.searcher.routers.iter().filter(|r| r.scheme.window > self.min_length) {
             let window = router.scheme.window as u32;
-            progress.open.iter().for_each(|&query| progress.ends.thresholds[query] = window);
-            self.settle_routed(&mut progress, router)?;
-            let Progress { ends, open } = &mut progress;
+            state.open.iter().for_each(|&query| state.ends.thresholds[query] = window);
+            self.settle_routed(&mut state, router)?;
+            let ChunkState { ends, open } = &mut state;
             open.retain(|&query| ends.longest[query] < window);
             open.iter().for_each(|&q| ends.thresholds[q] = threshold.max(ends.longest[q]));
         }
-        Ok(progress)
+        Ok(state)
     }
 
-    fn settle_routed(&self, Progress { ends, open }: &mut Progress, router: &Router) -> Result<()> {
+    fn settle_routed(
+        &self,
+        ChunkState { ends, open }: &mut ChunkState,
+        router: &Router,
+    ) -> Result<()> {
         let (Searcher { shards, routers, .. }, units) = (self.searcher, &ends.spelled.units);
         let pager = &mut self.searcher.pager(self.stop);
         let ranges = open.iter().map(|&query| (query, ends.spelled.range(query)));
@@ -126,16 +130,16 @@ impl Sweep<'_> {
             runs.into_iter().for_each(|run| tasks.add(run));
             return ends.settle(shards, tasks.into_list().into_iter(), pager);
         }
-        // What one shard finds often settles the others with no probe, so the widest task of each
-        // run goes ahead. If only the longest match matters, it does so for a query's widest run.
+        // What one shard finds often settles the others with no probe. So the widest task of each
+        // run is settled first. If only the longest match matters, that is one task for each query.
         let width = |run: &[Hit]| routing::extent(run, router).len();
-        let (mut scouts, mut narrower) = (Vec::new(), Vec::new());
-        for rivals in runs.chunk_by_mut(|a, b| self.only_longest && a[0].owner == b[0].owner) {
-            let (_, widest, others) = rivals.select_nth_unstable_by_key(0, |r| Reverse(width(r)));
-            scouts.extend(tasks.add_all_but_widest(widest));
+        let (mut leading, mut narrower) = (Vec::new(), Vec::new());
+        for group in runs.chunk_by_mut(|a, b| self.only_longest && a[0].owner == b[0].owner) {
+            let (_, widest, others) = group.select_nth_unstable_by_key(0, |r| Reverse(width(r)));
+            leading.extend(tasks.add_all_but_widest(widest));
             narrower.extend_from_slice(others);
         }
-        ends.settle(shards, scouts.into_iter(), pager)?;
+        ends.settle(shards, leading.into_iter(), pager)?;
         narrower.retain(|run| width(run) >= ends.thresholds[run[0].owner as usize] as usize);
         narrower.into_iter().for_each(|run| tasks.add(run));
         let mut tasks = tasks.into_list();
@@ -147,7 +151,7 @@ impl Sweep<'_> {
 
     fn settle_in(
         &self,
-        Progress { ends, open }: &mut Progress,
+        ChunkState { ends, open }: &mut ChunkState,
         shards: Range<usize>,
     ) -> Result<()> {
         let ranges: Vec<_> = open.iter().map(|&query| (query, ends.spelled.range(query))).collect();
