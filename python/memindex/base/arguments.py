@@ -19,6 +19,8 @@ class Help(NamedTuple):
     kind: Any = str
     """The type of that value."""
     aliases: tuple[str, ...] = ()
+    group: str | None = None
+    """The heading under which the help lists it."""
 
 
 def whole_number(name: str, value: int, least: int) -> int:

@@ -33,7 +33,13 @@ def with_options(declared: type, *names: str) -> Callable[[_Command], _Command]:
 
 def _parameter(name: str, described: Help) -> inspect.Parameter:
     flags = "--" + name.replace("_", "-"), *described.aliases
-    option = typer.Option(*flags, metavar=described.value, help=described.text, show_default=False)
+    option = typer.Option(
+        *flags,
+        metavar=described.value,
+        help=described.text,
+        show_default=False,
+        rich_help_panel=described.group,
+    )
     kind, default = (described.kind | None, None) if described.value else (bool, False)
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
