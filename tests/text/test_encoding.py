@@ -177,7 +177,7 @@ def test_threads_pickles_and_forks_give_the_same_ids(tokenizer, prose):
 def test_a_first_query_gets_the_same_ids_from_an_abridged_vocabulary(
     name, tokenizer, prose, nasty_texts
 ):
-    texts = ["", "a", prose[5000:9000], "x\n   <|endoftext|> 2024 ok\ud800", *nasty_texts[:4]]
+    texts = ["", "a", prose[5000:9000], "x\n   <|endoftext|> 2024 ok\ud800", *nasty_texts[:12]]
     abridged = 0
     for number, text in enumerate(texts):
         whole = load_tokenizer(tokenizer, fold=number % 3 == 2)
@@ -188,5 +188,5 @@ def test_a_first_query_gets_the_same_ids_from_an_abridged_vocabulary(
         ranges = text, [len(ids) // 2], [len(ids)]
         assert np.array_equal(fresh.char_ranges(*ranges), whole.char_ranges(*ranges))
         abridged += fresh._compiled is None
-    assert abridged == 0 if name == "sentencepiece" else abridged >= 5
+    assert abridged == 0 if name == "sentencepiece" else abridged >= 8
     assert fresh.encode(prose[:3000]).tolist() == whole.encode(prose[:3000]).tolist()

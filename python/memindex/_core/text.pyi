@@ -29,6 +29,9 @@ class Engine:
     def of_bytes() -> Engine: ...
     @property
     def is_fast(self) -> bool: ...
+    @property
+    def decodes_to_token_bytes(self) -> bool:
+        """Whether decoding only joins the tokens' bytes, which an engine of any kind does fast."""
     def token_bytes(self) -> list[bytes]: ...
     def encode_batch(
         self, texts: list[str], fold: bool, threads: int | None
@@ -45,10 +48,10 @@ class Engine:
     def decode(self, ids: Tokens) -> str: ...
 
 @final
-class Stream:
+class StreamEncoder:
     """One text that arrives in pieces, cut anywhere."""
 
-    def __new__(cls, engine: Engine, fold: bool, threads: int | None) -> Stream: ...
+    def __new__(cls, engine: Engine, fold: bool, threads: int | None) -> StreamEncoder: ...
     def push(self, piece: str, last: bool) -> Tokens:
         """The ids that are settled now; all that remain, after the `last` piece."""
 

@@ -1,6 +1,6 @@
 """Text to token ids and back, the same way for the corpus and for queries."""
 
-from memindex.text.folding import fold_characters, fold_text, repair
+from memindex._core.text import fold_characters, fold_text, repair
 from memindex.text.loading import DEFAULT_TOKENIZER, load_tokenizer
 from memindex.text.tokenizer import Tokenizer
 

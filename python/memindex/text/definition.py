@@ -12,7 +12,7 @@ from memindex import _core
 from memindex._core import text as native
 from memindex.errors import ArgumentError, InputError
 from memindex.text.reference import Reference
-from memindex.text.stored import Header
+from memindex.text.stored import TokenizerHeader
 from memindex.text.tokenizer import Tokenizer
 
 Json: TypeAlias = dict[str, Any]
@@ -29,13 +29,14 @@ TRIAL_TEXTS = (
 
 _ENDS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
 _TRIED_ADDED_TOKENS = 2000
+_STEPS = ("normalizer", "pre_tokenizer", "decoder")
+_ADDED_TOKEN_FIELDS = ("content", "single_word", "lstrip", "rstrip", "normalized", "special")
 
 
 def compile_definition(name: str, source: Any, eos_token: str | None) -> Tokenizer:
     """The tokenizer that `source` defines. `name` is also what errors call it."""
     model = _model(name, source)
-    parts = "added_tokens", "normalizer", "pre_tokenizer", "decoder"
-    kept = {part: source[part] for part in parts if part in source}
+    kept = {part: source[part] for part in ("added_tokens", *_STEPS) if part in source}
     try:
         loaded = tokenizers.Tokenizer.from_buffer(orjson.dumps(kept | {"model": model}))
     except (KeyboardInterrupt, SystemExit):
@@ -53,7 +54,7 @@ def compile_definition(name: str, source: Any, eos_token: str | None) -> Tokeniz
     ends = map(loaded.token_to_id, (eos_token, *_ENDS) if eos_token else _ENDS)
     eos_id = next((number for number in ends if number is not None), None)
     special_ids = tuple(token["id"] for token in added if token["special"])
-    header = Header(name, _digest(rules), size, eos_id, special_ids, fast)
+    header = TokenizerHeader(name, _digest(rules), size, eos_id, special_ids, fast)
     return Tokenizer(header, definition, engine if fast else None)
 
 
@@ -95,17 +96,21 @@ def _model_size(model: Json) -> int:
 
 
 def _rules(loaded: Any, model: Json) -> Json:
-    """One spelling of the definition, with the defaults and ids that the reference gave it.
+    """The definition in a standard form, with the defaults and ids that the reference gave it.
 
     The vocabulary is kept as written: a trip through the reference moves the last bit of Unigram
     scores, which breaks ties.
     """
-    rules: Json = {"version": "1.0", "model": model | {"type": type(loaded.model).__name__}}
-    for part in "normalizer", "pre_tokenizer", "decoder":
-        step = getattr(loaded, part)
-        rules[part] = None if step is None else orjson.loads(step.__getstate__())
+    # Saving `loaded` itself would write out its whole vocabulary.
+    shell = tokenizers.Tokenizer(tokenizers.models.BPE())
+    for part in _STEPS:
+        if (step := getattr(loaded, part)) is not None:
+            setattr(shell, part, step)
+    saved = orjson.loads(shell.to_str())
+    rules: Json = {part: saved[part] for part in _STEPS}
+    rules |= {"version": "1.0", "model": model | {"type": type(loaded.model).__name__}}
     rules["added_tokens"] = [
-        {"id": number} | token.__getstate__()
+        {"id": number} | {name: getattr(token, name) for name in _ADDED_TOKEN_FIELDS}
         for number, token in sorted(loaded.get_added_tokens_decoder().items())
     ]
     return rules

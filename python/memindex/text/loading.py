@@ -6,13 +6,14 @@ The libraries that this takes are imported on demand, since a stored tokenizer n
 import json
 import os
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from memindex.errors import ArgumentError, ArgumentTypeError, Error, InputError, import_extra
-from memindex.text.stored import Header
+from memindex.text.stored import TokenizerHeader
 from memindex.text.tokenizer import Tokenizer
 
 DEFAULT_TOKENIZER = "openai-community/gpt2"
@@ -47,7 +48,7 @@ def load_tokenizer(spec: object = DEFAULT_TOKENIZER, *, fold: bool = False) -> T
 
 def _named(name: str) -> Tokenizer:
     if name == "bytes":
-        return Tokenizer(Header(name, digest=name, vocab_size=256), b"")
+        return Tokenizer(TokenizerHeader(name, digest=name, vocab_size=256), b"")
     if name in _ENCODINGS:
         return _from_tiktoken(name)
     # A folder that only shares a model's name, such as one of its shards, does not hide the model.
@@ -80,7 +81,9 @@ def _from_files(name: str, file: Path, config: Path | None) -> Tokenizer:
 def _read_json(file: Path) -> Any:
     try:
         with file.open("rb") as stream:
-            content = stream.read(_LARGEST_FILE + 1)
+            # In pieces, since one read would allocate the limit at once.
+            pieces = iter(lambda: stream.read(1 << 20), b"")
+            content = b"".join(islice(pieces, (_LARGEST_FILE >> 20) + 1))
         if len(content) > _LARGEST_FILE:
             raise InputError(f"{file} is over {_LARGEST_FILE >> 20} MiB, the limit for a tokenizer")
         return json.loads(content)
@@ -148,7 +151,7 @@ def _from_object(spec: Any) -> Tokenizer:
     from memindex.text.definition import compile_definition
     from memindex.text.tiktoken_encodings import convert_encoding
 
-    if hasattr(spec, "_mergeable_ranks"):
+    if hasattr(spec, "token_byte_values"):
         return convert_encoding(spec)
     backend = getattr(spec, "backend_tokenizer", spec)
     if not hasattr(backend, "to_str"):

@@ -9,7 +9,7 @@ from memindex.errors import DamagedIndexError, Error
 _FORMAT = 1
 
 
-class Header(NamedTuple):
+class TokenizerHeader(NamedTuple):
     """What is known of a tokenizer without compiling it."""
 
     name: str
@@ -24,17 +24,17 @@ class Header(NamedTuple):
     """The version of the folding rules, or 0 for none."""
 
 
-def pack(header: Header, definition: bytes) -> bytes:
+def pack(header: TokenizerHeader, definition: bytes) -> bytes:
     line = json.dumps({"format": _FORMAT} | header._asdict(), separators=(",", ":"))
     return line.encode() + b"\n" + definition
 
 
-def unpack(data: bytes) -> tuple[Header, bytes]:
+def unpack(data: bytes) -> tuple[TokenizerHeader, bytes]:
     line, _, definition = data.partition(b"\n")
     try:
         fields = json.loads(line)
         if fields.pop("format") != _FORMAT or fields["fold"] not in (0, native.FOLD_VERSION):
             raise Error("this tokenizer was stored by a newer memindex: upgrade to use text")
-        return Header(**fields | {"special_ids": tuple(fields["special_ids"])}), definition
+        return TokenizerHeader(**fields | {"special_ids": tuple(fields["special_ids"])}), definition
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedIndexError(f"the stored tokenizer cannot be read: {error}") from error

@@ -12,7 +12,7 @@ _CL100K = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+"
     r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
 )
-# The spelling of it that the fast engine knows, which lacks the rule for whitespace at the end.
+# The form of it that the fast engine knows, which lacks the rule for whitespace at the end.
 _CL100K_KNOWN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -26,9 +26,11 @@ _NOTATION = {byte: 256 + place for place, byte in enumerate(_UNPRINTABLE)}
 
 def convert_encoding(encoding: Any) -> Tokenizer:
     """The tokenizer that gives the ids of a `tiktoken.Encoding`."""
-    ranks: dict[bytes, int] = encoding._mergeable_ranks
+    ranks = {token: encoding.encode_single_token(token) for token in encoding.token_byte_values()}
+    # tiktoken has no public way to the pattern, or to the order of the special tokens.
+    pattern, special_tokens = encoding._pat_str, encoding._special_tokens
     # An id can have only one name here, so it keeps its first.
-    names = {number: token for token, number in reversed(encoding._special_tokens.items())}
+    names = {number: token for token, number in reversed(special_tokens.items())}
     special = {token: number for number, token in sorted(names.items())}
     parts = [_last_merge(token, ranks) for token in sorted(ranks, key=ranks.__getitem__)]
     # tiktoken takes a word that is a token as it is, even if no merges lead there.
@@ -39,7 +41,7 @@ def convert_encoding(encoding: Any) -> Tokenizer:
             {"id": number, "content": token, "special": True} | flags
             for token, number in special.items()
         ],
-        "pre_tokenizer": _pre_tokenizer(encoding._pat_str, ranks, unreachable),
+        "pre_tokenizer": _pre_tokenizer(pattern, ranks, unreachable),
         "decoder": _byte_level(use_regex=True),
         "model": {
             "type": "BPE",

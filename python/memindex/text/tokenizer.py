@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from memindex._core import text as native
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.text.folding import fold_text, repair
 from memindex.text.reference import Reference
 from memindex.text.reproducing import reproduces
-from memindex.text.stored import Header, pack, unpack
+from memindex.text.stored import TokenizerHeader, pack, unpack
 
 _PIECE = 1 << 22
 """Characters of a streamed text that are encoded at a time."""
@@ -30,11 +29,11 @@ class Tokenizer:
     """
 
     def __init__(
-        self, header: Header, definition: bytes, engine: native.Engine | None = None
+        self, header: TokenizerHeader, definition: bytes, engine: native.Engine | None = None
     ) -> None:
         self._header = header
         self._definition = definition
-        self._compiled = engine
+        self._compiled = self._loaded = engine
         self._abridged: tuple[frozenset[str], native.Engine] | None = None
         self.name = header.name
         self.vocab_size = header.vocab_size
@@ -68,7 +67,7 @@ class Tokenizer:
 
     def token_bytes(self) -> list[bytes]:
         """What each id adds to the middle of a text, as UTF-8; perhaps part of a character."""
-        return self._engine([]).token_bytes()
+        return self._any_engine().token_bytes()
 
     def shares_vocabulary(self, other: "Tokenizer") -> bool:
         """Whether ids mean the same to both, but for special tokens that one of them adds."""
@@ -100,7 +99,7 @@ class Tokenizer:
 
     def encode_pieces(self, pieces: Iterable[str], threads: int | None = None) -> Iterator[Tokens]:
         """The ids of `"".join(pieces)`, a bounded number at a time."""
-        stream = native.Stream(self._engine(), self.fold, threads)
+        stream = native.StreamEncoder(self._engine(), self.fold, threads)
         held: list[str] = []
         size = 0
         for piece in pieces:
@@ -156,30 +155,45 @@ class Tokenizer:
     def decode(self, ids: ArrayLike) -> str:
         """The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD."""
         numbers = np.minimum(_naturals("ids", ids), self.vocab_size)
-        return self._engine([]).decode(numbers.astype(np.uint32))
+        engine = self._any_engine()
+        engine = engine if engine.decodes_to_token_bytes else self._engine()
+        return engine.decode(numbers.astype(np.uint32))
+
+    # No engine is a cached_property, whose lock a forked child could inherit while it is held.
 
     def _engine(self, texts: list[str] | None = None) -> native.Engine:
-        """An engine for those texts, or for any. The first few get one that is quick to load."""
-        # Not a cached_property, whose lock a forked child could inherit held.
+        """An engine that encodes those texts, or any.
+
+        Compiling a whole vocabulary would take most of a one-off command's time. So the first few
+        short texts get an engine that is abridged to the tokens they can use.
+        """
         if self._compiled is not None:
-            return self._compiled
-        if not self._definition:
-            self._compiled = native.Engine.of_bytes()
             return self._compiled
         only_for = None
         if texts is not None and len(texts) <= _FEW and all(map(_is_short, texts)):
             if (abridged := self._abridged) is None:
-                only_for = "\n".join(map(fold_text if self.fold else repair, texts))
+                only_for = "\n".join(map(native.fold_text if self.fold else native.repair, texts))
             elif abridged[0].issuperset(texts):
                 return abridged[1]
-        reference = Reference(self._definition)
-        fast = self._header.fast
-        engine = native.Engine(self._definition, self.vocab_size, fast, reference, only_for)
+        engine = self._load(self._header.fast, only_for)
         if engine.is_abridged:
             self._abridged = frozenset(texts or ()), engine
         else:
             self._compiled, self._abridged = engine, None
+        self._loaded = engine
         return engine
+
+    def _any_engine(self) -> native.Engine:
+        """An engine that knows each token's bytes. That takes no compiling."""
+        if self._loaded is None:
+            self._loaded = self._load(fast=False)
+        return self._loaded
+
+    def _load(self, fast: bool, only_for: str | None = None) -> native.Engine:
+        if not self.has_vocabulary:
+            return native.Engine.of_bytes()
+        reference = Reference(self._definition)
+        return native.Engine(self._definition, self.vocab_size, fast, reference, only_for)
 
 
 def _is_short(text: object) -> bool:

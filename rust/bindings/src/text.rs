@@ -112,8 +112,13 @@ impl Engine {
         self.0.is_abridged()
     }
 
+    #[getter]
+    fn decodes_to_token_bytes(&self) -> bool {
+        self.0.decodes_to_token_bytes()
+    }
+
     fn token_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        PyList::new(py, self.0.spellings().iter())
+        PyList::new(py, self.0.token_bytes().iter())
     }
 
     fn encode_batch<'py>(
@@ -168,7 +173,7 @@ impl Engine {
 }
 
 #[pyclass(module = "memindex._core.text")]
-struct Stream {
+struct StreamEncoder {
     engine: Py<Engine>,
     fold: bool,
     threads: Option<usize>,
@@ -176,7 +181,7 @@ struct Stream {
 }
 
 #[pymethods]
-impl Stream {
+impl StreamEncoder {
     #[new]
     fn new(engine: Py<Engine>, fold: bool, threads: Option<usize>) -> Self {
         let state = memindex_text::Stream::default();
@@ -217,7 +222,7 @@ fn fold_characters(text: &Bound<'_, PyAny>) -> PyResult<String> {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FOLD_VERSION", fold::VERSION)?;
     module.add_class::<Engine>()?;
-    module.add_class::<Stream>()?;
+    module.add_class::<StreamEncoder>()?;
     module.add_function(wrap_pyfunction!(repair, module)?)?;
     module.add_function(wrap_pyfunction!(fold_text, module)?)?;
     module.add_function(wrap_pyfunction!(fold_characters, module)?)

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
-use crate::definition::Definition;
+use crate::definition::{Definition, SPLITTERS};
 
 const GRAM: usize = 4;
 
@@ -18,12 +18,11 @@ impl<'a> Substrings<'a> {
     /// `None` unless the model sees `text` as it is, and decodes without its vocabulary.
     pub fn new(definition: &Definition<'_>, text: &'a str) -> Option<Self> {
         let composed = is_nfc_quick(text.chars()) == IsNormalized::Yes;
-        let splits = ["ByteLevel", "Split", "Digits", "Punctuation"];
         let suits = definition.option("type") == "BPE"
             && definition.option("unk_token").is_empty()
-            && definition.decodes_to_spellings()
+            && definition.decodes_to_token_bytes()
             && definition.has_only("normalizer", if composed { &["NFC"] } else { &[] })
-            && definition.has_only("pre_tokenizer", &splits);
+            && definition.has_only("pre_tokenizer", &SPLITTERS);
         let grams = (2..=GRAM).flat_map(|size| text.as_bytes().windows(size));
         suits.then(|| Self(grams.collect()))
     }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use crate::characters::{attaches, floor};
 use crate::encoder::Encoder;
 use crate::fold::Folder;
-use crate::spellings::Spellings;
+use crate::token_bytes::TokenBytes;
 use crate::{Error, Result};
 
 impl Encoder<'_> {
@@ -65,9 +65,22 @@ impl Encoder<'_> {
             None => Cow::Owned(self.encode_unfolded(&[text], Some(1))?.ids),
         };
         let mut spans: Vec<Range<usize>> = Vec::with_capacity(ids.len());
+        if self.engine.keeps(text) {
+            // Adding up lengths is several times faster than comparing bytes.
+            let mut end = 0;
+            spans.extend(ids.iter().map(|&id| {
+                let start = end;
+                end += self.engine.token_bytes().length(id);
+                start..end
+            }));
+            if end == text.len() {
+                return Ok(spans);
+            }
+            spans.clear();
+        }
         while let Some(&id) = ids.get(spans.len()) {
             let position = spans.last().map_or(0, |span| span.end);
-            match follow(text, position, self.engine.spellings().of(id)) {
+            match follow(text, position, self.engine.token_bytes().of(id)) {
                 Some(span) => spans.push(span),
                 None => self.consult_reference(text, &ids, &mut spans)?,
             }
@@ -103,7 +116,7 @@ impl Encoder<'_> {
                 ids[first..].iter().take(located.len()).eq(located.iter().map(|(id, _)| id));
             if agrees && first + located.len() > stuck {
                 spans.truncate(first);
-                spans.extend(tidy(self.engine.spellings(), text, stretch, &located));
+                spans.extend(tidy(self.engine.token_bytes(), text, stretch, &located));
                 return Ok(());
             }
         }
@@ -136,7 +149,7 @@ fn follow(text: &str, position: usize, spelling: &[u8]) -> Option<Range<usize>> 
 
 /// The reference's offsets within `stretch`, as bytes of `text`.
 fn tidy(
-    spellings: &Spellings,
+    token_bytes: &TokenBytes,
     text: &str,
     stretch: Range<usize>,
     located: &[(u32, Range<usize>)],
@@ -148,7 +161,7 @@ fn tidy(
         // With a word suffix and byte fallback, the reference's offsets can run past the end.
         let position = |at: usize| positions.get(at).copied().unwrap_or(stretch.end);
         let (start, mut end) = (position(characters.start), position(characters.end));
-        if spellings.of(*id) == b" " && !text[start..].starts_with(char::is_whitespace) {
+        if token_bytes.of(*id) == b" " && !text[start..].starts_with(char::is_whitespace) {
             // A word marker that the tokenizer made up claims the letter after it.
             end = start;
         }

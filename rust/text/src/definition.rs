@@ -8,6 +8,9 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, json};
 
+/// Pre-tokenizers that only cut text into words.
+pub(crate) const SPLITTERS: [&str; 4] = ["ByteLevel", "Split", "Digits", "Punctuation"];
+
 #[derive(Deserialize)]
 pub(crate) struct Definition<'a> {
     #[serde(borrow)]
@@ -37,6 +40,14 @@ pub(crate) struct Vocab<'a> {
     scores: Vec<f64>,
 }
 
+/// Which texts a tokenizer leaves as they are, apart from any whitespace that it drops.
+#[derive(PartialEq)]
+pub(crate) enum Kept {
+    All,
+    Ascii,
+    None,
+}
+
 impl Definition<'_> {
     /// The steps of the normalizer or the pre-tokenizer, with sequences flattened.
     fn steps_of(&self, part: &str) -> Vec<&Value> {
@@ -59,12 +70,25 @@ impl Definition<'_> {
         self.steps_of("normalizer").into_iter().chain(self.steps_of("pre_tokenizer")).any(is)
     }
 
-    /// Whether the text of some ids is just their spellings, end to end.
-    pub fn decodes_to_spellings(&self) -> bool {
+    /// Whether the text of some ids is just their bytes, end to end.
+    pub fn decodes_to_token_bytes(&self) -> bool {
         let affixes = ["continuing_subword_prefix", "end_of_word_suffix"];
         self.is_byte_level()
             && self.steps["decoder"]["type"] == "ByteLevel"
             && affixes.iter().all(|affix| self.option(affix).is_empty())
+    }
+
+    pub fn keeps(&self) -> Kept {
+        let adds_space = |step: &Value| step["add_prefix_space"] == true;
+        let only_splits = self.decodes_to_token_bytes()
+            && self.has_only("pre_tokenizer", &SPLITTERS)
+            && !self.steps_of("pre_tokenizer").into_iter().any(adds_space)
+            && self.option("unk_token").is_empty();
+        match only_splits {
+            true if self.has_only("normalizer", &[]) => Kept::All,
+            true if self.has_only("normalizer", &["NFC"]) => Kept::Ascii,
+            _ => Kept::None,
+        }
     }
 
     /// The added tokens, with their ids.

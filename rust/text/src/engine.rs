@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::abridge::Substrings;
-use crate::definition::Definition;
+use crate::definition::{Definition, Kept};
 use crate::fast::Fast;
-use crate::spellings::Spellings;
+use crate::token_bytes::TokenBytes;
 use crate::{Error, Result};
 
 /// The `tokenizers` 0.2x package, which defines the right ids and is many times slower.
@@ -23,8 +23,10 @@ pub struct Engine {
     /// `None` where each UTF-8 byte is its own id.
     reference: Option<Box<dyn Reference>>,
     fast: Option<Fast>,
-    spellings: Spellings,
-    decodes_to_spellings: bool,
+    token_bytes: TokenBytes,
+    decodes_to_token_bytes: bool,
+    /// The texts to which tokenizing adds no byte, and in which it changes none.
+    keeps: Kept,
 }
 
 impl Engine {
@@ -33,8 +35,9 @@ impl Engine {
         Self {
             reference: None,
             fast: None,
-            spellings: Spellings::of_bytes(),
-            decodes_to_spellings: true,
+            token_bytes: TokenBytes::of_bytes(),
+            decodes_to_token_bytes: true,
+            keeps: Kept::All,
         }
     }
 
@@ -51,15 +54,16 @@ impl Engine {
     ) -> Result<Self> {
         let definition = str::from_utf8(definition).map_err(Error::engine)?;
         let definition: Definition<'_> = serde_json::from_str(definition).map_err(Error::engine)?;
-        let spellings = Spellings::new(&definition, size);
+        let token_bytes = TokenBytes::new(&definition, size);
         let only_for = only_for.and_then(|text| Substrings::new(&definition, text));
-        let decodes_to_spellings = definition.decodes_to_spellings();
+        let decodes_to_token_bytes = definition.decodes_to_token_bytes();
+        let keeps = definition.keeps();
         let fast = match only_for {
             _ if !fast => None,
-            Some(text) => Fast::abridged(definition, |id| text.may_hold(spellings.of(id))),
+            Some(text) => Fast::abridged(definition, |id| text.may_hold(token_bytes.of(id))),
             None => Fast::new(definition),
         };
-        Ok(Self { reference: Some(reference), fast, spellings, decodes_to_spellings })
+        Ok(Self { reference: Some(reference), fast, token_bytes, decodes_to_token_bytes, keeps })
     }
 
     /// Whether it was quick to compile, and encodes only parts of the text that it was made for.
@@ -73,8 +77,18 @@ impl Engine {
     }
 
     /// The bytes that each id adds to a text.
-    pub fn spellings(&self) -> &Spellings {
-        &self.spellings
+    pub fn token_bytes(&self) -> &TokenBytes {
+        &self.token_bytes
+    }
+
+    /// Whether the text of some ids is just their bytes, end to end.
+    pub fn decodes_to_token_bytes(&self) -> bool {
+        self.decodes_to_token_bytes
+    }
+
+    /// Whether the tokens of `text` hold its very bytes, unless they are fewer than it has.
+    pub(crate) fn keeps(&self, text: &str) -> bool {
+        self.keeps == Kept::All || (self.keeps == Kept::Ascii && text.is_ascii())
     }
 
     /// Appends the ids of `text`.
@@ -101,15 +115,15 @@ impl Engine {
 
     /// The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD.
     pub fn decode(&self, ids: &[u32]) -> Result<String> {
-        let size = self.spellings.iter().len();
+        let size = self.token_bytes.iter().len();
         let known = ids.split(|&id| id as usize >= size);
         let parts = known.map(|ids| self.decode_known(ids));
         Ok(parts.collect::<Result<Vec<_>>>()?.join("\u{fffd}"))
     }
 
     fn decode_known(&self, ids: &[u32]) -> Result<String> {
-        let Some(reference) = self.reference().filter(|_| !self.decodes_to_spellings) else {
-            let bytes = Vec::from_iter(ids.iter().flat_map(|&id| self.spellings.of(id)).copied());
+        let Some(reference) = self.reference().filter(|_| !self.decodes_to_token_bytes) else {
+            let bytes = Vec::from_iter(ids.iter().flat_map(|&id| self.token_bytes.of(id)).copied());
             return Ok(String::from_utf8_lossy(&bytes).into_owned());
         };
         let text = self.fast.as_ref().and_then(|fast| fast.decode(ids));

@@ -14,13 +14,13 @@ mod fast;
 pub mod fold;
 mod parallel;
 mod seam;
-mod spellings;
+mod token_bytes;
 
 use std::ops::Range;
 
 pub use encoder::{Encoded, Encoder, Stream};
 pub use engine::{Engine, Reference};
-pub use spellings::Spellings;
+pub use token_bytes::TokenBytes;
 
 /// Why text could not be tokenized.
 #[derive(Debug, thiserror::Error)]

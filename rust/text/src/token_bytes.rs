@@ -2,15 +2,15 @@
 
 use crate::definition::Definition;
 
-/// A spelling for each id. One may be part of a character, and an unused id's is empty.
-pub struct Spellings {
+/// The bytes of each id. They may be part of a character, and an unused id has none.
+pub struct TokenBytes {
     bytes: Vec<u8>,
     /// Start and end within `bytes`.
-    places: Vec<(usize, usize)>,
+    places: Vec<(u32, u32)>,
 }
 
-impl Spellings {
-    /// Each byte spells itself.
+impl TokenBytes {
+    /// Each id is one byte.
     pub(crate) fn of_bytes() -> Self {
         Self {
             bytes: Vec::from_iter(0..=u8::MAX),
@@ -18,33 +18,37 @@ impl Spellings {
         }
     }
 
-    /// The spellings of the ids below `size` in a `tokenizer.json`.
+    /// For the ids below `size` in a `tokenizer.json`.
     pub(crate) fn new(definition: &Definition<'_>, size: usize) -> Self {
-        let mut spellings = Self { bytes: Vec::new(), places: vec![(0, 0); size] };
+        let mut token_bytes = Self { bytes: Vec::new(), places: vec![(0, 0); size] };
         let notation = Notation::new(definition);
         for (token, id) in &definition.model.vocab.tokens {
-            spellings.set(*id, |out| notation.spell(token, out));
+            token_bytes.set(*id, |out| notation.spell(token, out));
         }
         for (token, id) in definition.added() {
-            spellings.set(id, |out| out.extend(token.bytes()));
+            token_bytes.set(id, |out| out.extend(token.bytes()));
         }
-        spellings
+        token_bytes
     }
 
     fn set(&mut self, id: u32, spell: impl FnOnce(&mut Vec<u8>)) {
         if let Some(place) = self.places.get_mut(id as usize) {
             let start = self.bytes.len();
             spell(&mut self.bytes);
-            *place = (start, self.bytes.len());
+            *place = (start as u32, self.bytes.len() as u32);
         }
     }
 
     pub(crate) fn of(&self, id: u32) -> &[u8] {
         let (start, end) = self.places.get(id as usize).copied().unwrap_or_default();
-        &self.bytes[start..end]
+        &self.bytes[start as usize..end as usize]
     }
 
-    /// Every spelling, in order of id.
+    pub(crate) fn length(&self, id: u32) -> usize {
+        self.places.get(id as usize).map_or(0, |(start, end)| (end - start) as usize)
+    }
+
+    /// The bytes of every id, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.places.len() as u32).map(|id| self.of(id))
     }
