@@ -160,3 +160,13 @@ class TestThePeak:
         Path("line.jsonl").write_text(json.dumps({"text": "word ^^^^ " * 3_000_000}))
         self.build("line.jsonl", "--tokenizer", "bytes", memory=220)
         assert memindex.open().count("d ^^^^ w") == 2_999_999
+
+    def test_erasing_many_documents(self):
+        write_tokens("ids.bin", 600_000, every=2)
+        memindex.build("ids.bin", dtype="u16", eos=EOS)
+        remove = ["remove", "--source", "ids.bin", "--yes", "--json", "--memory"]
+        with pytest.raises(RuntimeError, match="too little") as refusal:
+            watched([*remove, "40M"])
+        assert "Traceback" not in str(refusal.value)
+        assert watched([*remove, "160M"]).peak_bytes <= 110 * MIB  # a list of them takes more
+        assert info().documents == 0

@@ -10,6 +10,7 @@ from naive import NaiveIndex
 
 import memindex
 from memindex.corpus.batch import DocumentBatch, offsets_of
+from memindex.indexing.commands import selecting
 from memindex.indexing.documents import cutting, stored, stream
 from memindex.indexing.resources import budget
 from memindex.indexing.storage import commit
@@ -83,7 +84,8 @@ def test_any_lost_shards_are_made_again_even_with_other_memory(seed, room):
     assert kept <= set(shards())
 
 
-def test_text_is_erased_wherever_it_lies_in_a_long_document(room):
+def test_text_is_erased_wherever_it_lies_in_a_long_document(room, monkeypatch):
+    monkeypatch.setattr(selecting, "_DECODED_TOKENS", 7)
     room(150)
     filler = "x" * 400
     holders = [f"{at}{filler[:at]} Jane Doe {filler[at:]}" for at in range(0, 400, 37)]

@@ -200,3 +200,11 @@ def test_seeking_text_needs_a_tokenizer():
     memindex.build([[1]], "bare")
     with pytest.raises(memindex.Error, match="attach"):
         memindex.remove("bare", containing="x")
+
+
+def test_a_long_receipt_behaves_as_a_list():
+    memindex.add([[1]] * 10_000, ids=list(range(10_000)), source="many")
+    listed = memindex.remove(sources="many", dry_run=True).documents
+    expected = [(len(ALL) + n, "many", n, str(n)) for n in range(10_000)]
+    assert listed == expected
+    assert (listed[-1], listed[4000:4200:3]) == (expected[-1], expected[4000:4200:3])

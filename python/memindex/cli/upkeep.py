@@ -1,5 +1,6 @@
 """`memindex remove`, `compact`, `attach` and `verify`."""
 
+import json
 import sys
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -58,7 +59,7 @@ def remove(
             **resources,
         )
     if as_json:
-        show_json(asdict(receipt) | {"documents": [one._asdict() for one in receipt.documents]})
+        _show_as_json(receipt)
     if not receipt.documents:
         tell("No document matches, so nothing was removed.")
     elif receipt.status == "declined":
@@ -69,6 +70,15 @@ def remove(
     if receipt.status == "removed":
         tell("Audits can no longer see this text: a model that emits it will not be reported.")
         tell("A program that has the index open sees the old one until it opens it again.")
+
+
+def _show_as_json(receipt: Receipt) -> None:
+    """The documents are written one at a time, since there may be millions."""
+    others = {name: value for name, value in vars(receipt).items() if name != "documents"}
+    print(json.dumps(others).removesuffix("}"), end=', "documents": [')
+    for number, document in enumerate(receipt.documents):
+        print(", " if number else "", json.dumps(document._asdict()), sep="", end="")
+    print("]}")
 
 
 def _ask(receipt: Receipt) -> bool:

@@ -10,7 +10,8 @@ from memindex.indexing.commands.attaching import attach
 from memindex.indexing.commands.building import add, build
 from memindex.indexing.commands.change import Outcome
 from memindex.indexing.commands.compacting import Compaction, compact
-from memindex.indexing.commands.removing import Receipt, remove
+from memindex.indexing.commands.receipt import Receipt
+from memindex.indexing.commands.removing import remove
 from memindex.indexing.commands.verifying import Verification, verify
 
 __all__ = [

@@ -25,7 +25,7 @@ from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger
 from memindex.indexing.storage.commit import commit, tidy, with_file, with_tokenizer
 from memindex.indexing.storage.journal import Journal, Step
-from memindex.indexing.storage.tombstones import Tombstones
+from memindex.indexing.storage.tombstones import Tombstones, read_records
 
 Share = tuple[int, int]
 """Share I, counted from 0, of N."""
@@ -79,7 +79,7 @@ class Change:
 
     def extend(self, current: Manifest | None, base: Manifest, gathered: InputSet) -> Outcome:
         """Put `base`, with new shards for the inputs, in the place of `current`."""
-        tombstones = Tombstones.read(self.folder, current)
+        tombstones = Tombstones(read_records(self.folder, current, self.budget))
         with self._workers() as workers:
             sizing = workers.budget.size(
                 -(-gathered.tokens // workers.processes),

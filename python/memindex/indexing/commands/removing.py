@@ -1,21 +1,24 @@
 """`remove`: erasing documents, by rewriting the shards that hold them."""
 
+from array import array
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from numbers import Integral
 from pathlib import Path, PurePath
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 
 from memindex import _core
 from memindex.base.progress import Progress, Stage
+from memindex.base.wording import counted
 from memindex.errors import ArgumentTypeError
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
-from memindex.indexing.commands.selecting import Selected, Selection
+from memindex.indexing.commands.receipt import Chunk, Receipt, SelectedDocuments
+from memindex.indexing.commands.selecting import Selection
 from memindex.indexing.documents.inputs import Reading, digest
 from memindex.indexing.documents.stored import ShardGroup, groups_of, searcher_of
 from memindex.indexing.documents.stream import Cursor, place
@@ -25,28 +28,11 @@ from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger
 from memindex.indexing.storage.commit import commit, stored_tokenizer, tidy, with_file
-from memindex.indexing.storage.tombstones import Records, Tombstones, records_of
+from memindex.indexing.storage.tombstones import RECORD, Records, read_records, records_of
 from memindex.text import Tokenizer
 
-_SEARCH_MEMORY = 2**27
-"""For each thread."""
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """What `remove` erased, or would erase."""
-
-    status: Literal["removed", "nothing matched", "dry run", "declined"]
-    documents: list[Selected]
-    """With the numbers that they had. Later documents move down to fill the gaps."""
-    shards: int
-    """How many are rewritten."""
-    fingerprint_before: str
-    time: str
-    fingerprint_after: str | None = None
-    tokens: int | None = None
-    still_present: int | None = None
-    """Erased documents whose whole text also occurs in one that stays."""
+_READING_MEMORY = 48 * 2**20
+"""For each thread that reads stored documents."""
 
 
 def remove(
@@ -78,7 +64,7 @@ def remove(
             tokenizer,
         )
         named = selection.source_names
-        earlier, entries = Tombstones.read(folder, manifest), ledger.read(folder, manifest)
+        earlier, entries = read_records(folder, manifest, budget), ledger.read(folder, manifest)
         groups, selected = _find(groups_of(folder, manifest), selection, budget, progress)
         before = manifest.info()
         shards = sum(len(group.shards) for group in groups)
@@ -92,6 +78,9 @@ def remove(
                 manifest.commit(folder)
             tidy(folder, manifest)  # a killed `remove` may have left the old shards
             return replace(receipt, status="nothing matched")
+        # Tombstones are held twice for a moment: as an array, and as the bytes of their file.
+        size = 2 * RECORD.itemsize * (len(earlier) + len(selected))
+        budget.require(_READING_MEMORY + size, f"erasing {counted(len(selected), 'document')}")
         if confirm and not confirm(receipt):
             return replace(receipt, status="declined")
         tidy(folder, manifest)
@@ -99,9 +88,11 @@ def remove(
         manifest = replace(manifest, shards=kept)
         records, still_present = _tombstones(folder, manifest, groups, tokenizer, budget)
         if tombstones:
-            data = earlier.records.tobytes() + np.unique(records).tobytes()
-            manifest = with_file(folder, manifest, "tombstones", data)
-        gone = {document.source for document in selected if selection.has_source(document.source)}
+            manifest = with_file(
+                folder, manifest, "tombstones", b"".join([earlier.data, records.data])
+            )
+        del earlier, records  # the commit needs the memory
+        gone = set(filter(selection.has_source, (document.source for document in selected)))
         manifest = _without_sources(folder, manifest, entries, gone | named, tombstones)
         after = commit(folder, manifest, budget).info()
     return replace(
@@ -127,18 +118,24 @@ def _listed(name: str, values: object, *kinds: type) -> list[str]:
 
 def _find(
     groups: list[ShardGroup], selection: Selection, budget: Budget, progress: Progress
-) -> tuple[list[ShardGroup], list[Selected]]:
+) -> tuple[list[ShardGroup], SelectedDocuments]:
     """The groups that lose documents, and those documents."""
+
+    def find(group: ShardGroup) -> tuple[ShardGroup, list[Chunk]]:
+        chunks, numbers = [], array("q")
+        for found in selection.find(group, progress):
+            chunks.append(Chunk.of(found))
+            numbers.extend(one.document - group.first_document for one in found)
+            if len(chunks) % 16 == 0:
+                budget.require(_READING_MEMORY // 4, "listing the documents found so far")
+        return replace(group, dropped=np.frombuffer(numbers, np.int64)), chunks
+
+    budget.require(_READING_MEMORY, "searching the index")
     progress.begin(Stage.SEARCHING, sum(group.tokens for group in groups))
-    threads = budget.threads_with(_SEARCH_MEMORY)
-    found = in_parallel(lambda group: selection.find(group, progress), groups, threads)
+    results = in_parallel(find, groups, budget.threads_with(2 * _READING_MEMORY))
     progress.end(Stage.SEARCHING)
-    affected = [
-        replace(group, dropped=frozenset(one.document - group.first_document for one in selected))
-        for group, selected in zip(groups, found, strict=True)
-        if selected
-    ]
-    return affected, [one for selected in found for one in selected]
+    selected = SelectedDocuments(chunk for _, chunks in results for chunk in chunks)
+    return [group for group, chunks in results if chunks], selected
 
 
 def _tombstones(
@@ -153,20 +150,23 @@ def _tombstones(
     A tombstone for such a text names its label too, or a rebuild would lose the other documents.
     """
     remaining = searcher_of(folder, after, budget.threads)
-    records, still_present = [], 0
+    records = np.empty(sum(len(group.dropped) for group in groups), RECORD)
+    done = still_present = 0
     for group in groups:
-        for placed in place(replace(group, dropped=frozenset()).read({}, Reading()), Cursor()):
-            batch, start = placed.batch, placed.start
-            numbers = [n for n in range(len(batch)) if start.document + n in group.dropped]
-            if start.offset or not numbers:
+        whole = ShardGroup(folder, group.shards, group.first_document)
+        for placed in place(whole.read({}, Reading()), Cursor()):
+            batch = placed.batch
+            numbers = group.dropped_among(placed.start.document, len(batch))
+            if placed.start.offset or not numbers:
                 continue
-            texts = list(map(batch.document, numbers))
-            present = remaining.count(_core.Batch(texts)) > 0
+            present = remaining.count(_core.Batch(list(map(batch.document, numbers)))) > 0
             filled = np.diff(batch.offsets)[numbers] > 0
-            records.append(records_of(batch, numbers, tokenizer))
-            records[-1]["label"][filled & ~present] = 0
+            new = records[done : done + len(numbers)]
+            new[:] = records_of(batch, numbers, tokenizer)
+            new["label"][filled & ~present] = 0
+            done += len(numbers)
             still_present += int(np.count_nonzero(filled & present))
-    return np.concatenate(records), still_present
+    return records, still_present
 
 
 def _without_sources(

@@ -1,12 +1,13 @@
 """Finding the documents that `remove` is asked to erase."""
 
 import json
+import math
 import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,20 +15,16 @@ from memindex.base.progress import Progress, Stage
 from memindex.corpus.batch import Ids
 from memindex.errors import ArgumentError
 from memindex.files.names import public_name
+from memindex.indexing.commands.receipt import Selected
 from memindex.indexing.documents.inputs import Reading
 from memindex.indexing.documents.stored import Label, ShardGroup
 from memindex.indexing.documents.stream import Cursor, place
 from memindex.text import Tokenizer, fold_text
 
+_DECODED_TOKENS = 2**16
+"""A longer document is searched in stretches of this many tokens."""
 _REPEATED_TOKENS = 2**12
-"""The end of a piece is decoded again with the next piece, since a text may lie across the two."""
-
-
-class Selected(NamedTuple):
-    document: int
-    source: str
-    row: int
-    id: str | None
+"""The end of a stretch is decoded again with the next, since a text may lie across the two."""
 
 
 class Selection:
@@ -65,16 +62,21 @@ class Selection:
             fnmatchcase(source, pattern) for pattern in self._patterns
         )
 
-    def find(self, group: ShardGroup, progress: Progress) -> list[Selected]:
-        in_text = set(self._search(group, progress)) if self._texts else set()
-        found = [
-            Selected(group.first_document + number, *label[:3])
-            for number, label in enumerate(group.labels())
-            if number in in_text or self._has_label(label)
-        ]
+    def find(self, group: ShardGroup, progress: Progress) -> Iterator[list[Selected]]:
+        """The group's documents that meet a condition, some at a time."""
+        in_text = self._search(group, progress) if self._texts else iter(())
+        next_in_text = -1.0
+        for first, labels in group.labels():
+            found = []
+            for number, label in enumerate(labels, first):
+                while next_in_text < number:
+                    next_in_text = next(in_text, math.inf)
+                if number == next_in_text or self._has_label(label):
+                    found.append(Selected(group.first_document + number, *label[:3]))
+            if found:
+                yield found
         if not self._texts:
             progress.advance(Stage.SEARCHING, group.tokens)
-        return found
 
     def _has_label(self, label: Label) -> bool:
         source, _, id_, metadata = label
@@ -93,14 +95,18 @@ class Selection:
         repeated = _REPEATED_TOKENS + 4 * max(map(len, self._texts))
         tokens: Ids = np.empty(0, np.uint32)
         for placed in place(group.read({}, Reading()), Cursor()):
-            batch = placed.batch
-            for number, (start, stop) in enumerate(pairwise(batch.offsets.tolist())):
-                earlier, tokens = tokens, batch.tokens[start:stop]
-                if placed.start.offset:
-                    tokens = np.concatenate([earlier[-repeated:], tokens])
-                if self._occurs(self._tokenizer.decode(tokens)):
-                    yield placed.start.document + number
-            progress.advance(Stage.SEARCHING, len(batch.tokens))
+            number, continues = placed.start.document, placed.start.offset > 0
+            for batch in placed.batch.cut(_DECODED_TOKENS):
+                for start, stop in pairwise(batch.offsets.tolist()):
+                    earlier, tokens = tokens, batch.tokens[start:stop]
+                    if continues:
+                        tokens = np.concatenate([earlier[-repeated:], tokens])
+                    if self._occurs(self._tokenizer.decode(tokens)):
+                        yield number
+                    continues = batch.unfinished  # such a batch holds only one document
+                    if not continues:
+                        number += 1
+            progress.advance(Stage.SEARCHING, len(placed.batch.tokens))
 
 
 def _spellings(source: str) -> set[str]:

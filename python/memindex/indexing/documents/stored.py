@@ -1,7 +1,8 @@
 """The shards of an index as an input, for rewriting them."""
 
+import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from memindex import _core
+from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch
 from memindex.index.manifest import Manifest, ShardEntry
 from memindex.indexing.documents.cutting import UNITS_PER_DOCUMENT
@@ -22,15 +24,15 @@ Label: TypeAlias = tuple[str, int, str | None, bytes | None]
 _LABELS_AT_ONCE = 2**12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ShardGroup:
     """Whole documents: one shard, or the several that a long document is split among."""
 
     folder: Path
     shards: list[ShardEntry]
     first_document: int
-    dropped: frozenset[int] = field(default_factory=frozenset)
-    """Documents that reading leaves out, counted from the group's first."""
+    dropped: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Documents that reading leaves out, counted from the group's first, ascending."""
     is_text = False
 
     @property
@@ -47,7 +49,9 @@ class ShardGroup:
 
     @cached_property
     def stamp(self) -> str:
-        return digest([shard.name for shard in self.shards], sorted(self.dropped))
+        return digest(
+            [shard.name for shard in self.shards], hashlib.sha256(self.dropped.data).hexdigest()
+        )
 
     def bytes_kept(self) -> int:
         """Roughly: as if all its documents had one length."""
@@ -57,41 +61,57 @@ class ShardGroup:
     def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         return [({}, self.tokens)]
 
-    def labels(self) -> Iterator[Label]:
-        """Of every document, without reading its tokens."""
-        for entry in self.shards:
-            shard = _core.Shard(self.folder / entry.name)
-            for first in range(entry.continues_at > 0, entry.documents, _LABELS_AT_ONCE):
-                yield from shard.labels(first, first + _LABELS_AT_ONCE)
+    def dropped_among(self, first: int, count: int) -> list[int]:
+        """Which of `count` documents from `first` on are dropped, counted from `first`."""
+        start, stop = np.searchsorted(self.dropped, [first, first + count])
+        return [number - first for number in self.dropped[start:stop].tolist()]
+
+    def labels(self) -> Iterator[tuple[int, list[Label]]]:
+        """The labels of all documents, some at a time, each list with the number of its first."""
+        for entry, shard, first in self._opened():
+            for at, labels in _labels(shard, int(entry.continues_at > 0), entry.documents):
+                yield first + at, labels
 
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
+        for entry, shard, first in self._opened():
+            shard.verify()  # or damage could hide a text, or be copied under a valid checksum
+            offsets = shard.offsets()
+            for at, labels in _labels(shard, 0, entry.documents):
+                sources, rows, ids, metadata = map(list, zip(*labels, strict=True))
+                end = at + len(labels)
+                unread = DocumentBatch(
+                    np.empty(0, np.uint32),
+                    offsets[at : end + 1],
+                    "",
+                    np.array(rows),
+                    ids,
+                    metadata,
+                    unfinished=entry.overlap > 0 and end == entry.documents,
+                )
+                for number in self.dropped_among(first + at, len(labels)):
+                    sources[number] = None
+                start = 0
+                for source, alike in groupby(sources):
+                    stop, base = start + len(list(alike)), unread.offsets[start]
+                    if source is not None:
+                        kept = unread[start:stop]
+                        kept = replace(kept, offsets=kept.offsets + base, source=source)
+                        yield from kept.cut(PIECE_TOKENS, shard.tokens)
+                    start = stop
+
+    def _opened(self) -> Iterator[tuple[ShardEntry, _core.Shard, int]]:
+        """Each shard, with the number of its first document, counted from the group's first."""
         before = 0
         for entry in self.shards:
-            shard = _core.Shard(self.folder / entry.name)
-            shard.verify()  # or damage could hide a text, or be copied under a valid checksum
-            offsets, start = shard.offsets(), 0
-            first = before - (entry.continues_at > 0)
-            for at in range(0, entry.documents, _LABELS_AT_ONCE):
-                labels = enumerate(shard.labels(at, at + _LABELS_AT_ONCE), first + at)
-                kinds = groupby(labels, lambda pair: (pair[1][0], pair[0] in self.dropped))
-                for (source, dropped), alike in kinds:
-                    _, rows, ids, metadata = map(
-                        list, zip(*(label for _, label in alike), strict=True)
-                    )
-                    stop = start + len(rows)
-                    if not dropped:
-                        batch = DocumentBatch(
-                            np.empty(0, np.uint32),
-                            offsets[start : stop + 1],
-                            source,
-                            np.array(rows),
-                            ids,
-                            metadata,
-                            unfinished=entry.overlap > 0 and stop == entry.documents,
-                        )
-                        yield from batch.cut(PIECE_TOKENS, shard.tokens)
-                    start = stop
+            yield entry, _core.Shard(self.folder / entry.name), before - (entry.continues_at > 0)
             before += entry.new_documents
+
+
+def _labels(shard: _core.Shard, start: int, stop: int) -> Iterator[tuple[int, list[Label]]]:
+    while start < stop:
+        labels = shard.labels(start, start + _LABELS_AT_ONCE)
+        yield start, labels
+        start += len(labels)
 
 
 def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searcher:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from memindex.corpus.batch import DocumentBatch, Ids
 from memindex.index.manifest import Manifest
 from memindex.indexing.documents.stream import Placed
+from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
 from memindex.text import Tokenizer, fold_text
 
@@ -41,18 +42,9 @@ class Tombstones:
     def __len__(self) -> int:
         return len(self.records)
 
-    @classmethod
-    def read(cls, folder: Path, manifest: Manifest | None) -> "Tombstones":
-        """Without a manifest, as when it is damaged, those of every file in the folder."""
-        if manifest is None:
-            names = [path.name for path in folder.glob("tombstones-*") if not path.suffix]
-        else:
-            names = list(filter(None, [manifest.upkeep.get("files", {}).get("tombstones")]))
-        return cls(np.frombuffer(b"".join(files.load(folder, name) for name in names), RECORD))
-
     @property
     def stamp(self) -> str:
-        return hashlib.sha256(self.records.tobytes()).hexdigest()
+        return hashlib.sha256(self.records.data).hexdigest()
 
     def mark(self, stream: Iterable[Placed], tokenizer: Tokenizer | None) -> Iterator[Placed]:
         """The same documents, with the erased ones marked, in batches of their own."""
@@ -80,6 +72,18 @@ class Tombstones:
                 for field, value in hashes.items()
             )
         return barred
+
+
+def read_records(folder: Path, manifest: Manifest | None, budget: Budget) -> Records:
+    """Without a manifest, as when it is damaged, those of every file in the folder."""
+    if manifest is None:
+        paths = [path for path in folder.glob("tombstones-*") if not path.suffix]
+    else:
+        name = manifest.upkeep.get("files", {}).get("tombstones")
+        paths = [folder / name] if name else []
+    if size := sum(path.stat().st_size for path in paths if path.exists()):
+        budget.require(2 * size, "remembering the erased documents")
+    return np.frombuffer(b"".join(files.load(folder, path.name) for path in paths), RECORD)
 
 
 def records_of(batch: DocumentBatch, numbers: list[int], tokenizer: Tokenizer | None) -> Records:
