@@ -19,8 +19,10 @@ import orjson
 import zstandard
 from numpy.typing import NDArray
 
+import memindex
 from bench.support.cache import CACHE, cached
 from bench.support.debian_corpus import CODE, PROSE, UNSEEN, make_corpus
+from memindex._core import FORMAT_VERSION
 
 # Each corpus: the text it is cut from, and how many of its first tokens it keeps.
 _CORPORA = {
@@ -124,9 +126,7 @@ def write_token_file(
 
 
 def load_tokenizer(name: str = "gpt2") -> Any:
-    from memindex.text import load_tokenizer
-
-    return load_tokenizer(TOKENIZERS[name])
+    return memindex.text.load_tokenizer(TOKENIZERS[name])
 
 
 def _tokenized(folder: Path, files: list[Path], tokenizer: str, limit: int | None) -> TokenFile:
@@ -182,8 +182,6 @@ def index_folder(corpus: str, shards: int = 1, tokenizer: str = "gpt2") -> Path:
     """An index with its tokenizer, in that many shards as nearly as whole documents allow."""
 
     def make(out: Path) -> None:
-        import memindex
-
         tokens = token_file(corpus, tokenizer)
         print(f"indexing {corpus} in {shards} shard(s)", file=sys.stderr)
         memindex.build(
@@ -196,7 +194,9 @@ def index_folder(corpus: str, shards: int = 1, tokenizer: str = "gpt2") -> Path:
             threads=1,  # each thread's last shard would be a small one more
         ).close()
 
-    return cached(CACHE / "indexes" / f"{corpus}-{tokenizer}-{shards}", make) / "corpus.memindex"
+    # Checkouts that are compared share the cache, and each is measured on its own format.
+    folder = CACHE / "indexes" / f"format-{FORMAT_VERSION}" / f"{corpus}-{tokenizer}-{shards}"
+    return cached(folder, make) / "corpus.memindex"
 
 
 def main() -> None:

@@ -146,9 +146,9 @@ class Section:
     """Whether other programs were running when it began."""
 
 
-def saved_sections(since: float = 0) -> list[Section]:
+def saved_sections(folder: Path = RESULTS, since: float = 0) -> list[Section]:
     sections = []
-    for path in sorted(RESULTS.glob("*.json")):
+    for path in sorted(folder.glob("*.json")):
         if path.stat().st_mtime >= since:
             saved = json.loads(path.read_text())
             figures = [Figure(**figure) for figure in saved.pop("figures")]
