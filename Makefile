@@ -2,12 +2,11 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-EXTRAS := openai ray
 export PYO3_PYTHON := $(abspath $(BIN)/python)
-# uv installs no bytecode, and the tests start Python hundreds of times.
+# uv installs no bytecode, and the tests start Python many times.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: develop demo test lint
+.PHONY: develop demo test test-rust test-python test-models test-install lint bench soak
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -15,7 +14,7 @@ $(BIN)/uv:
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev \
-		-r pyproject.toml $(addprefix --extra ,$(EXTRAS))
+		-r pyproject.toml --extra openai --extra ray --extra tiktoken
 	touch $@
 
 develop: $(VENV)/.installed
@@ -24,19 +23,18 @@ develop: $(VENV)/.installed
 demo: develop
 	$(BIN)/python examples/demo.py
 
-.PHONY: bench soak test-install
-bench: develop
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -r pyproject.toml --extra hf
-	$(BIN)/python -m bench $(ARGS)
+# The Python tests exercise the bindings. This includes the crates' doc tests.
+CARGO_TEST := cargo test --quiet --workspace --exclude memindex-bindings --exclude memindex-floor
 
-soak: develop
-	$(BIN)/python -m bench.soak $(ARGS)
-
-test-install: $(VENV)/.installed
-	$(BIN)/python tests/packaging/install.py $(ARGS)
-
+# The two suites run side by side, since some Python tests mostly wait.
 test: develop
-	cargo test --workspace --exclude memindex-bindings
+	$(CARGO_TEST) --no-run
+	$(MAKE) --jobs=2 --keep-going --no-print-directory --old-file=develop test-rust test-python
+
+test-rust:
+	$(CARGO_TEST)
+
+test-python: develop
 	$(BIN)/pytest -n auto
 
 # Tests that need torch get an environment of their own. PyPI's torch brings 5 GB of GPU libraries,
@@ -54,15 +52,17 @@ endif
 # It shares the extension that `develop` builds in the source tree.
 $(MODELS)/bin/memindex: pyproject.toml | $(BIN)/uv $(MODELS)/bin/python
 	$(BIN)/uv pip install --quiet --python $(MODELS)/bin/python --group dev \
-		-r pyproject.toml --extra hf --extra openai 'transformers[serving]'
+		-r pyproject.toml --extra hf --extra openai --extra tiktoken 'transformers[serving]'
 	echo '$(abspath python)' > "$$($(MODELS)/bin/python -c \
 		'import site; print(site.getsitepackages()[0])')/memindex.pth"
 	printf '#!/bin/sh\nexec "$${0%%/*}/python" -m memindex "$$@"\n' > $@
 	chmod +x $@
 
-.PHONY: test-models
 test-models: develop $(MODELS)/bin/memindex
 	$(MODELS)/bin/python -m pytest -m models
+
+test-install: $(VENV)/.installed
+	$(BIN)/python tests/packaging/install.py $(ARGS)
 
 # PyO3 gives each module an `__all__`, which the stubs need not repeat.
 lint: develop
@@ -73,3 +73,10 @@ lint: develop
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	echo '.*\.__all__' | $(BIN)/python -m mypy.stubtest memindex._core --allowlist /dev/stdin
+
+bench: develop
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r pyproject.toml --extra hf
+	$(BIN)/python -m bench $(ARGS)
+
+soak: develop
+	$(BIN)/python -m bench.soak $(ARGS)

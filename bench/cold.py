@@ -19,12 +19,13 @@ from bench.support.timing import each, timed
 from bench.support.workloads import QUERY_TOKENS, workload
 from memindex._core import Batch, Cancellation
 from memindex.errors import CancelledError
+from memindex.index.backend import cancelled_by
 
 _PEERS = ("infini-gram", "fast-gram")
 _SCANNED = 10
 """Queries after each eviction: one holds a planted passage, and more would warm the index."""
 _CAPPED_TOKENS = 10_000_000
-_PATIENCE = 60
+_TIME_LIMIT_SECONDS = 60
 
 
 class Cost(NamedTuple):
@@ -111,12 +112,13 @@ def capped_batch(
     group.join()
 
     def work() -> bool:
-        backend, deadline = memindex.open(folder).backend, Cancellation(_PATIENCE)
+        index = memindex.open(folder)
         try:
-            if call == "scan":
-                backend.scan(batch, MIN_LENGTH, deadline)
-            else:
-                backend.match_lengths(batch, deadline)
+            with cancelled_by(Cancellation(_TIME_LIMIT_SECONDS)):
+                if call == "scan":
+                    index.scan(batch, MIN_LENGTH)
+                else:
+                    index.match_lengths_batch(batch)
         except CancelledError:
             return False
         return True
@@ -148,7 +150,7 @@ def report_capped(report: Report, corpus: str, queries: Queries) -> None:
             report.figure(f"{name}, rate", queries.size / 1e6 / cost.seconds, "M tokens/s")
         else:
             note = f"stopped unfinished, after reading the index {reads:.1f} times"
-            report.figure(f"{name}, time", cost.seconds, "s", at_most=_PATIENCE, note=note)
+            report.figure(f"{name}, time", cost.seconds, "s", at_most=_TIME_LIMIT_SECONDS, note=note)
 
 
 def main() -> None:
