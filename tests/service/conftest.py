@@ -6,7 +6,6 @@ from serving import Server, Stub
 
 import memindex
 from memindex.errors import CancelledError
-from memindex.index.backend import cancellation
 from memindex.index.local import LocalBackend
 from memindex.index.operations.matches import SCAN
 
@@ -63,15 +62,16 @@ class Gated(LocalBackend):
         self.gate = threading.Event()
         self.entered = threading.Semaphore(0)
         self.cancelled = threading.Event()
+        self._scan, self.searches[SCAN] = self.searches[SCAN], self.scan
 
-    def run(self, operation, batch, *settings):
-        if operation is SCAN and batch.size and batch.tokens[0] == self.SLOW:
+    def scan(self, batch, min_length, cancel):
+        if batch.size and batch.tokens[0] == self.SLOW:
             self.entered.release()
             while not self.gate.wait(0.01):
-                if cancellation.get().cancelled:
+                if cancel.cancelled:
                     self.cancelled.set()
                     raise CancelledError("cancelled")
-        return super().run(operation, batch, *settings)
+        return self._scan(batch, min_length, cancel)
 
 
 @pytest.fixture

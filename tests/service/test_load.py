@@ -14,6 +14,7 @@ from serving import Stub, ThreadServer, wait_until
 import memindex
 from memindex.errors import ArgumentError, CancelledError
 from memindex.index.local import LocalBackend
+from memindex.index.operations.matches import SCAN
 from memindex.service import OverloadedError
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
@@ -195,14 +196,13 @@ def test_small_requests_share_a_search_and_keep_their_own_answers(local, corpus)
 
 
 def test_an_unexpected_failure_logs_no_query(folder, caplog):
-    class Broken(LocalBackend):
-        def run(self, operation, batch, *settings):
-            if operation.name == "Scan":
-                raise RuntimeError(bytes(batch.tokens.tolist()).decode())
-            return super().run(operation, batch, *settings)
+    def broken(batch, *_):
+        raise RuntimeError(bytes(batch.tokens.tolist()).decode())
 
+    backend = LocalBackend(folder)
+    backend.searches[SCAN] = broken
     private = "my private text"
-    with ThreadServer(Broken(folder)) as server, memindex.open(server.url) as index:
+    with ThreadServer(backend) as server, memindex.open(server.url) as index:
         with pytest.raises(memindex.Error, match="RuntimeError"):
             index.scan([private])
         assert index.longest_match("ab")

@@ -1,5 +1,6 @@
 """The `Index` that users, commands, the server, the audit and the guard all call."""
 
+import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +13,7 @@ from memindex.index.document import Document
 from memindex.index.ids import FoldedIds, sample_of_ids
 from memindex.index.operations import QueryMethods
 from memindex.index.operations.matches import DEFAULT_MIN_LENGTH as DEFAULT_MIN_LENGTH
-from memindex.index.queries import Encoded, Queries, Query, pack
+from memindex.index.queries import Encoded, Queries, pack
 from memindex.index.results import Info, Label
 
 if TYPE_CHECKING:
@@ -32,6 +33,10 @@ class Index(QueryMethods):
         self._tokenizer: Tokenizer | None = None
         self._is_folded = backend.info.fold
         self._folded_ids: FoldedIds | None = None
+        self._batch_of_ids = Batch.of_one
+        if self._is_folded:
+            index = weakref.proxy(self)  # so that dropping an index still unmaps it at once
+            self._batch_of_ids = lambda ids: index.encode((ids,)).batch
 
     def __enter__(self) -> Self:
         return self
@@ -118,11 +123,6 @@ class Index(QueryMethods):
         return encoded
 
     _encode = encode
-
-    def _encode_one(self, query: Query) -> Batch:
-        if self._is_folded or isinstance(query, str):
-            return self.encode((query,)).batch
-        return Batch.of_one(query)
 
     def _check_folded(self, batch: Batch) -> None:
         if self._folded_ids is None:

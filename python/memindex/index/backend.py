@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeAlias, TypeVar, TypeVarTuple
 
 from memindex._core import Batch, Cancellation, Searcher
 from memindex.base.arrays import Tokens
+from memindex.errors import Error
 from memindex.index.results import DocumentRecord, Info, Label
 
 Settings = TypeVarTuple("Settings")
@@ -16,11 +17,11 @@ Answer = TypeVar("Answer")
 NO_LIMIT = 2**63 - 1
 
 cancellation: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
-"""What stops the searches of this thread or task. Every backend reads it."""
+"""What stops the searches of this thread or task."""
 
 
 @contextmanager
-def cancelled_by(cancel: Cancellation) -> Iterator[None]:
+def cancelled_by(cancel: Cancellation | None) -> Iterator[None]:
     """Queries inside the block raise `CancelledError` once `cancel` is cancelled."""
     previous = cancellation.set(cancel)
     try:
@@ -52,18 +53,35 @@ class Operation(Generic[*Settings, Answer]):
     """Whether a small request with these fields may take long, depending on the corpus."""
 
 
+AnyOperation: TypeAlias = Operation[*tuple[Any, ...], Any]
+
+
+class Searches(dict[Any, Any]):
+    """A backend's function for each operation. It takes queries, settings and a cancellation.
+
+    A local one is the binding itself, since one Python call between would cost a short query 15%.
+    """
+
+    def __missing__(self, _: object) -> NoReturn:
+        raise Error("this index is closed")
+
+    if TYPE_CHECKING:
+
+        def __getitem__(
+            self, operation: Operation[*Settings, Answer]
+        ) -> Callable[[Batch, *Settings, Cancellation | None], Answer]: ...
+
+
 class Backend(Protocol):
     """Searches whole batches, with arguments that are already checked. Safe across threads."""
+
+    searches: Searches
 
     @property
     def info(self) -> Info: ...
 
     def stored_tokenizer(self) -> bytes | None:
         """What `Tokenizer.from_bytes` reads, or None for an index of bare ids."""
-
-    def run(
-        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
-    ) -> Answer: ...
 
     def document(self, number: int) -> DocumentRecord: ...
 

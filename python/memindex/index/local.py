@@ -2,18 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from memindex import _core
-from memindex._core import Batch
 from memindex.base.arrays import Tokens
 from memindex.base.machine import available_cpus
 from memindex.errors import ArgumentError, DamagedIndexError, Error
-from memindex.index.backend import Answer, Operation, Settings, cancellation
+from memindex.index.backend import AnyOperation, Searches
 from memindex.index.manifest import Manifest
+from memindex.index.operations import OPERATIONS
 from memindex.index.results import DocumentRecord, Label
 
 
@@ -56,6 +57,8 @@ class LocalBackend:
             self._threads or available_cpus(),
             manifest.max_query_tokens,
         )
+        searches: dict[AnyOperation, Callable[..., Any]] = {op: op.search for op in OPERATIONS}
+        self.searches = Searches({op: partial(searches[op], self._searcher) for op in searches})
         self._tokenizer = read_tokenizer_file(self.folder, manifest)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -63,15 +66,10 @@ class LocalBackend:
 
     def close(self) -> None:
         self._searcher = None
+        self.searches.clear()
 
     def stored_tokenizer(self) -> bytes | None:
         return self._tokenizer
-
-    def run(
-        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
-    ) -> Answer:
-        searcher = self._searcher or _closed()
-        return operation.search(searcher, queries, *settings, cancellation.get())
 
     def document(self, number: int) -> DocumentRecord:
         length, (source, row, id_, metadata) = (self._searcher or _closed()).document(number)

@@ -32,13 +32,17 @@ class Encoded(NamedTuple):
 
     def char_ranges(self, query: Ints, start: Ints, length: Ints) -> tuple[Ints, Ints]:
         """Where token ranges, ordered by `query`, lie in the caller's texts; -1 if not in text."""
-        if self.tokenizer is None:
+        if self.tokenizer is None or not len(query):
             return np.full_like(query, -1), np.full_like(query, -1)
-        texts, batch = self.given, self.batch
+        texts, batch, stop = self.given, self.batch, start + length
         if self.respelled:
             texts = [self.respelled.get(number, text) for number, text in enumerate(texts)]
-        ranges = self.tokenizer.char_ranges_batch(
-            texts, batch.tokens, batch.offsets, query, start, start + length
+        ranges = (
+            self.tokenizer.char_ranges(texts[0], start, stop, batch.tokens)
+            if len(texts) == 1
+            else self.tokenizer.char_ranges_batch(
+                texts, batch.tokens, batch.offsets, query, start, stop
+            )
         )
         for number, spelling in self.respelled.items():
             rows = slice(*np.searchsorted(query, (number, number + 1)))

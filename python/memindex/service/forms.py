@@ -12,7 +12,7 @@ import numpy as np
 from memindex._core import Batch
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import Index
-from memindex.index.backend import Operation
+from memindex.index.backend import AnyOperation
 from memindex.index.operations import OPERATIONS
 from memindex.index.operations.matches import MATCH_LENGTHS
 from memindex.index.operations.next_tokens import NEXT_TOKENS, Following
@@ -34,7 +34,7 @@ class Form:
     """What our client sets in each request to get the form that `read` takes."""
     queries_per_request = 1 << 14
 
-    def __init__(self, operation: Operation[*tuple[Any, ...], Any]) -> None:
+    def __init__(self, operation: AnyOperation) -> None:
         self.operation = operation
         self.request_type: Any = getattr(pb, f"{operation.name}Request")
         self.response_type: Any = getattr(pb, f"{operation.name}Response")
@@ -181,4 +181,4 @@ _OWN_FORMS: dict[object, type[Form]] = {
     LOCATE: _Locate,
     NEXT_TOKENS: _NextTokens,
 }
-FORMS = {operation.name: _OWN_FORMS.get(operation, Form)(operation) for operation in OPERATIONS}
+FORMS = [_OWN_FORMS.get(operation, Form)(operation) for operation in OPERATIONS]

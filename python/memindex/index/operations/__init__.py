@@ -5,7 +5,7 @@ The local index, both clients, the server and the cluster front all work from th
 
 from typing import Any
 
-from memindex.index.backend import Operation
+from memindex.index.backend import AnyOperation, Operation
 from memindex.index.operations import matches, next_tokens, occurrences
 
 
@@ -13,7 +13,7 @@ class QueryMethods(matches.Methods, occurrences.Methods, next_tokens.Methods):
     """`Index` has these as they are, and `AsyncIndex` has them as coroutines."""
 
 
-OPERATIONS: list[Operation[*tuple[Any, ...], Any]] = [
+OPERATIONS: list[AnyOperation] = [
     declared
     for methods in (matches, occurrences, next_tokens)
     for declared in vars(methods).values()

@@ -4,23 +4,26 @@ from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
 from memindex._core import Batch
-from memindex.index.backend import Backend
+from memindex.index.backend import Backend, cancellation
 from memindex.index.queries import Encoded, Queries, Query
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+cancel = cancellation.get
+"""Gives the last argument of every search."""
 
 
 class Searchable:
     """What a query method may use. `Index` provides it."""
 
     backend: Backend
+    _batch_of_ids: Callable[[Query], Batch]
+    """The quick way for one query that is not text."""
 
     if TYPE_CHECKING:
 
         def _encode(self, queries: Queries) -> Encoded: ...
-
-        def _encode_one(self, query: Query) -> Batch: ...
 
 
 class Asynchronous:

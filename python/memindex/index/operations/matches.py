@@ -11,7 +11,7 @@ from memindex._core import Batch, Searcher, maximal_spans
 from memindex.base.arguments import whole_number
 from memindex.base.arrays import Ints
 from memindex.index.backend import NO_LIMIT, Operation
-from memindex.index.operations.base import Searchable, query_method
+from memindex.index.operations.base import Searchable, cancel, query_method
 from memindex.index.queries import Queries, Query
 from memindex.index.results import Match, Spans
 from memindex.index.spellings import Columns, search_best_spellings
@@ -59,8 +59,9 @@ class Methods(Searchable):
         if isinstance(tokens, str):
             return self.longest_match_batch((tokens,), min_length)[0]
         min_length = whole_number("min_length", min_length, 1)
-        start, length = self.backend.run(LONGEST_MATCH, self._encode_one(tokens), min_length)
-        return Match(start.item(), length.item())
+        batch = self._batch_of_ids(tokens)
+        start, length = self.backend.searches[LONGEST_MATCH](batch, min_length, cancel())
+        return Match._make((start.item(), length.item(), None, None))
 
     @query_method
     def longest_match_batch(self, queries: Queries, min_length: int = 1) -> list[Match]:
@@ -77,19 +78,22 @@ class Methods(Searchable):
         min_length = whole_number("min_length", min_length, 1)
 
         def search(batch: Batch) -> Columns:
-            return np.arange(len(batch)), *self.backend.run(LONGEST_MATCH, batch, min_length)
+            start, length = self.backend.searches[LONGEST_MATCH](batch, min_length, cancel())
+            return np.arange(len(batch)), start, length
 
         return self._spans(queries, search, min_length)
 
     @query_method
     def match_lengths(self, tokens: Query) -> Ints:
         """For each token, the length of the longest match that starts there."""
-        return self.backend.run(MATCH_LENGTHS, self._encode_one(tokens))
+        if isinstance(tokens, str):
+            return self.match_lengths_batch((tokens,))[0]
+        return self.backend.searches[MATCH_LENGTHS](self._batch_of_ids(tokens), cancel())
 
     @query_method
     def match_lengths_batch(self, queries: Queries) -> list[Ints]:
         batch = self._encode(queries).batch
-        lengths = self.backend.run(MATCH_LENGTHS, batch)
+        lengths = self.backend.searches[MATCH_LENGTHS](batch, cancel())
         return [lengths[start:stop] for start, stop in pairwise(batch.offsets.tolist())]
 
     @query_method
@@ -98,7 +102,7 @@ class Methods(Searchable):
         min_length = whole_number("min_length", min_length, 1)
 
         def search(batch: Batch) -> Columns:
-            return self.backend.run(SCAN, batch, min_length)
+            return self.backend.searches[SCAN](batch, min_length, cancel())
 
         if not isinstance(queries, Iterator):
             return self._spans(queries, search, min_length)

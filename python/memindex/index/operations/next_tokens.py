@@ -7,7 +7,7 @@ import numpy as np
 from memindex._core import Searcher
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.backend import Operation
-from memindex.index.operations.base import Searchable, query_method
+from memindex.index.operations.base import Searchable, cancel, query_method
 from memindex.index.queries import Queries, Query
 
 Following = tuple[Tokens, Ints, Ints]
@@ -33,9 +33,12 @@ class Methods(Searchable):
     @query_method
     def next_tokens(self, tokens: Query) -> tuple[Tokens, Ints]:
         """The ids that follow the query in the corpus, ascending, and how often each does."""
-        return self.backend.run(NEXT_TOKENS, self._encode_one(tokens))[:2]
+        if isinstance(tokens, str):
+            return self.next_tokens_batch((tokens,))[0]
+        return self.backend.searches[NEXT_TOKENS](self._batch_of_ids(tokens), cancel())[:2]
 
     @query_method
     def next_tokens_batch(self, queries: Queries) -> list[tuple[Tokens, Ints]]:
-        ids, counts, offsets = self.backend.run(NEXT_TOKENS, self._encode(queries).batch)
+        batch = self._encode(queries).batch
+        ids, counts, offsets = self.backend.searches[NEXT_TOKENS](batch, cancel())
         return [(ids[start:stop], counts[start:stop]) for start, stop in pairwise(offsets.tolist())]

@@ -11,7 +11,7 @@ from memindex.base.arguments import whole_number
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.backend import NO_LIMIT, Operation
-from memindex.index.operations.base import Searchable, query_method
+from memindex.index.operations.base import Searchable, cancel, query_method
 from memindex.index.queries import Queries, Query
 from memindex.index.results import Occurrence, Sources, Spans
 
@@ -52,31 +52,42 @@ class Methods(Searchable):
     @query_method
     def count(self, tokens: Query) -> int:
         """Occurrences of the whole query, overlapping ones included."""
-        return self.backend.run(COUNT, self._encode_one(tokens)).item()
+        if isinstance(tokens, str):
+            return self.count_batch((tokens,)).item()
+        return self.backend.searches[COUNT](self._batch_of_ids(tokens), cancel()).item()
 
     @query_method
     def count_batch(self, queries: Queries) -> Ints:
-        return self.backend.run(COUNT, self._encode(queries).batch)
+        return self.backend.searches[COUNT](self._encode(queries).batch, cancel())
 
     @query_method
     def count_documents(self, tokens: Query, limit: int | None = None) -> int:
         """Distinct documents that hold the query. This visits each occurrence, up to `limit`."""
-        return self.backend.run(COUNT_DOCUMENTS, self._encode_one(tokens), _limit(limit)).item()
+        if isinstance(tokens, str):
+            return self.count_documents_batch((tokens,), limit).item()
+        return self.backend.searches[COUNT_DOCUMENTS](
+            self._batch_of_ids(tokens), _limit(limit), cancel()
+        ).item()
 
     @query_method
     def count_documents_batch(self, queries: Queries, limit: int | None = None) -> Ints:
-        return self.backend.run(COUNT_DOCUMENTS, self._encode(queries).batch, _limit(limit))
+        return self.backend.searches[COUNT_DOCUMENTS](
+            self._encode(queries).batch, _limit(limit), cancel()
+        )
 
     @query_method
     def locate(self, tokens: Query, limit: int | None = DEFAULT_PLACES) -> list[Occurrence]:
         """Where the query occurs, in corpus order: `limit` of the places, or all if it is None."""
-        return self.backend.run(LOCATE, self._encode_one(tokens), _limit(limit))[0]
+        if isinstance(tokens, str):
+            return self.locate_batch((tokens,), limit)[0]
+        limit = NO_LIMIT if limit is None else whole_number("limit", limit, 0)
+        return self.backend.searches[LOCATE](self._batch_of_ids(tokens), limit, cancel())[0]
 
     @query_method
     def locate_batch(
         self, queries: Queries, limit: int | None = DEFAULT_PLACES
     ) -> list[list[Occurrence]]:
-        return self.backend.run(LOCATE, self._encode(queries).batch, _limit(limit))
+        return self.backend.searches[LOCATE](self._encode(queries).batch, _limit(limit), cancel())
 
     @query_method
     def sources_batch(self, queries: Queries, limit: int | None = DEFAULT_PLACES) -> list[Sources]:

@@ -13,7 +13,7 @@ from memindex._core import Batch
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
-from memindex.index.backend import Answer, Operation, Settings
+from memindex.index.backend import Searches, cancelled_by
 from memindex.index.opening import checked_threads
 from memindex.index.results import DocumentRecord, Info, Label
 from memindex.service import index_pb2 as pb
@@ -86,6 +86,10 @@ class RemoteBackend:
     def __init__(self, connection: Connection, served: Served) -> None:
         self.connection = connection
         self.served = served
+        self.searches = Searches({form.operation: partial(self._search, form) for form in FORMS})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteBackend, (self.connection, self.served)
 
     @property
     def info(self) -> Info:
@@ -114,14 +118,11 @@ class RemoteBackend:
         stored: bytes = self._call("GetTokenizer").tokenizer
         return stored
 
-    def run(
-        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
-    ) -> Answer:
-        form = FORMS[operation.name]
-        values: tuple[Any, ...] = settings
-        fields = dict(zip(operation.settings, values, strict=True), **form.request_fields)
-        answer: Answer = form.read(self._on_one_index(partial(self._send, form, queries, fields)))
-        return answer
+    def _search(self, form: Form, queries: Batch, *arguments: Any) -> Any:
+        *settings, cancel = arguments
+        fields = dict(zip(form.operation.settings, settings, strict=True), **form.request_fields)
+        with cancelled_by(cancel):
+            return form.read(self._on_one_index(partial(self._send, form, queries, fields)))
 
     def document(self, number: int) -> DocumentRecord:
         found = self._call("GetDocument", document=number, view=pb.VIEW_LABEL)

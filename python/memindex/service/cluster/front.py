@@ -3,16 +3,18 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from functools import partial
 from itertools import accumulate, chain, groupby
 from operator import methodcaller
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from memindex._core import Batch, Cancellation
 from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError, CancelledError, DamagedIndexError, Error
-from memindex.index.backend import Answer, Backend, Operation, Settings, cancellation, cancelled_by
+from memindex.index.backend import AnyOperation, Backend, Searches
 from memindex.index.local import shard_group
 from memindex.index.manifest import Manifest
+from memindex.index.operations import OPERATIONS
 from memindex.index.results import DocumentRecord, Label
 from memindex.service.errors import OverloadedError, UnavailableError
 
@@ -44,6 +46,7 @@ class Front:
         sizes = (sum(manifest.shards[n].new_documents for n in group) for group in groups)
         self._document_ends = list(accumulate(sizes))
         self._pool = ThreadPoolExecutor(_CALLS_PER_GROUP * len(members), "memindex-front")
+        self.searches = Searches({op: partial(self._search, op) for op in OPERATIONS})
 
     def close(self) -> None:
         for member in self._members:
@@ -52,12 +55,6 @@ class Front:
 
     def stored_tokenizer(self) -> bytes | None:
         return self._tokenizer
-
-    def run(
-        self, operation: Operation[*Settings, Answer], queries: Batch, *settings: *Settings
-    ) -> Answer:
-        answers = self._ask_all(lambda backend: backend.run(operation, queries, *settings))
-        return operation.combine(answers, *settings)
 
     def document(self, number: int) -> DocumentRecord:
         return self._ask(self._owner(number), lambda b: b.document(number))
@@ -86,22 +83,21 @@ class Front:
                 f"group {group}/{len(self._members)} of the shards is out of reach: {error}"
             ) from None
 
-    def _ask_all(self, question: Callable[[Backend], T]) -> list[T]:
-        """Every group's answer. When one fails, the others are stopped."""
-        cancel, stop = cancellation.get(), Cancellation()
+    def _search(self, operation: AnyOperation, queries: Batch, *arguments: Any) -> Any:
+        """Combine every group's answer. When one fails, the others are stopped."""
+        (*settings, cancel), stop = arguments, Cancellation()
 
-        def ask(group: int) -> T:
-            with cancelled_by(stop):
-                return self._ask(group, question)
+        def search(backend: Backend) -> Any:
+            return backend.searches[operation](queries, *settings, stop)
 
-        asked = [self._pool.submit(ask, group) for group in range(len(self._members))]
+        asked = [self._pool.submit(self._ask, group, search) for group in range(len(self._members))]
         try:
             while not (cancel and cancel.cancelled):
                 done, pending = wait(asked, _POLL_SECONDS, FIRST_EXCEPTION)
                 for answer in done:
                     answer.result()
                 if not pending:
-                    return [answer.result() for answer in asked]
+                    return operation.combine([answer.result() for answer in asked], *settings)
             raise CancelledError("the call was cancelled")
         finally:
             stop.cancel()

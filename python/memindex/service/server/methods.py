@@ -67,4 +67,4 @@ def _method_of(form: Form) -> Method:
     )
 
 
-QUERY_METHODS = [_method_of(form) for form in FORMS.values()]
+QUERY_METHODS = [_method_of(form) for form in FORMS]
