@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import memindex
+from memindex.base.losses import Loss, Reason
 from memindex.index.manifest import Manifest
 
 FOX = "The quick brown fox jumps over the lazy dog."
@@ -186,7 +187,8 @@ def test_info(cli, ids_index):
 
 
 def test_an_incomplete_or_packed_index_says_so(cli, ids_index):
-    replace(Manifest.read(ids_index), lost=["b.jsonl: row 7"], packed=True).commit(ids_index)
+    lost = [Loss("b.jsonl", Reason.MALFORMED, detail="row 7")]
+    replace(Manifest.read(ids_index), lost=lost, packed=True).commit(ids_index)
     shown = cli("info").stdout
     assert all(word in shown for word in ("incomplete", "packed", "b.jsonl: row 7"))
     for command in ("match", "count", "locate"):

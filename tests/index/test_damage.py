@@ -112,6 +112,6 @@ def test_damaged_fences_and_routers_never_change_an_answer(folder):
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
     manifest = folder / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format": 1', '"format": 99'))
+    manifest.write_text(manifest.read_text().replace('"format": 2', '"format": 99'))
     with pytest.raises(memindex.Error, match="upgrade memindex"):
         memindex.open(folder)

@@ -5,6 +5,8 @@ a small BPE tokenizer, after ERASED was removed. `format1/routers` has a 16-toke
 layout, for four copies of one shard of `ids`.
 """
 
+import hashlib
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from naive import NaiveIndex
 
 import memindex
 from memindex import _core
+from memindex.errors import DamagedIndexError
+from memindex.index.manifest import DerivedEntry, Manifest
 
 STORED = Path(__file__).parent / "format1"
 IDS = [[(n * n + 7 * d) % 23 * 9001 for n in range(d * 20)] for d in range(7)]
@@ -49,10 +53,29 @@ def test_format_1_keeps_its_tokenizer_folding_and_tombstones(tmp_path):
 
 @pytest.mark.parametrize("layout", ["layout2", "layout3"])
 def test_stored_short_routers_are_still_used(layout):
-    router, stem = STORED / "routers" / layout, STORED / "ids" / "shard-419553a087a248f6"
-    assert _core.verify_router(router, [stem] * 4) == []
+    folder, shard = STORED / "ids", Manifest.read(STORED / "ids").shards[2]
+    router = DerivedEntry("router", 16, f"../routers/{layout}", 0)
+    four, five = (Manifest([shard] * copies, [router]).to_core() for copies in (4, 5))
+    assert four.verify_derived(folder, 1) == []
     # One that is passed over would fit any shards.
-    assert "other shards" in _core.verify_router(router, [stem] * 5)[0]
-    passage = _core.Shard(stem).tokens(5, 25)
-    found = _core.Searcher([(stem, 0)] * 4, [router], 1).scan(_core.Batch([passage]), 16)
+    assert "other shards" in five.verify_derived(folder, 1)[0][1]
+    passage = _core.Shard(folder / shard.name).tokens(5, 25)
+    found = _core.Searcher.open(folder, 1, None, four).scan(_core.Batch([passage]), 16)
     assert [column.tolist() for column in found] == [[0], [0], [20]]
+
+
+@pytest.mark.parametrize("name", ['é😀\x7f\n"\\', "not UTF-8 \udcff"])
+@pytest.mark.parametrize("reformatted", [False, True])
+def test_format_1_checksums_are_those_of_python(name, reformatted, tmp_path):
+    folder = shutil.copytree(STORED / "ids", tmp_path / "ids")
+    stored = json.loads((folder / "manifest.json").read_text())
+    stored["index"]["lost"] = [f"{name}, row 3: it is bad"]
+    dumped = json.dumps(stored["index"], sort_keys=True)
+    stored["sha256"] = hashlib.sha256(dumped.encode()).hexdigest()
+    text = json.dumps(stored, indent=None if reformatted else 1, ensure_ascii=not reformatted)
+    (folder / "manifest.json").write_bytes(data := text.encode(errors="backslashreplace"))
+    (loss,) = memindex.open(folder).info.lost
+    assert (loss.startswith(name[:9]), loss.endswith(", row 3: it is bad")) == (True, True)
+    (folder / "manifest.json").write_bytes(data.replace(b"row 3", b"row 4"))
+    with pytest.raises(DamagedIndexError, match="checksum"):
+        memindex.open(folder)

@@ -13,7 +13,6 @@ from memindex.corpus.batch import DocumentBatch, offsets_of
 from memindex.indexing.commands import selecting
 from memindex.indexing.documents import cutting, stored, stream
 from memindex.indexing.resources import budget
-from memindex.indexing.storage import commit
 from memindex.indexing.storage.journal import Journal
 
 _OVERLAP = 16
@@ -22,8 +21,7 @@ _OVERLAP = 16
 @pytest.fixture
 def room(monkeypatch):
     """Sets how many units a shard has room for."""
-    for module in (cutting, commit):
-        monkeypatch.setattr(module, "OVERLAP", _OVERLAP)
+    monkeypatch.setattr(cutting, "OVERLAP", _OVERLAP)
     for module in (stream, stored):
         monkeypatch.setattr(module, "PIECE_TOKENS", _OVERLAP)
     monkeypatch.setattr(budget, "FEWEST_UNITS", 6 * _OVERLAP)

@@ -67,7 +67,7 @@ def test_other_damage_is_named_and_not_papered_over(pattern):
 )
 def test_upkeep_without_its_records_names_the_remedy(pattern, remedy, change):
     (path := max(INDEX.glob(pattern))).unlink()
-    with pytest.raises(DamagedIndexError, match=f"{path.name} is missing.*{remedy}"):
+    with pytest.raises(DamagedIndexError, match=f"{path.name}: it is missing.*{remedy}"):
         change()
     assert remedy in memindex.verify().problems[0].problem
 

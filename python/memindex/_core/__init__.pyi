@@ -1,11 +1,11 @@
 """The Rust core. Calls that do real work release the GIL and raise `memindex.errors` types.
 
-A `stem` is the path of a shard without its suffix; the shard is the files `stem + SHARD_SUFFIXES`.
+A `stem` is the start of the paths of a shard's files: its folder, and then its name.
 """
 
 from collections.abc import Iterable, Sequence
 from os import PathLike
-from typing import Any, TypeAlias, TypedDict, final, type_check_only
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,21 @@ from memindex._core import corpus as corpus
 from memindex._core import files as files
 from memindex._core import guard as guard
 from memindex._core import service as service
+from memindex._core import strings as strings
 from memindex._core import text as text
 from memindex.base.arrays import Ints, Tokens
 
 _Path: TypeAlias = str | PathLike[str]
 _Label: TypeAlias = tuple[str, int, str | None, bytes | None]  # source, row, id, metadata as JSON
+_Problem: TypeAlias = tuple[str, str, bool]  # file, problem, whether it can be derived again
+_Sought: TypeAlias = Batch | strings.Strings
 
 __version__: str
 FORMAT_VERSION: int
 MAX_ID: int  # the largest id a corpus may hold
 FIRST_WIDE_ID: int  # ids from here on take two units
-SHARD_SUFFIXES: tuple[str, str, str]  # text and documents; suffix array; fences
+OVERLAP: int  # tokens of a split document that a shard repeats from the next
+MANIFEST: str  # the name of the file that each commit replaces
 
 # Querying
 
@@ -61,15 +65,23 @@ class Cancellation:
 
 @final
 class Searcher:
-    """Shards, each as (stem, number of its first document), searched as one corpus."""
+    """An open index. Later commits to its folder do not change its answers."""
 
-    def __new__(
-        cls,
-        shards: Sequence[tuple[_Path, int]],
-        routers: Sequence[_Path],
+    @staticmethod
+    def open(
+        folder: _Path,
         threads: int,
-        max_query_tokens: int | None = None,
-    ) -> Searcher: ...
+        subset: tuple[int, int] | None = None,
+        manifest: Manifest | None = None,
+    ) -> Searcher:
+        """The latest commit, or the files that `manifest` names. `subset` is group I of N."""
+    @property
+    def manifest(self) -> Manifest: ...
+    @property
+    def tokenizer(self) -> bytes | None: ...
+    @property
+    def shards(self) -> list[int]:
+        """The numbers of those that are open."""
     def longest_match(
         self, batch: Batch, min_length: int, cancel: Cancellation | None = None
     ) -> tuple[Ints, Ints]: ...
@@ -77,38 +89,37 @@ class Searcher:
     def scan(
         self, batch: Batch, min_length: int, cancel: Cancellation | None = None
     ) -> tuple[Ints, Ints, Ints]: ...
-    def count(self, batch: Batch, cancel: Cancellation | None = None) -> Ints: ...
+    def count(self, batch: _Sought, cancel: Cancellation | None = None) -> Ints: ...
     def count_documents(
-        self, batch: Batch, limit: int | None, cancel: Cancellation | None = None
+        self, batch: _Sought, limit: int | None, cancel: Cancellation | None = None
     ) -> Ints: ...
     def locate(
-        self, batch: Batch, limit: int | None, row_type: type, cancel: Cancellation | None = None
+        self, batch: _Sought, limit: int | None, row_type: type, cancel: Cancellation | None = None
     ) -> list[list[Any]]: ...
+    def places(
+        self, batch: _Sought, limit: int | None, cancel: Cancellation | None = None
+    ) -> tuple[Ints, Ints, Ints]:
+        """Query, document and offset of each occurrence that `locate` gives."""
     def next_tokens(
         self, batch: Batch, cancel: Cancellation | None = None
     ) -> tuple[Tokens, Ints, Ints]: ...
     def document(self, number: int) -> tuple[int, _Label]: ...
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens: ...
+    def read(
+        self, documents: Ints, starts: Ints, stops: Ints, cancel: Cancellation | None = None
+    ) -> Batch:
+        """Ranges of documents, each cut short at its document's end."""
 
 def maximal_spans(query: Ints, start: Ints, length: Ints) -> tuple[Ints, Ints, Ints]:
     """Order pooled spans, and drop those that another of the same query contains."""
 
 # Building
 
-@type_check_only
-class ShardSummary(TypedDict):
-    tokens: int  # without the overlap
-    documents: int  # a continued first document included
-    continues_at: int
-    overlap: int
-    content_hash: str
-    bytes: int
-
 @final
 class ShardWriter:
     """Collects documents in memory, then sorts and writes one shard.
 
-    It holds 2 bytes a unit (a token, a second one for a wide id, and one a document) plus the
+    It holds 2 bytes per unit (one for a token, two for a wide id, and one per document) plus the
     labels; `finish` peaks at `shard_memory(units)`. `capacity` reserves address space, in units.
     `continues_at` is how many tokens of the first document lie in earlier shards.
     """
@@ -137,12 +148,17 @@ class ShardWriter:
     def documents(self) -> int: ...
     @property
     def label_bytes(self) -> int: ...
-    def finish(self, stem: _Path, overlap: int = 0) -> ShardSummary:
-        """Sort on this thread, then write the files, which must be new. The caller syncs them.
+    def finish(self, stem: _Path, overlap: int = 0) -> UnsyncedShard:
+        """Sort on this thread, then write the files, which must be new. A failure leaves none.
 
         The last `overlap` tokens added are a copy of the next shard's first: they complete
         matches that start here, and are not counted.
         """
+
+@final
+class UnsyncedShard:
+    def sync(self) -> dict[str, Any]:
+        """Wait for the disk, on any thread. Returns the fields of the shard's `ShardEntry`."""
 
 @final
 class Shard:
@@ -150,43 +166,82 @@ class Shard:
 
     def __new__(cls, stem: _Path) -> Shard: ...
     @property
-    def summary(self) -> ShardSummary: ...
+    def units(self) -> int: ...
+    @property
+    def label_bytes(self) -> int:
+        """The stored size of all but the units."""
+    @property
+    def sort_memory(self) -> int:
+        """The memory that `rederive_shard` takes."""
     def verify(self) -> None:
         """Read the text file against its checksums."""
-    def offsets(self) -> Ints:
-        """Where each document starts among the shard's tokens, and their end. No overlap."""
+    def offsets(self, start: int = 0, stop: int | None = None) -> Ints:
+        """Where these documents start among the shard's tokens, and their end. No overlap."""
     def tokens(self, start: int, stop: int) -> Tokens: ...
-    def labels(self, start: int, stop: int) -> list[_Label]: ...
+    def labels(self, start: int, stop: int, max_bytes: int | None = None) -> list[_Label]:
+        """It stops early, after the label that takes their size past `max_bytes`."""
 
 def shard_memory(units: int) -> int:
     """Peak anonymous bytes to hold, sort and write that many units, labels aside."""
 
-def router_windows(shards: int) -> list[int]:
-    """The routers that an index of that many shards should have, each named by its window."""
+def estimate_size(tokens: int, documents: int, shards: int) -> tuple[int, int, int]:
+    """Bytes of such an index: on disk, on disk besides until the commit, and in memory for that."""
 
-def write_keys(stem: _Path, window: int) -> None:
-    """Precompute a shard's share of a router as `{stem}.keys{window}`, to delete after commit."""
-
-def write_router(
-    path: _Path, window: int, stems: Sequence[_Path], previous: _Path | None, threads: int
-) -> None:
-    """Write and sync a router for these shards.
-
-    Entries come from `previous` for the shards it covers, else from key files, else from the text
-    (through key files, for the caller to delete). Nothing of a shard that has gone is kept.
-    """
-
-def verify_shard(stem: _Path) -> list[tuple[str, str]]:
-    """Check checksums, document tables, suffix order and fences. Gives (suffix, problem) pairs."""
-
-def router_is_current(path: _Path) -> bool:
-    """Whether this is the kind of router that this release would write for its window."""
-
-def verify_router(path: _Path, stems: Sequence[_Path]) -> list[str]:
-    """Check checksums, and that every key of these shards is there. Gives the problems."""
+def prepare_shard(stem: _Path, shards: int) -> None:
+    """Do a shard's part of the commit early, for an index of that many shards. Needs its text."""
 
 def rederive_shard(stem: _Path) -> None:
-    """Sort an intact text file again, and replace its suffix array and fences by renames."""
+    """Sort an intact text file again, and replace the shard's other files by renames."""
 
-def combine_content_hashes(shards: Sequence[tuple[str, int]]) -> str:
-    """One hash of (content_hash, documents) pairs, whatever the division of whole documents."""
+def shard_is_stored(folder: _Path, json: str) -> bool:
+    """Whether the files of a `ShardEntry` are all there, at full length."""
+
+# The folder
+
+@final
+class Manifest:
+    """The crate's side of `memindex.index.manifest.Manifest`. The Rust methods have the details."""
+
+    def __new__(cls, json: str) -> Manifest: ...
+    @staticmethod
+    def read(folder: _Path) -> Manifest: ...
+    def fields(self) -> dict[str, Any]: ...
+    @property
+    def format(self) -> int: ...
+    @property
+    def tokens(self) -> int: ...
+    @property
+    def documents(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def fingerprint(self) -> str: ...
+    @property
+    def max_query_tokens(self) -> int | None: ...
+    @property
+    def commit_thread_memory(self) -> int: ...
+    def first_documents(self) -> list[int]: ...
+    def groups(self, count: int) -> list[tuple[int, int]]: ...
+    def read_tokenizer(self, folder: _Path) -> bytes | None: ...
+    def write(self, folder: _Path) -> None:
+        """Replace the folder's manifest, and do nothing else."""
+    def commit(self, folder: _Path, threads: int) -> Manifest:
+        """Write the derived files, then the manifest, and delete every other file of an index."""
+    def leftovers(self, folder: _Path) -> list[str]: ...
+    def sweep(self, folder: _Path, keep: Sequence[str]) -> None:
+        """Delete the leftovers, but not complete files with the stem of a name in `keep`."""
+    def verify_shard(self, folder: _Path, number: int) -> list[_Problem]: ...
+    def verify_derived(self, folder: _Path, threads: int) -> list[_Problem]: ...
+    def verify_small_files(self, folder: _Path) -> list[_Problem]: ...
+    def derived_is_current(self, folder: _Path) -> bool: ...
+
+def fresh_name(kind: str) -> str:
+    """A stem that was never used. The kinds are listed in rust/core/src/index/folder.rs."""
+
+def is_index_file(name: str) -> bool:
+    """Whether a writer of an index could have made a file of this name, the manifest aside."""
+
+def store(folder: _Path, kind: str, data: bytes) -> str:
+    """Write and sync a small file. Returns its name, which holds its checksum."""
+
+def load(folder: _Path, name: str) -> bytes: ...

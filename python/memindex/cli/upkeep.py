@@ -190,8 +190,6 @@ def verify(
         tell(f"An unfinished command has left {counted(found.leftovers, 'file')}: run it again.")
     if any(problem.repairable for problem in found.problems):
         tell("`memindex verify --repair` rebuilds suffix arrays, fences and routers.")
-    if any(problem.file.endswith(".text") for problem in found.problems):
-        tell("A shard's text must be restored from a copy, or by `memindex build --overwrite`.")
     if found.outdated:
         tell(
             "Another release wrote its routers, so some queries are slower than they need be: "

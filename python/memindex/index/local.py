@@ -1,6 +1,5 @@
 """The backend for an index folder on this machine."""
 
-import hashlib
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import Any, NoReturn
 from memindex import _core
 from memindex.base.arrays import Tokens
 from memindex.base.machine import available_cpus
-from memindex.errors import ArgumentError, DamagedIndexError, Error
+from memindex.errors import DamagedIndexError, Error
 from memindex.index.backend import AnyOperation, Searches
 from memindex.index.manifest import Manifest
 from memindex.index.operations import OPERATIONS
@@ -31,35 +30,13 @@ class LocalBackend:
         self.folder = folder.absolute()
         self._threads = threads
         self._subset = subset
-        self.manifest = Manifest.read(folder)
-        while True:
-            try:
-                self._open_files()
-                break
-            except DamagedIndexError:
-                # A commit may have swept these files away since the manifest was read.
-                latest = Manifest.read(folder)
-                if latest == self.manifest:
-                    raise
-                self.manifest = latest
+        searcher = _core.Searcher.open(self.folder, threads or available_cpus(), subset)
+        self._searcher: _core.Searcher | None = searcher
+        self._tokenizer = searcher.tokenizer
+        self.manifest = Manifest.parse(searcher.manifest)
         self.info = replace(self.manifest.info(), subset=subset)
-
-    def _open_files(self) -> None:
-        manifest = self.manifest
-        first_documents = manifest.first_documents()
-        self.shard_numbers = shard_group(manifest, *(self._subset or (0, 1)))
-        self._searcher: _core.Searcher | None = _core.Searcher(
-            [
-                (self.folder / manifest.shards[n].name, first_documents[n])
-                for n in self.shard_numbers
-            ],
-            [self.folder / router.file for router in manifest.routers],
-            self._threads or available_cpus(),
-            manifest.max_query_tokens,
-        )
         searches: dict[AnyOperation, Callable[..., Any]] = {op: op.search for op in OPERATIONS}
-        self.searches = Searches({op: partial(searches[op], self._searcher) for op in searches})
-        self._tokenizer = read_tokenizer_file(self.folder, manifest)
+        self.searches = Searches({op: partial(searches[op], searcher) for op in searches})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.folder, self._threads, self._subset, self.info.fingerprint)
@@ -90,31 +67,12 @@ class LocalBackend:
 
 def shard_group(manifest: Manifest, group: int, groups: int) -> list[int]:
     """The shards of one of `groups` consecutive groups of about equal size. It may be empty."""
-    if not 0 <= group < groups:
-        raise ArgumentError(f"there is no group {group} of {groups}: groups count from 0")
-    total = sum(shard.tokens for shard in manifest.shards) or 1
-    numbers, before, owner = [], 0, 0
-    for number, shard in enumerate(manifest.shards):
-        if not shard.continues_at:
-            owner = min((before + shard.tokens // 2) * groups // total, groups - 1)
-        if owner == group:
-            numbers.append(number)
-        before += shard.tokens
-    return numbers
+    return list(manifest.groups(groups)[group])
 
 
 def read_tokenizer_file(folder: Path, manifest: Manifest) -> bytes | None:
     """The stored tokenizer, checked against the manifest."""
-    if manifest.tokenizer is None:
-        return None
-    path = folder / manifest.tokenizer.file
-    try:
-        stored = path.read_bytes()
-    except OSError as error:
-        raise DamagedIndexError(f"{path}: {error.strerror}") from error
-    if hashlib.sha256(stored).hexdigest() != manifest.tokenizer.sha256:
-        raise DamagedIndexError(f"{path}: truncated or damaged, as its checksum is wrong")
-    return stored
+    return manifest.read_tokenizer(folder)
 
 
 def _closed() -> NoReturn:

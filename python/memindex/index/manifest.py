@@ -1,30 +1,29 @@
-"""The one mutable file of an index. It names the others, and renaming it commits a change."""
+"""One state of an index, as typed records. The core reads, checks and writes their file."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from memindex import _core
-from memindex.base.atomic import write_atomically
-from memindex.errors import DamagedIndexError, Error, IndexNotFoundError
+from memindex.base.losses import Loss
+from memindex.errors import IndexNotFoundError
 from memindex.index.results import Info
 
-MANIFEST = "manifest.json"
-_MAGIC = "memindex"
+MANIFEST = _core.MANIFEST
 
 
 @dataclass(frozen=True)
 class ShardEntry:
-    """A shard's file stem, and the summary that its writer gave."""
-
     name: str
     tokens: int
+    """Without the overlap."""
     documents: int
+    """A first document that began in an earlier shard is counted."""
     continues_at: int
+    """Tokens of the first document that lie in earlier shards."""
     overlap: int
+    """Tokens at the end that belong to the next shard."""
     content_hash: str
     bytes: int
 
@@ -32,19 +31,25 @@ class ShardEntry:
     def new_documents(self) -> int:
         return self.documents - (self.continues_at > 0)
 
+    def is_stored(self, folder: Path) -> bool:
+        """Whether its files are all there, at full length."""
+        return _core.shard_is_stored(folder, json.dumps(vars(self)))
+
 
 @dataclass(frozen=True)
-class RouterEntry:
+class DerivedEntry:
+    """A file that each commit makes from the shards, such as a router."""
+
+    kind: str
+    variant: int
     file: str
-    window: int
     bytes: int
 
 
 @dataclass(frozen=True)
 class TokenizerEntry:
     file: str
-    sha256: str
-    """Of the file, which holds `Tokenizer.to_bytes()`."""
+    """It holds `Tokenizer.to_bytes()`."""
     name: str
     fingerprint: str
     fold: bool
@@ -52,75 +57,75 @@ class TokenizerEntry:
 
 @dataclass(frozen=True)
 class Manifest:
-    """One committed state. Documents are numbered through the shards, in this order."""
+    """Documents are numbered through the shards, in their order."""
 
-    shards: list[ShardEntry]
-    routers: list[RouterEntry]
+    shards: list[ShardEntry] = field(default_factory=list)
+    derived: list[DerivedEntry] = field(default_factory=list)
     tokenizer: TokenizerEntry | None = None
-    max_query_tokens: int | None = None
+    records: dict[str, str] = field(default_factory=dict)
+    """The name of each small file that `indexing` keeps, by kind."""
     packed: bool = False
-    lost: list[str] = field(default_factory=list)
+    lost: list[Loss] = field(default_factory=list)
     upkeep: dict[str, Any] = field(default_factory=dict)
-    """What `build`, `add` and `remove` remember. Queries never read it."""
+    """What `indexing` must remember, and has a type for. Queries never read it."""
+    format: int = _core.FORMAT_VERSION
+    """The one that it was read from."""
 
-    def first_documents(self) -> list[int]:
-        """The number of each shard's first document."""
-        ends = accumulate(shard.new_documents for shard in self.shards)
-        return [end - shard.documents for end, shard in zip(ends, self.shards, strict=True)]
-
-    def info(self) -> Info:
-        tokenizer = self.tokenizer
-        content = _core.combine_content_hashes([(s.content_hash, s.documents) for s in self.shards])
-        return Info(
-            tokens=sum(shard.tokens for shard in self.shards),
-            documents=sum(shard.new_documents for shard in self.shards),
-            shards=len(self.shards),
-            tokenizer=tokenizer.name if tokenizer else None,
-            fingerprint=_digest([content, tokenizer.fingerprint if tokenizer else None])[:32],
-            tokenizer_fingerprint=tokenizer.fingerprint if tokenizer else None,
-            fold=tokenizer.fold if tokenizer else False,
-            bytes=sum(s.bytes for s in self.shards) + sum(r.bytes for r in self.routers),
-            format=_core.FORMAT_VERSION,
-            max_query_tokens=self.max_query_tokens,
-            packed=self.packed,
-            lost=tuple(self.lost),
-        )
+    @classmethod
+    def parse(cls, stored: _core.Manifest) -> "Manifest":
+        fields = stored.fields()
+        fields["shards"] = [ShardEntry(**shard) for shard in fields["shards"]]
+        fields["derived"] = [DerivedEntry(**entry) for entry in fields["derived"]]
+        fields["tokenizer"] = fields["tokenizer"] and TokenizerEntry(**fields["tokenizer"])
+        fields["lost"] = [Loss(**loss) for loss in fields["lost"]]
+        return cls(**fields, format=stored.format)
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        path = folder / MANIFEST
+        return cls.parse(_core.Manifest.read(folder))
+
+    @classmethod
+    def find(cls, folder: Path) -> "Manifest | None":
+        """As `read`, but None if nothing was ever committed to the folder."""
         try:
-            stored = json.loads(path.read_bytes())
-            if stored["magic"] != _MAGIC:
-                raise ValueError("its magic is wrong")
-            if stored["format"] > _core.FORMAT_VERSION:
-                raise Error(
-                    f"{folder} has format {stored['format']}, and this memindex reads up to "
-                    f"{_core.FORMAT_VERSION}: upgrade memindex"
-                )
-            body = stored["index"]
-            if stored["sha256"] != _digest(body):
-                raise ValueError("its checksum is wrong")
-            body["shards"] = [ShardEntry(**shard) for shard in body["shards"]]
-            body["routers"] = [RouterEntry(**router) for router in body["routers"]]
-            body["tokenizer"] = body["tokenizer"] and TokenizerEntry(**body["tokenizer"])
-            return cls(**body)
-        except (FileNotFoundError, NotADirectoryError):
-            raise IndexNotFoundError(
-                f"no index at {folder}: run `memindex build` (again, if one was interrupted), "
-                "or name another with --index or $MEMINDEX_INDEX"
-            ) from None
-        except OSError as error:
-            raise Error(f"cannot read {path}: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise DamagedIndexError(f"{path} is not a sound memindex manifest: {error}") from error
+            return cls.read(folder)
+        except IndexNotFoundError:
+            return None
+
+    def to_core(self) -> _core.Manifest:
+        fields = vars(self) | {"lost": [asdict(loss) for loss in self.lost]}
+        text = json.dumps(fields, default=vars, ensure_ascii=False)
+        # A file name that is not UTF-8 has lone surrogates, which Rust does not accept.
+        return _core.Manifest(text.encode(errors="replace").decode())
 
     def commit(self, folder: Path) -> None:
-        """Make this the folder's state. The files it names must be synced already."""
-        body = asdict(self)
-        stored = {"magic": _MAGIC, "format": _core.FORMAT_VERSION, "sha256": _digest(body)}
-        write_atomically(folder / MANIFEST, json.dumps(stored | {"index": body}, indent=1).encode())
+        """Make this the folder's state, after a change that leaves the shards as they are."""
+        self.to_core().write(folder)
 
+    def first_documents(self) -> list[int]:
+        """The number of each shard's first document."""
+        return self.to_core().first_documents()
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    def groups(self, count: int) -> list[range]:
+        """The shards' numbers in consecutive groups of about equal size. Some may be empty."""
+        return [range(*group) for group in self.to_core().groups(count)]
+
+    def read_tokenizer(self, folder: Path) -> bytes | None:
+        return self.to_core().read_tokenizer(folder)
+
+    def info(self) -> Info:
+        core, tokenizer = self.to_core(), self.tokenizer
+        return Info(
+            tokens=core.tokens,
+            documents=core.documents,
+            shards=len(self.shards),
+            tokenizer=tokenizer.name if tokenizer else None,
+            fingerprint=core.fingerprint,
+            tokenizer_fingerprint=tokenizer.fingerprint if tokenizer else None,
+            fold=tokenizer.fold if tokenizer else False,
+            bytes=core.size,
+            format=self.format,
+            max_query_tokens=core.max_query_tokens,
+            packed=self.packed,
+            lost=tuple(map(str, self.lost)),
+        )

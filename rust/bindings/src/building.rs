@@ -1,36 +1,17 @@
-//! Writing, reading back and checking shards and routers.
+//! Writing shards, and reading their documents back.
 
 use std::path::PathBuf;
 
-use memindex_core::{self as core, Label, MAX_ID, Summary, Text};
+use memindex_core::{self as core, Label, MAX_ID, Text};
 use numpy::{PyArray1, PyArrayMethods, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
-use pyo3::types::{PyDict, PySlice};
+use pyo3::types::PySlice;
 
 use crate::errors::{ArgumentError, InputError, OrRaise};
 use crate::ids::{self, Ints, Refusal, from_ints, to_ints};
-use crate::searcher::{EMPTY_ID, LabelRow, label_row};
-
-fn summary_dict<'py>(
-    py: Python<'py>,
-    stem: &std::path::Path,
-    summary: Summary,
-) -> PyResult<Bound<'py, PyDict>> {
-    let size = |suffix| {
-        let mut path = stem.as_os_str().to_owned();
-        path.push(suffix);
-        std::fs::metadata(path).map_or(0, |file| file.len())
-    };
-    let dict = PyDict::new(py);
-    dict.set_item("tokens", summary.tokens)?;
-    dict.set_item("documents", summary.documents)?;
-    dict.set_item("continues_at", summary.continues_at)?;
-    dict.set_item("overlap", summary.overlap)?;
-    dict.set_item("content_hash", format!("{:032x}", summary.content_hash))?;
-    dict.set_item("bytes", core::SHARD_SUFFIXES.map(size).iter().sum::<u64>())?;
-    Ok(dict)
-}
+use crate::manifest::{from_json, to_python};
+use crate::searcher::{LabelRow, label_row};
 
 /// Documents to add, with `offsets` into ids that are given beside them.
 struct Documents<'a> {
@@ -65,10 +46,7 @@ impl Documents<'_> {
         }
         for (number, pair) in self.offsets.windows(2).enumerate() {
             if number > 0 || !self.continues || writer.documents() == 0 {
-                let id = match self.ids.get(number).and_then(Option::as_deref) {
-                    Some("") => EMPTY_ID,
-                    id => id.unwrap_or_default().as_bytes(),
-                };
+                let id = self.ids.get(number).and_then(Option::as_deref).map(str::as_bytes);
                 let metadata =
                     self.metadata.get(number).and_then(Option::as_deref).unwrap_or_default();
                 let (source, row) = (self.source.as_bytes(), self.rows[number] as u64);
@@ -153,19 +131,26 @@ impl ShardWriter {
     }
 
     #[pyo3(signature = (stem, overlap=0))]
-    fn finish<'py>(
-        this: &Bound<'py, Self>,
-        stem: PathBuf,
-        overlap: usize,
-    ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, writer) = (this.py(), std::mem::take(&mut this.try_borrow_mut()?.0));
-        summary_dict(py, &stem, py.detach(|| writer.finish(&stem, overlap)).or_raise()?)
+    fn finish(this: &Bound<'_, Self>, stem: PathBuf, overlap: usize) -> PyResult<UnsyncedShard> {
+        let writer = std::mem::take(&mut this.try_borrow_mut()?.0);
+        let shard = this.py().detach(|| writer.finish(&stem, overlap)).or_raise()?;
+        Ok(UnsyncedShard(Some(shard)))
+    }
+}
+
+#[pyclass(module = "memindex._core")]
+struct UnsyncedShard(Option<core::UnsyncedShard>);
+
+#[pymethods]
+impl UnsyncedShard {
+    fn sync<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let shard = self.0.take().ok_or_else(|| ArgumentError::new_err("it was synced before"))?;
+        to_python(py, &py.detach(|| shard.sync()).or_raise()?)
     }
 }
 
 #[pyclass(frozen, module = "memindex._core")]
 struct Shard {
-    stem: PathBuf,
     text: Text,
 }
 
@@ -173,21 +158,32 @@ struct Shard {
 impl Shard {
     #[new]
     fn new(stem: PathBuf) -> PyResult<Self> {
-        Ok(Self { text: Text::open(&stem).or_raise()?, stem })
+        Ok(Self { text: Text::open(&stem).or_raise()? })
     }
 
     #[getter]
-    fn summary<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        summary_dict(py, &self.stem, self.text.summary)
+    fn units(&self) -> usize {
+        self.text.unit_count()
+    }
+
+    #[getter]
+    fn label_bytes(&self) -> usize {
+        self.text.label_bytes()
+    }
+
+    #[getter]
+    fn sort_memory(&self) -> usize {
+        self.text.sort_memory()
     }
 
     fn verify(&self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.text.verify()).or_raise()
     }
 
-    fn offsets<'py>(&self, py: Python<'py>) -> Ints<'py> {
-        let starts = (0..=self.text.summary.documents).map(|n| self.text.token_range(n).start);
-        to_ints(py, starts.collect())
+    #[pyo3(signature = (start=0, stop=None))]
+    fn offsets<'py>(&self, py: Python<'py>, start: usize, stop: Option<usize>) -> Ints<'py> {
+        let stop = stop.unwrap_or(usize::MAX).min(self.text.summary.documents);
+        to_ints(py, (start..=stop).map(|n| self.text.token_range(n).start).collect())
     }
 
     fn tokens<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> Bound<'py, PyArray1<u32>> {
@@ -196,10 +192,18 @@ impl Shard {
         PyArray1::from_vec(py, tokens)
     }
 
-    fn labels(&self, start: usize, stop: usize) -> Vec<LabelRow<'_>> {
-        (start..stop.min(self.text.summary.documents))
-            .map(|n| label_row(self.text.label(n)))
-            .collect()
+    #[pyo3(signature = (start, stop, max_bytes=None))]
+    fn labels(&self, start: usize, stop: usize, max_bytes: Option<usize>) -> Vec<LabelRow<'_>> {
+        let labels = (start..stop.min(self.text.summary.documents)).map(|n| self.text.label(n));
+        let mut bytes = 0;
+        let has_room = |label: &Label| {
+            let size =
+                label.source.len() + label.id.unwrap_or_default().len() + label.metadata.len();
+            let before = bytes;
+            bytes += size;
+            max_bytes.is_none_or(|most| before <= most)
+        };
+        labels.take_while(has_room).map(label_row).collect()
     }
 }
 
@@ -209,45 +213,14 @@ fn shard_memory(units: usize) -> usize {
 }
 
 #[pyfunction]
-fn router_windows(shards: usize) -> Vec<usize> {
-    core::router_windows(shards).to_vec()
+fn estimate_size(tokens: usize, documents: usize, shards: usize) -> (u64, u64, u64) {
+    let core::Size { disk, scratch, memory } = core::estimate_size(tokens, documents, shards);
+    (disk as u64, scratch as u64, memory as u64)
 }
 
 #[pyfunction]
-fn router_is_current(path: PathBuf) -> bool {
-    core::router_is_current(&path)
-}
-
-#[pyfunction]
-fn write_keys(py: Python<'_>, stem: PathBuf, window: usize) -> PyResult<()> {
-    py.detach(|| core::write_keys(&stem, window)).or_raise()
-}
-
-#[pyfunction]
-fn write_router(
-    py: Python<'_>,
-    path: PathBuf,
-    window: usize,
-    stems: Vec<PathBuf>,
-    previous: Option<PathBuf>,
-    threads: usize,
-) -> PyResult<()> {
-    py.detach(|| core::write_router(&path, window, &stems, previous.as_deref(), threads)).or_raise()
-}
-
-#[pyfunction]
-fn verify_shard(py: Python<'_>, stem: PathBuf) -> Vec<(&'static str, String)> {
-    let faults = py.detach(|| core::verify_shard(&stem));
-    faults.into_iter().map(|(suffix, fault)| (suffix, fault.problem())).collect()
-}
-
-#[pyfunction]
-fn verify_router(py: Python<'_>, path: PathBuf, stems: Vec<PathBuf>) -> Vec<String> {
-    py.detach(|| core::verify_router(&path, &stems))
-        .err()
-        .iter()
-        .map(core::Error::problem)
-        .collect()
+fn prepare_shard(py: Python<'_>, stem: PathBuf, shards: usize) -> PyResult<()> {
+    py.detach(|| core::prepare_shard(&stem, shards)).or_raise()
 }
 
 #[pyfunction]
@@ -256,22 +229,17 @@ fn rederive_shard(py: Python<'_>, stem: PathBuf) -> PyResult<()> {
 }
 
 #[pyfunction]
-fn combine_content_hashes(shards: Vec<(PyBackedStr, u64)>) -> PyResult<String> {
-    let parsed =
-        shards.iter().map(|(hash, documents)| Ok((u128::from_str_radix(hash, 16)?, *documents)));
-    Ok(format!("{:032x}", core::combine_content_hashes(parsed.collect::<PyResult<Vec<_>>>()?)))
+fn shard_is_stored(folder: PathBuf, json: &str) -> PyResult<bool> {
+    Ok(from_json::<core::ShardEntry>(json)?.is_stored(&folder))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<ShardWriter>()?;
+    module.add_class::<UnsyncedShard>()?;
     module.add_class::<Shard>()?;
     module.add_function(wrap_pyfunction!(shard_memory, module)?)?;
-    module.add_function(wrap_pyfunction!(router_windows, module)?)?;
-    module.add_function(wrap_pyfunction!(router_is_current, module)?)?;
-    module.add_function(wrap_pyfunction!(write_keys, module)?)?;
-    module.add_function(wrap_pyfunction!(write_router, module)?)?;
-    module.add_function(wrap_pyfunction!(verify_shard, module)?)?;
-    module.add_function(wrap_pyfunction!(verify_router, module)?)?;
+    module.add_function(wrap_pyfunction!(estimate_size, module)?)?;
+    module.add_function(wrap_pyfunction!(prepare_shard, module)?)?;
     module.add_function(wrap_pyfunction!(rederive_shard, module)?)?;
-    module.add_function(wrap_pyfunction!(combine_content_hashes, module)?)
+    module.add_function(wrap_pyfunction!(shard_is_stored, module)?)
 }

@@ -8,17 +8,27 @@ import_exception!(memindex.errors, ArgumentError);
 import_exception!(memindex.errors, ArgumentTypeError);
 import_exception!(memindex.errors, CancelledError);
 import_exception!(memindex.errors, DamagedIndexError);
+import_exception!(memindex.errors, IndexNotFoundError);
 import_exception!(memindex.errors, InputError);
 import_exception!(memindex.errors, StorageError);
 
+/// The core gives only the cause. The advice is added here.
 fn exception(fault: Fault) -> PyErr {
-    let message = fault.to_string();
     match fault {
-        Fault::Io { .. } | Fault::OutOfMemory(_) => StorageError::new_err(message),
-        Fault::Damaged { .. } => DamagedIndexError::new_err(message),
-        Fault::NewerFormat { .. } => Error::new_err(message),
-        Fault::Argument(_) => ArgumentError::new_err(message),
-        Fault::Cancelled => CancelledError::new_err(message),
+        Fault::Io { .. } => StorageError::new_err(fault.to_string()),
+        Fault::OutOfMemory(_) => StorageError::new_err(format!(
+            "{fault}: lower --memory or --shard-tokens, or send fewer queries"
+        )),
+        Fault::NoIndex { .. } => IndexNotFoundError::new_err(format!(
+            "{fault}: run `memindex build` (again, if one was interrupted), or name another with \
+             --index or $MEMINDEX_INDEX"
+        )),
+        Fault::Damaged { .. } => {
+            DamagedIndexError::new_err(format!("{fault}; run `memindex verify`"))
+        }
+        Fault::NewerFormat { .. } => Error::new_err(fault.to_string()),
+        Fault::Argument(message) => ArgumentError::new_err(message),
+        Fault::Cancelled => CancelledError::new_err(fault.to_string()),
     }
 }
 

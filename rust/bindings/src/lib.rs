@@ -9,8 +9,10 @@ mod errors;
 mod files;
 mod guard;
 mod ids;
+mod manifest;
 mod searcher;
 mod service;
+mod strings;
 mod text;
 
 use pyo3::prelude::*;
@@ -23,18 +25,21 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("FORMAT_VERSION", memindex_core::FORMAT_VERSION)?;
     module.add("MAX_ID", memindex_core::MAX_ID)?;
     module.add("FIRST_WIDE_ID", memindex_core::FIRST_WIDE_ID)?;
-    module.add("SHARD_SUFFIXES", <(_, _, _)>::from(memindex_core::SHARD_SUFFIXES))?;
+    module.add("OVERLAP", memindex_core::OVERLAP)?;
+    module.add("MANIFEST", memindex_core::folder::MANIFEST)?;
     module.add_class::<batch::Batch>()?;
     module.add_class::<cancellation::Cancellation>()?;
     searcher::register(module)?;
     building::register(module)?;
+    manifest::register(module)?;
 
-    let parts: [(&str, Register); 6] = [
+    let parts: [(&str, Register); 7] = [
         ("audit", audit::register),
         ("corpus", corpus::register),
         ("files", files::register),
         ("guard", guard::register),
         ("service", service::register),
+        ("strings", strings::register),
         ("text", text::register),
     ];
     let loaded = module.py().import("sys")?.getattr("modules")?;

@@ -3,21 +3,20 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use memindex_core::{self as core, Label, Span};
+use memindex_core::{self as core, Label, Queries, Span, Stop};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple, PyType};
 
 use crate::batch::Batch;
-use crate::cancellation::Cancellation;
-use crate::errors::OrRaise;
+use crate::cancellation::{Cancellation, stoppable};
+use crate::errors::{ArgumentError, OrRaise};
 use crate::ids::{Ints, from_ints, to_ints};
+use crate::manifest::Manifest;
+use crate::strings::Sought;
 
 /// Making rows takes the GIL, which other threads get a turn at this often.
 const ROWS_BETWEEN_PAUSES: usize = 4096;
-
-/// How an empty id is stored, since no bytes mean no id. It is not UTF-8, so no other id is this.
-pub const EMPTY_ID: &[u8] = b"\xff";
 
 type Tokens<'py> = Bound<'py, PyArray1<u32>>;
 type SpanColumns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
@@ -25,10 +24,9 @@ type SpanColumns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
 pub type LabelRow<'a> = (Cow<'a, str>, u64, Option<Cow<'a, str>>, Option<&'a [u8]>);
 
 pub fn label_row(label: Label<'_>) -> LabelRow<'_> {
-    let present = |bytes| Some(bytes).filter(|bytes: &&[u8]| !bytes.is_empty());
     let text = String::from_utf8_lossy;
-    let id = present(label.id).map(|id| if id == EMPTY_ID { "".into() } else { text(id) });
-    (text(label.source), label.row, id, present(label.metadata))
+    let metadata = Some(label.metadata).filter(|json| !json.is_empty());
+    (text(label.source), label.row, label.id.map(text), metadata)
 }
 
 fn column<'py>(py: Python<'py>, spans: &[Span], field: fn(&Span) -> usize) -> Ints<'py> {
@@ -44,22 +42,64 @@ fn span_columns<'py>(py: Python<'py>, spans: &[Span]) -> SpanColumns<'py> {
 }
 
 #[pyclass(frozen, module = "memindex._core")]
-struct Searcher(core::Searcher);
+struct Searcher(core::Index);
+
+impl Searcher {
+    /// Answer a batch without the GIL.
+    fn search<R: Send>(
+        &self,
+        py: Python<'_>,
+        batch: &Batch,
+        cancel: Option<&Cancellation>,
+        ask: impl FnOnce(&core::Searcher, Queries<'_>, Stop) -> core::Result<R> + Send,
+    ) -> PyResult<R> {
+        batch.search(py, cancel, |queries, stop| self.0.query(|index| ask(index, queries, stop)))
+    }
+
+    /// As `search`, for a query that also takes strings.
+    fn find<R: Send>(
+        &self,
+        py: Python<'_>,
+        batch: Sought<'_>,
+        cancel: Option<&Cancellation>,
+        ask: impl FnOnce(&core::Searcher, core::Sought<'_>, Stop) -> core::Result<R> + Send,
+    ) -> PyResult<R> {
+        batch.search(py, cancel, |queries, stop| self.0.query(|index| ask(index, queries, stop)))
+    }
+}
 
 #[pymethods]
 impl Searcher {
-    #[new]
-    #[pyo3(signature = (shards, routers, threads, max_query_tokens=None))]
-    fn new(
+    #[staticmethod]
+    #[pyo3(signature = (folder, threads, subset=None, manifest=None))]
+    fn open(
         py: Python<'_>,
-        shards: Vec<(PathBuf, usize)>,
-        routers: Vec<PathBuf>,
+        folder: PathBuf,
         threads: usize,
-        max_query_tokens: Option<usize>,
+        subset: Option<(usize, usize)>,
+        manifest: Option<&Manifest>,
     ) -> PyResult<Self> {
-        py.detach(|| core::Searcher::open(&shards, &routers, threads, max_query_tokens))
-            .map(Self)
-            .or_raise()
+        let options = core::Options { threads, group: subset.unwrap_or((0, 1)) };
+        let opened = py.detach(|| match manifest {
+            Some(manifest) => core::Index::open_at(&folder, &manifest.0, options),
+            None => core::Index::open(&folder, options),
+        });
+        opened.map(Self).or_raise()
+    }
+
+    #[getter]
+    fn manifest(&self) -> Manifest {
+        Manifest(self.0.manifest().clone())
+    }
+
+    #[getter]
+    fn tokenizer(&self) -> Option<&[u8]> {
+        self.0.tokenizer()
+    }
+
+    #[getter]
+    fn shards(&self) -> Vec<usize> {
+        self.0.shards().collect()
     }
 
     #[pyo3(signature = (batch, min_length, cancel=None))]
@@ -70,8 +110,9 @@ impl Searcher {
         min_length: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
-        let spans = batch
-            .search(py, cancel, |queries, stop| self.0.longest_match(queries, min_length, stop))?;
+        let spans = self.search(py, batch, cancel, |index, queries, stop| {
+            index.longest_match(queries, min_length, stop)
+        })?;
         Ok((column(py, &spans, |s| s.start), column(py, &spans, |s| s.length)))
     }
 
@@ -84,7 +125,9 @@ impl Searcher {
     ) -> PyResult<Ints<'py>> {
         Ok(to_ints(
             py,
-            batch.search(py, cancel, |queries, stop| self.0.match_lengths(queries, stop))?,
+            self.search(py, batch, cancel, |index, queries, stop| {
+                index.match_lengths(queries, stop)
+            })?,
         ))
     }
 
@@ -98,7 +141,9 @@ impl Searcher {
     ) -> PyResult<SpanColumns<'py>> {
         Ok(span_columns(
             py,
-            &batch.search(py, cancel, |queries, stop| self.0.scan(queries, min_length, stop))?,
+            &self.search(py, batch, cancel, |index, queries, stop| {
+                index.scan(queries, min_length, stop)
+            })?,
         ))
     }
 
@@ -106,25 +151,29 @@ impl Searcher {
     fn count<'py>(
         &self,
         py: Python<'py>,
-        batch: &Batch,
+        batch: Sought<'py>,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Ints<'py>> {
-        Ok(to_ints(py, batch.search(py, cancel, |queries, stop| self.0.count(queries, stop))?))
+        Ok(to_ints(
+            py,
+            self.find(py, batch, cancel, |index, queries, stop| index.count(queries, stop))?,
+        ))
     }
 
     #[pyo3(signature = (batch, limit, cancel=None))]
     fn count_documents<'py>(
         &self,
         py: Python<'py>,
-        batch: &Batch,
+        batch: Sought<'py>,
         limit: Option<usize>,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Ints<'py>> {
         let limit = limit.unwrap_or(usize::MAX);
         Ok(to_ints(
             py,
-            batch
-                .search(py, cancel, |queries, stop| self.0.count_documents(queries, limit, stop))?,
+            self.find(py, batch, cancel, |index, queries, stop| {
+                index.count_documents(queries, limit, stop)
+            })?,
         ))
     }
 
@@ -132,34 +181,36 @@ impl Searcher {
     #[pyo3(signature = (batch, limit, row_type, cancel=None))]
     fn locate<'py>(
         &self,
-        batch: &Batch,
+        batch: Sought<'py>,
         limit: Option<usize>,
         row_type: &Bound<'py, PyType>,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
         let (py, limit) = (row_type.py(), limit.unwrap_or(usize::MAX));
-        let found =
-            batch.search(py, cancel, |queries, stop| self.0.locate(queries, limit, stop))?;
-        // Skips the named tuple's own constructor, which is Python code.
-        let new_row = py.get_type::<PyTuple>().getattr(pyo3::intern!(py, "__new__"))?;
-        let mut made = 0usize;
-        let mut source: (&[u8], _) = (&[], PyString::new(py, ""));
-        let lists = found.into_iter().map(|occurrences| {
-            let rows = PyList::empty(py);
-            for core::Occurrence { document, offset, label } in occurrences {
-                made += 1;
-                if made.is_multiple_of(ROWS_BETWEEN_PAUSES) {
-                    py.detach(|| ());
-                }
-                let (name, row, id, _) = label_row(label);
-                if source.0 != label.source {
-                    source = (label.source, PyString::new(py, &name));
-                }
-                rows.append(new_row.call1((row_type, (document, offset, &source.1, row, id)))?)?;
-            }
-            Ok(rows)
+        // The labels lie in the index's files, so the rows are made within the query.
+        let rows = self.0.query(|index| {
+            let found =
+                batch.search(py, cancel, |queries, stop| index.locate(queries, limit, stop));
+            Ok(found.and_then(|found| occurrence_rows(found, row_type)))
         });
-        lists.collect()
+        rows.or_raise()?
+    }
+
+    #[pyo3(signature = (batch, limit, cancel=None))]
+    fn places<'py>(
+        &self,
+        py: Python<'py>,
+        batch: Sought<'py>,
+        limit: Option<usize>,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<SpanColumns<'py>> {
+        let limit = limit.unwrap_or(usize::MAX);
+        let found = self
+            .find(py, batch, cancel, |index, queries, stop| index.places(queries, limit, stop))?;
+        let query =
+            found.iter().enumerate().flat_map(|(n, all)| all.iter().map(move |_| n)).collect();
+        let (document, offset) = found.into_iter().flatten().unzip();
+        Ok((to_ints(py, query), to_ints(py, document), to_ints(py, offset)))
     }
 
     #[pyo3(signature = (batch, cancel=None))]
@@ -169,8 +220,8 @@ impl Searcher {
         batch: &Batch,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Tokens<'py>, Ints<'py>, Ints<'py>)> {
-        let answers =
-            batch.search(py, cancel, |queries, stop| self.0.next_tokens(queries, stop))?;
+        let answers = self
+            .search(py, batch, cancel, |index, queries, stop| index.next_tokens(queries, stop))?;
         let ends = answers.iter().scan(0, |end, answer| {
             *end += answer.len();
             Some(*end)
@@ -180,8 +231,12 @@ impl Searcher {
         Ok((PyArray1::from_vec(py, ids), to_ints(py, counts), to_ints(py, offsets)))
     }
 
-    fn document(&self, number: usize) -> PyResult<(usize, LabelRow<'_>)> {
-        self.0.document(number).map(|(length, label)| (length, label_row(label))).or_raise()
+    fn document<'py>(&self, py: Python<'py>, number: usize) -> PyResult<Bound<'py, PyTuple>> {
+        let row = self.0.query(|index| {
+            let (length, label) = index.document(number)?;
+            Ok((length, label_row(label)).into_pyobject(py))
+        });
+        row.or_raise()?
     }
 
     fn document_tokens<'py>(
@@ -191,9 +246,66 @@ impl Searcher {
         start: usize,
         stop: usize,
     ) -> PyResult<Tokens<'py>> {
-        let tokens = py.detach(|| self.0.document_tokens(number, start..stop)).or_raise()?;
-        Ok(PyArray1::from_vec(py, tokens))
+        let tokens = py.detach(|| self.0.query(|index| index.document_tokens(number, start..stop)));
+        Ok(PyArray1::from_vec(py, tokens.or_raise()?))
     }
+
+    #[pyo3(signature = (documents, starts, stops, cancel=None))]
+    fn read<'py>(
+        &self,
+        documents: &Bound<'py, PyAny>,
+        starts: &Bound<'py, PyAny>,
+        stops: &Bound<'py, PyAny>,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Batch> {
+        let (py, documents) = (documents.py(), from_ints("documents", documents)?);
+        let (starts, stops) = (from_ints("starts", starts)?, from_ints("stops", stops)?);
+        if starts.len() != documents.len() || stops.len() != documents.len() {
+            return Err(ArgumentError::new_err("documents, starts and stops differ in length"));
+        }
+        let (mut tokens, mut offsets) = (Vec::new(), vec![0]);
+        stoppable(py, cancel, |cancelled| {
+            self.0.query(|index| {
+                for ((document, start), stop) in documents.into_iter().zip(starts).zip(stops) {
+                    if offsets.len() % 64 == 0 && cancelled() {
+                        return Err(core::Error::Cancelled);
+                    }
+                    index.append_tokens(document, start..stop, &mut tokens)?;
+                    offsets.push(tokens.len());
+                }
+                Ok(())
+            })
+        })?;
+        Ok(Batch::owning(tokens, offsets))
+    }
+}
+
+/// A list of `row_type` for each query.
+fn occurrence_rows<'py>(
+    found: Vec<Vec<core::Occurrence<'_>>>,
+    row_type: &Bound<'py, PyType>,
+) -> PyResult<Vec<Bound<'py, PyList>>> {
+    let py = row_type.py();
+    // Skips the named tuple's own constructor, which is Python code.
+    let new_row = py.get_type::<PyTuple>().getattr(pyo3::intern!(py, "__new__"))?;
+    let mut made = 0usize;
+    let mut source: (&[u8], _) = (&[], PyString::new(py, ""));
+    let lists = found.into_iter().map(|occurrences| {
+        let rows = PyList::empty(py);
+        for core::Occurrence { document, offset, label } in occurrences {
+            made += 1;
+            if made.is_multiple_of(ROWS_BETWEEN_PAUSES) {
+                py.detach(|| ());
+            }
+            let (name, row, id, _) = label_row(label);
+            if source.0 != label.source {
+                source = (label.source, PyString::new(py, &name));
+            }
+            rows.append(new_row.call1((row_type, (document, offset, &source.1, row, id)))?)?;
+        }
+        Ok(rows)
+    });
+    lists.collect()
 }
 
 #[pyfunction]

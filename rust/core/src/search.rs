@@ -1,25 +1,32 @@
 //! Queries over a set of shards.
 //!
-//! `probe` finds one run of units in one shard. `ends` chooses the few probes that settle every
-//! start of a query, `routing` the shards worth probing, and `sweep` the order of it all. `matches`,
-//! `occurrences`, `following` and `documents` are the queries.
+//! `matches`, `occurrences`, `following` and `documents` are the queries. They rest on `probe`, which
+//! finds one run of units in one shard.
+//!
+//! To match parts of a query, `ends` chooses the few probes that settle every start, `routing` the
+//! shards worth probing, and `sweep` the order of it all. A whole query is found by `phrases` if it
+//! is token ids, and by `strings` if it is text.
 
 mod documents;
 mod ends;
 mod following;
 mod matches;
 mod occurrences;
+mod phrases;
+mod places;
 mod probe;
 mod queries;
 mod repeats;
 mod routing;
+mod strings;
 mod sweep;
 
 use std::path::{Path, PathBuf};
 
 pub use matches::{Span, maximal_spans};
-pub use occurrences::Occurrence;
+pub use occurrences::{Occurrence, Sought};
 pub use queries::Queries;
+pub use strings::{Strings, Vocabulary};
 
 use crate::machine::pager::{Coldness, Pager};
 use crate::router::table::Router;

@@ -1,5 +1,6 @@
-//! The container that every binary file of an index uses, and the columns stored in it.
+//! How bytes reach the disk: new files, the container of every binary file, and its columns.
 
 pub(crate) mod columns;
 pub(crate) mod container;
+pub(crate) mod files;
 pub(crate) mod packed;

@@ -1,6 +1,12 @@
 //! Every query against brute force, on seeded corpora that are cut into shards at random.
 
+#[path = "twin/routers.rs"]
+mod routers;
+#[path = "twin/strings.rs"]
+mod strings;
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZero;
 use std::path::Path;
 
 use fastrand::Rng;
@@ -49,10 +55,13 @@ fn passage(rng: &mut Rng, alphabet: &[u32], sources: &[Vec<u32>], len: usize) ->
 /// Index `documents`, ending shards between documents and inside them.
 fn index(rng: &mut Rng, folder: &Path, documents: &[Vec<u32>]) -> Searcher {
     let mut shards = Vec::new();
-    let mut finish = |writer: ShardWriter, first, overlap| {
+    // The largest shards have 128. With 2, these small ones get a tree as tall as theirs.
+    let stride = rng.choice([2, 64, 128, 128]).unwrap();
+    let mut finish = |mut writer: ShardWriter, first, overlap| {
         let stem = folder.join(shards.len().to_string());
-        writer.finish(&stem, overlap).unwrap();
-        assert!(verify_shard(&stem).is_empty());
+        writer.set_fence_stride(NonZero::new(stride).unwrap());
+        let entry = writer.finish(&stem, overlap).unwrap().sync().unwrap();
+        assert_eq!(verify_shard(folder, &entry), []);
         shards.push((stem, first));
     };
     let cuts = rng.u8(0..3) * 3;
@@ -110,7 +119,8 @@ fn naive_places(documents: &[Vec<u32>], query: &[u32]) -> Vec<(usize, usize)> {
 }
 
 fn flatten(queries: &[Vec<u32>]) -> (Vec<u32>, Vec<usize>) {
-    let offsets = (0..=queries.len()).map(|n| queries[..n].iter().map(Vec::len).sum()).collect();
+    let mut offsets = vec![0];
+    queries.iter().for_each(|query| offsets.push(offsets[offsets.len() - 1] + query.len()));
     (queries.concat(), offsets)
 }
 

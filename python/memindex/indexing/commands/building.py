@@ -7,7 +7,7 @@ from typing import Unpack, cast, overload
 
 from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError, Error, InputError
 from memindex.index.api import Index
-from memindex.index.manifest import MANIFEST, Manifest
+from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder, open_index
 from memindex.indexing.commands.change import Change, Outcome, Share
 from memindex.indexing.commands.gathering import Inputs, InputSet, gather
@@ -91,7 +91,7 @@ def run_build(
     gathered = gather(inputs, folder, options, tokenizer, None)
     with change.lock():
         try:
-            current = Manifest.read(folder) if (folder / MANIFEST).exists() else None
+            current = Manifest.find(folder)
         except DamagedIndexError as error:
             if not options.get("overwrite"):
                 raise DamagedIndexError(f"{error}. --overwrite builds the index anew") from error
@@ -103,7 +103,7 @@ def run_build(
             if not dry_run:
                 raise Error(refusal)
             change.progress.warn(refusal)
-        base = Manifest([], [], upkeep={"shard_tokens": change.budget.shard_tokens})
+        base = Manifest(upkeep={"shard_tokens": change.budget.shard_tokens})
         return change.extend(current, base, gathered)
 
 

@@ -11,7 +11,7 @@ from memindex.base.progress import Progress
 from memindex.base.wording import format_size
 from memindex.errors import ArgumentError, Error, InputError
 from memindex.index.local import LocalBackend
-from memindex.index.manifest import MANIFEST, Manifest
+from memindex.index.manifest import Manifest
 from memindex.index.results import Info
 from memindex.indexing.commands.gathering import InputSet
 from memindex.indexing.commands.options import Options
@@ -71,7 +71,8 @@ class Change:
     def unchanged(self, current: Manifest, gathered: InputSet) -> Outcome:
         if not self._dry_run and not self._share:
             # A new file that cannot be read adds no shard, but leaves the index incomplete.
-            if (lost := list(dict.fromkeys([*current.lost, *gathered.found.lost]))) != current.lost:
+            lost = list(dict.fromkeys([*current.lost, *ledger.as_losses(gathered.found.lost)]))
+            if lost != current.lost:
                 replace(current, lost=lost).commit(self.folder)
             tidy(self.folder, current)
         info = LocalBackend(self.folder, 1).info  # opening finds a missing or truncated file
@@ -97,7 +98,7 @@ class Change:
                 self._prepare_to_commit(current, expected)
             job = Job(
                 self.folder.absolute(),
-                _core.router_windows(len(base.shards) + expected.shards),
+                len(base.shards) + expected.shards,
                 gathered.tokenizer,
                 tombstones,
                 bool(self._options.get("skip_bad")),
@@ -129,7 +130,7 @@ class Change:
         if (needed := self.budget.held() + expected.commit_bytes) > self.budget.memory:
             raise Error(f"merging the router will need --memory {needed // 2**20 + 16}M")
         # Without a readable manifest, leftovers look the same as the files of the index.
-        if current or not (self.folder / MANIFEST).exists():
+        if current or not (self.folder / _core.MANIFEST).exists():
             tidy(self.folder, current)
 
     def _run(
@@ -186,7 +187,7 @@ class Change:
             base,
             shards=shards,
             packed=base.packed or gathered.found.packed,
-            lost=list(dict.fromkeys(earlier + lost)),
+            lost=list(dict.fromkeys(earlier + ledger.as_losses(lost))),
             upkeep=base.upkeep | upkeep,
         )
         entries = ledger.read(self.folder, base) + list(map(ledger.Entry.of, gathered.inputs))

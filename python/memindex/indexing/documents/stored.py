@@ -42,10 +42,9 @@ class ShardGroup:
     @property
     def units(self) -> int:
         """At least the room that it takes in a new shard."""
-        sizes = [
-            (self.folder / (s.name + _core.SHARD_SUFFIXES[0])).stat().st_size for s in self.shards
-        ]
-        return sum(sizes) // 2 + 2 * UNITS_PER_DOCUMENT * sum(s.documents for s in self.shards)
+        shards = (_core.Shard(self.folder / entry.name) for entry in self.shards)
+        stored = sum(shard.units + shard.label_bytes // 2 for shard in shards)
+        return stored + 2 * UNITS_PER_DOCUMENT * sum(s.documents for s in self.shards)
 
     @cached_property
     def stamp(self) -> str:
@@ -116,8 +115,7 @@ def _labels(shard: _core.Shard, start: int, stop: int) -> Iterator[tuple[int, li
 
 def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searcher:
     """For shards that need be neither committed nor routed."""
-    stems = [folder / shard.name for shard in manifest.shards]
-    return _core.Searcher(list(zip(stems, manifest.first_documents(), strict=True)), [], threads)
+    return _core.Searcher.open(folder, threads, None, Manifest(manifest.shards).to_core())
 
 
 def groups_of(folder: Path, manifest: Manifest) -> list[ShardGroup]:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memindex import _core
 from memindex.corpus.batch import DocumentBatch
 
-PIECE_TOKENS = 2**20
+PIECE_TOKENS = _core.OVERLAP
 """A document of more tokens is *long*. Tombstones hash a first piece, so this cannot change."""
 
 

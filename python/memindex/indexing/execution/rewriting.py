@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memindex import _core
 from memindex.base.progress import Progress
 from memindex.index.manifest import Manifest, ShardEntry
 from memindex.indexing.documents.stored import ShardGroup
@@ -35,7 +34,7 @@ def rewrite(
     needed = sum(group.bytes_kept() for merge in pending for group in merge)
     if shortage := shortage_of_disk(folder, needed):
         raise shortage
-    job = Job(folder, _core.router_windows(len(manifest.shards)))
+    job = Job(folder, len(manifest.shards))
     run_tasks(job, tasks, sizing, journal, progress)
     # Other unfinished work may hold a copy of erased text, so it must not outlive the commit.
     sweep(folder, manifest, journal.stems([task.key for task in tasks]))

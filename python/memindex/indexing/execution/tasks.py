@@ -20,7 +20,6 @@ from memindex.indexing.documents.stream import Cursor, Placed, between, place
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.plan import Task
 from memindex.indexing.resources.budget import Sizing
-from memindex.indexing.storage.folder import discard, fresh_name, sync
 from memindex.indexing.storage.journal import Gap, Journal, Step
 from memindex.indexing.storage.tombstones import Tombstones
 from memindex.text import Tokenizer
@@ -33,8 +32,8 @@ class Job:
     """What the tasks of one change have in common."""
 
     folder: Path
-    windows: list[int]
-    """The routers that the index is expected to have."""
+    shards: int
+    """How many the index is expected to have."""
     tokenizer: Tokenizer | None = None
     tombstones: Tombstones | None = None
     skip_bad: bool = False
@@ -136,7 +135,7 @@ class _SortingThreads:
         self._changed = threading.Condition()
         self._stop = threading.Event()
         self._abandoned = False
-        self._without_keys: set[str] = set()
+        self._unprepared: set[str] = set()
 
     def run(self, sorts: int) -> None:
         """After a failure, running sorts finish and are kept. Ctrl-C abandons them."""
@@ -157,13 +156,13 @@ class _SortingThreads:
             saving: Future[None] | None = None
             try:
                 while reader := self._take():
-                    step = self._sort(*self._fill(reader))
-                    earlier, saving = saving, disk.submit(self._save, step)
-                    if step.shard:
-                        self._write_keys(step.shard.name)
+                    shard, step = self._fill(reader)
+                    name = _core.fresh_name("shard")
+                    earlier, saving = saving, disk.submit(self._save, step, self._sort(shard, name))
+                    self._prepare(name)
                     if earlier:
                         earlier.result()
-                self._help_with_keys()
+                self._help_prepare()
             except _Stopped:
                 pass
             except BaseException:
@@ -189,38 +188,31 @@ class _SortingThreads:
             self._changed.notify_all()
         return shard, step
 
-    def _sort(self, shard: Filled, step: Step) -> Step:
+    def _sort(self, shard: Filled, name: str) -> _core.UnsyncedShard | None:
         if not shard.writer.documents:
-            return step
+            return None
         if shard.writer.units > OVERLAP:
             machine.release_freed_memory()
-        self._without_keys.add(name := fresh_name("shard"))
-        try:
-            summary = shard.writer.finish(self._job.folder / name, shard.overlap)
-        except BaseException:
-            discard(self._job.folder, name)
-            raise
-        return replace(step, shard=ShardEntry(name, **summary))
+        self._unprepared.add(name)
+        return shard.writer.finish(self._job.folder / name, shard.overlap)
 
-    def _write_keys(self, name: str) -> None:
-        """Do nothing if another thread has begun. The commit computes keys that are missing."""
+    def _prepare(self, name: str) -> None:
+        """Do a shard's part of the commit now, unless another thread has begun to."""
         with self._changed:
-            if name not in self._without_keys:
+            if name not in self._unprepared:
                 return
-            self._without_keys.remove(name)
-        for window in self._job.windows:
-            _core.write_keys(self._job.folder / name, window)
+            self._unprepared.remove(name)
+        _core.prepare_shard(self._job.folder / name, self._job.shards)
 
-    def _help_with_keys(self) -> None:
-        """Sorts end at different times. Keys need only the text, which is written before a sort."""
-        for name in self._without_keys.copy():
+    def _help_prepare(self) -> None:
+        """Sorts end at different times. Preparing needs only the text, which is written first."""
+        for name in self._unprepared.copy():
             with suppress(DamagedIndexError):  # the text is not complete yet
-                self._write_keys(name)
+                self._prepare(name)
 
-    def _save(self, step: Step) -> None:
-        if step.shard:
-            for suffix in _core.SHARD_SUFFIXES:
-                sync(self._job.folder / (step.shard.name + suffix))
+    def _save(self, step: Step, written: _core.UnsyncedShard | None) -> None:
+        if written:
+            step = replace(step, shard=ShardEntry(**written.sync()))
         if not self._abandoned:  # after Ctrl-C, this process no longer holds the lock
             self._journal.record(step)
             self._progress.advance(Stage.SORTING, step.shard.tokens if step.shard else 0)

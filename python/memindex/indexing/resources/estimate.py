@@ -10,16 +10,9 @@ from memindex.errors import Error
 from memindex.indexing.resources.budget import Sizing, count_shards
 
 # Rough rates for one core and one disk, from `python -m bench.scale`.
-_SORTED_A_SECOND = 20e6
-_TOKENIZED_A_SECOND = 15e6
-_WRITTEN_A_SECOND = 400e6
-
-_TEXT_BYTES_A_TOKEN = 2.3  # with the fences
-_BYTES_A_DOCUMENT = 16
-_KEYS_A_TOKEN = {50: 0.075, 16: 0.42}  # with the windows of crowded minimizers
-_ROUTER_BYTES_A_KEY = 2.8
-_SCRATCH_BYTES_A_KEY = 8
-_MEMORY_BYTES_A_KEY = 1 / 9  # the directory, and the filter of crowded minimizers
+_SORTED_PER_SECOND = 20e6
+_TOKENIZED_PER_SECOND = 15e6
+_WRITTEN_PER_SECOND = 400e6
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class Estimate:
     memory_bytes: int
     """In each process."""
     commit_bytes: int
-    """Memory for merging the routers."""
+    """Memory for the commit."""
     seconds: float
 
     def least_disk(self, counted: bool) -> int:
@@ -48,18 +41,12 @@ def estimate(
     tokens: int, text_tokens: int, documents: int, sizing: Sizing, processes: int
 ) -> Estimate:
     shards, sorts = count_shards(tokens, sizing, processes)
-    keys = tokens * sum(_KEYS_A_TOKEN.get(w, 2 / w) for w in _core.router_windows(shards))
-    position_bytes = (tokens // shards).bit_length() / 8
-    disk = tokens * (_TEXT_BYTES_A_TOKEN + position_bytes) + documents * _BYTES_A_DOCUMENT
-    disk += keys * _ROUTER_BYTES_A_KEY
-    scratch = keys * _SCRATCH_BYTES_A_KEY
-    memory, merging = sizing.peak(-(-tokens // shards)), int(keys * _MEMORY_BYTES_A_KEY)
+    disk, scratch, merging = _core.estimate_size(tokens, documents, shards)
+    memory = sizing.peak(-(-tokens // shards))
     cores = sizing.threads * processes
-    working = tokens / _SORTED_A_SECOND / sorts + text_tokens / _TOKENIZED_A_SECOND / cores
-    seconds = max(working, disk / _WRITTEN_A_SECOND / processes)
-    return Estimate(
-        tokens, documents, shards, sorts, int(disk), int(scratch), memory, merging, seconds
-    )
+    working = tokens / _SORTED_PER_SECOND / sorts + text_tokens / _TOKENIZED_PER_SECOND / cores
+    seconds = max(working, disk / _WRITTEN_PER_SECOND / processes)
+    return Estimate(tokens, documents, shards, sorts, disk, scratch, memory, merging, seconds)
 
 
 def shortage_of_disk(folder: Path, needed: int) -> Error | None:

@@ -18,7 +18,6 @@ from memindex.errors import Error
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.inputs import digest
 from memindex.indexing.documents.stream import Cursor
-from memindex.indexing.storage.folder import fresh_name
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Gap(NamedTuple):
 class Journal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._path = folder / fresh_name("journal")
+        self._path = folder / _core.fresh_name("journal")
         self._lock = threading.Lock()
         self._tasks: dict[str, dict[Cursor, Step]] = {}
         self._seen: set[bytes] = set()
@@ -67,10 +66,7 @@ class Journal:
             self._tasks.setdefault(step.task, {}).setdefault(step.start, step)
 
     def _is_whole(self, step: Step) -> bool:
-        if step.shard is None:
-            return True
-        files = (self._folder / (step.shard.name + suffix) for suffix in _core.SHARD_SUFFIXES)
-        return sum(file.stat().st_size for file in files) == step.shard.bytes
+        return step.shard is None or step.shard.is_stored(self._folder)
 
     def record(self, step: Step) -> None:
         fields = asdict(step)

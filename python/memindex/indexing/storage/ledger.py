@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from memindex.base.losses import Loss, Reason
 from memindex.corpus import Source
 from memindex.corpus.source import Evidence
 from memindex.index.manifest import Manifest
@@ -29,7 +30,7 @@ class Entry(NamedTuple):
 
 
 def read(folder: Path, manifest: Manifest) -> list[Entry]:
-    name = manifest.upkeep.get("files", {}).get("inputs")
+    name = manifest.records.get("inputs")
     return [Entry(*entry) for entry in json.loads(files.load(folder, name))] if name else []
 
 
@@ -38,10 +39,14 @@ def to_bytes(entries: Iterable[Entry]) -> bytes:
     return json.dumps(list({entry.place: entry for entry in entries}.values())).encode()
 
 
-def other_losses(manifest: Manifest, names: Iterable[str]) -> list[str]:
+def other_losses(manifest: Manifest, names: Iterable[str]) -> list[Loss]:
     """What `--skip-bad` left out, but for these inputs. Each loss starts with its input's name."""
     prefixes = tuple(name + mark for name in names for mark in ", :")
-    return [loss for loss in manifest.lost if not loss.startswith(prefixes)]
+    return [loss for loss in manifest.lost if not str(loss).startswith(prefixes)]
+
+
+def as_losses(sentences: Iterable[str]) -> list[Loss]:
+    return [Loss("", Reason.UNRECORDED, detail=sentence) for sentence in sentences]
 
 
 def witnesses(manifest: Manifest | None) -> list[Source]:

@@ -79,7 +79,7 @@ def read_records(folder: Path, manifest: Manifest | None, budget: Budget) -> Rec
     if manifest is None:
         paths = [path for path in folder.glob("tombstones-*") if not path.suffix]
     else:
-        name = manifest.upkeep.get("files", {}).get("tombstones")
+        name = manifest.records.get("tombstones")
         paths = [folder / name] if name else []
     if size := sum(path.stat().st_size for path in paths if path.exists()):
         budget.require(2 * size, "remembering the erased documents")

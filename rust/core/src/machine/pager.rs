@@ -14,7 +14,7 @@ use crate::{Error, Result, Stop};
 
 pub const PAGE: usize = 4096;
 /// Rounds without a disk read after which the index counts as warm.
-const PATIENCE: u8 = 8;
+const ROUNDS_TO_WARM: u8 = 8;
 /// No disk answers faster, so a quicker round needs no system call to know that it was warm.
 const DISK_LATENCY: Duration = Duration::from_micros(60);
 
@@ -27,7 +27,7 @@ pub struct Coldness(AtomicU8);
 
 impl Default for Coldness {
     fn default() -> Self {
-        Self(AtomicU8::new(PATIENCE))
+        Self(AtomicU8::new(ROUNDS_TO_WARM))
     }
 }
 
@@ -75,7 +75,7 @@ impl<'a> Pager<'a> {
             let coldness = if READS_SEEN.replace(reads) == reads {
                 self.shared.0.load(Relaxed).saturating_sub(1)
             } else {
-                PATIENCE
+                ROUNDS_TO_WARM
             };
             self.shared.0.store(coldness, Relaxed);
             self.cold = coldness > 0;

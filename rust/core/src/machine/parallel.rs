@@ -1,11 +1,38 @@
 //! Spreads work over threads that live for one call. A pool would hang in a forked child.
 
 use std::sync::Mutex;
-use std::{panic, thread};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{panic, process, thread};
 
 use crate::Result;
 
+/// The helper threads of all calls, as `process id << 32 | count`. A forked child has none of its
+/// parent's, and sees that by the id.
+static HELPERS: AtomicU64 = AtomicU64::new(0);
+
+/// The right to run one helper thread, until it is dropped.
+struct Permit;
+
+impl Permit {
+    fn take(max_helpers: usize) -> Option<Self> {
+        let none = u64::from(process::id()) << 32;
+        let one_more = |helpers: u64| {
+            let count = if helpers >> 32 == none >> 32 { helpers - none } else { 0 };
+            (count < max_helpers as u64).then_some(none + count + 1)
+        };
+        HELPERS.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Self)
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        HELPERS.fetch_sub(1, Relaxed);
+    }
+}
+
 /// `work` on every item, with the results in order. The calling thread takes part.
+///
+/// Concurrent calls share their helpers: `n` calls use at most `n + threads - 1` threads in all.
 pub fn map<I, R>(
     threads: usize,
     items: I,
@@ -15,22 +42,30 @@ where
     I: ExactSizeIterator + Send,
     R: Send,
 {
-    let threads = threads.min(items.len());
-    if threads <= 1 {
+    let count = items.len();
+    if threads.min(count) <= 1 {
         return items.map(work).collect();
     }
     let queue = Mutex::new(Some(items.enumerate()));
     let lock = || queue.lock().expect("no work is done under the lock");
     let next = || lock().as_mut()?.next();
-    let drain = || -> Result<Vec<(usize, R)>> {
-        let done = std::iter::from_fn(next).map(|(number, item)| Ok((number, work(item)?)));
-        done.collect::<Result<_>>().inspect_err(|_| *lock() = None)
-    };
+    let run = |(number, item)| Ok((number, work(item).inspect_err(|_| *lock() = None)?));
+    let drain = || std::iter::from_fn(next).map(run).collect::<Result<Vec<_>>>();
     let mut results = thread::scope(|scope| {
-        // If the system refuses a thread, the others do its share.
-        let spawn = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();
-        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
-        let mut results = drain()?;
+        let (mut results, mut helpers) = (Vec::new(), Vec::new());
+        while let Some((number, item)) = next() {
+            // Other calls may have given back their helpers since the last item.
+            while helpers.len() < (threads - 1).min(count - number - 1)
+                && let Some(permit) = Permit::take(threads - 1)
+                && let Ok(helper) = thread::Builder::new().spawn_scoped(scope, move || {
+                    let _held = permit;
+                    drain()
+                })
+            {
+                helpers.push(helper);
+            }
+            results.push(run((number, item))?);
+        }
         for helper in helpers {
             results.extend(helper.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
         }
@@ -38,4 +73,30 @@ where
     })?;
     results.sort_unstable_by_key(|&(number, _)| number);
     Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn concurrent_calls_share_their_helpers() {
+        let (running, most) = (AtomicU64::new(0), AtomicU64::new(0));
+        let work = |item| {
+            most.fetch_max(running.fetch_add(1, Relaxed) + 1, Relaxed);
+            thread::sleep(Duration::from_millis(2));
+            running.fetch_sub(1, Relaxed);
+            Ok(item)
+        };
+        assert!(map(4, 0..40, work).unwrap().into_iter().eq(0..40));
+        assert!((2..=4).contains(&most.load(Relaxed)));
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| assert!(map(4, 0..40, work).unwrap().into_iter().eq(0..40)));
+            }
+        });
+        assert!(most.load(Relaxed) <= 3 + 3);
+    }
 }

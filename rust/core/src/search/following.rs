@@ -10,7 +10,7 @@ use crate::shard::Shard;
 use crate::units::token_at;
 
 /// Follows a query that ends its document. It sorts last, as the separator does.
-const NOTHING: u32 = u32::MAX;
+pub(super) const NOTHING: u32 = u32::MAX;
 
 /// A suffix's rank, and the token that follows the query there.
 type Sample = (usize, u32);
@@ -25,10 +25,8 @@ impl Searcher {
             let everywhere = everywhere.map(|shard| (shard, 0..shard.suffixes.positions.len(), 0));
             let (mut counts, mut merged) = (Vec::new(), 0);
             for (shard, ranks, units) in found.chain(everywhere) {
-                let starts = run_starts(shard, ranks.clone(), units, pager)?;
-                let ends = starts.iter().skip(1).map(|&(rank, _)| rank).chain([ranks.end]);
-                let runs = starts.iter().zip(ends);
-                let runs = runs.map(|(&(rank, id), end)| (id, shard.suffixes.count_own(rank..end)));
+                let runs = runs(shard, ranks, units, |_, _| true, pager)?.into_iter();
+                let runs = runs.map(|(id, ranks)| (id, shard.suffixes.count_own(ranks)));
                 counts.extend(runs.filter(|&(id, count)| id != NOTHING && count > 0));
                 if counts.len() > 2 * merged {
                     merged = add_up(&mut counts);
@@ -50,13 +48,16 @@ fn add_up(counts: &mut Vec<(u32, usize)>) -> usize {
     counts.len()
 }
 
-/// Where each run of suffixes with one token after their first `units` units starts, in order.
-fn run_starts(
+/// Divide suffixes that share their first `units` units by the token that comes next.
+///
+/// `is_wanted(low, high)` says whether any id in `low..=high` matters. The others are left out.
+pub(super) fn runs(
     shard: &Shard,
     ranks: Range<usize>,
     units: usize,
+    is_wanted: impl Fn(u32, u32) -> bool,
     pager: &mut Pager,
-) -> Result<Vec<Sample>> {
+) -> Result<Vec<(u32, Range<usize>)>> {
     if ranks.is_empty() {
         return Ok(Vec::new());
     }
@@ -66,7 +67,7 @@ fn run_starts(
     let (first, last) = (sample(ranks.start), sample(ranks.end - 1));
     let (mut starts, mut waiting, mut round) = (vec![first], Vec::new(), Vec::new());
     let mut divide = |low: Sample, high: Sample, waiting: &mut Vec<_>| match high.0 - low.0 {
-        _ if low.1 == high.1 => {}
+        _ if low.1 == high.1 || !is_wanted(low.1, high.1) => {}
         1 => starts.push(high),
         _ => waiting.push((low, high)),
     };
@@ -87,5 +88,7 @@ fn run_starts(
         pager.end_round()?;
     }
     starts.sort_unstable_by_key(|&(rank, _)| rank);
-    Ok(starts)
+    let ends = starts.iter().skip(1).map(|&(rank, _)| rank).chain([ranks.end]);
+    let runs = starts.iter().zip(ends).map(|(&(rank, id), end)| (id, rank..end));
+    Ok(runs.filter(|&(id, _)| is_wanted(id, id)).collect())
 }

@@ -1,6 +1,7 @@
 //! Binary searches of suffix arrays, run in step so that their cache misses and disk reads overlap.
 
 use std::hint::select_unpredictable as select;
+use std::ops::Range;
 
 use crate::Result;
 use crate::machine::compare::{STEP, common_prefix};
@@ -51,21 +52,40 @@ pub struct Probe<'a> {
     pub position: usize,
 }
 
+/// The key to look for among the fences.
+#[inline(always)]
+fn target(query: &[u16], len: usize, goal: Goal) -> Key {
+    let beyond = Key::MAX.unbounded_shr(16 * len.min(KEY_UNITS) as u32);
+    match goal {
+        Goal::PastLast if len <= KEY_UNITS => (fences::key(query) | beyond) + 1,
+        _ => fences::key(query) & !beyond,
+    }
+}
+
+/// Whether a fence starts with these units, which suggests that they are frequent. It reads no text.
+pub fn is_fenced(Shard { fences, .. }: &Shard, units: &[u16]) -> bool {
+    if units.len() >= KEY_UNITS {
+        return false;
+    }
+    let targets = [Goal::First, Goal::PastLast].map(|goal| target(units, units.len(), goal));
+    let mut node = 0;
+    (0..fences.height()).rev().any(|level| {
+        let [first, last] = targets.map(|target| fences.step(level, node, target));
+        node = first;
+        first != last
+    })
+}
+
 impl<'a> Probe<'a> {
     /// A search for `query[..len]`, where `len` is at least 1.
     #[inline(always)]
     pub fn new(shard: &'a Shard, query: &'a [u16], len: usize, goal: Goal) -> Self {
-        let beyond = Key::MAX.unbounded_shr(16 * len.min(KEY_UNITS) as u32);
-        let target = match goal {
-            Goal::PastLast if len <= KEY_UNITS => (fences::key(query) | beyond) + 1,
-            _ => fences::key(query) & !beyond,
-        };
         Self {
             shard,
             query,
             len,
             goal,
-            target,
+            target: target(query, len, goal),
             fenced: (0, 0),
             low: 0,
             high: 0,
@@ -203,4 +223,24 @@ pub fn run(probes: &mut [Probe<'_>], pager: &mut Pager) -> Result<()> {
         return Err(probe.shard.fences.file.damaged("it disagrees with the rest of its shard"));
     }
     pager.end_round()
+}
+
+/// The suffixes that start with each of up to `ROUND` queries. `probe` makes a query's probes.
+pub fn find_ranks<'a>(
+    queries: usize,
+    probe: impl Fn(usize, Goal) -> Probe<'a>,
+    pager: &mut Pager,
+) -> Result<Vec<Range<usize>>> {
+    let mut ranks = vec![0..0; queries];
+    let mut probes: Vec<_> = (0..queries).map(|query| probe(query, Goal::First)).collect();
+    run(&mut probes, pager)?;
+    // Most queries do not occur, so the end of the suffixes is sought only where they have a start.
+    let present = probes.drain(..).enumerate().filter(|(_, first)| first.matched == first.len);
+    let present: Vec<_> = present.map(|(query, first)| (query, first.rank())).collect();
+    probes.extend(present.iter().map(|&(query, _)| probe(query, Goal::PastLast)));
+    run(&mut probes, pager)?;
+    for ((query, start), last) in present.into_iter().zip(probes) {
+        ranks[query] = start..last.rank();
+    }
+    Ok(ranks)
 }

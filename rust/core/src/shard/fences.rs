@@ -9,7 +9,8 @@ use std::path::Path;
 use super::text::Text;
 use crate::Result;
 use crate::machine::memory::{Mapped, prefetch};
-use crate::storage::container::{Container, ContainerWriter, Kind, Written};
+use crate::storage::container::{Container, ContainerWriter, Kind};
+use crate::storage::files::Unsynced;
 
 const KIND: Kind = *b"fences  ";
 const LAYOUT: u64 = 1;
@@ -129,16 +130,20 @@ fn tree(units: &[u16], len: usize, stride: usize, at: impl Fn(usize) -> usize) -
     keys
 }
 
+/// Large shards have fewer fences, to make up for the space of their wider positions.
+pub(super) fn usual_stride(units: usize) -> usize {
+    if units <= 1 << 30 { 64 } else { 128 }
+}
+
 /// Write the fences of `len` suffixes, where `at` gives the position of a rank.
 pub(super) fn write(
     path: &Path,
     identity: u64,
     units: &[u16],
     len: usize,
+    stride: usize,
     at: impl Fn(usize) -> usize,
-) -> Result<Written> {
-    // Larger shards spend the space on wider positions instead.
-    let stride = if units.len() <= 1 << 30 { 64 } else { 128 };
+) -> Result<Unsynced> {
     let mut file = ContainerWriter::create(path, KIND)?;
     file.add_section(&tree(units, len, stride, at))?;
     file.finish(&[identity, LAYOUT, stride as u64])

@@ -1,6 +1,5 @@
 //! The suffix array: where each token of a shard starts, in the order of what follows.
 
-use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +10,8 @@ use super::text::Text;
 use super::{FENCES, SUFFIXES, fences};
 use crate::machine::memory::{drain, huge_buffer};
 use crate::storage::columns::{Ints, IntsWriter};
-use crate::storage::container::{
-    Container, ContainerWriter, Kind, Written, remove_if_present, with_suffix,
-};
+use crate::storage::container::{Container, ContainerWriter, Kind};
+use crate::storage::files::{Unsynced, remove_if_present, rename_durably, with_suffix};
 use crate::units::{count_tokens, starts_token};
 use crate::{Error, Result};
 
@@ -58,7 +56,7 @@ impl Suffixes {
 /// The peak anonymous memory, in bytes, of holding, sorting and writing this many units.
 pub fn shard_memory(units: usize) -> usize {
     let position_bytes = if units <= MOST_FOR_32_BITS { 4 } else { 8 };
-    // A third of a byte a unit covers the fences; the rest is write buffers and huge-page rounding.
+    // A third of a byte per unit covers the fences; the rest is write buffers and huge-page rounding.
     units.saturating_mul(2 + position_bytes).saturating_add(units / 3 + (16 << 20))
 }
 
@@ -67,12 +65,13 @@ pub(super) fn sort_and_write(
     units: &[u16],
     overlap: usize,
     identity: u64,
+    fence_stride: usize,
     paths: &[PathBuf; 2],
-) -> Result<[Written; 2]> {
+) -> Result<[Unsynced; 2]> {
     if units.len() <= MOST_FOR_32_BITS {
-        sort_and_write_as::<i32>(units, overlap, identity, paths)
+        sort_and_write_as::<i32>(units, overlap, identity, fence_stride, paths)
     } else {
-        sort_and_write_as::<i64>(units, overlap, identity, paths)
+        sort_and_write_as::<i64>(units, overlap, identity, fence_stride, paths)
     }
 }
 
@@ -80,8 +79,9 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     units: &[u16],
     overlap: usize,
     identity: u64,
+    fence_stride: usize,
     [suffixes_path, fences_path]: &[PathBuf; 2],
-) -> Result<[Written; 2]> {
+) -> Result<[Unsynced; 2]> {
     let bytes = (units.len() + SORT_SLACK) * size_of::<P>();
     let mut buffer = huge_buffer(bytes)?;
     let sorted: &mut [P] = bytemuck::cast_slice_mut(&mut buffer);
@@ -91,7 +91,7 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     let position = |entry: P| entry.into() as usize;
 
     let at_rank = |rank| position(sorted[rank]);
-    let fences = fences::write(fences_path, identity, units, sorted.len(), at_rank)?;
+    let fences = fences::write(fences_path, identity, units, sorted.len(), fence_stride, at_rank)?;
     let overlap_ranks = overlap_ranks(units, overlap, sorted.iter().map(|&entry| position(entry)));
 
     let sorted_bytes = size_of_val(sorted);
@@ -124,14 +124,16 @@ pub fn rederive_shard(stem: &Path) -> Result<()> {
     let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
     let drafts = paths.clone().map(|path| with_suffix(&path, ".tmp"));
     drafts.iter().try_for_each(|draft| remove_if_present(draft))?;
-    let written = sort_and_write(&text.units, text.summary.overlap, text.identity(), &drafts)?;
-    written.into_iter().try_for_each(Written::sync)?;
-    let mut renames = drafts.iter().zip(&paths);
-    renames.try_for_each(|(draft, path)| fs::rename(draft, path).map_err(Error::io(path)))
+    let (overlap, stride) = (text.summary.overlap, fences::usual_stride(text.units.len()));
+    let written = sort_and_write(&text.units, overlap, text.identity(), stride, &drafts)?;
+    written.into_iter().try_for_each(|file| file.sync().map(drop))?;
+    drafts.iter().zip(&paths).try_for_each(|(draft, path)| rename_durably(draft, path))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
     use crate::units::SEPARATOR;
 
@@ -143,8 +145,8 @@ mod tests {
         let [narrow, wide] = ["a", "b"].map(|name| {
             [SUFFIXES, FENCES].map(|suffix| with_suffix(&folder.path().join(name), suffix))
         });
-        sort_and_write_as::<i32>(&units, 9, 0, &narrow)?;
-        sort_and_write_as::<i64>(&units, 9, 0, &wide)?;
+        sort_and_write_as::<i32>(&units, 9, 0, 64, &narrow)?;
+        sort_and_write_as::<i64>(&units, 9, 0, 64, &wide)?;
         assert_eq!(narrow.map(|path| fs::read(path).unwrap()), wide.map(|p| fs::read(p).unwrap()));
         Ok(())
     }

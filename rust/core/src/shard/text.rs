@@ -3,50 +3,75 @@
 use std::ops::Range;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use super::TEXT;
 use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::storage::columns::{Ints, Strings};
-use crate::storage::container::{Container, Kind, with_suffix};
+use crate::storage::container::{Container, Kind};
+use crate::storage::files::with_suffix;
 use crate::units;
 
 pub(super) const KIND: Kind = *b"text    ";
 /// Units between stored token counts.
 pub(super) const SAMPLE_UNITS: usize = 4096;
 
-/// Where a document came from. An empty id or metadata stands for none.
+/// How an empty id is stored, since no bytes mean no id. It is not UTF-8, so no other id equals it.
+pub(super) const EMPTY_ID: &[u8] = b"\xff";
+
+/// Where a document came from. The strings are UTF-8.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Label<'a> {
     pub source: &'a [u8],
     pub row: u64,
-    pub id: &'a [u8],
+    pub id: Option<&'a [u8]>,
+    /// JSON, or empty for none.
     pub metadata: &'a [u8],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What a shard holds. Its text file and the manifest both record this.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     /// Without the overlap.
     pub tokens: usize,
+    /// A first document that began in an earlier shard is counted.
     pub documents: usize,
     /// Tokens of the first document that lie in earlier shards.
     pub continues_at: usize,
     /// Tokens at the end that belong to the next shard.
     pub overlap: usize,
+    /// Depends on the documents' tokens, and not on their labels.
+    #[serde(with = "hexadecimal")]
     pub content_hash: u128,
+}
+
+/// Many JSON readers would round a number of 128 bits.
+mod hexadecimal {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(hash: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{hash:032x}"))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
+        u128::from_str_radix(&String::deserialize(deserializer)?, 16).map_err(de::Error::custom)
+    }
 }
 
 /// Documents hash as the digits of a number in this base, so shards' hashes can be joined.
 pub(super) const HASH_BASE: u128 = 0x2360_ED05_1FC6_5DA4_4385_DF64_9FCC_F645;
 
-/// The content hash of shards in a row, each given with its number of documents.
-pub fn combine_content_hashes(shards: impl IntoIterator<Item = (u128, u64)>) -> u128 {
-    shards.into_iter().fold(0, |before, (hash, documents)| {
+/// The content hash that one shard with the documents of all these would have.
+pub(crate) fn combine_content_hashes(shards: impl Iterator<Item = Summary>) -> u128 {
+    shards.fold(0, |before, Summary { content_hash: hash, documents, .. }| {
         let (high, low) = ((documents >> 16) as u32, (documents & 0xFFFF) as u32);
         let shift = HASH_BASE.wrapping_pow(1 << 16).wrapping_pow(high);
         before.wrapping_mul(shift).wrapping_mul(HASH_BASE.wrapping_pow(low)).wrapping_add(hash)
     })
 }
 
+/// The stored documents of one shard. Reading them needs none of the shard's other files.
 pub struct Text {
     pub(crate) file: Container,
     pub(crate) units: Mapped<u16>,
@@ -91,6 +116,21 @@ impl Text {
         self.file.verify()
     }
 
+    /// The 16-bit units of its documents, with their separators and the overlap.
+    pub fn unit_count(&self) -> usize {
+        self.units.len()
+    }
+
+    /// The stored size of everything but the units: mostly the labels.
+    pub fn label_bytes(&self) -> usize {
+        self.file.whole().len() - 2 * self.units.len()
+    }
+
+    /// The memory that sorting it again takes. The units are mapped, so they take none.
+    pub fn sort_memory(&self) -> usize {
+        crate::shard_memory(self.units.len()) - 2 * self.units.len()
+    }
+
     /// Files derived from the units carry this, so that none is used with another shard's.
     pub(crate) fn identity(&self) -> u64 {
         self.file.section(0).checksum
@@ -116,7 +156,11 @@ impl Text {
         Label {
             source: self.sources.get(self.source_numbers.get(document)),
             row: self.rows.get(document) as u64,
-            id: self.ids.get(document),
+            id: match self.ids.get(document) {
+                [] => None,
+                EMPTY_ID => Some(&[]),
+                id => Some(id),
+            },
             metadata: self.metadata.get(document),
         }
     }
@@ -139,7 +183,7 @@ impl Text {
         self.unit_starts.count_below(position + 1).saturating_sub(1)
     }
 
-    /// `document_at`, for this many calls. For very many, a table takes over most of each search.
+    /// A quicker `document_at`. If the expected `calls` repay it, a table replaces most searches.
     pub(crate) fn document_finder(&self, calls: usize) -> impl Fn(usize) -> usize {
         let block = (self.units.len() / self.summary.documents.max(1) / 4).max(64).ilog2();
         let blocks = (self.units.len() >> block) + 1;
@@ -153,7 +197,7 @@ impl Text {
         }
     }
 
-    /// How many tokens into its whole document, earlier shards included, a position is.
+    /// The offset in tokens of a position, from the start of its document in whichever shard.
     pub(crate) fn offset_in(&self, document: usize, position: usize) -> usize {
         let within = if self.has_wide_ids() {
             let block = position / SAMPLE_UNITS;

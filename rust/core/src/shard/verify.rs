@@ -6,17 +6,19 @@ use super::fences::Fences;
 use super::suffixes::{Suffixes, overlap_ranks};
 use super::text::Text;
 use super::writer::token_samples;
-use super::{FENCES, SUFFIXES, TEXT};
+use super::{FENCES, SUFFIXES, ShardEntry, TEXT};
 use crate::machine::memory::prefetch;
-use crate::storage::container::with_suffix;
+use crate::storage::files::with_suffix;
 use crate::units::{self, SEPARATOR, is_lead, is_trail, starts_token};
-use crate::{Error, Result};
+use crate::{Problem, Result};
 
-/// The faults of a shard, each with the suffix of the file that has it.
-pub fn verify_shard(stem: &Path) -> Vec<(&'static str, Error)> {
-    let text = match Text::open(stem).and_then(check_text) {
+/// The problems of a shard's files: checksums, document tables, suffix order and fences.
+pub fn verify_shard(folder: &Path, entry: &ShardEntry) -> Vec<Problem> {
+    let stem = &folder.join(&entry.name);
+    let text = Text::open(stem).and_then(|text| entry.describes(&text).and(check_text(text)));
+    let text = match text {
         Ok(text) => text,
-        Err(fault) => return vec![(TEXT, fault)],
+        Err(error) => return vec![Problem::new(&with_suffix(stem, TEXT), error, false)],
     };
     let suffixes = Suffixes::open(&with_suffix(stem, SUFFIXES), &text)
         .and_then(|suffixes| check_suffixes(suffixes, &text));
@@ -30,8 +32,11 @@ pub fn verify_shard(stem: &Path) -> Vec<(&'static str, Error)> {
             false => Ok(()),
         }
     });
-    let faults = [(SUFFIXES, suffixes.err()), (FENCES, fences.err())];
-    faults.into_iter().filter_map(|(suffix, fault)| Some((suffix, fault?))).collect()
+    let errors = [(SUFFIXES, suffixes.err()), (FENCES, fences.err())];
+    let problem = |(suffix, error): (_, Option<_>)| {
+        Some(Problem::new(&with_suffix(stem, suffix), error?, true))
+    };
+    errors.into_iter().filter_map(problem).collect()
 }
 
 fn check_text(text: Text) -> Result<Text> {

@@ -1,23 +1,33 @@
 //! Collects documents and writes them as a shard.
 
-use std::path::Path;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::text::{self, HASH_BASE, Label, SAMPLE_UNITS, Summary};
-use super::{FENCES, SUFFIXES, TEXT, suffixes};
+use super::text::{self, EMPTY_ID, HASH_BASE, Label, SAMPLE_UNITS, Summary};
+use super::{FENCES, SUFFIXES, ShardEntry, TEXT, fences, file_paths, suffixes};
 use crate::machine::memory::reserve;
 use crate::storage::columns::{Ints, StringsBuilder};
-use crate::storage::container::{ContainerWriter, with_suffix};
+use crate::storage::container::ContainerWriter;
+use crate::storage::files::{Unsynced, with_suffix};
 use crate::units::{self, MAX_ID, SEPARATOR};
 use crate::{Error, Result};
 
+/// How many tokens of a split document to repeat at the end of a shard, from the start of the next.
+///
+/// A match that starts in one shard can then be completed there. So an index with a split document
+/// refuses queries that are longer than its shortest overlap.
+pub const OVERLAP: usize = 1 << 20;
+
+/// Collects documents in memory. [`finish`](Self::finish) sorts and writes them.
 #[derive(Default)]
 pub struct ShardWriter {
     /// Always ends with the last document's separator.
     units: Vec<u16>,
     tokens: usize,
     continues_at: usize,
+    fence_stride: Option<NonZero<usize>>,
     unit_starts: Vec<u64>,
     token_starts: Vec<u64>,
     source_numbers: Vec<u64>,
@@ -33,6 +43,11 @@ impl ShardWriter {
         let mut writer = Self { continues_at, ..Self::default() };
         reserve(&mut writer.units, capacity_units)?;
         Ok(writer)
+    }
+
+    /// Choose the number of suffixes between fences. A larger one saves space and slows searches.
+    pub fn set_fence_stride(&mut self, stride: NonZero<usize>) {
+        self.fence_stride = Some(stride);
     }
 
     pub fn units(&self) -> usize {
@@ -63,7 +78,7 @@ impl ShardWriter {
         self.token_starts.push(self.tokens as u64);
         self.source_numbers.push(self.sources.len() as u64 - 1);
         self.rows.push(label.row);
-        self.ids.push(label.id);
+        self.ids.push(if label.id == Some(&[]) { EMPTY_ID } else { label.id.unwrap_or_default() });
         self.metadata.push(label.metadata);
         self.units.push(SEPARATOR);
         Ok(())
@@ -88,9 +103,10 @@ impl ShardWriter {
         Ok(())
     }
 
-    /// Sort and write. The caller syncs the files, so that its next sort need not wait for the disk.
-    /// The last `overlap` tokens are a copy of the next shard's first.
-    pub fn finish(mut self, stem: &Path, overlap: usize) -> Result<Summary> {
+    /// Sort on this thread, and write the shard's files. Their paths start with `stem`, and are new.
+    ///
+    /// The last `overlap` tokens are a copy of the next shard's first: see [`OVERLAP`].
+    pub fn finish(self, stem: &Path, overlap: usize) -> Result<UnsyncedShard> {
         let last_document = self.token_starts.last().map_or(0, |&at| self.tokens - at as usize);
         if overlap > 0 && overlap >= last_document {
             return Err(Error::Argument("an overlap must follow a part of its document".into()));
@@ -102,13 +118,29 @@ impl ShardWriter {
             overlap,
             content_hash: self.content_hash(),
         };
+        // Created before the clean-up below applies, which must never delete another shard.
+        let text = ContainerWriter::create(&with_suffix(stem, TEXT), text::KIND)?;
+        let files = self.write(text, stem, &summary).inspect_err(|_| {
+            file_paths(stem).for_each(|path| drop(std::fs::remove_file(path)));
+        })?;
+        Ok(UnsyncedShard { stem: stem.into(), summary, files })
+    }
+
+    fn write(
+        mut self,
+        text: ContainerWriter,
+        stem: &Path,
+        summary: &Summary,
+    ) -> Result<Vec<Unsynced>> {
         // The text goes first, so that the disk writes it during the sort.
-        let identity = self.write_text(&with_suffix(stem, TEXT), &summary)?;
+        let (text, identity) = self.write_text(text, summary)?;
+        let stride = self.fence_stride.map_or(fences::usual_stride(self.units()), NonZero::get);
         let units = std::mem::take(&mut self.units);
         drop(self);
         let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
-        suffixes::sort_and_write(&units, overlap, identity, &paths)?;
-        Ok(summary)
+        let [suffixes, fences] =
+            suffixes::sort_and_write(&units, summary.overlap, identity, stride, &paths)?;
+        Ok(vec![text, suffixes, fences])
     }
 
     fn content_hash(&self) -> u128 {
@@ -119,8 +151,8 @@ impl ShardWriter {
         })
     }
 
-    fn write_text(&self, path: &Path, summary: &Summary) -> Result<u64> {
-        let mut file = ContainerWriter::create(path, text::KIND)?;
+    /// Returns the file and the shard's identity.
+    fn write_text(&self, mut file: ContainerWriter, summary: &Summary) -> Result<(Unsynced, u64)> {
         let identity = file.add_section(&self.units)?;
         let samples: Vec<u64> = token_samples(&self.units).map(|count| count as u64).collect();
         let per_document =
@@ -131,7 +163,7 @@ impl ShardWriter {
         for column in [&self.sources, &self.ids, &self.metadata] {
             column.write(&mut file)?;
         }
-        file.finish(&[
+        let file = file.finish(&[
             summary.tokens as u64,
             summary.documents as u64,
             summary.continues_at as u64,
@@ -140,7 +172,25 @@ impl ShardWriter {
             summary.content_hash as u64,
             (summary.content_hash >> 64) as u64,
         ])?;
-        Ok(identity)
+        Ok((file, identity))
+    }
+}
+
+/// A shard that is written, but may not be on the disk yet.
+///
+/// Syncing is a step of its own, so that another thread can wait for the disk during the next sort.
+pub struct UnsyncedShard {
+    stem: PathBuf,
+    summary: Summary,
+    files: Vec<Unsynced>,
+}
+
+impl UnsyncedShard {
+    /// Wait for the disk. Only this gives the entry that a manifest needs to name the shard.
+    pub fn sync(self) -> Result<ShardEntry> {
+        let bytes = self.files.into_iter().map(Unsynced::sync).sum::<Result<_>>()?;
+        let name = self.stem.file_name().unwrap_or_default().to_string_lossy().into();
+        Ok(ShardEntry { name, summary: self.summary, bytes })
     }
 }
 

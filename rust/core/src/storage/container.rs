@@ -10,12 +10,15 @@ use bytemuck::{Pod, Zeroable};
 use memmap2::Mmap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
+use super::files::{self, Unsynced};
 use crate::machine::memory::{self, Mapped};
-use crate::{Error, FORMAT_VERSION, Result};
+use crate::{Error, Result};
 
 const MAGIC: [u8; 8] = *b"MEMINDEX";
+/// Indexes of format 1 and 2 have the same containers.
+const VERSION: u64 = 1;
 const HEADER_BYTES: usize = size_of::<Header>();
-/// A node of the fences then never straddles a page.
+/// With this alignment, a node of the fences never lies across two pages.
 const SECTION_ALIGNMENT: usize = 256;
 /// Writes of whole, aligned blocks this large let the kernel cache the file on huge pages.
 const WRITE_BLOCK: usize = 4 << 20;
@@ -46,7 +49,7 @@ impl Header {
 pub struct Section {
     offset: u64,
     bytes: u64,
-    /// Bits an item, where the items are packed integers.
+    /// Bits per item, where the items are packed integers.
     pub width: u64,
     pub checksum: u64,
 }
@@ -62,7 +65,7 @@ impl Container {
     pub fn open(path: &Path, kind: Kind) -> Result<Self> {
         let damaged = |problem: &str| Err(Error::damaged(path, problem));
         let file = match File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return damaged("missing"),
+            Err(error) if error.kind() == ErrorKind::NotFound => return damaged("it is missing"),
             opened => opened.map_err(Error::io(path))?,
         };
         let map = memory::map(&file).map_err(Error::io(path))?;
@@ -73,7 +76,7 @@ impl Container {
         if header.magic != MAGIC || header.checksum != header.expected_checksum() {
             return damaged("its header is damaged, or it is not a memindex file");
         }
-        if header.version > FORMAT_VERSION {
+        if header.version > VERSION {
             return Err(Error::NewerFormat { path: path.into(), found: header.version });
         }
         if header.kind != kind {
@@ -160,8 +163,8 @@ impl ContainerWriter {
     pub fn create(path: &Path, kind: Kind) -> Result<Self> {
         Ok(Self {
             path: path.into(),
-            file: File::create_new(path).map_err(Error::io(path))?,
-            header: Header { magic: MAGIC, version: FORMAT_VERSION, kind, ..Header::zeroed() },
+            file: files::create(path)?,
+            header: Header { magic: MAGIC, version: VERSION, kind, ..Header::zeroed() },
             sections: 0,
             hasher: Xxh3::new(),
             buffer: vec![0; HEADER_BYTES],
@@ -199,7 +202,7 @@ impl ContainerWriter {
         Ok(())
     }
 
-    /// Gives the section's checksum.
+    /// Returns the section's checksum.
     pub fn end_section(&mut self) -> u64 {
         let checksum = self.hasher.digest();
         self.header.sections[self.sections].checksum = checksum;
@@ -224,39 +227,13 @@ impl ContainerWriter {
         Ok(())
     }
 
-    pub fn finish(mut self, parameters: &[u64]) -> Result<Written> {
+    pub fn finish(mut self, parameters: &[u64]) -> Result<Unsynced> {
         self.flush()?;
         self.header.file_bytes = self.flushed;
         self.header.parameters[..parameters.len()].copy_from_slice(parameters);
         self.header.checksum = self.header.expected_checksum();
         let header = bytemuck::bytes_of(&self.header);
         self.file.write_all_at(header, 0).map_err(Error::io(&self.path))?;
-        Ok(Written { path: self.path, file: self.file })
-    }
-}
-
-/// A whole file that may not be on disk yet. Syncing later lets the disk work meanwhile.
-pub struct Written {
-    path: PathBuf,
-    file: File,
-}
-
-impl Written {
-    pub fn sync(self) -> Result<()> {
-        self.file.sync_all().map_err(Error::io(&self.path))
-    }
-}
-
-/// `path` with `suffix` after its whole name.
-pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-pub fn remove_if_present(path: &Path) -> Result<()> {
-    match std::fs::remove_file(path) {
-        Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::io(path)(error)),
-        _ => Ok(()),
+        Ok(Unsynced::new(self.path, self.file))
     }
 }

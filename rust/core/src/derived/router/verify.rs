@@ -25,7 +25,7 @@ pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
     for (text, shard) in texts.iter().zip(0..) {
         let _ahead = text.units.read_in_order();
         for piece in pieces(&text.units, PIECE, router.scheme.window) {
-            if !names_for_all(&router, shard, piece, &mut pager)? {
+            if !has_all_windows(&router, shard, piece, &mut pager)? {
                 let lacking = text.file.path().display();
                 return Err(router.file.damaged(format!("it lacks entries of {lacking}")));
             }
@@ -34,7 +34,7 @@ pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
     Ok(())
 }
 
-fn names_for_all(router: &Router, shard: u32, units: &[u16], pager: &mut Pager) -> Result<bool> {
+fn has_all_windows(router: &Router, shard: u32, units: &[u16], pager: &mut Pager) -> Result<bool> {
     let (mut start, mut windows) = (0, 0);
     let documents = units.split(|&unit| unit == SEPARATOR).map(|document| {
         windows += (document.len() + 1).saturating_sub(router.scheme.window);

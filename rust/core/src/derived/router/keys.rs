@@ -1,4 +1,4 @@
-//! A shard's share of a router: the sorted hashes of its minimizers, in a scratch file.
+//! What one shard adds to a router: the sorted hashes of its minimizers, in a scratch file.
 
 use std::path::Path;
 
@@ -6,14 +6,10 @@ use super::minimizers::{Minimizers, Scheme};
 use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::shard::text::Text;
-use crate::storage::container::{Container, ContainerWriter, Kind, remove_if_present, with_suffix};
+use crate::storage::container::{Container, ContainerWriter, Kind};
+use crate::storage::files::{remove_if_present, with_suffix};
 
 const KIND: Kind = *b"keys    ";
-
-/// Compute a shard's keys now, while its text is at hand, for `write_router` to find.
-pub fn write_keys(stem: &Path, window: usize) -> Result<()> {
-    load(stem, &Text::open(stem)?, Scheme::for_window(window)?).map(drop)
-}
 
 /// The keys from the shard's key file, which is written first unless a sound one is there.
 pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u64>> {

@@ -1,9 +1,9 @@
-//! What goes into a router: new shards' keys, and what still holds of an earlier router.
+//! What goes into a router: new shards' keys, and the entries that an earlier router has for the others.
 
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
-use super::crowd::{Census, Crowd};
+use super::crowd::{Crowd, ShardCounts};
 use super::gallop::count_below;
 use super::keys;
 use super::minimizers::Scheme;
@@ -12,12 +12,12 @@ use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::machine::parallel;
 use crate::shard::text::Text;
-use crate::storage::container::with_suffix;
+use crate::storage::files::with_suffix;
 use crate::storage::packed::{self, width_of};
 
 /// A block has between half this many entries and this many, on average.
 const BLOCK_ENTRY_BITS: u32 = 9;
-/// Bits of a key beyond those that tell entries apart: 1 look-up in 2^10 names a shard in vain.
+/// Bits of a key beyond those that tell entries apart: 1 look-up in 2^10 gives a false hit.
 const SPARE_BITS: u32 = 10;
 /// Blocks merged at a time, few enough to sort within the cache.
 const PART_BLOCKS: usize = 64;
@@ -62,12 +62,13 @@ impl Sources {
         let mut crowd = Crowd::new(block_bits);
         let crowded_in = |blocks: Range<usize>| {
             let hashes = hashes_of(&blocks, block_bits);
-            let mut census = Census::new(*hashes.start(), blocks.len(), block_bits, self.shards);
-            self.for_each_stored(&hashes, |hash, _, _| census.count(hash))?;
+            let mut counts =
+                ShardCounts::new(*hashes.start(), blocks.len(), block_bits, self.shards);
+            self.for_each_stored(&hashes, |hash, _, _| counts.count(hash))?;
             let mut fresh = Vec::new();
             for_each_key(&self.minimizers, &hashes, |hash, _| fresh.push(hash));
-            fresh.iter().for_each(|&hash| census.count(hash));
-            fresh.retain(|&hash| census.is_crowded(hash));
+            fresh.iter().for_each(|&hash| counts.count(hash));
+            fresh.retain(|&hash| counts.is_crowded(hash));
             Ok(fresh)
         };
         self.in_parts(block_bits, crowded_in, |crowded| {

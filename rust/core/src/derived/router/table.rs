@@ -243,8 +243,3 @@ impl Router {
         pager.end_round()
     }
 }
-
-/// Whether this is the kind of router that this release would write for its window.
-pub fn router_is_current(path: &Path) -> bool {
-    matches!(Router::open_partial(path, &[]), Ok(Some(router)) if router.is_current())
-}

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{Error, Result};
 
-/// A k-mer's place in its block shares a word with its rank, so one minimum finds both.
+/// A k-mer is packed as `rank << PLACE_BITS | offset in its block`, so one minimum finds both.
 const PLACE_BITS: u32 = 10;
 const BLOCK: usize = 1 << PLACE_BITS;
 /// Windows that are compared with their neighbours at once.
@@ -27,7 +27,7 @@ impl Scheme {
         (4 <= k && k <= window && window <= BLOCK / 4).then_some(Self { k, window })
     }
 
-    /// Longer k-mers name fewer shards in vain; shorter ones are shared by more windows.
+    /// Longer k-mers give fewer false hits. Shorter ones are shared by more windows, and save space.
     pub fn for_window(window: usize) -> Result<Self> {
         Self::new(if window >= 32 { 24 } else { 12 }, window)
             .ok_or_else(|| Error::Argument(format!("no router has a window of {window}")))
@@ -77,7 +77,7 @@ impl Minimizers {
     }
 }
 
-/// Overlapping pieces of `units`, with each window in one and up to `windows` in each.
+/// Cut `units` into overlapping pieces of up to `windows` windows. Each window is in one piece.
 pub fn pieces(units: &[u16], windows: usize, window: usize) -> impl Iterator<Item = &[u16]> {
     let starts = (0..(units.len() + 1).saturating_sub(window)).step_by(windows);
     starts.map(move |start| &units[start..units.len().min(start + windows + window - 1)])
@@ -102,8 +102,9 @@ fn key(units: &[u16]) -> u64 {
     xxh3_64(bytemuck::cast_slice(units))
 }
 
-/// Any function of a k-mer would be correct. Its first, middle and last pairs of units are enough
-/// to spread the ranks. A k-mer that is mostly a run ranks last, as nearly every shard has it.
+/// The order of k-mers. Any function would be correct, and hashing only the first, middle and last
+/// pairs of units is quick. A k-mer that mostly repeats one unit ranks last: nearly every shard has
+/// it, so it would be a poor minimizer.
 #[inline(always)]
 fn rank([a, b, c, d, y, z]: [u16; 6]) -> u32 {
     let pair = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
@@ -115,8 +116,10 @@ fn rank([a, b, c, d, y, z]: [u16; 6]) -> u32 {
     (doubled.saturating_sub(1) << 30 | mixed >> 2) >> PLACE_BITS
 }
 
-/// Each window whose minimizer is not the one before's: its start above the minimizer's place.
-/// The minimizer is the k-mer of lowest rank, the leftmost of equals.
+/// One entry for the first window and for each change of minimizer, packed as
+/// `window start << PLACE_BITS | minimizer start`. Both count from the start of `units`.
+///
+/// A window's minimizer is its k-mer of lowest rank, and the leftmost of equals.
 #[multiversion(targets("x86_64+avx512f+avx512bw", "x86_64+avx2"))]
 fn changes<'a>(
     units: &[u16],
@@ -132,7 +135,7 @@ fn changes<'a>(
     for (i, slot) in least[..len].iter_mut().enumerate() {
         *slot = rank([a[i], b[i], c[i], d[i], y[i], z[i]]) << PLACE_BITS | i as u32;
     }
-    // Each pass doubles the number of k-mers that an entry is the least of.
+    // `least[i]` is the lowest of the `covered` k-mers from `i` on. Each pass doubles `covered`.
     let mut covered = 1;
     while covered < scheme.kmers_in_window() {
         let shift = covered.min(scheme.kmers_in_window() - covered);

@@ -7,7 +7,8 @@ use super::minimizers::{Minimizers, Scheme, pieces, window_stretches};
 use crate::Result;
 use crate::machine::memory::{Mapped, prefetch};
 use crate::shard::text::Text;
-use crate::storage::container::{Container, ContainerWriter, Kind, remove_if_present};
+use crate::storage::container::{Container, ContainerWriter, Kind};
+use crate::storage::files::remove_if_present;
 
 const KIND: Kind = *b"windows ";
 /// A minimizer is crowded if one in this many shards has it, within these bounds.
@@ -21,7 +22,7 @@ const RUNS: usize = 8;
 /// Windows whose minimizers are tested together, so that the cache misses overlap.
 const PIECE: usize = 1 << 10;
 
-/// A Bloom filter. Taking a minimizer for crowded in error costs only a little space.
+/// The crowded minimizers, as a Bloom filter. A false positive costs only a little space.
 pub(super) struct Crowd {
     words: Vec<u64>,
     word_bits: u32,
@@ -51,7 +52,7 @@ impl Crowd {
         self.words[word] & bits == bits
     }
 
-    /// The keys of the windows whose minimizers are crowded, in sorted runs in a nameless file.
+    /// The keys of the windows whose minimizers are crowded, in sorted runs in an unlinked file.
     pub fn window_keys(
         &self,
         text: &Text,
@@ -94,14 +95,14 @@ impl Crowd {
 }
 
 /// Counts the shards that have each minimizer of some blocks. Collisions only add to a count.
-pub(super) struct Census {
+pub(super) struct ShardCounts {
     counters: Vec<u8>,
     lowest: u64,
     shift: u32,
     crowded: u8,
 }
 
-impl Census {
+impl ShardCounts {
     /// For `blocks` blocks from the hash `lowest`, in a router of this many shards.
     pub fn new(lowest: u64, blocks: usize, block_bits: u32, shards: usize) -> Self {
         Self {

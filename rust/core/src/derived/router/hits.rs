@@ -28,12 +28,12 @@ impl Hit {
 
 /// Windows that are yet to be looked up, each with its owner and the key that they share.
 #[derive(Default)]
-struct Sought {
+struct Lookups {
     keys: Vec<u64>,
     places: Vec<(u32, Range<u32>)>,
 }
 
-impl Sought {
+impl Lookups {
     #[inline(always)]
     fn push(&mut self, owner: u32, offset: usize, Stretch { windows, hash }: Stretch) {
         self.keys.push(hash);
@@ -56,28 +56,29 @@ impl Router {
         ranges: impl Iterator<Item = (usize, Range<usize>)>,
         pager: &mut Pager,
     ) -> Result<Vec<Hit>> {
-        let (mut hits, mut sought) = (Vec::new(), Sought::default());
+        let (mut hits, mut lookups) = (Vec::new(), Lookups::default());
         let mut minimizers = Minimizers::new(self.scheme);
         for (owner, range) in ranges {
             let start = range.start;
-            minimizers.for_each(&units[range], |stretch| sought.push(owner as u32, start, stretch));
-            if sought.keys.len() >= ROUND {
-                self.add_hits(units, &sought, &mut hits, pager)?;
-                sought.clear();
+            minimizers
+                .for_each(&units[range], |stretch| lookups.push(owner as u32, start, stretch));
+            if lookups.keys.len() >= ROUND {
+                self.add_hits(units, &lookups, &mut hits, pager)?;
+                lookups.clear();
             }
         }
-        self.add_hits(units, &sought, &mut hits, pager)?;
+        self.add_hits(units, &lookups, &mut hits, pager)?;
         Ok(hits)
     }
 
     fn add_hits(
         &self,
         units: &[u16],
-        minimizers: &Sought,
+        minimizers: &Lookups,
         hits: &mut Vec<Hit>,
         pager: &mut Pager,
     ) -> Result<()> {
-        let (first, mut windows) = (hits.len(), Sought::default());
+        let (first, mut windows) = (hits.len(), Lookups::default());
         self.for_each_found(minimizers, pager, |hit, is_refined| {
             if !is_refined {
                 return hits.push(hit);
@@ -105,11 +106,11 @@ impl Router {
     #[inline(always)]
     fn for_each_found(
         &self,
-        sought: &Sought,
+        lookups: &Lookups,
         pager: &mut Pager,
         mut visit: impl FnMut(Hit, bool),
     ) -> Result<()> {
-        for (keys, places) in sought.keys.chunks(2 * ROUND).zip(sought.places.chunks(2 * ROUND)) {
+        for (keys, places) in lookups.keys.chunks(2 * ROUND).zip(lookups.places.chunks(2 * ROUND)) {
             self.look_up(keys, pager, |number, holders, is_refined| {
                 let (owner, windows) = places[number].clone();
                 visit(Hit { owner, windows, holders }, is_refined);

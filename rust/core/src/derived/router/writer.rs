@@ -12,10 +12,14 @@ use crate::shard::text::Text;
 use crate::storage::container::ContainerWriter;
 use crate::storage::packed::{self, PADDING};
 
-/// Stored keys cannot be lengthened, so a growing router gives up this many before it is redone.
-const SPARE_BITS_TO_LOSE: u32 = 2;
+/// A larger router needs longer keys, but stored keys cannot be lengthened. When they are short by
+/// more than this many bits, the router is made again from the texts.
+const MAX_MISSING_BITS: u32 = 2;
 
 /// Write and sync a router for the shards at `stems`.
+///
+/// Entries come from `previous` for the shards that it covers, else from key files, else from the
+/// text. Nothing is kept of a shard that is not among `stems`.
 pub fn write_router(
     path: &Path,
     window: usize,
@@ -39,7 +43,7 @@ pub fn write_router(
     let (mut shape, mut sources) = gather(previous)?;
     if let Some(stored_bits) = sources.previous.as_ref().map(|router| router.shape.key_bits()) {
         let lost = shape.key_bits().saturating_sub(stored_bits);
-        if lost <= SPARE_BITS_TO_LOSE {
+        if lost <= MAX_MISSING_BITS {
             shape.fingerprint_bits -= lost;
         } else {
             (shape, sources) = gather(None)?;
@@ -52,7 +56,7 @@ pub fn write_router(
     file.add_section(&texts.iter().map(Text::identity).collect::<Vec<_>>())?;
     let layout = if shape.is_refined { REFINED_LAYOUT } else { PLAIN_LAYOUT };
     let bits = [shape.block_bits, shape.fingerprint_bits, shape.shard_bits].map(u64::from);
-    file.finish(&[[layout, scheme.k as u64, scheme.window as u64], bits].concat())?.sync()
+    file.finish(&[[layout, scheme.k as u64, scheme.window as u64], bits].concat())?.sync().map(drop)
 }
 
 fn write_entries(

@@ -1,0 +1,157 @@
+//! The manifest, and the files of an index's folder. Records cross the boundary as JSON.
+
+use std::path::PathBuf;
+
+use memindex_core::{self as core, Problem, folder};
+use pyo3::prelude::*;
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::errors::{ArgumentError, OrRaise};
+
+/// File, problem, and whether the file can be derived again.
+type ProblemRow = (String, String, bool);
+
+pub fn from_json<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    serde_json::from_str(json).map_err(|error| ArgumentError::new_err(error.to_string()))
+}
+
+pub fn to_python<'py>(py: Python<'py>, record: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    let json = serde_json::to_string(record).expect("every key is a string");
+    py.import("json")?.call_method1("loads", (json,))
+}
+
+fn rows(problems: Vec<Problem>) -> Vec<ProblemRow> {
+    problems.into_iter().map(|found| (found.file, found.problem, found.repairable)).collect()
+}
+
+#[pyclass(frozen, module = "memindex._core")]
+pub struct Manifest(pub core::Manifest);
+
+#[pymethods]
+impl Manifest {
+    #[new]
+    fn new(json: &str) -> PyResult<Self> {
+        from_json(json).map(Self)
+    }
+
+    #[staticmethod]
+    fn read(py: Python<'_>, folder: PathBuf) -> PyResult<Self> {
+        py.detach(|| core::Manifest::read(&folder)).map(Self).or_raise()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &self.0)
+    }
+
+    #[getter]
+    fn format(&self) -> u64 {
+        self.0.stored_format.unwrap_or(core::FORMAT_VERSION)
+    }
+
+    #[getter]
+    fn tokens(&self) -> usize {
+        self.0.tokens()
+    }
+
+    #[getter]
+    fn documents(&self) -> usize {
+        self.0.documents()
+    }
+
+    #[getter]
+    fn size(&self) -> u64 {
+        self.0.bytes()
+    }
+
+    #[getter]
+    fn fingerprint(&self) -> String {
+        self.0.fingerprint()
+    }
+
+    #[getter]
+    fn max_query_tokens(&self) -> Option<usize> {
+        self.0.max_query_tokens()
+    }
+
+    #[getter]
+    fn commit_thread_memory(&self) -> usize {
+        self.0.commit_thread_memory()
+    }
+
+    fn first_documents(&self) -> Vec<usize> {
+        self.0.first_documents()
+    }
+
+    fn groups(&self, count: usize) -> Vec<(usize, usize)> {
+        self.0.groups(count).into_iter().map(|group| (group.start, group.end)).collect()
+    }
+
+    fn read_tokenizer(&self, py: Python<'_>, folder: PathBuf) -> PyResult<Option<Vec<u8>>> {
+        py.detach(|| self.0.read_tokenizer(&folder)).or_raise()
+    }
+
+    fn write(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.write(&folder)).or_raise()
+    }
+
+    fn commit(&self, py: Python<'_>, folder: PathBuf, threads: usize) -> PyResult<Self> {
+        py.detach(|| self.0.clone().commit(&folder, threads)).map(Self).or_raise()
+    }
+
+    fn leftovers(&self, folder: PathBuf) -> PyResult<Vec<String>> {
+        self.0.leftovers(&folder, &[]).or_raise()
+    }
+
+    fn sweep(&self, py: Python<'_>, folder: PathBuf, keep: Vec<String>) -> PyResult<()> {
+        py.detach(|| self.0.sweep(&folder, &keep)).or_raise()
+    }
+
+    fn verify_shard(&self, py: Python<'_>, folder: PathBuf, number: usize) -> Vec<ProblemRow> {
+        rows(py.detach(|| core::verify_shard(&folder, &self.0.shards[number])))
+    }
+
+    fn verify_derived(
+        &self,
+        py: Python<'_>,
+        folder: PathBuf,
+        threads: usize,
+    ) -> PyResult<Vec<ProblemRow>> {
+        py.detach(|| self.0.verify_derived(&folder, threads)).map(rows).or_raise()
+    }
+
+    fn verify_small_files(&self, py: Python<'_>, folder: PathBuf) -> Vec<ProblemRow> {
+        rows(py.detach(|| self.0.verify_small_files(&folder)))
+    }
+
+    fn derived_is_current(&self, folder: PathBuf) -> bool {
+        self.0.derived_is_current(&folder)
+    }
+}
+
+#[pyfunction]
+fn fresh_name(kind: &str) -> PyResult<String> {
+    folder::fresh_name(kind).or_raise()
+}
+
+#[pyfunction]
+fn is_index_file(name: PathBuf) -> bool {
+    folder::is_index_file(&name.to_string_lossy())
+}
+
+#[pyfunction]
+fn store(py: Python<'_>, folder: PathBuf, kind: &str, data: &[u8]) -> PyResult<String> {
+    py.detach(|| folder::store(&folder, kind, data)).or_raise()
+}
+
+#[pyfunction]
+fn load(py: Python<'_>, folder: PathBuf, name: &str) -> PyResult<Vec<u8>> {
+    py.detach(|| folder::load(&folder, name)).or_raise()
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Manifest>()?;
+    module.add_function(wrap_pyfunction!(fresh_name, module)?)?;
+    module.add_function(wrap_pyfunction!(is_index_file, module)?)?;
+    module.add_function(wrap_pyfunction!(store, module)?)?;
+    module.add_function(wrap_pyfunction!(load, module)?)
+}
