@@ -41,7 +41,7 @@ def judge(commands: list[list[str]]) -> bool:
 
 
 def compare(commands: list[list[str]], other: Path, rounds: int) -> bool:
-    """The two checkouts alternate, so that a noisy spell slows both."""
+    """The two checkouts alternate, so that a busy machine slows both."""
     values: dict[str, dict[Path, list[float]]] = defaultdict(lambda: {other: [], ROOT: []})
     succeeded = []
     for command in commands:

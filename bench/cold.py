@@ -150,7 +150,9 @@ def report_capped(report: Report, corpus: str, queries: Queries) -> None:
             report.figure(f"{name}, rate", queries.size / 1e6 / cost.seconds, "M tokens/s")
         else:
             note = f"stopped unfinished, after reading the index {reads:.1f} times"
-            report.figure(f"{name}, time", cost.seconds, "s", at_most=_TIME_LIMIT_SECONDS, note=note)
+            report.figure(
+                f"{name}, time", cost.seconds, "s", at_most=_TIME_LIMIT_SECONDS, note=note
+            )
 
 
 def main() -> None:

@@ -43,7 +43,7 @@ def figure_row(figure: Figure) -> list[str]:
 def section_text(section: Section, usual_hardware: str) -> str:
     header = ["Work", "memindex", "Against", "Times better", "Target", "Note"]
     hardware = "" if section.hardware == usual_hardware else f" on {section.hardware}"
-    busy = " **Other programs were running, so the times are rough.**" * section.busy
+    busy = " **Other programs were running, so the times are rough.**" if section.busy else ""
     return (
         f"### {section.title}\n\n{section.setup}\nFrom `{section.command}`{hardware}.{busy}\n\n"
         + table(header, list(map(figure_row, section.figures)))
@@ -63,7 +63,7 @@ def against_peers(sections: list[Section]) -> list[tuple[Section, Figure, float]
 
 
 def chart(compared: list[tuple[Section, Figure, float]]) -> str:
-    """A dot for each ratio, on a logarithmic axis, joined to the line where the two are level."""
+    """A dot for each ratio, on a logarithmic axis, joined to the line where the two are equal."""
     powers = [0.0, 1.0, *(math.log10(ratio) for _, _, ratio in compared)]
     low, high = math.floor(min(powers)), math.ceil(max(powers))
 

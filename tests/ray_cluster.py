@@ -85,7 +85,7 @@ class Node:
         return False
 
     def kill(self):
-        """Pull the plug: every process on the node dies at once."""
+        """Every process on the node dies at once."""
         if self._holder.poll() is None:
             os.kill(self.pid, signal.SIGKILL)
             self._holder.communicate()
@@ -130,6 +130,7 @@ def ray_cluster(cpus=1, memory=2**30):
             "--head",
             f"--node-ip-address={head.ip}",
             f"--temp-dir={scratch}",
+            "--no-monitor",  # the autoscaler
             "--include-dashboard=false",
             "--disable-usage-stats",
             env=_NOTICE_DEATH_SOON,
@@ -157,7 +158,7 @@ def _link(head, worker):
         node.run("ip", "address", "add", f"{node.ip}/30", "dev", "wire")
         node.run("ip", "link", "set", "wire", "up")
         node.run("ip", "link", "set", "lo", "up")
-        # The wire vanishes with either end, and the survivor must still reach itself.
+        # The link is removed when either node dies, and the other must still reach itself.
         node.run("ip", "address", "add", f"{node.ip}/32", "dev", "lo")
         routes = node.run("ip", "route").stdout.splitlines()
         assert [route.split()[0] for route in routes] == ["10.77.0.0/30"], routes

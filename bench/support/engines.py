@@ -50,7 +50,8 @@ def spans_of(lengths: list[int]) -> list[tuple[int, int]]:
 class GramEngine:
     """infini-gram or fast-gram, which share an index format and most of an interface.
 
-    The calls named as memindex's are timed and give the peer's own result; `read_*` converts one.
+    The methods with memindex's names are timed, and return the peer's own result. The `read_*`
+    methods convert such a result for comparison.
     """
 
     def __init__(self, name: str, corpus: str, shards: int = 1, *, cold: bool = False) -> None:

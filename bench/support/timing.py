@@ -37,7 +37,7 @@ def warm_seconds(work: Callable[[], T]) -> tuple[float, T]:
 
 
 def in_turns(*works: Callable[[], object], turns: int) -> list[float]:
-    """The median seconds of each. They take turns, so that a noisy spell slows them all."""
+    """The median seconds of each. They alternate, so that a busy machine slows them all."""
     times = [[timed(work)[0] for work in works] for _ in range(turns)]
     return [median(column) for column in zip(*times, strict=True)]
 

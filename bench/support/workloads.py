@@ -37,7 +37,7 @@ def workload(
     """`count` queries of one of three kinds.
 
     generated: held-out 12-token pieces spliced together, with a 150-token passage of the corpus
-        planted in every tenth query. Fluent in the small and novel in the large, as a model is.
+        planted in every tenth query. As in a model's output, only short runs match.
     held-out: passages of documents that the corpus lacks, though it shares boilerplate with them.
     copied: passages of the corpus.
     """
@@ -47,7 +47,7 @@ def workload(
         return passages(indexed if kind == "copied" else heldout, count, length, random)
     pieces = passages(heldout, count * -(-length // _PIECE), _PIECE, random)
     queries = np.ascontiguousarray(pieces.reshape(count, -1)[:, :length])
-    hosts, size = queries[::_PLANTED_EVERY], min(_PLANTED, length)
-    places = random.integers(length - size + 1, size=(len(hosts), 1)) + np.arange(size)
-    np.put_along_axis(hosts, places, passages(indexed, len(hosts), size, random), axis=1)
+    targets, size = queries[::_PLANTED_EVERY], min(_PLANTED, length)
+    places = random.integers(length - size + 1, size=(len(targets), 1)) + np.arange(size)
+    np.put_along_axis(targets, places, passages(indexed, len(targets), size, random), axis=1)
     return queries

@@ -25,7 +25,7 @@ def write_jsonl(path, records):
 
 @pytest.fixture(scope="module")
 def starting_folder(tmp_path_factory):
-    """The files that the pages take for granted."""
+    """The files that the pages assume the reader has."""
     folder = tmp_path_factory.mktemp("reader")
     records = [{"id": name, "text": text} for name, text in sorted(topics.items())]
     write_jsonl(folder / "shards" / "part-0.jsonl", records[:35])

@@ -35,8 +35,10 @@ COMMAND = str(Path(sys.executable).with_name("memindex"))
 PASSAGE = topics["assert"][100:700]
 # Indexes store it, so it must not depend on the version of `tokenizers`.
 GPT2_FINGERPRINT = "2c640e1238e7041c7aa96b303403f17d"
+# An empty cache, so that the tokenizer is downloaded.
+os.environ["HF_HUB_CACHE"] = os.path.abspath("hub")
 # With this setting, Python lists each module that it imports on stderr.
-LIST_IMPORTS = os.environ | {"PYTHONVERBOSE": "1", "no_proxy": "127.0.0.1"}
+LIST_IMPORTS = os.environ | {"PYTHONVERBOSE": "1"}
 
 imported = set()
 
