@@ -1,7 +1,7 @@
 """Install the last commit in several ways, each into a clean environment, and run the main job.
 
 wheel, sdist, git   with pip, and the newest dependencies
-oldest              with each dependency at its lower bound; then the extras' tests, at theirs
+oldest              with each dependency at its lower bound; then some tests, with the extras too
 transformers4       beside transformers 4, which must go on working
 
 Each way that needs a build compiles the Rust core, so this is `make test-install` and not part
@@ -16,6 +16,7 @@ import tempfile
 import tomllib
 import venv
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -25,7 +26,11 @@ ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # The `hf` extra is left to `make test-models`, which has a torch without GPU libraries.
 EXTRAS = ("openai", "ray", "tiktoken")
-TESTS_OF_EXTRAS = ("test_endpoint.py", "test_ray.py", "test_loading.py")
+# The tests that depend most on how other libraries behave.
+LIBRARY_TESTS = (
+    *("cli", "corpus", "files", "text"),
+    *("*/test_conformance.py", "*/test_endpoint.py", "*/test_ray.py"),
+)
 TRANSFORMERS_4 = ("transformers==4.45.*", "transformers<5")
 
 USE_TRANSFORMERS = """
@@ -93,11 +98,6 @@ class Checks:
     def _wheel(self):
         return self._built("build", "--release", "--locked", "--quiet")
 
-    def _tests_named(self, name):
-        found = list(self._clone.glob(f"tests/*/{name}"))
-        assert found, f"there is no {name}"
-        return found
-
     def _with_pip(self, requirement):
         environment = Environment(self._scratch)
         environment.pip("install", requirement)
@@ -123,9 +123,10 @@ class Checks:
 
         extras = [each for name in EXTRAS for each in PROJECT["optional-dependencies"][name]]
         environment.install_oldest(PROJECT["dependencies"] + extras)
-        environment.uv("install", "--quiet", "pytest", "pytest-xdist", "trustme")
-        files = [path for name in TESTS_OF_EXTRAS for path in self._tests_named(name)]
-        run(environment.python, "-m", "pytest", "-q", *files, cwd=self._clone)
+        environment.uv("install", "--quiet", "--group=test", cwd=self._clone)
+        found = [list(self._clone.glob(f"tests/{pattern}")) for pattern in LIBRARY_TESTS]
+        assert all(found), "LIBRARY_TESTS names a test that has moved"
+        run(environment.python, "-m", "pytest", "-q", "-n2", *chain(*found), cwd=self._clone)
 
     def transformers4(self):
         for transformers in TRANSFORMERS_4:
