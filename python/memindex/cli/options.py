@@ -17,7 +17,7 @@ def with_options(declared: type, *names: str) -> Callable[[_Command], _Command]:
     With `names`, only those fields.
     """
     added = [
-        _parameter(name, described)
+        _parameter(name, described, getattr(declared, name, None))
         for name, hint in get_type_hints(declared, include_extras=True).items()
         for described in getattr(hint, "__metadata__", ())
         if name in names or not names
@@ -31,13 +31,14 @@ def with_options(declared: type, *names: str) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def _parameter(name: str, described: Help) -> inspect.Parameter:
+def _parameter(name: str, described: Help, shown: object) -> inspect.Parameter:
+    """`shown` is the default for the help. The value of an option that is not given is None."""
     flags = "--" + name.replace("_", "-"), *described.aliases
     option = typer.Option(
         *flags,
         metavar=described.value,
         help=described.text,
-        show_default=False,
+        show_default=shown is not None and shown is not False and str(shown),
         rich_help_panel=described.group,
     )
     kind, default = (described.kind | None, None) if described.value else (bool, False)
