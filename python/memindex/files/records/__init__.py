@@ -30,7 +30,7 @@ def records(
         case Kind.EMPTY:
             return
         case Kind.PARQUET | Kind.ARROW:
-            yield from table_records(file, GENERATION_ROWS)
+            yield from table_records(file, on_bad, GENERATION_ROWS)
         case Kind.CSV:
             yield from csv_records(file, on_bad, GENERATION_ROWS)
         case Kind.JSON | Kind.JSON_LINES:

@@ -11,14 +11,13 @@ import orjson
 
 from memindex import _core
 from memindex.base.losses import Reason
-from memindex.base.wording import format_size
 from memindex.errors import InputError
 from memindex.files import reading
 from memindex.files.account import OnBad, bad_row, stop_at_bad_row
 from memindex.files.kinds import JSON_SUFFIXES as JSON_SUFFIXES
 from memindex.files.kinds import is_json_lines as is_json_lines
 from memindex.files.kinds import starts_with_record as starts_with_record
-from memindex.files.limits import CORPUS_ROWS, MAX_DEPTH, MAX_LONG_TEXT, RowLimits
+from memindex.files.limits import CORPUS_ROWS, MAX_DEPTH, MAX_LONG_TEXT, RowLimits, over_limit
 from memindex.files.plain_text import NOT_UTF8
 from memindex.files.records.long_text import LONG_STRING, LongText, restore
 
@@ -66,7 +65,7 @@ def stream_records(
             texts = long_texts.pop(row, None) if long_texts else None
             ids = next(id_lists) if id_lists else None
             if excess:
-                on_bad(row, Reason.TOO_LARGE, _over_limit(excess, limits))
+                on_bad(row, Reason.TOO_LARGE, over_limit(excess, limits))
                 continue
             try:
                 value = orjson.loads(data)
@@ -97,15 +96,6 @@ def _lift_ids(
             fits = excess == "values" and sum(map(rest.count, b",[{")) <= limits.values
             found[at] = row, rest, None if fits else excess
     return (ids for _, ids in lifted)
-
-
-def _over_limit(excess: str, limits: RowLimits) -> str:
-    return {
-        "bytes": f"it is over the limit of {format_size(limits.bytes)} for a row",
-        "values": f"it is over the limit of {limits.values:,} values for a row",
-        "depth": f"it is nested more than {MAX_DEPTH} deep",
-        "long_bytes": f"its text is over the limit of {format_size(MAX_LONG_TEXT)}",
-    }[excess]
 
 
 def _lenient_value(data: bytes) -> Any:

@@ -4,12 +4,17 @@ import mmap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain, islice
 from typing import Any, BinaryIO, Protocol
 
+from memindex.base.losses import Loss, Reason
+from memindex.base.wording import format_size
 from memindex.errors import InputError
-from memindex.files import File, is_url, reading
+from memindex.files import File, is_url, read_exactly, reading
+from memindex.files.account import LeftOutError, OnBad
 from memindex.files.kinds import TABLE_SUFFIXES as TABLE_SUFFIXES
-from memindex.files.limits import CORPUS_ROWS, RowLimits
+from memindex.files.limits import MAX_BATCH, RowLimits, over_limit
+from memindex.files.records.arrow_sizes import largest_compressed_batch
 
 PARQUET = b"PAR1"
 ARROW_FILE = b"ARROW1"
@@ -17,15 +22,22 @@ ARROW_STREAM = b"\xff\xff\xff\xff"
 
 _SLICE_BYTES = 1 << 22
 _SLICE_ROWS = 1 << 12
+_WORST_SLICE = 1 << 25
+"""The bytes of a slice in which every row repeats the longest entry of a dictionary."""
 _SMALL_GROUP = 1 << 25
+_USUAL_PAGE = 1 << 20
+_UNUSUAL_RATIO = 50
+"""Real text compresses by a factor of 2 to 10."""
 
 
 class Table(Protocol):
     """An open file. Its groups are Parquet's row groups, or Arrow's record batches."""
 
     schema: Any
-    memory: int = 0
-    """The bytes that reading it may hold at once."""
+
+    @property
+    def memory(self) -> int:
+        """The bytes that must be decompressed at once."""
 
     def group_sizes(self) -> list[tuple[int, int]]:
         """The rows and the bytes of each."""
@@ -35,12 +47,22 @@ class Table(Protocol):
 
 
 def table_records(
-    file: File, limits: RowLimits = CORPUS_ROWS
+    file: File, on_bad: OnBad, limits: RowLimits
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row as Python values, with its number from 0."""
     with open_table(file) as table:
-        slices = table.slices(table.schema.names, 0, None)
-        yield from enumerate(record for rows in slices for record in as_records(rows, file.name))
+        names = table.schema.names
+        if len(set(names)) < len(names):
+            raise InputError(f"{file.name} has columns that share a name")
+        first = 0
+        for rows in table.slices(names, 0, None):
+            is_small = rows.nbytes <= limits.bytes
+            for part in [rows] if is_small else (rows.slice(n, 1) for n in range(len(rows))):
+                if part.nbytes <= limits.bytes:
+                    yield from enumerate(as_records(part, file.name), first)
+                else:
+                    on_bad(first, Reason.TOO_LARGE, over_limit("bytes", limits))
+                first += len(part)
 
 
 def as_records(rows: Any, name: str) -> list[dict[str, Any]]:
@@ -53,19 +75,26 @@ def as_records(rows: Any, name: str) -> list[dict[str, Any]]:
         schema = pyarrow.schema(map(_with_times_as_text, rows.schema))
         return list(rows.cast(schema).to_pylist())
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{name} has a damaged value ({error})") from error
+        raise InputError(f"{name} has a damaged value") from error
 
 
 @contextmanager
-def open_table(file: File) -> Iterator[Table]:
+def open_table(file: File, start: int = 0, stop: int | None = None) -> Iterator[Table]:
+    """An Arrow table may lie inside another file, from byte `start` to `stop`."""
     with reading(file.name), file.open() as stream:
+        stream.seek(start)
         head = stream.read(8)
-        stream.seek(0)
         try:
-            yield _Parquet(file, stream) if head.startswith(PARQUET) else _Arrow(file, stream, head)
+            if head.startswith(PARQUET):
+                yield _Parquet(file, stream)
+            elif head.startswith((ARROW_FILE, ARROW_STREAM)):
+                span = range(file.size)[start:stop]
+                yield _Arrow(file, stream, span, head.startswith(ARROW_FILE))
+            else:
+                raise InputError(f"{file.name} is damaged, or must be decompressed first")
         # Arrow passes these on as Python's own, from names, values and sizes in the file.
         except (UnicodeDecodeError, OverflowError, MemoryError) as error:
-            raise InputError(f"{file.name} is damaged: {error}") from error
+            raise InputError(f"{file.name} is damaged ({type(error).__name__})") from error
 
 
 def _with_times_as_text(field: Any) -> Any:
@@ -79,13 +108,41 @@ def _with_times_as_text(field: Any) -> Any:
     return field.with_type(pyarrow.string()) if pyarrow.types.is_temporal(kind) else field
 
 
-def _slice_rows(rows: int, size: int) -> int:
-    return max(1, min(_SLICE_ROWS, rows * _SLICE_BYTES // max(1, size)))
+def _slice_rows(rows: int, size: int, worst_size: int) -> int:
+    """How many rows to take at once, of `rows` that have about `size` bytes, or `worst_size`."""
+    usual, safe = rows * _SLICE_BYTES // max(1, size), rows * _WORST_SLICE // max(1, worst_size)
+    return max(1, min(_SLICE_ROWS, usual, safe))
+
+
+def _dictionaries(array: Any) -> Iterator[tuple[int, int]]:
+    """For each dictionary in a column, how many values point into it, and its longest entry."""
+    import numpy as np
+    from pyarrow import types
+
+    if types.is_dictionary(array.type):
+        entries = array.dictionary
+        width = {"string": "<i4", "binary": "<i4", "large_string": "<i8", "large_binary": "<i8"}
+        if len(entries) and (dtype := width.get(str(entries.type))):
+            offsets = np.frombuffer(entries.buffers()[1], dtype, entries.offset + len(entries) + 1)
+            yield len(array), int(np.diff(offsets).max())
+    elif types.is_struct(array.type):
+        for number in range(array.type.num_fields):
+            yield from _dictionaries(array.field(number))
+    elif hasattr(array, "values"):
+        yield from _dictionaries(array.values)
+
+
+def _check_size(name: str, size: int) -> int:
+    if size > MAX_BATCH:
+        detail = (
+            f"it needs {format_size(size)} decompressed at once, which is over the limit of "
+            f"{format_size(MAX_BATCH)}: save it with smaller row groups or record batches"
+        )
+        raise LeftOutError(Loss(name, Reason.TOO_LARGE, detail=detail))
+    return size
 
 
 class _Parquet:
-    memory = 0
-
     def __init__(self, file: File, stream: BinaryIO) -> None:
         import pyarrow.parquet
 
@@ -97,72 +154,113 @@ class _Parquet:
         # size a damaged page claims.
         self._streamed = opened(buffer_size=1 << 20)
         self._metadata = self._streamed.metadata
-        self._whole = opened(metadata=self._metadata)
+        self._opened = partial(opened, metadata=self._metadata)
+        self._whole = self._opened()
         self._name = file.name
         self.schema = self._streamed.schema_arrow
+
+    @property
+    def memory(self) -> int:
+        groups = range(self._metadata.num_row_groups)
+        return max((self._held(index, self._chunks(index)) for index in groups), default=0)
 
     def group_sizes(self) -> list[tuple[int, int]]:
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         return [(group.num_rows, group.total_byte_size) for group in groups]
 
     def slices(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Any]:
+        inside = tuple(f"{name}." for name in columns)
         for index in range(self._metadata.num_row_groups)[start:stop]:
             group = self._metadata.row_group(index)
+            chunks = [c for c in self._chunks(index) if f"{c.path_in_schema}.".startswith(inside)]
+            self._held(index, chunks)
             # A dictionary can make a column tiny on disk, so count its values too.
-            size = _slice_rows(group.num_rows, max(group.total_byte_size, 4 * self._values(index)))
+            size = max(group.total_byte_size, 4 * sum(chunk.num_values for chunk in chunks))
+            worst = sum(chunk.num_values * self._longest_repeat(index, chunk) for chunk in chunks)
+            count = _slice_rows(group.num_rows, size, worst)
             file = self._whole if group.total_byte_size < _SMALL_GROUP else self._streamed
             missing = group.num_rows
-            for rows in file.iter_batches(size, [index], list(columns), use_threads=False):
+            for rows in file.iter_batches(count, [index], list(columns), use_threads=False):
                 missing -= rows.num_rows
                 yield rows
             if missing:
                 raise InputError(f"{self._name} is damaged: row group {index} lacks rows")
 
-    def _values(self, index: int) -> int:
+    def _chunks(self, index: int) -> list[Any]:
+        """What the footer says of each column of a row group."""
         # `column` aborts the process on a damaged footer. Reading no rows raises an error instead.
         next(self._streamed.reader.iter_batches(0, [index], use_threads=False), None)
         group = self._metadata.row_group(index)
-        return sum(group.column(i).num_values for i in range(group.num_columns))
+        return [group.column(number) for number in range(group.num_columns)]
+
+    def _held(self, index: int, chunks: list[Any]) -> int:
+        """The bytes of a page and a row, which are held whole. The footer gives only totals."""
+        rows, held = max(1, self._metadata.row_group(index).num_rows), 0
+        for chunk in chunks:
+            size = chunk.total_uncompressed_size
+            may_be_one_page = size > _UNUSUAL_RATIO * chunk.total_compressed_size
+            held += (size if may_be_one_page else 0) + max(size, 8 * chunk.num_values) // rows
+        return _check_size(self._name, held)
+
+    def _longest_repeat(self, index: int, chunk: Any) -> int:
+        """The longest text that this column can repeat without storing it again."""
+        size = int(chunk.total_uncompressed_size)
+        if chunk.physical_type not in ("BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"):
+            return 0
+        if "DELTA_BYTE_ARRAY" in chunk.encodings:  # each text may repeat the one before
+            return min(size, _USUAL_PAGE)
+        if not any("DICTIONARY" in encoding for encoding in chunk.encodings):
+            return 0
+        if size * min(chunk.num_values, _SLICE_ROWS) <= _WORST_SLICE:
+            return size
+        path = [chunk.path_in_schema]
+        file = self._opened(read_dictionary=path, buffer_size=0 if size < _SMALL_GROUP else 1 << 20)
+        first = next(file.iter_batches(1, [index], path, use_threads=False), None)
+        found = [longest for _, longest in _dictionaries(first.column(0))] if first else []
+        return max(found, default=min(size, _USUAL_PAGE))
 
 
 class _Arrow:
     """A local file is mapped, since its writer chose the size of a record batch."""
 
-    memory = 0
-
-    def __init__(self, file: File, stream: BinaryIO, head: bytes) -> None:
-        self._file = file
-        self._stream = stream
-        self._has_footer = head.startswith(ARROW_FILE)
+    def __init__(self, file: File, stream: BinaryIO, span: range, has_footer: bool) -> None:
+        self._file, self._stream, self._span, self._has_footer = file, stream, span, has_footer
         self._map = None
         if not is_url(file.path):
             self._map = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         self.schema = self._reader().schema
+        largest = largest_compressed_batch(stream, span, has_footer, file.name)
+        self.memory = _check_size(file.name, largest)
 
     def group_sizes(self) -> list[tuple[int, int]]:
-        return [(group.num_rows, group.get_total_buffer_size()) for group in self._groups()]
+        return list(map(lambda group: (len(group), group.get_total_buffer_size()), self._groups()))  # noqa: C417
 
     def slices(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Any]:
-        for index, group in enumerate(self._groups()):
-            if index == stop:
-                return
-            if index < start:
-                continue
-            group = group.select(list(columns))
-            group.validate()
-            size = _slice_rows(group.num_rows, group.get_total_buffer_size())
-            for first in range(0, group.num_rows, size):
-                rows = group.slice(first, size)
-                rows.validate(full=True)
-                yield rows
-                if self._map:
-                    self._map.madvise(mmap.MADV_DONTNEED)
+        # No variable may keep a decompressed batch alive while the next is read.
+        groups = islice(self._groups(), start, stop)
+        return chain.from_iterable(map(partial(self._slices_of, list(columns)), groups))
+
+    def _slices_of(self, columns: list[str], group: Any) -> Iterator[Any]:
+        group = group.select(columns)
+        group.validate()
+        worst = sum(n * longest for column in group.columns for n, longest in _dictionaries(column))
+        count = _slice_rows(group.num_rows, group.get_total_buffer_size(), worst)
+        for first in range(0, group.num_rows, count):
+            rows = group.slice(first, count)
+            rows.validate(full=True)
+            yield rows
+            if self._map:
+                self._map.madvise(mmap.MADV_DONTNEED)
 
     def _reader(self) -> Any:
         import pyarrow
 
-        self._stream.seek(0)
-        data = pyarrow.py_buffer(self._map) if self._map else self._stream
+        span, data = self._span, self._stream
+        self._stream.seek(span.start)
+        if self._map:
+            data = pyarrow.py_buffer(self._map)[span.start : span.stop]
+        elif len(span) < self._file.size:
+            data = pyarrow.py_buffer(read_exactly(self._stream, len(span), self._file.name))
         return (pyarrow.ipc.open_file if self._has_footer else pyarrow.ipc.open_stream)(data)
 
     def _groups(self) -> Iterator[Any]:
@@ -172,6 +270,6 @@ class _Arrow:
             return
         yield from reader
         # Arrow accepts a stream that stops between two batches, but no writer leaves one so.
-        self._stream.seek(max(0, self._file.size - 8))
+        self._stream.seek(max(0, self._span.stop - 8))
         if self._stream.read(8) != ARROW_STREAM + bytes(4):
             raise InputError(f"{self._file.name} has no end marker: it is truncated")
