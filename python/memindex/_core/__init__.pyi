@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memindex._core import audit as audit
-from memindex._core import corpus as corpus
 from memindex._core import files as files
 from memindex._core import guard as guard
 from memindex._core import service as service

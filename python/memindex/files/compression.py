@@ -35,6 +35,7 @@ _MAGICS = {
 }
 _LONGEST_WINDOW = 1 << 31  # what `zstd --long=31` writes
 _CHUNK = 1 << 18
+_INPUT_CHUNK = 1 << 16
 
 
 def split_suffix(name: str) -> tuple[str, str | None]:
@@ -105,8 +106,7 @@ def zstd_module() -> Any:
 def _zstd(raw: BinaryIO, name: str) -> Iterator[bytes]:
     zstd = zstd_module()
     options = {zstd.DecompressionParameter.window_log_max: _LONGEST_WINDOW.bit_length() - 1}
-    with zstd.ZstdFile(raw, options=options) as stream:
-        yield from iter(lambda: stream.read1(_CHUNK), b"")
+    return _streams(raw, name, lambda: zstd.ZstdDecompressor(options=options), padding=b"")
 
 
 def _gzip(raw: BinaryIO, name: str) -> Iterator[bytes]:
@@ -116,15 +116,17 @@ def _gzip(raw: BinaryIO, name: str) -> Iterator[bytes]:
         yield from iter(lambda: stream.read1(_CHUNK), b"")
 
 
-def _streams(raw: BinaryIO, name: str, new_decoder: Callable[[], Any]) -> Iterator[bytes]:
-    """Joined xz or bzip2 streams. Python's own readers stop quietly at a damaged second one."""
+def _streams(
+    raw: BinaryIO, name: str, new_decoder: Callable[[], Any], padding: bytes = b"\0"
+) -> Iterator[bytes]:
+    """Joined streams. Python's own readers stop quietly at a damaged second one."""
     data = b""
-    while data or (data := raw.read(_CHUNK)):
-        if not (data := data.lstrip(b"\0")):
+    while data or (data := raw.read(_INPUT_CHUNK)):
+        if not (data := data.lstrip(padding)):
             continue
         decoder = new_decoder()
         while not decoder.eof:
-            if decoder.needs_input and not data and not (data := raw.read(_CHUNK)):
+            if decoder.needs_input and not data and not (data := raw.read(_INPUT_CHUNK)):
                 raise InputError(f"{name} ends early: it is truncated or damaged")
             yield decoder.decompress(data, _CHUNK)
             data = b""

@@ -4,7 +4,6 @@ mod audit;
 mod batch;
 mod building;
 mod cancellation;
-mod corpus;
 mod errors;
 mod files;
 mod guard;
@@ -33,9 +32,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     building::register(module)?;
     manifest::register(module)?;
 
-    let parts: [(&str, Register); 7] = [
+    let parts: [(&str, Register); 6] = [
         ("audit", audit::register),
-        ("corpus", corpus::register),
         ("files", files::register),
         ("guard", guard::register),
         ("service", service::register),

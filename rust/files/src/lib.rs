@@ -4,7 +4,10 @@
 //! that Python writes. So [`Splitter`] follows only strings and brackets: enough to find where a
 //! record ends, and to measure it. Whether the record is valid is for the parser to say.
 
-use memchr::{memchr, memchr3};
+mod ids;
+
+pub use ids::{Lifted, lift_ids};
+use memchr::{memchr, memchr_iter, memchr3};
 
 /// How records follow each other.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +37,8 @@ pub struct Limits {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Excess {
     Bytes,
-    Values,
+    /// By so many.
+    Values(usize),
     Depth,
     LongBytes,
 }
@@ -131,8 +135,7 @@ impl Splitter {
 
     /// Nearly every line passes this test, which is much faster than following its strings.
     fn is_surely_small(&self, line: &[u8]) -> bool {
-        let count = |part: &[u8]| part.iter().map(|&b| u8::from(b | 0x20 == b'{')).sum::<u8>();
-        let brackets: usize = line.chunks(128).map(|part| usize::from(count(part))).sum();
+        let brackets = memchr_iter(b'[', line).count() + memchr_iter(b'{', line).count();
         brackets <= self.limits.depth && line.len() <= self.limits.bytes.min(self.limits.values)
     }
 
@@ -217,7 +220,8 @@ impl Splitter {
     }
 
     fn end_record(&mut self, record: Record, sink: &mut impl Sink) {
-        let too_many = (record.values > self.limits.values).then_some(Excess::Values);
+        let extra = record.values.saturating_sub(self.limits.values);
+        let too_many = (extra > 0).then_some(Excess::Values(extra));
         sink.record(self.row, &record.json, record.excess.or(too_many));
         self.row += 1;
     }

@@ -46,7 +46,7 @@ def stream_records(
     """
     long_string = LONG_STRING if spool else sys.maxsize
     bounds = limits.bytes, limits.values, MAX_DEPTH, long_string, MAX_LONG_TEXT
-    splitter = _core.files.Splitter(lines, member, first_row, bounds)
+    splitter = _core.files.Splitter(lines, member, first_row, id_fields, bounds)
     long_texts: defaultdict[int, dict[str, LongText]] = defaultdict(lambda: defaultdict(LongText))
     left, row, chunk = sys.maxsize if size is None else size, first_row - 1, b"start"
     while chunk:
@@ -60,10 +60,8 @@ def stream_records(
         except InputError as error:
             raise InputError(f"{error} (at row {row + 1})") from error
         left -= len(chunk)
-        id_lists = _lift_ids(found, id_fields, limits, lines) if id_fields else None
-        for row, data, excess in found:
+        for row, data, id_lists, excess in found:
             texts = long_texts.pop(row, None) if long_texts else None
-            ids = next(id_lists) if id_lists else None
             if excess:
                 on_bad(row, Reason.TOO_LARGE, over_limit(excess, limits))
                 continue
@@ -75,27 +73,15 @@ def stream_records(
                 errors = (text.error for text in texts.values() if text.error)
                 value = next(errors, None) or restore(value, texts)
             if not isinstance(value, ValueError):
-                yield row, value | ids if ids and isinstance(value, dict) else value
+                if id_lists and isinstance(value, dict):
+                    value.update(id_lists)
+                yield row, value
             elif lines:
                 on_bad(row, Reason.MALFORMED, f"line {row + 1} {_complaint(value)}")
             else:  # with no line ends to go by, it is not known where the next record starts
                 raise bad_row(name, row, f"it {_complaint(value)}")
     if splitter.is_cut_short:
         raise InputError(f"{name} ends inside a list: it is truncated (at row {row + 1})")
-
-
-def _lift_ids(
-    found: list[tuple[int, bytes, str | None]], keys: Sequence[str], limits: RowLimits, lines: bool
-) -> Iterator[dict[str, Any]]:
-    """Take the lists of ids out of these records, and give those of each record as arrays."""
-    texts = [data if lines else data.replace(b"\n", b" ") for _, data, _ in found]
-    lifted = _core.corpus.lift_ids(b"\n".join([*texts, b""]), keys)
-    for at, ((row, _, excess), (rest, ids)) in enumerate(zip(found, lifted, strict=True)):
-        if ids:
-            # An id in an array takes no object of its own, so it does not count as a value.
-            fits = excess == "values" and sum(map(rest.count, b",[{")) <= limits.values
-            found[at] = row, rest, None if fits else excess
-    return (ids for _, ids in lifted)
 
 
 def _lenient_value(data: bytes) -> Any:

@@ -14,7 +14,7 @@ from memindex.files import File, is_url, read_exactly, reading
 from memindex.files.account import LeftOutError, OnBad
 from memindex.files.kinds import TABLE_SUFFIXES as TABLE_SUFFIXES
 from memindex.files.limits import MAX_BATCH, RowLimits, over_limit
-from memindex.files.records.arrow_sizes import largest_compressed_batch
+from memindex.files.records.table_sizes import dictionary_entries, largest_compressed_batch
 
 PARQUET = b"PAR1"
 ARROW_FILE = b"ARROW1"
@@ -156,7 +156,7 @@ class _Parquet:
         self._metadata = self._streamed.metadata
         self._opened = partial(opened, metadata=self._metadata)
         self._whole = self._opened()
-        self._name = file.name
+        self._name, self._stream = file.name, stream
         self.schema = self._streamed.schema_arrow
 
     @property
@@ -176,7 +176,7 @@ class _Parquet:
             self._held(index, chunks)
             # A dictionary can make a column tiny on disk, so count its values too.
             size = max(group.total_byte_size, 4 * sum(chunk.num_values for chunk in chunks))
-            worst = sum(chunk.num_values * self._longest_repeat(index, chunk) for chunk in chunks)
+            worst = sum(self._repeated_bytes(index, chunk) for chunk in chunks)
             count = _slice_rows(group.num_rows, size, worst)
             file = self._whole if group.total_byte_size < _SMALL_GROUP else self._streamed
             missing = group.num_rows
@@ -202,22 +202,24 @@ class _Parquet:
             held += (size if may_be_one_page else 0) + max(size, 8 * chunk.num_values) // rows
         return _check_size(self._name, held)
 
-    def _longest_repeat(self, index: int, chunk: Any) -> int:
-        """The longest text that this column can repeat without storing it again."""
-        size = int(chunk.total_uncompressed_size)
+    def _repeated_bytes(self, index: int, chunk: Any) -> int:
+        """At most how much text this column repeats without storing it again."""
+        size, values = int(chunk.total_uncompressed_size), int(chunk.num_values)
         if chunk.physical_type not in ("BYTE_ARRAY", "FIXED_LEN_BYTE_ARRAY"):
             return 0
         if "DELTA_BYTE_ARRAY" in chunk.encodings:  # each text may repeat the one before
-            return min(size, _USUAL_PAGE)
+            return values * min(size, _USUAL_PAGE)
         if not any("DICTIONARY" in encoding for encoding in chunk.encodings):
             return 0
-        if size * min(chunk.num_values, _SLICE_ROWS) <= _WORST_SLICE:
-            return size
+        # Finding the longest entry costs as much as reading a small row group, so count repeats.
+        self._stream.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
+        if (most := size * (values - dictionary_entries(self._stream.read(32)))) <= _WORST_SLICE:
+            return max(0, most)
         path = [chunk.path_in_schema]
         file = self._opened(read_dictionary=path, buffer_size=0 if size < _SMALL_GROUP else 1 << 20)
         first = next(file.iter_batches(1, [index], path, use_threads=False), None)
         found = [longest for _, longest in _dictionaries(first.column(0))] if first else []
-        return max(found, default=min(size, _USUAL_PAGE))
+        return values * max(found, default=min(size, _USUAL_PAGE))
 
 
 class _Arrow:

@@ -1,9 +1,6 @@
-"""How large the record batches of an Arrow file are once they are decompressed.
+"""Sizes that Parquet and Arrow files state, and that pyarrow tells only after decompressing."""
 
-pyarrow tells this only after it has taken the memory. The sizes are in the file: each batch has a
-header in the FlatBuffers format, and each compressed buffer starts with its full size.
-"""
-
+import re
 import struct
 from collections.abc import Iterator
 from typing import BinaryIO
@@ -12,10 +9,23 @@ from memindex.files import read_exactly
 
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 _LONGEST_HEADER = 1 << 26
+_NUMBER = rb"[\x80-\xff]*[\0-\x7f]"
+# Its type, its two sizes and perhaps a checksum, and then the number of entries.
+_DICTIONARY_PAGE = re.compile(rb"\x15\x04(?:\x15%s){2,3}[\x3c\x4c]\x15(%s)" % (_NUMBER, _NUMBER))
+
+
+def dictionary_entries(page: bytes) -> int:
+    """For a Parquet page that starts this way. 0 if it is not a dictionary."""
+    header = _DICTIONARY_PAGE.match(page)
+    # Thrift writes twice the number, seven bits in each byte.
+    return sum((byte & 0x7F) << 7 * n for n, byte in enumerate(header[1] if header else b"")) // 2
 
 
 def largest_compressed_batch(stream: BinaryIO, span: range, has_footer: bool, name: str) -> int:
-    """In bytes, for the Arrow data in this part of `stream`. 0 if it is not compressed."""
+    """In bytes, for the Arrow data in this part of `stream`. 0 if it is not compressed.
+
+    Each batch has a header in the FlatBuffers format, and each buffer starts with its full size.
+    """
 
     def read(at: int, size: int) -> bytes:
         stream.seek(span.start + min(max(at, 0), len(span)))

@@ -1,7 +1,7 @@
-//! Lists of token ids in JSON Lines.
+//! Lists of token ids in a JSON record.
 //!
 //! A general parser makes an object for every id, which takes longer than sorting the corpus.
-//! [`lift_ids`] takes such lists out of each line, and leaves the small rest for that parser to
+//! [`lift_ids`] takes such lists out of a record, and leaves the small rest for that parser to
 //! read and to check.
 
 use memchr::{memchr, memchr_iter, memchr2};
@@ -19,18 +19,8 @@ pub struct Lifted {
 
 /// Lifts the values of these top-level keys, where they are lists of numbers below 10^7.
 ///
-/// There is a result for each line, whose outline is valid JSON exactly if the line is.
-pub fn lift_ids(mut lines: &[u8], keys: &[&[u8]]) -> Vec<Lifted> {
-    let mut lifted = Vec::new();
-    while !lines.is_empty() {
-        let (line, rest) = lines.split_at(memchr(b'\n', lines).map_or(lines.len(), |end| end + 1));
-        lifted.push(lift_line(line, keys));
-        lines = rest;
-    }
-    lifted
-}
-
-fn lift_line(line: &[u8], keys: &[&[u8]]) -> Lifted {
+/// The outline is valid JSON exactly if the record is.
+pub fn lift_ids(line: &[u8], keys: &[String]) -> Lifted {
     let mut lifted = Lifted { outline: Vec::new(), lists: vec![None; keys.len()] };
     let (mut at, mut copied, mut depth) = (0, 0, 0isize);
     while let Some(&byte) = line.get(at) {
@@ -40,7 +30,7 @@ fn lift_line(line: &[u8], keys: &[&[u8]]) -> Lifted {
             b'}' | b']' => depth -= 1,
             b'"' => {
                 let end = string_end(line, at);
-                let key = keys.iter().position(|key| *key == &line[at..end]);
+                let key = keys.iter().position(|key| key.as_bytes() == &line[at..end]);
                 at = end + 1;
                 let colon = skip_spaces(line, at);
                 if let (Some(key), 1, Some(b':')) = (key, depth, line.get(colon)) {
@@ -74,7 +64,7 @@ fn string_end(line: &[u8], mut at: usize) -> usize {
 
 #[inline]
 fn skip_spaces(line: &[u8], mut at: usize) -> usize {
-    while matches!(line.get(at), Some(b' ' | b'\t')) {
+    while matches!(line.get(at), Some(b' ' | b'\t' | b'\n' | b'\r')) {
         at += 1;
     }
     at
@@ -151,7 +141,7 @@ mod tests {
     use super::*;
 
     fn lift(line: &str) -> (String, Option<Vec<u32>>) {
-        let mut lifted = lift_line(line.as_bytes(), &[b"ids"]);
+        let mut lifted = lift_ids(line.as_bytes(), &["ids".into()]);
         let outline = String::from_utf8(lifted.outline).unwrap();
         (outline, lifted.lists.remove(0))
     }
