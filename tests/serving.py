@@ -17,12 +17,12 @@ import grpc
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
-import memindex
 from memindex.base.addresses import Address
 from memindex.index.api import Index
 from memindex.service import index_pb2 as pb
+from memindex.service.server.access import Access
 from memindex.service.server.running import Settings, serve
-from memindex.service.server.snapshots import Snapshot
+from memindex.service.server.snapshots import Snapshot, open_local
 from memindex.service.wire import SERVICE
 
 
@@ -93,20 +93,28 @@ class Server(_Observed):
 
 
 class ThreadServer(_Observed):
-    """A server in this process, which starts at once, on a folder, index, backend or snapshot."""
+    """A server in this process, which starts at once, on a folder, index, backend or snapshot.
+
+    It needs no token, unless `access` is given.
+    """
 
     def __init__(self, served, port=0, **settings):
-        snapshot = memindex.open(served) if isinstance(served, Path) else served
-        if not isinstance(snapshot, Snapshot):
-            snapshot = Snapshot(snapshot if isinstance(snapshot, Index) else Index(snapshot))
+        def open_():
+            if isinstance(served, Path):
+                return open_local(served, None, None)
+            if isinstance(served, Snapshot):
+                return served
+            return Snapshot(served if isinstance(served, Index) else Index(served), is_local=False)
+
         listen, metrics = Address("127.0.0.1", port), Address("127.0.0.1", 0)
-        settings = Settings(listen, metrics=metrics, **{"grace": 5} | settings)
+        defaults = {"grace": 5, "access": Access(waive_token=True)}
+        settings = Settings(listen, metrics=metrics, **defaults | settings)
         started = Future()
 
         async def main():
             loop, stop = asyncio.get_running_loop(), asyncio.Event()
             self._stop = lambda: loop.call_soon_threadsafe(stop.set)
-            await serve(lambda: snapshot, settings, lambda *at: started.set_result(at), stop)
+            await serve(open_, settings, lambda *at: started.set_result(at), stop)
 
         self._thread = threading.Thread(target=uvloop.run, args=(main(),), daemon=True)
         self._thread.start()

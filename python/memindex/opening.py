@@ -48,8 +48,11 @@ def longest_match(
     return shared_index(index).longest_match(tokens, min_length)
 
 
-def shared_index(index: Index | Location | None) -> Index:
-    """An index that stays open between calls, and is opened again after a commit. Do not close."""
+def shared_index(index: Index | Location | None, *, reopen: bool = False) -> Index:
+    """An index that stays open between calls, and is opened again after a commit. Do not close.
+
+    After a `DamagedIndexError`, pass `reopen`: the files may be whole again.
+    """
     if isinstance(index, Index):
         return index
     location = resolve(index)
@@ -57,7 +60,7 @@ def shared_index(index: Index | Location | None) -> Index:
     # A connection follows commits by itself, but cannot be used after a fork.
     stamp = os.getpid() if is_remote else commit_stamp(os.path.expanduser(location))
     held = _shared.get(location)
-    if held is None or held[0] != stamp:
+    if held is None or held[0] != stamp or reopen:
         _shared.pop(location, None)
         if len(_shared) >= _MOST_SHARED:
             _shared.clear()

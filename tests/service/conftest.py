@@ -36,7 +36,7 @@ def local(folder):
 
 @pytest.fixture(scope="session")
 def server(folder):
-    with Server(folder) as server:
+    with Server(folder, "--no-auth") as server:
         yield server
 
 

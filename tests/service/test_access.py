@@ -1,7 +1,12 @@
 """Closed by default: tokens, TLS, and what reaches other machines."""
 
+import os
 import pickle
 import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import grpc
 import pytest
@@ -10,7 +15,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
-from serving import Server, Stub
+from serving import Server, Stub, ThreadServer
 
 import memindex
 from memindex.base.addresses import Address
@@ -39,6 +44,12 @@ def pems(tmp_path_factory):
 def guarded(folder):
     with Server(folder, env={"MEMINDEX_TOKEN": TOKEN}) as server:
         yield server
+
+
+@pytest.fixture
+def runtime(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMINDEX_RUNTIME_DIR", str(tmp_path / "runtime"))
+    return tmp_path / "runtime"
 
 
 def identity(pems, name):
@@ -110,6 +121,89 @@ def test_a_bad_token_file_is_an_error_and_never_no_token(tmp_path, content, caus
     (tmp_path / "token").write_bytes(content)
     with pytest.raises(ArgumentError, match=cause):
         find_token(file=tmp_path / "token")
+
+
+def test_a_server_makes_a_token_that_only_its_user_finds(folder, local, cli, runtime):
+    with ThreadServer(folder, access=Access()) as server, Stub(server) as stub:
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            stub.GetDocument()
+        for url in (server.url, f"grpc://localhost:{server.port}"):
+            with memindex.open(url) as index:
+                assert index.count([97]) == local.count([97])
+        token = cli("token", server.url).stdout.strip()
+        assert stub.method("GetDocument")(b"", 60, [("authorization", f"Bearer {token}")]).text
+        (file,) = runtime.iterdir()
+        assert (runtime.stat().st_mode & 0o777, file.stat().st_mode & 0o777) == (0o700, 0o600)
+    assert not list(runtime.iterdir())
+    assert "no server" in cli("token", server.address, status=1).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_another_user_is_refused(folder):
+    # It becomes that user after importing, since the interpreter may lie where it cannot read.
+    script = """
+import os, sys, memindex, memindex.service
+from memindex.opening import open_index
+os.setgroups([]); os.setgid(65534); os.setuid(65534)
+for attempt in (lambda: os.listdir(sys.argv[2]), lambda: open_index(sys.argv[1])):
+    try:
+        attempt()
+    except Exception as error:
+        print(type(error).__name__)
+"""
+    with ThreadServer(folder, access=Access()) as server:
+        command = [sys.executable, "-c", script, server.url, "/tmp/memindex-0"]
+        said = subprocess.check_output(command, text=True, timeout=60)
+    assert said.split() == ["PermissionError", "AuthenticationError"]
+
+
+@contextmanager
+def other_server(address):
+    """A gRPC server that is not ours. Gives the calls that it has received."""
+    calls = []
+
+    class Recorder(grpc.GenericRpcHandler):
+        def service(self, details):
+            calls.append(dict(details.invocation_metadata))
+
+    server = grpc.server(ThreadPoolExecutor(1), [Recorder()])
+    server.add_insecure_port(address)
+    server.start()
+    yield calls
+    server.stop(0).wait()
+
+
+def test_the_token_goes_only_to_the_server_that_wrote_it(folder, local, runtime):
+    with Server(folder) as server, memindex.open(server.url, retry_for=0) as index:
+        by_name = f"grpc://localhost:{server.port}"
+        with other_server(f"[::1]:{server.port}") as calls, memindex.open(by_name) as named:
+            assert named.count([97]) == local.count([97])
+        assert not calls
+
+        server.kill()
+        assert list(runtime.iterdir()), "a killed server leaves its file"
+        with other_server(server.address) as calls:
+            with pytest.raises(UnavailableError, match="has stopped"):
+                index.count([97])
+            assert not calls
+            with pytest.raises(memindex.Error):
+                memindex.open(server.url)
+            assert calls
+            assert not any("authorization" in call for call in calls)
+
+
+def test_a_client_that_came_before_the_server_finds_the_token(folder, local):
+    with ThreadServer(folder) as first:
+        index = memindex.open(first.url)
+    with ThreadServer(folder, port=first.port, access=Access()), index:
+        assert index.count([97]) == local.count([97])
+
+
+def test_a_folder_that_others_can_write_to_is_not_used(cli, folder, runtime):
+    runtime.mkdir()
+    runtime.chmod(0o777)
+    done = cli("serve", "--index", folder, "--listen", "127.0.0.1:0", status=1, timeout=60)
+    assert "MEMINDEX_RUNTIME_DIR" in done.stderr
 
 
 def test_the_token_does_not_leave_the_machine_unencrypted(monkeypatch):

@@ -1,10 +1,12 @@
 """Starting, stopping, new commits and subsets."""
 
 import shutil
+import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import pytest
@@ -52,6 +54,15 @@ def test_mistakes_get_one_message(cli, folder, server):
     assert len(taken.stderr.splitlines()) == 1
 
 
+@pytest.mark.parametrize("taken", ["127.0.0.1", "::1"])
+def test_a_name_is_refused_if_any_of_its_addresses_is_taken(cli, folder, taken):
+    family = socket.AF_INET6 if ":" in taken else socket.AF_INET
+    with socket.create_server((taken, 0), family=family) as other:
+        listen = f"localhost:{other.getsockname()[1]}"
+        done = cli("serve", "--index", folder, "--listen", listen, status=1, timeout=60)
+    assert "in use" in done.stderr
+
+
 def test_a_stop_lets_calls_finish_and_tells_health_watchers(gated):
     server = ThreadServer(gated, grace=60)
     with Stub(server) as stub, ThreadPoolExecutor(1) as pool:
@@ -70,7 +81,7 @@ def test_a_stop_lets_calls_finish_and_tells_health_watchers(gated):
 
 def test_a_new_commit_drops_no_call_and_surprises_no_client(own):
     done = threading.Event()
-    with Server(own) as server, Stub(server) as stub, ThreadPoolExecutor(2) as pool:
+    with Server(own, "--no-auth") as server, Stub(server) as stub, ThreadPoolExecutor(2) as pool:
 
         def hammer(count):
             counts = [count()]
@@ -118,9 +129,32 @@ def test_a_rebuild_under_the_server(own):
             index.count([1])
 
 
+def mapped_but_deleted(folder):
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    return [line for line in lines if str(folder) in line and line.endswith("(deleted)")]
+
+
+@pytest.mark.parametrize("can_reopen", [True, False])
+def test_erased_text_is_neither_given_nor_held(tmp_path, monkeypatch, can_reopen):
+    # Only the call itself can notice the commit in time.
+    monkeypatch.setattr("memindex.service.server.running._POLL_SECONDS", 60)
+    folder, texts = tmp_path / "index", ["a secret", "kept"]
+    memindex.build(texts=texts, index=folder, tokenizer="bytes", ids=["e", "k"]).close()
+    with ThreadServer(folder, watch=folder) as server, Stub(server) as stub:
+        assert stub.GetDocument(document=0).text == "a secret"
+        memindex.remove(index=folder, ids=["e"])
+        if can_reopen:
+            assert stub.GetDocument(document=0).text == "kept"
+        else:
+            next(folder.glob("*.suffixes")).unlink()
+            with pytest.raises(grpc.RpcError, match="cannot open its index"):
+                stub.GetDocument(document=0)
+        assert not mapped_but_deleted(folder)
+
+
 def test_a_subset_answers_only_those_who_ask_for_one(folder, local, server):
     with (
-        Server(folder, "--shards", "0/2") as first,
+        Server(folder, "--shards", "0/2", "--no-auth") as first,
         ThreadServer(open_local(folder, 1, (1, 2))) as second,
     ):
         with pytest.raises(ArgumentError, match="only group 0/2"):

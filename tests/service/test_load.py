@@ -1,6 +1,7 @@
 """Limits, batching, fairness and cancellation."""
 
 import asyncio
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -102,12 +103,32 @@ def test_requests_past_a_limit_are_refused(folder):
                 getattr(stub, method)(**fields)
         with memindex.open(server.url) as index:
             with pytest.raises(ArgumentError, match="query 700 has 101 tokens"):
-                index.scan([[1]] * 700 + [[1] * 101] + [[1]] * 299)
+                index.count_batch([[1]] * 700 + [[1] * 101] + [[1]] * 299)
             with pytest.raises(ArgumentError, match=r"query 7: .* lower the limit"):
                 index.locate_batch([[1]] * 7 + ["a"], limit=None)
             assert np.array_equal(
                 index.document(3).tokens, memindex.open(folder).document(3).tokens
             )
+
+
+@pytest.mark.parametrize("limit", [{"rows": 400}, {"query_tokens": 400}], ids=str)
+def test_a_scan_fits_any_query_to_the_limits(folder, local, corpus, limit):
+    rng = random.Random(0)
+    texts = [query[:40] for query in corpus.queries if isinstance(query, str)]
+    queries = ["ab", "a" * 3000, *("".join(rng.choices(texts, k=30)) for _ in range(5)), "é"]
+    with ThreadServer(folder, limits=Limits(**limit)) as server, memindex.open(server.url) as index:
+        for min_length in (1, 20, 85, 1000):
+            assert list(index.scan(queries, min_length)) == list(local.scan(queries, min_length))
+    assert len(local.scan(queries, 85)) > 2000
+
+
+def test_a_match_too_long_for_the_windows_is_an_error(folder):
+    with (
+        ThreadServer(folder, limits=Limits(query_tokens=60)) as server,
+        memindex.open(server.url) as index,
+        pytest.raises(ArgumentError, match="query 1 has a match of over 30"),
+    ):
+        index.scan(["a", "a" * 90])
 
 
 def test_huge_queries_fill_the_queue_and_starve_no_small_one(gated, local):

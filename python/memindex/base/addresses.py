@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import socket
 from typing import NamedTuple
 
 from memindex.errors import ArgumentError
@@ -30,3 +31,11 @@ class Address(NamedTuple):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host.lower() == "localhost"
+
+    def resolve(self) -> list["Address"]:
+        """The IP addresses that a client may take this to mean."""
+        if self.host.lower() == "localhost":  # gRPC tries both, whatever /etc/hosts says
+            return [Address("127.0.0.1", self.port), Address("::1", self.port)]
+        found = socket.getaddrinfo(self.host.encode(), None, type=socket.SOCK_STREAM)
+        hosts = [str(place[0]) for *_, place in found]
+        return [Address(host, self.port) for host in dict.fromkeys(hosts)]

@@ -26,6 +26,7 @@ _MODULES = {
     "compact": "upkeep",
     "verify": "upkeep",
     "serve": "serve",
+    "token": "serve",
     "check": "check",
     "ui": "ui",
     "extract": "extract",

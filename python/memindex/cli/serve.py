@@ -1,22 +1,22 @@
-"""`memindex serve`."""
+"""`serve` and `token`."""
 
 import logging
 import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from memindex.base.access_tokens import PublishedToken
+from memindex.base.addresses import Address
 from memindex.base.arguments import parse_share
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
-from memindex.errors import ArgumentError
+from memindex.errors import ArgumentError, Error
 from memindex.index.opening import local_folder, open_folder
 
-if TYPE_CHECKING:
-    from memindex.base.addresses import Address
-
+_DEFAULT_ADDRESS = "127.0.0.1:50051"
 _ACCESS = "Access"
 _CLUSTER = "Several machines"
 
@@ -29,7 +29,7 @@ def serve(
     index: IndexOption = None,
     listen: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks one.")
-    ] = "127.0.0.1:50051",
+    ] = _DEFAULT_ADDRESS,
     metrics: Annotated[str | None, _option("Serve Prometheus metrics here.", "HOST:PORT")] = None,
     threads: Annotated[
         int | None,
@@ -37,7 +37,11 @@ def serve(
     ] = None,
     token_file: Annotated[
         Path | None,
-        _option("The bearer token that calls need. By default $MEMINDEX_TOKEN.", "FILE", _ACCESS),
+        _option(
+            "The token that calls need. By default $MEMINDEX_TOKEN, else a new one.",
+            "FILE",
+            _ACCESS,
+        ),
     ] = None,
     tls_cert: Annotated[
         Path | None, _option("The server's certificate chain, as PEM.", "FILE", _ACCESS)
@@ -48,9 +52,7 @@ def serve(
     ] = None,
     no_auth: Annotated[
         bool,
-        typer.Option(
-            "--no-auth", help="Allow other machines in without a token.", rich_help_panel=_ACCESS
-        ),
+        typer.Option("--no-auth", help="Allow anyone in without a token.", rich_help_panel=_ACCESS),
     ] = False,
     no_tls: Annotated[
         bool,
@@ -78,7 +80,6 @@ def serve(
     """Serve the index over gRPC, and follow its commits, until SIGTERM or Ctrl-C."""
     # gRPC's own log repeats, in its terms, the errors that are reported here.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    from memindex.base.addresses import Address
     from memindex.service.credentials import find_token
     from memindex.service.server.access import Access, Tls
     from memindex.service.server.running import Settings, serve_until_signalled
@@ -119,7 +120,18 @@ def serve(
         serve_until_signalled(open_, settings, partial(_announce, json))
 
 
-def _announce(json: bool, address: "Address", metrics: "Address | None") -> None:
+def token(
+    address: Annotated[
+        str, typer.Argument(metavar="HOST:PORT", help="Where the server listens.")
+    ] = _DEFAULT_ADDRESS,
+) -> None:
+    """Print the token that your running server made, for clients that cannot find it."""
+    if not (found := PublishedToken.find(Address.parse(address.rpartition("://")[2]))):
+        raise Error(f"no server of yours that made its own token listens on {address}")
+    print(found.token)
+
+
+def _announce(json: bool, address: Address, metrics: Address | None) -> None:
     if json:
         show_json({"listening": str(address), "metrics": metrics and str(metrics)})
     else:

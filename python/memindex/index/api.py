@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from memindex._core import Batch
@@ -11,6 +12,7 @@ from memindex.errors import ArgumentError
 from memindex.index.backend import Backend
 from memindex.index.document import Document
 from memindex.index.ids import FoldedIds, sample_of_ids
+from memindex.index.local import LocalBackend
 from memindex.index.operations import QueryMethods
 from memindex.index.operations.matches import DEFAULT_MIN_LENGTH as DEFAULT_MIN_LENGTH
 from memindex.index.queries import Encoded, Queries, pack
@@ -58,6 +60,11 @@ class Index(QueryMethods):
     def info(self) -> Info:
         return self.backend.info
 
+    @property
+    def folder(self) -> Path | None:
+        """Where the index is stored, or None if it is on a server."""
+        return self.backend.folder if isinstance(self.backend, LocalBackend) else None
+
     # Ids
 
     @property
@@ -78,6 +85,16 @@ class Index(QueryMethods):
             raise ArgumentError(
                 "this index has no tokenizer, so it takes token ids and not text: build it with "
                 "--tokenizer, or attach one with `memindex attach --tokenizer NAME`"
+            )
+        return tokenizer
+
+    def checked_tokenizer(self) -> "Tokenizer":
+        """As `require_tokenizer`, once a sample of the stored ids has shown nothing against it."""
+        tokenizer = self.require_tokenizer()
+        if tokenizer.has_vocabulary and tokenizer.reproduces(sample_of_ids(self.backend)) is False:
+            raise ArgumentError(
+                f"the index's ids are not those of its tokenizer, {tokenizer.name}, so text would "
+                "match nothing: build it again with the right --tokenizer"
             )
         return tokenizer
 

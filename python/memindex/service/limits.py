@@ -20,17 +20,19 @@ class Limits:
     queued_bytes: int = 512 << 20
     calls: int = 2048
 
-    def check_lengths(self, batch: Batch, index_limit: int | None) -> None:
-        most = min(self.query_tokens, index_limit or self.query_tokens)
-        if batch.size > most and (lengths := np.diff(batch.offsets)).max() > most:
-            number = int(np.argmax(lengths > most))
-            raise ArgumentError(
-                f"query {number} has {lengths[number]:,} tokens, and the limit is {most:,}"
-            )
-
     def check_rows(self, rows: int, what: str, advice: str) -> None:
         if rows > self.rows:
             raise AnswerTooLargeError(
                 f"the answer has over {self.rows:,} {what}, the most that a server gives at once: "
                 f"{advice}"
             )
+
+
+def check_lengths(batch: Batch, *limits: int | None) -> None:
+    """Refuse a query of more tokens than the least of the limits that are set."""
+    most = min(filter(None, limits), default=batch.size)
+    if batch.size > most and (lengths := np.diff(batch.offsets)).max() > most:
+        number = int(np.argmax(lengths > most))
+        raise ArgumentError(
+            f"query {number} has {lengths[number]:,} tokens, and the limit is {most:,}"
+        )

@@ -3,8 +3,6 @@
 The local index, both clients, the server and the cluster front all work from these declarations.
 """
 
-from typing import Any
-
 from memindex.index.backend import AnyOperation, Operation
 from memindex.index.operations import matches, next_tokens, occurrences
 

@@ -6,15 +6,17 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import grpc
 
 from memindex._core import Cancellation
+from memindex.base.access_tokens import PublishedToken
 from memindex.errors import CancelledError, Error
 from memindex.index.backend import cancellation
 from memindex.service import index_pb2 as pb
-from memindex.service.client.options import Options, open_channel
+from memindex.service.client.options import Metadata, Options, open_channel, published_token
 from memindex.service.errors import (
     TOO_LARGE,
     AnswerTooLargeError,
@@ -55,6 +57,15 @@ class Backoff:
         self._pause = min(2 * self._pause, 1)
 
 
+class _Link(NamedTuple):
+    """A channel, and what its calls need."""
+
+    channel: grpc.Channel
+    methods: dict[str, Any]
+    metadata: Metadata
+    own: PublishedToken | None
+
+
 class Connection:
     """Connects on first use, so that one can be unpickled anywhere."""
 
@@ -62,18 +73,16 @@ class Connection:
         self.url = url
         self.options = options
         self._lock = threading.Lock()
-        self._channel: grpc.Channel | None = None
-        self._methods: dict[str, Any] = {}
-        self._metadata: tuple[tuple[str, str], ...] = ()
-        self._closed = self._has_answered = False
+        self._link: _Link | None = None
+        self._closed = self._has_answered = self._look_for_token = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Connection, (self.url, self.options)
 
     def close(self) -> None:
         self._closed = True
-        if self._channel is not None and _grpc_process == os.getpid():
-            self._channel.close()
+        if self._link is not None and _grpc_process == os.getpid():
+            self._link.channel.close()
 
     def call(
         self, method: str, request: Any, patience: float | None = None, started: Any = None
@@ -89,7 +98,7 @@ class Connection:
                     response = _result(started or self._invoke(method, request), cancel)
                 self._has_answered = True
                 return response
-            except grpc.RpcError as failure:
+            except (grpc.RpcError, UnavailableError) as failure:
                 error = self.translate(failure)
             if not isinstance(error, TRANSIENT):
                 raise error
@@ -107,14 +116,18 @@ class Connection:
 
         try:
             for request in requests:
-                in_flight.append((request, self._invoke(method, request)))
+                started = None
+                with suppress(UnavailableError):  # `call` will wait for the server
+                    started = self._invoke(method, request)
+                in_flight.append((request, started))
                 if len(in_flight) == _IN_FLIGHT:
                     yield oldest_response()
             while in_flight:
                 yield oldest_response()
         finally:
             for _, started in in_flight:
-                started.cancel()
+                if started:
+                    started.cancel()
 
     def stream(self, requests: Iterator[bytes]) -> Any:
         """A `Verify` call, which yields its responses."""
@@ -123,7 +136,12 @@ class Connection:
     def translate(self, failure: Any) -> Error:
         if self._closed:
             return _closed()
+        if isinstance(failure, Error):
+            return failure
         code, details = failure.code(), failure.details()
+        if code is grpc.StatusCode.UNAUTHENTICATED and published_token(self.url, self.options):
+            self._look_for_token = True
+            return UnavailableError(f"{self.url}: the server has only just started")
         if TOO_LARGE in (failure.trailing_metadata() or ()):
             return AnswerTooLargeError(details)
         if code is grpc.StatusCode.DEADLINE_EXCEEDED:
@@ -138,16 +156,20 @@ class Connection:
         return error_of(code.value[0], f"{self.url}: {details}")
 
     def _invoke(self, name: str, request: Any, blocking: bool = False) -> Any:
-        method = self._method(name)
+        link = self._connect()
+        method = link.methods[name]
         timeout = None if name == "Verify" else self.options.timeout
         try:
-            return (method if blocking else method.future)(request, timeout, self._metadata)
+            return (method if blocking else method.future)(request, timeout, link.metadata)
         except ValueError:
             if self._closed:
                 raise _closed() from None
+            if link is not self._link:  # another thread has just closed its channel
+                return self._invoke(name, request, blocking)
             raise
 
-    def _method(self, name: str) -> Any:
+    def _connect(self) -> _Link:
+        """The link to use now. A server that made its own token needs a new one at each start."""
         global _grpc_process
         if self._closed:
             raise _closed()
@@ -157,13 +179,22 @@ class Connection:
                 'workers with multiprocessing.get_context("spawn"), to which an open index can be '
                 "passed, or connect only after forking"
             )
-        if not self._methods:
-            with self._lock:
-                if not self._methods:
-                    self._channel, self._metadata = open_channel(self.url, self.options)
-                    _grpc_process = os.getpid()
-                    self._methods = _methods(self._channel)
-        return self._methods[name]
+        if (link := self._link) and (link.own.is_live() if link.own else not self._look_for_token):
+            return link
+        with self._lock:
+            if self._link and self._link is not link:
+                return self._link
+            own, self._look_for_token = published_token(self.url, self.options), False
+            if link and not own:
+                if link.own:  # whoever listens there now gets neither the token nor the queries
+                    raise UnavailableError(f"{self.url}: the server has stopped")
+                return link
+            channel, metadata = open_channel(self.url, self.options, own)
+            _grpc_process = os.getpid()
+            self._link = opened = _Link(channel, _methods(channel), metadata, own)
+            if link:
+                link.channel.close()
+            return opened
 
 
 def _methods(channel: grpc.Channel) -> dict[str, Any]:

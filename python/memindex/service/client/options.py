@@ -6,10 +6,13 @@ from typing import Any
 
 import grpc
 
+from memindex.base.access_tokens import PublishedToken
 from memindex.base.addresses import Address
 from memindex.base.arguments import parse_share
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.service.credentials import File, find_token, read_pem
+
+Metadata = tuple[tuple[str, str], ...]
 
 _LONGEST_TIMEOUT = 1e9
 """gRPC takes a deadline that overflows its clock for one that has passed."""
@@ -71,21 +74,29 @@ class Options:
         )
 
 
-def open_channel(url: str, options: Options) -> tuple[grpc.Channel, tuple[tuple[str, str], ...]]:
+def published_token(url: str, options: Options) -> PublishedToken | None:
+    """The token that a server of this user made for that address, unless the caller names one."""
+    is_named = options.token is not None or options.token_file is not None
+    return None if is_named else PublishedToken.find(_address(url))
+
+
+def open_channel(
+    url: str, options: Options, own: PublishedToken | None
+) -> tuple[grpc.Channel, Metadata]:
     """A channel, and the metadata for its calls."""
-    scheme, _, rest = url.partition("://")
-    address = Address.parse(rest.removesuffix("/"))
-    target = f"dns:///{address}"  # or a host called "unix" would name a file
-    token = find_token(options.token, options.token_file)
+    address = _address(url)
+    target = f"dns:///{own.address if own else address}"  # or a host "unix" would name a file
+    token = own.token if own else find_token(options.token, options.token_file)
     metadata = (("authorization", f"Bearer {token}"),) if token else ()
 
-    if scheme.lower() == "grpcs":
+    if url.lower().startswith("grpcs://"):
         key, certificate = _pem(options, "tls_key"), _pem(options, "tls_cert")
         if (key is None) != (certificate is None):
             raise ArgumentError("a client certificate needs both tls_cert and tls_key")
         credentials = grpc.ssl_channel_credentials(_pem(options, "tls_ca"), key, certificate)
-        name = [("grpc.ssl_target_name_override", options.tls_name)] if options.tls_name else []
-        return grpc.secure_channel(target, credentials, [*_CHANNEL, *name]), metadata
+        name = options.tls_name or (own and str(address))
+        override = [("grpc.ssl_target_name_override", name)] if name else []
+        return grpc.secure_channel(target, credentials, [*_CHANNEL, *override]), metadata
 
     if options.tls_ca or options.tls_cert or options.tls_key or options.tls_name:
         raise ArgumentError(f"{url} does not use TLS: write grpcs://{address}")
@@ -96,6 +107,10 @@ def open_channel(url: str, options: Options) -> tuple[grpc.Channel, tuple[tuple[
             "plaintext_token=True or MEMINDEX_PLAINTEXT_TOKEN=1"
         )
     return grpc.insecure_channel(target, _CHANNEL), metadata
+
+
+def _address(url: str) -> Address:
+    return Address.parse(url.partition("://")[2].removesuffix("/"))
 
 
 def _pem(options: Options, name: str) -> bytes | None:

@@ -15,14 +15,16 @@ from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.backend import Searches, cancelled_by
 from memindex.index.opening import checked_threads
+from memindex.index.operations.matches import SCAN
 from memindex.index.results import DocumentRecord, Info, Label
 from memindex.service import index_pb2 as pb
 from memindex.service import wire
 from memindex.service.client.connection import Connection
 from memindex.service.client.options import Options
+from memindex.service.client.windows import scan_in_windows
 from memindex.service.errors import AnswerTooLargeError, IndexChangedError
 from memindex.service.forms import FORMS, Form, Parts
-from memindex.service.limits import Limits
+from memindex.service.limits import Limits, check_lengths
 
 log = logging.getLogger("memindex.service")
 
@@ -120,9 +122,23 @@ class RemoteBackend:
 
     def _search(self, form: Form, queries: Batch, *arguments: Any) -> Any:
         *settings, cancel = arguments
-        fields = dict(zip(form.operation.settings, settings, strict=True), **form.request_fields)
+
+        def search(served: Served) -> Any:
+            def send(batch: Batch, *values: Any) -> Any:
+                fields = dict(zip(form.operation.settings, values, strict=True))
+                return form.read(self._send(form, batch, {**fields, **form.request_fields}, served))
+
+            if form.operation is not SCAN:
+                return send(queries, *settings)
+            # An audit scans whatever a model wrote. A query has no more spans than tokens.
+            limits = served.limits
+            check_lengths(queries, served.info.max_query_tokens)
+            return scan_in_windows(
+                send, queries, settings[0], min(limits.query_tokens, limits.rows)
+            )
+
         with cancelled_by(cancel):
-            return form.read(self._on_one_index(partial(self._send, form, queries, fields)))
+            return self._on_one_index(search)
 
     def document(self, number: int) -> DocumentRecord:
         found = self._call("GetDocument", document=number, view=pb.VIEW_LABEL)
@@ -175,7 +191,7 @@ class RemoteBackend:
 
     def _send(self, form: Form, batch: Batch, fields: dict[str, Any], served: Served) -> Parts:
         """Send the queries in as many requests as the server's limits need."""
-        served.limits.check_lengths(batch, served.info.max_query_tokens)
+        check_lengths(batch, served.limits.query_tokens, served.info.max_query_tokens)
         method, tokens, offsets = form.operation.name, batch.tokens, batch.offsets
 
         def request(queries: range) -> Any:

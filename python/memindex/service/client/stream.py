@@ -150,7 +150,7 @@ class Verification:
                 if self._exhausted and not self._unanswered:
                     break
                 error: Error = UnavailableError(f"{connection.url}: the stream ended early")
-            except grpc.RpcError as failure:
+            except (grpc.RpcError, UnavailableError) as failure:
                 error = connection.translate(failure)
             finally:
                 self._end_attempt()

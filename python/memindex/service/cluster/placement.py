@@ -83,7 +83,10 @@ class Cluster:
             front.close()
             raise
         return Snapshot(
-            Index(front, self._threads), reachable=lambda: all(m.is_up for m in members)
+            Index(front, self._threads),
+            manifest,
+            reachable=lambda: all(m.is_up for m in members),
+            is_local=False,
         )
 
     def _place(self, node: str, share: tuple[int, int]) -> Any:

@@ -1,7 +1,5 @@
 """Who may call. The index gives out corpus text, so it is closed unless the operator opens it."""
 
-import hashlib
-import hmac
 import ssl
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -10,6 +8,7 @@ from typing import Any
 
 import grpc
 
+from memindex.base.access_tokens import same_token
 from memindex.base.addresses import Address
 from memindex.errors import ArgumentError
 from memindex.service.credentials import read_pem
@@ -50,6 +49,11 @@ class Access:
     waive_token: bool = False
     waive_tls: bool = False
 
+    @property
+    def needs_own_token(self) -> bool:
+        """Other users of the machine can reach a loopback address too."""
+        return self.token is None and not self.waive_token
+
     def check(self, address: Address) -> None:
         if self.token is not None and len(self.token) < _SHORTEST_TOKEN:
             raise ArgumentError(
@@ -57,7 +61,7 @@ class Access:
                 "make one with `openssl rand -hex 32`"
             )
         missing = []
-        if self.token is None and not self.waive_token:
+        if self.needs_own_token:  # which other machines could not find
             missing.append("a token (--token-file or $MEMINDEX_TOKEN; --no-auth waives it)")
         if self.tls is None and not self.waive_tls:
             missing.append("TLS (--tls-cert and --tls-key; --no-tls waives it)")
@@ -72,7 +76,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
     """Refuses every call but a health check, before its message is read, without the token."""
 
     def __init__(self, token: str, on_refusal: Callable[[], None]) -> None:
-        self._digest = _digest(token)
+        self._token = token
         self._on_refusal = on_refusal
         self._refusal: Any = grpc.stream_stream_rpc_method_handler(self._refuse)
 
@@ -83,7 +87,7 @@ class TokenCheck(grpc.aio.ServerInterceptor):
     ) -> Any:
         metadata = dict(handler_call_details.invocation_metadata or ())
         scheme, _, token = str(metadata.get("authorization", "")).partition(" ")
-        accepted = hmac.compare_digest(_digest(token), self._digest) and scheme.lower() == "bearer"
+        accepted = same_token(token, self._token) and scheme.lower() == "bearer"
         if accepted or handler_call_details.method.startswith(_HEALTH):
             return await continuation(handler_call_details)
         return self._refusal
@@ -93,10 +97,6 @@ class TokenCheck(grpc.aio.ServerInterceptor):
         await context.abort(
             grpc.StatusCode.UNAUTHENTICATED,
             "the token is missing or wrong: set $MEMINDEX_TOKEN, or send the metadata "
-            "'authorization: Bearer TOKEN'",
+            "'authorization: Bearer TOKEN'. If the server made its own, whoever started it gets "
+            "it from `memindex token`",
         )
-
-
-def _digest(token: str) -> bytes:
-    """Digests are compared, so that the time taken does not tell the token's length either."""
-    return hashlib.sha256(token.encode(errors="replace")).digest()

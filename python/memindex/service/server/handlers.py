@@ -94,12 +94,13 @@ class Handlers:
             admission.hold(context, len(answer))  # a slow reader leaves it here until the call ends
         return answer
 
-    async def _info(self, context: Any) -> bytes:
+    async def _info(self, context: Any) -> Answer:
         parse(pb.GetInfoRequest, await self.admission.receive(context))
         # Whoever connects after a commit must see it, or would be told at once that it changed.
         await asyncio.shield(self._snapshots.refresh())
         snapshot = self._snapshots.current
-        return write_info(snapshot.info, snapshot.subset, self._limits).SerializeToString()
+        info = write_info(snapshot.info, snapshot.subset, self._limits)
+        return snapshot.withdrawn or info.SerializeToString()
 
     async def _verify(self, context: Any) -> Failure | None:
         stream = Stream(context, self._scheduler, self.admission, self._metrics)

@@ -9,7 +9,7 @@ from typing import Any
 from memindex.index.api import Index
 from memindex.index.queries import Encoded
 from memindex.service.forms import FORMS, Form
-from memindex.service.limits import Limits
+from memindex.service.limits import Limits, check_lengths
 from memindex.service.wire import Request
 
 
@@ -29,7 +29,7 @@ class Work:
             encoded = self.index.encode(self.requests[0].batch)
         else:
             encoded = self.index.encode([q for request in self.requests for q in request.queries()])
-        self.limits.check_lengths(encoded.batch, self.index.info.max_query_tokens)
+        check_lengths(encoded.batch, self.limits.query_tokens, self.index.info.max_query_tokens)
         self.tokens = encoded.batch.size
         return encoded
 

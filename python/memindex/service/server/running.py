@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import socket
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import start_http_server
 
+from memindex.base.access_tokens import new_token, published
 from memindex.base.addresses import Address
 from memindex.base.machine import available_cpus
 from memindex.errors import Error
@@ -79,18 +81,21 @@ async def serve(
         handlers = Handlers(snapshots, scheduler, settings.limits, metrics)
         metrics_address = settings.metrics and _export(metrics, settings.metrics, stack)
 
-        server = _grpc_server(settings, metrics)
+        own_token = new_token() if settings.access.needs_own_token else None
+        server = _grpc_server(own_token or settings.access.token, settings.limits, metrics)
         server.add_generic_rpc_handlers([handlers.table()])
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         services = (SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(services, server, _Symbols())  # type: ignore[arg-type]
-        address = _bind(server, settings)
+        addresses = _bind(server, settings)
         await checks.set(SERVICE, _Status.SERVING)
-        await server.start()
         stack.push_async_callback(_drain, server, handlers, settings.grace)
         stack.push_async_callback(checks.enter_graceful_shutdown)
-        ready(address, metrics_address)
+        if own_token:
+            stack.enter_context(published(own_token, addresses))
+        await server.start()
+        ready(settings.listen._replace(port=addresses[0].port), metrics_address)
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(_repeat(stop, snapshots.refresh))
@@ -107,16 +112,15 @@ async def _repeat(stop: asyncio.Event, step: Callable[[], Awaitable[None]]) -> N
 
 async def _report_health(checks: health.aio.HealthServicer, snapshots: Snapshots) -> None:
     for name in (health.OVERALL_HEALTH, SERVICE):
-        reachable = snapshots.current.reachable()
+        reachable = snapshots.current.reachable() and not snapshots.current.withdrawn
         await checks.set(name, _Status.SERVING if reachable else _Status.NOT_SERVING)
 
 
-def _grpc_server(settings: Settings, metrics: Metrics) -> grpc.aio.Server:
-    token = settings.access.token
+def _grpc_server(token: str | None, limits: Limits, metrics: Metrics) -> grpc.aio.Server:
     return grpc.aio.server(
         interceptors=[TokenCheck(token, metrics.refused.inc)] if token else None,
         options=[
-            ("grpc.max_receive_message_length", settings.limits.message_bytes),
+            ("grpc.max_receive_message_length", limits.message_bytes),
             # Otherwise a second server, with another index, could share the port unnoticed.
             ("grpc.so_reuseport", 0),
             # Notice clients that have vanished, and let clients do the same.
@@ -140,16 +144,33 @@ class _Symbols:
             return descriptor_pool.Default().FindFileContainingSymbol(symbol)
 
 
-def _bind(server: grpc.aio.Server, settings: Settings) -> Address:
+def _bind(server: grpc.aio.Server, settings: Settings) -> list[Address]:
+    """Bind every address that the name means here. gRPC would be content with any one of them."""
     listen, tls = settings.listen, settings.access.tls
+    bound: list[Address] = []
     try:
-        if tls:
-            return listen._replace(port=server.add_secure_port(str(listen), tls.credentials()))
-        return listen._replace(port=server.add_insecure_port(str(listen)))
-    except RuntimeError:
+        for address in [own for own in listen.resolve() if _is_here(own.host)] or [listen]:
+            target = str(address._replace(port=bound[0].port) if bound else address)
+            port = (
+                server.add_secure_port(target, tls.credentials())
+                if tls
+                else server.add_insecure_port(target)
+            )
+            bound.append(address._replace(port=port))
+    except (RuntimeError, socket.gaierror):
         raise Error(
             f"cannot listen on {listen}: the port is in use, or the address is not this machine's"
         ) from None
+    return bound
+
+
+def _is_here(host: str) -> bool:
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            probe.bind((host, 0))
+    except OSError:
+        return False
+    return True
 
 
 def _export(metrics: Metrics, address: Address, stack: AsyncExitStack) -> Address:

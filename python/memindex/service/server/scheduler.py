@@ -42,11 +42,20 @@ class _Kind(NamedTuple):
     """None for a large request, which is decoded only when a thread is free to search it."""
 
 
+@dataclass(slots=True)
+class _Job:
+    """One request, from its arrival to its answer."""
+
+    data: bytes
+    answer: asyncio.Future[Answer]
+    request: Request | None = None
+    is_repeated: bool = False
+
+
 @dataclass
 class _Group:
     kind: _Kind
-    requests: list[Any] = field(default_factory=list)
-    answers: list[asyncio.Future[Answer]] = field(default_factory=list)
+    jobs: list[_Job] = field(default_factory=list)
     size: int = 0
     waiting: int = 0
     cancel: Cancellation = field(default_factory=Cancellation)
@@ -56,7 +65,7 @@ class _Group:
         self.waiting -= 1
         if not self.waiting and answer.cancelled() and self.timer is None:
             self.cancel.cancel()
-            self.requests = []
+            self.jobs = []
 
 
 class Scheduler:
@@ -73,35 +82,38 @@ class Scheduler:
         self._large = ThreadPoolExecutor(_LARGE_THREADS, "memindex-large")
         self._open_ended = ThreadPoolExecutor(_OPEN_ENDED_THREADS, "memindex-open-ended")
         self._forming: dict[_Kind, _Group] = {}
+        self._reviews: set[asyncio.Task[None]] = set()
 
     def submit(self, method: Method, data: bytes, more: bool = False) -> asyncio.Future[Answer]:
         """Cancelling the future stops the search, once no other request shares it.
 
         With `more`, the caller expects further requests at once, and waiting for them pays.
         """
-        answer: asyncio.Future[Answer] = self._loop.create_future()
+        job = _Job(data, self._loop.create_future())
+        self._enqueue(method, job, more)
+        return job.answer
+
+    def _enqueue(self, method: Method, job: _Job, more: bool) -> None:
         snapshot = self._snapshots.current
-        request: Request | bytes
         own_pool: ThreadPoolExecutor | None
-        if len(data) > _SMALL_BYTES:
-            request, kind, own_pool = data, _Kind(method, snapshot, None), self._large
+        if len(job.data) > _SMALL_BYTES:
+            kind, own_pool = _Kind(method, snapshot, None), self._large
         else:
             try:
-                request, settings = self._read(method, snapshot, data)
+                job.request, settings = self._read(method, snapshot, job.data)
             except Error as error:
-                answer.set_result(Failure.of(error))
-                return answer
+                job.answer.set_result(Failure.of(error))
+                return
             kind = _Kind(method, snapshot, tuple(settings.items()))
-            own_pool = self._open_ended if method.open_ended(request, settings) else None
+            own_pool = self._open_ended if method.open_ended(job.request, settings) else None
 
         group = None if own_pool else self._forming.get(kind)
         if group is None:
             group = _Group(kind)
             snapshot.users += 1
-        answer.add_done_callback(group.on_done)
-        group.requests.append(request)
-        group.answers.append(answer)
-        group.size += len(data)
+        job.answer.add_done_callback(group.on_done)
+        group.jobs.append(job)
+        group.size += len(job.data)
         group.waiting += 1
 
         if own_pool:
@@ -114,7 +126,6 @@ class Scheduler:
         elif group.size >= _BATCH_BYTES:
             group.timer.cancel()
             self._start_small(group)
-        return answer
 
     def close(self) -> None:
         for pool in (self._small, self._large, self._open_ended):
@@ -124,26 +135,57 @@ class Scheduler:
         del self._forming[group.kind]
         group.timer = None
         if not group.waiting:
-            group.requests = []
+            group.jobs = []
         self._small.submit(self._work, group)
 
     def _work(self, group: _Group) -> None:
-        answers = []
-        if requests := group.requests:
+        jobs, snapshot = group.jobs, group.kind.snapshot
+        if jobs and not snapshot.withdrawn:
             cancellation.set(group.cancel)
-            self._metrics.batch_requests.observe(len(requests))
+            self._metrics.batch_requests.observe(len(jobs))
             with self._metrics.searches.track_inprogress():
-                answers = self._answer(group.kind, requests)
-        self._loop.call_soon_threadsafe(_deliver, group, answers)
+                answers = self._answer(group.kind, jobs)
+        else:
+            answers = []
+        may_answer = self._snapshots.may_answer(snapshot)
+        self._loop.call_soon_threadsafe(self._finish, group.kind, jobs, answers, may_answer)
 
-    def _answer(self, kind: _Kind, requests: list[Any]) -> list[Answer]:
+    def _finish(
+        self, kind: _Kind, jobs: list[_Job], answers: list[Answer], may_answer: bool
+    ) -> None:
+        kind.snapshot.users -= 1
+        for answer in answers:
+            if isinstance(answer, Failure) and answer.kind is DamagedIndexError:
+                self._snapshots.report_damage(kind.snapshot, answer)
+        if may_answer and not kind.snapshot.withdrawn:
+            _deliver(jobs, answers)
+        else:
+            self._reviews.add(review := asyncio.create_task(self._review(kind, jobs, answers)))
+            review.add_done_callback(self._reviews.remove)
+
+    async def _review(self, kind: _Kind, jobs: list[_Job], answers: list[Answer]) -> None:
+        """After a commit or damage: give the answers if they still stand, or search once more."""
+        await self._snapshots.examine(kind.snapshot)
+        if not (failure := kind.snapshot.withdrawn):
+            _deliver(jobs, answers)
+            return
+        for job in jobs:
+            if job.is_repeated or self._snapshots.current.withdrawn:
+                _deliver([job], [self._snapshots.current.withdrawn or failure])
+            elif not job.answer.done():
+                job.is_repeated = True
+                self._enqueue(kind.method, job, more=False)
+
+    def _answer(self, kind: _Kind, jobs: list[_Job]) -> list[Answer]:
         method, snapshot, _ = kind
         try:
             if kind.settings is None:
-                request, settings = self._read(method, snapshot, requests[0])
-                work = Work([request], snapshot.index, self._limits)
+                request, settings = self._read(method, snapshot, jobs[0].data)
+                requests = [request]
             else:
-                work, settings = Work(requests, snapshot.index, self._limits), dict(kind.settings)
+                requests = [job.request for job in jobs if job.request]
+                settings = dict(kind.settings)
+            work = Work(requests, snapshot.index, self._limits)
             answers: list[Answer] = []
             for response in method.run(work, **settings):
                 response.fingerprint = snapshot.info.fingerprint
@@ -157,11 +199,11 @@ class Scheduler:
             place = "".join(traceback.format_tb(error.__traceback__))
             log.error("%s failed with %s:\n%s", method.name, type(error).__name__, place)
             failure = Failure(Error, f"the server failed with {type(error).__name__}")
-        if len(requests) == 1 or not issubclass(failure.kind, ArgumentError | DamagedIndexError):
-            return [failure] * len(requests)
+        if len(jobs) == 1 or not issubclass(failure.kind, ArgumentError):
+            return [failure] * len(jobs)
         # The fault may lie with one request, and the others are owed their answers.
-        half = len(requests) // 2
-        return self._answer(kind, requests[:half]) + self._answer(kind, requests[half:])
+        half = len(jobs) // 2
+        return self._answer(kind, jobs[:half]) + self._answer(kind, jobs[half:])
 
     def _read(
         self, method: Method, snapshot: Snapshot, data: bytes
@@ -173,8 +215,7 @@ class Scheduler:
         return request, {f.name: value for f, value in given if f.name in method.settings}
 
 
-def _deliver(group: _Group, answers: list[Answer]) -> None:
-    group.kind.snapshot.users -= 1
-    for future, answer in zip(group.answers, answers, strict=False):
-        if not future.done():
-            future.set_result(answer)
+def _deliver(jobs: list[_Job], answers: list[Answer]) -> None:
+    for job, answer in zip(jobs, answers, strict=True):
+        if not job.answer.done():
+            job.answer.set_result(answer)

@@ -6,36 +6,43 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from memindex.errors import Error
+from memindex.errors import DamagedIndexError, Error, IndexNotFoundError
 from memindex.index.api import Index
 from memindex.index.local import LocalBackend, shard_group
 from memindex.index.manifest import Manifest
 from memindex.index.opening import commit_stamp
+from memindex.index.results import Info
 from memindex.service import index_pb2 as pb
-from memindex.service.errors import IndexChangedError
+from memindex.service.errors import Failure, IndexChangedError, UnavailableError
 from memindex.service.server.metrics import Metrics
 
 log = logging.getLogger("memindex.service")
 
-_RETRY_SECONDS = 5
+_RETRY_SECONDS = 2
+_EXAMINE_SECONDS = 0.002
 
 
+@dataclass(eq=False)
 class Snapshot:
-    """An open index. `reachable` tells, without waiting, whether all its shards can answer."""
+    """An open index, as the server uses it."""
 
-    def __init__(
-        self,
-        index: Index,
-        subset: pb.Subset | None = None,
-        reachable: Callable[[], bool] = lambda: True,
-    ) -> None:
-        self.index = index
-        self.info = index.info
-        self.subset = subset
-        self.reachable = reachable
-        self.users = 0
+    index: Index
+    manifest: Manifest | None = None
+    subset: pb.Subset | None = None
+    reachable: Callable[[], bool] = lambda: True
+    """Tells, without waiting, whether all its shards can answer."""
+    is_local: bool = True
+    """Whether opening it again may mend damage. A cluster's backends do that for themselves."""
+    users: int = 0
+    withdrawn: Failure | None = None
+    """Why it may answer no more: it is damaged, or holds text that has been erased."""
+
+    @property
+    def info(self) -> Info:
+        return self.index.info
 
     def check(self, expect: pb.Expectation) -> None:
         info, subset = self.info, self.subset
@@ -58,7 +65,7 @@ class Snapshot:
 def open_local(folder: Path, threads: int | None, share: tuple[int, int] | None) -> Snapshot:
     backend = LocalBackend(folder, threads, share)
     subset = subset_of(backend.manifest, *share) if share else None
-    return Snapshot(Index(backend, threads), subset)
+    return Snapshot(Index(backend, threads), backend.manifest, subset)
 
 
 def subset_of(manifest: Manifest, group: int, groups: int) -> pb.Subset:
@@ -79,45 +86,98 @@ class Snapshots:
         self._folder = folder
         self._metrics = metrics
         self._lock = asyncio.Lock()
-        self._retired: list[Snapshot] = []
-        self._commit = self._read_commit()
+        self._open_snapshots: list[Snapshot] = []
+        self._examined = self._read_commit()
+        """The commit up to which it is known which snapshots are withdrawn."""
         self._retry_at = math.inf
+        self._refreshing: asyncio.Task[None] | None = None
         self._serve(open_())
+
+    def may_answer(self, snapshot: Snapshot) -> bool:
+        """From any thread: whether it is certain that the snapshot gives no erased text."""
+        return self._read_commit() == self._examined and not snapshot.withdrawn
+
+    async def examine(self, snapshot: Snapshot) -> None:
+        """Wait until `snapshot.withdrawn` is up to date and, if it is set, `current` too."""
+        while self._read_commit() != self._examined:
+            # Not `await refresh()`: a cluster takes long to open, and may serve the old meanwhile.
+            if self._refreshing is None or self._refreshing.done():
+                self._refreshing = asyncio.create_task(self.refresh())
+            await asyncio.sleep(_EXAMINE_SECONDS)
+        if snapshot.withdrawn:
+            await self.refresh()
+
+    def report_damage(self, snapshot: Snapshot, failure: Failure) -> None:
+        if snapshot.is_local and not snapshot.withdrawn:
+            log.warning("opening the index again: %s", failure.message)
+            snapshot.withdrawn, self._retry_at = failure, 0
 
     async def refresh(self) -> None:
         """Open the latest commit, if it is new, and close the snapshots that no call still uses."""
         async with self._lock:
             commit = await asyncio.to_thread(self._read_commit)
-            if commit != self._commit or time.monotonic() > self._retry_at:
-                await self._reload(commit)
-            for snapshot in [old for old in self._retired if not old.users]:
-                self._retired.remove(snapshot)
-                await asyncio.to_thread(snapshot.index.close)
+            if is_new := commit != self._examined:
+                await asyncio.to_thread(self._withdraw_erased)
+                self._examined = commit
+            if is_new or time.monotonic() > self._retry_at:
+                await self._reload(is_new)
+            for snapshot in list(self._open_snapshots):
+                if not snapshot.users and (snapshot.withdrawn or snapshot is not self.current):
+                    self._open_snapshots.remove(snapshot)
+                    await asyncio.to_thread(snapshot.index.close)
 
     def close(self) -> None:
-        for snapshot in (self.current, *self._retired):
+        for snapshot in self._open_snapshots:
             snapshot.index.close()
 
-    async def _reload(self, commit: object) -> None:
-        is_new, self._commit = commit != self._commit, commit
+    def _withdraw_erased(self) -> None:
+        """Withdraw each snapshot, unless the latest commit is known to keep all its text."""
+        assert self._folder
+        try:
+            latest = Manifest.read(self._folder)
+        except IndexNotFoundError:
+            return  # as during a rebuild. An erasure always leaves a manifest
+        except Error:
+            latest = None
+        for snapshot in self._open_snapshots:
+            if not (latest and snapshot.manifest and _keeps_all(latest, snapshot.manifest)):
+                snapshot.withdrawn = Failure(UnavailableError, "the index is being opened again")
+
+    async def _reload(self, is_new: bool) -> None:
+        is_first_try = is_new or not self._retry_at
         try:
             snapshot = await asyncio.to_thread(self._open)
         except (Error, OSError) as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             self._metrics.reloads.labels("failed").inc()
-            if is_new:
-                log.warning("still serving %s: %s", self.current.info.fingerprint, error)
+            state = f"still serving {self.current.info.fingerprint}"
+            if self.current.withdrawn:
+                state = "not serving"
+                kind = (
+                    DamagedIndexError if isinstance(error, DamagedIndexError) else UnavailableError
+                )
+                self.current.withdrawn = Failure.of(
+                    kind(f"the server cannot open its index: {error}")
+                )
+            if is_first_try:
+                log.warning("%s: %s", state, error)
         else:
             self._retry_at = math.inf
-            self._retired.append(self.current)
             self._serve(snapshot)
             self._metrics.reloads.labels("done").inc()
             log.info("now serving %s", snapshot.info.fingerprint)
 
     def _serve(self, snapshot: Snapshot) -> None:
         self.current = snapshot
+        self._open_snapshots.append(snapshot)
         info = snapshot.info
         self._metrics.index.info({"fingerprint": info.fingerprint, "tokens": str(info.tokens)})
 
     def _read_commit(self) -> object:
         return self._folder and commit_stamp(self._folder)
+
+
+def _keeps_all(new: Manifest, old: Manifest) -> bool:
+    kept = {shard.name for shard in new.shards}
+    is_extended = all(shard.name in kept for shard in old.shards)
+    return is_extended or new.info().fingerprint == old.info().fingerprint
