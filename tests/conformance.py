@@ -131,6 +131,14 @@ def check_locate(index, corpus):
                 assert (source, row, id_) == ("<memory>", document, corpus.ids[document])
 
 
+def check_places(index, corpus):
+    for limit in (None, 0, 3):
+        found = index.locate_batch(corpus.short, limit)
+        expected = [(n, *place[:2]) for n, places in enumerate(found) for place in places]
+        columns = (column.tolist() for column in index.places(corpus.short, limit))
+        assert list(zip(*columns, strict=True)) == expected
+
+
 def check_sources(index, corpus):
     spans = index.scan(corpus.queries, 9)
     queries = [
@@ -166,6 +174,18 @@ def check_document_labels(index, corpus):
     expected = [(len(corpus.naive.documents[n]), "<memory>", n, corpus.ids[n]) for n in numbers]
     assert index.labels(numbers) == expected
     assert index.labels([]) == []
+
+
+def check_reading_many_slices(index, corpus):
+    rng, documents = corpus.random, corpus.naive.documents
+    rows = [[rng.randrange(n) for n in (len(documents), 100, 200)] for _ in range(300)]
+    rows[7][2] = 2**63 - 1
+    slices = index.read(*np.array(rows).T)
+    found = [ids.tolist() for ids in np.split(slices.tokens, slices.offsets[1:-1])]
+    assert found == [documents[number][start:stop] for number, start, stop in rows]
+    assert len(index.read([], [], [])) == 0
+    with pytest.raises(ValueError, match="no document"):
+        index.read([0, len(documents)], [0, 0], [1, 1])
 
 
 def check_empty_batches(index, corpus):

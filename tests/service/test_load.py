@@ -234,7 +234,7 @@ def test_an_unexpected_failure_logs_no_query(folder, caplog):
 @pytest.mark.parametrize("method", ["Locate", "Verify"])
 def test_answers_that_nobody_reads_do_not_pile_up(tmp_path, method):
     memindex.build([[7] * 1000], tmp_path / "index", ids=["a long id " * 100]).close()
-    limits = Limits(queued_bytes=3_500_000)  # three answers
+    limits = Limits(queued_bytes=7_000_000)  # three answers, and gRPC's copies of them
     request = {
         "Locate": pb.LocateRequest(queries=[{"tokens": [7]}], limit=1000),
         "Verify": pb.VerifyRequest(tokens=[7], min_length=1, sources=1000),
@@ -244,10 +244,9 @@ def test_answers_that_nobody_reads_do_not_pile_up(tmp_path, method):
         Stub(server, ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)) as stub,
     ):
         unread = stub.channel.stream_stream(f"/{SERVICE}/{method}")
-        groups = [[request] * 20] if method == "Verify" else [[request]] * 20
-        calls = [unread(iter(group)) for group in groups]
+        calls = [unread(iter([request])) for _ in range(20)]
         wait_until(lambda: server.metric("memindex_query_tokens_total") == 20)
-        wait_until(lambda: server.metric("memindex_queued_bytes") > 2_000_000)
+        wait_until(lambda: server.metric("memindex_queued_bytes") > 4_000_000)
         assert server.metric("memindex_queued_bytes") <= limits.queued_bytes
         with pytest.raises(grpc.RpcError, match="RESOURCE_EXHAUSTED"):
             list(chain(*calls))

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from memindex._core import Batch
 from memindex.base.arguments import whole_number
 from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
-from memindex.index.backend import Backend
+from memindex.index.backend import NO_LIMIT, Backend
 from memindex.index.document import Document
 from memindex.index.ids import FoldedIds, sample_of_ids
 from memindex.index.local import LocalBackend
@@ -161,6 +164,21 @@ class Index(QueryMethods):
         return self.backend.document_tokens(
             self._document_number(document), start, max(start, stop)
         )
+
+    def read(self, documents: ArrayLike, starts: ArrayLike, stops: ArrayLike) -> Batch:
+        """As `tokens`, for many slices at once. The result has `.tokens` and `.offsets`."""
+        columns = [np.asarray(column) for column in (documents, starts, stops)]
+        if any(c.ndim != 1 or len(c) != len(columns[0]) for c in columns):
+            raise ArgumentError("documents, starts and stops must be flat, and of equal length")
+        if not len(columns[0]):
+            return Batch(())
+        for name, column in zip(("a document number", "start", "stop"), columns, strict=True):
+            whole_number(name, column.min(), 0)
+        self._document_number(columns[0].max())
+        numbers, first, stop = (
+            np.minimum(c.astype(np.uint64), NO_LIMIT).astype(np.int64) for c in columns
+        )
+        return self.backend.read(numbers, first, np.maximum(first, stop))
 
     def _document_number(self, number: int) -> int:
         number = whole_number("a document number", number, 0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Protocol, TypeAlias, TypeVar, TypeVarTuple
 
 from memindex._core import Batch, Cancellation, Searcher
-from memindex.base.arrays import Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import Error
 from memindex.index.results import DocumentRecord, Info, Label
 
@@ -89,5 +89,8 @@ class Backend(Protocol):
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         """A slice of a document, cut short at its end."""
+
+    def read(self, documents: Ints, starts: Ints, stops: Ints) -> Batch:
+        """Many slices at once."""
 
     def close(self) -> None: ...

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from memindex import _core
-from memindex.base.arrays import Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.base.machine import available_cpus
 from memindex.errors import DamagedIndexError, Error
-from memindex.index.backend import AnyOperation, Searches
+from memindex.index.backend import AnyOperation, Searches, cancellation
 from memindex.index.manifest import Manifest
 from memindex.index.operations import OPERATIONS
 from memindex.index.results import DocumentRecord, Label
@@ -64,15 +64,8 @@ class LocalBackend:
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         return (self._searcher or _closed()).document_tokens(number, start, stop)
 
-
-def shard_group(manifest: Manifest, group: int, groups: int) -> list[int]:
-    """The shards of one of `groups` consecutive groups of about equal size. It may be empty."""
-    return list(manifest.groups(groups)[group])
-
-
-def read_tokenizer_file(folder: Path, manifest: Manifest) -> bytes | None:
-    """The stored tokenizer, checked against the manifest."""
-    return manifest.read_tokenizer(folder)
+    def read(self, documents: Ints, starts: Ints, stops: Ints) -> _core.Batch:
+        return (self._searcher or _closed()).read(documents, starts, stops, cancellation.get())
 
 
 def _closed() -> NoReturn:

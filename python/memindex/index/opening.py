@@ -5,11 +5,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from memindex._core import MANIFEST
 from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.api import Index
 from memindex.index.local import LocalBackend
-from memindex.index.manifest import MANIFEST
 
 Location: TypeAlias = str | os.PathLike[str]
 

@@ -84,6 +84,14 @@ class Occurrence(NamedTuple):
     id: str | None
 
 
+class Places(NamedTuple):
+    """Occurrences as columns, ordered by query, document and offset."""
+
+    query: Ints
+    document: Ints
+    offset: Ints
+
+
 class Sources(NamedTuple):
     """How often a query occurs, and some or all of the places."""
 
@@ -132,6 +140,8 @@ class Info:
     """What `--skip-bad` left out."""
     subset: tuple[int, int] | None = None
     """(I, N) when only group I of N is searched. The other figures are still the whole index's."""
+    checked: bool = True
+    """Its pages have checksums, so damage is an error and never a wrong answer."""
 
     @property
     def incomplete(self) -> bool:

@@ -16,9 +16,9 @@ from memindex.index.backend import AnyOperation
 from memindex.index.operations import OPERATIONS
 from memindex.index.operations.matches import MATCH_LENGTHS
 from memindex.index.operations.next_tokens import NEXT_TOKENS, Following
-from memindex.index.operations.occurrences import DEFAULT_PLACES, LOCATE
+from memindex.index.operations.occurrences import DEFAULT_PLACES, LOCATE, PLACES
 from memindex.index.queries import Encoded
-from memindex.index.results import Occurrence
+from memindex.index.results import Occurrence, Spans
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
 from memindex.service.wire import Request, read_integers, write_integers, write_occurrences
@@ -43,21 +43,20 @@ class Form:
         """On the server: what `Index` answers, unless that is too large for a response."""
         found = getattr(index, self.operation.method)(queries, **settings)
         if "query" in self.operation.columns:
-            limits.check_rows(len(found), "spans", "raise min_length, or send less")
+            limits.check_rows(len(found.query), "rows", "send less, or ask for longer matches")
         return found
 
     def write(self, response: Any, request: Request, found: Any, queries: slice) -> None:
         """Fill the response to one of the requests that were asked together."""
         names, rows = self.operation.columns, queries
-        table = {names[0]: found} if isinstance(found, np.ndarray) else vars(found)
         if "query" in names:
             rows = slice(*found.query.searchsorted((queries.start, queries.stop)))
         if rows.start == rows.stop:
             return
-        if request.texts and "char_start" in table:
+        if request.texts and isinstance(found, Spans):
             names += "char_start", "char_end"
         for name in names:
-            column = table[name][rows]
+            column = (found if isinstance(found, np.ndarray) else getattr(found, name))[rows]
             values = column - queries.start if name == "query" else column
             getattr(response, name).extend(values.tolist())
 
@@ -95,7 +94,7 @@ class _RowsOrColumns(Form):
     queries_per_request = 1 << 11
 
 
-class _Locate(_RowsOrColumns):
+class _Places(Form):
     def ask(self, index: Index, queries: Encoded, limits: Limits, **settings: Any) -> Any:
         limit = min(settings.get("limit", DEFAULT_PLACES), limits.rows + 1)
         if len(queries.batch) * limit > limits.rows:
@@ -103,6 +102,8 @@ class _Locate(_RowsOrColumns):
             limits.check_rows(int(rows), "occurrences", "lower the limit, or open the folder")
         return super().ask(index, queries, limits, **settings)
 
+
+class _Locate(_Places, _RowsOrColumns):
     def write(
         self, response: Any, request: Request, found: list[list[Occurrence]], queries: slice
     ) -> None:
@@ -179,6 +180,7 @@ class _NextTokens(_RowsOrColumns):
 _OWN_FORMS: dict[object, type[Form]] = {
     MATCH_LENGTHS: _MatchLengths,
     LOCATE: _Locate,
+    PLACES: _Places,
     NEXT_TOKENS: _NextTokens,
 }
 FORMS = [_OWN_FORMS.get(operation, Form)(operation) for operation in OPERATIONS]

@@ -87,7 +87,7 @@ class GetInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetInfoResponse(_message.Message):
-    __slots__ = ("tokens", "documents", "shards", "tokenizer", "fingerprint", "tokenizer_fingerprint", "fold", "bytes", "format", "max_query_tokens", "packed", "lost", "subset", "limits")
+    __slots__ = ("tokens", "documents", "shards", "tokenizer", "fingerprint", "tokenizer_fingerprint", "fold", "bytes", "format", "max_query_tokens", "packed", "lost", "subset", "limits", "checked")
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
     SHARDS_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +102,7 @@ class GetInfoResponse(_message.Message):
     LOST_FIELD_NUMBER: _ClassVar[int]
     SUBSET_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
+    CHECKED_FIELD_NUMBER: _ClassVar[int]
     tokens: int
     documents: int
     shards: int
@@ -116,7 +117,8 @@ class GetInfoResponse(_message.Message):
     lost: _containers.RepeatedScalarFieldContainer[str]
     subset: Subset
     limits: Limits
-    def __init__(self, tokens: _Optional[int] = ..., documents: _Optional[int] = ..., shards: _Optional[int] = ..., tokenizer: _Optional[str] = ..., fingerprint: _Optional[str] = ..., tokenizer_fingerprint: _Optional[str] = ..., fold: _Optional[bool] = ..., bytes: _Optional[int] = ..., format: _Optional[int] = ..., max_query_tokens: _Optional[int] = ..., packed: _Optional[bool] = ..., lost: _Optional[_Iterable[str]] = ..., subset: _Optional[_Union[Subset, _Mapping]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ...) -> None: ...
+    checked: bool
+    def __init__(self, tokens: _Optional[int] = ..., documents: _Optional[int] = ..., shards: _Optional[int] = ..., tokenizer: _Optional[str] = ..., fingerprint: _Optional[str] = ..., tokenizer_fingerprint: _Optional[str] = ..., fold: _Optional[bool] = ..., bytes: _Optional[int] = ..., format: _Optional[int] = ..., max_query_tokens: _Optional[int] = ..., packed: _Optional[bool] = ..., lost: _Optional[_Iterable[str]] = ..., subset: _Optional[_Union[Subset, _Mapping]] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., checked: _Optional[bool] = ...) -> None: ...
 
 class Limits(_message.Message):
     __slots__ = ("message_bytes", "query_tokens", "queries", "rows", "queued_bytes", "calls")
@@ -311,6 +313,30 @@ class LocateResponse(_message.Message):
     columns: LocateResponse.Columns
     def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[LocateResponse.Result, _Mapping]]] = ..., columns: _Optional[_Union[LocateResponse.Columns, _Mapping]] = ...) -> None: ...
 
+class PlacesRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "limit")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    limit: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class PlacesResponse(_message.Message):
+    __slots__ = ("fingerprint", "query", "document", "offset")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    QUERY_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENT_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    query: _containers.RepeatedScalarFieldContainer[int]
+    document: _containers.RepeatedScalarFieldContainer[int]
+    offset: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., query: _Optional[_Iterable[int]] = ..., document: _Optional[_Iterable[int]] = ..., offset: _Optional[_Iterable[int]] = ...) -> None: ...
+
 class NextTokensRequest(_message.Message):
     __slots__ = ("expect", "queries", "packed", "columns")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
@@ -399,6 +425,26 @@ class GetDocumentResponse(_message.Message):
     packed: PackedIntegers
     more: _containers.RepeatedCompositeFieldContainer[GetDocumentResponse.Label]
     def __init__(self, fingerprint: _Optional[str] = ..., length: _Optional[int] = ..., source: _Optional[str] = ..., row: _Optional[int] = ..., id: _Optional[str] = ..., metadata: _Optional[str] = ..., text: _Optional[str] = ..., tokens: _Optional[_Iterable[int]] = ..., packed: _Optional[_Union[PackedIntegers, _Mapping]] = ..., more: _Optional[_Iterable[_Union[GetDocumentResponse.Label, _Mapping]]] = ...) -> None: ...
+
+class ReadRequest(_message.Message):
+    __slots__ = ("expect", "documents", "starts", "stops")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+    STARTS_FIELD_NUMBER: _ClassVar[int]
+    STOPS_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    documents: PackedIntegers
+    starts: PackedIntegers
+    stops: PackedIntegers
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., documents: _Optional[_Union[PackedIntegers, _Mapping]] = ..., starts: _Optional[_Union[PackedIntegers, _Mapping]] = ..., stops: _Optional[_Union[PackedIntegers, _Mapping]] = ...) -> None: ...
+
+class ReadResponse(_message.Message):
+    __slots__ = ("fingerprint", "slices")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    SLICES_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    slices: PackedQueries
+    def __init__(self, fingerprint: _Optional[str] = ..., slices: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
 
 class VerifyRequest(_message.Message):
     __slots__ = ("expect", "id", "tokens", "text", "packed", "min_length", "sources")

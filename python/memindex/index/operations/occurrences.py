@@ -13,7 +13,7 @@ from memindex.errors import ArgumentError
 from memindex.index.backend import NO_LIMIT, Operation
 from memindex.index.operations.base import Searchable, cancel, query_method
 from memindex.index.queries import Queries, Query
-from memindex.index.results import Occurrence, Sources, Spans
+from memindex.index.results import Occurrence, Places, Sources, Spans
 
 DEFAULT_PLACES = 10
 
@@ -45,6 +45,25 @@ LOCATE: Operation[int, list[list[Occurrence]]] = Operation(
     lambda answers, limit: [list(islice(chain(*own), limit)) for own in zip(*answers, strict=True)],
     settings=("limit",),
     open_ended=lambda fields: fields.get("limit", DEFAULT_PLACES) > _FEW,
+)
+
+
+def _first_places(answers: list[tuple[Ints, Ints, Ints]], limit: int) -> tuple[Ints, Ints, Ints]:
+    query, document, offset = map(np.concatenate, zip(*answers, strict=True))
+    order = np.argsort(query, kind="stable")
+    query = query[order]
+    kept = np.arange(len(query)) - query.searchsorted(query) < limit
+    return query[kept], document[order[kept]], offset[order[kept]]
+
+
+PLACES: Operation[int, tuple[Ints, Ints, Ints]] = Operation(
+    "Places",
+    "places",
+    Searcher.places,
+    _first_places,
+    settings=("limit",),
+    columns=("query", "document", "offset"),
+    open_ended=LOCATE.open_ended,
 )
 
 
@@ -88,6 +107,12 @@ class Methods(Searchable):
         self, queries: Queries, limit: int | None = DEFAULT_PLACES
     ) -> list[list[Occurrence]]:
         return self.backend.searches[LOCATE](self._encode(queries).batch, _limit(limit), cancel())
+
+    @query_method
+    def places(self, queries: Queries, limit: int | None = DEFAULT_PLACES) -> Places:
+        """As `locate_batch`, in columns and without labels, which is cheaper."""
+        batch = self._encode(queries).batch
+        return Places(*self.backend.searches[PLACES](batch, _limit(limit), cancel()))
 
     @query_method
     def sources_batch(self, queries: Queries, limit: int | None = DEFAULT_PLACES) -> list[Sources]:

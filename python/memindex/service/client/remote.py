@@ -176,6 +176,32 @@ class RemoteBackend:
 
         return self._on_one_index(read)
 
+    def read(self, documents: Ints, starts: Ints, stops: Ints) -> Batch:
+        def read(served: Served) -> Batch:
+            limits, pieces = served.limits, list[tuple[wire.Integers, wire.Integers]]()
+            sizes = np.minimum(stops - starts, limits.query_tokens + 1)
+            offsets = np.concatenate(([0], sizes.cumsum()))
+            most = min(limits.queries, limits.message_bytes // 32)
+            for part in _split(offsets, 0, most, min(_PAGE_TOKENS, limits.query_tokens)):
+                rows = slice(part.start, part.stop)
+                if len(part) == 1:  # it may need many pages
+                    one = (column[rows].item() for column in (documents, starts, stops))
+                    pieces.append((ids := self.document_tokens(*one), np.array([len(ids)])))
+                    continue
+                request = pb.ReadRequest(expect=served.expect)
+                wire.write_integers(request.documents, documents[rows], width=8)
+                wire.write_integers(request.starts, starts[rows], width=8)
+                wire.write_integers(request.stops, stops[rows], width=8)
+                slices = self.connection.call("Read", request).slices
+                pieces.append(
+                    (wire.read_integers(slices.tokens), wire.read_integers(slices.lengths))
+                )
+            tokens, lengths = zip(*pieces, strict=True)
+            offsets = np.concatenate(([0], *lengths), dtype=np.int64).cumsum()
+            return Batch.from_arrays(np.concatenate(tokens, dtype=np.uint32), offsets)
+
+        return self._on_one_index(read)
+
     def _on_one_index(self, work: Callable[[Served], T]) -> T:
         while True:
             try:
@@ -202,7 +228,9 @@ class RemoteBackend:
         answered: Parts = []
         first, most = 0, min(form.queries_per_request, served.limits.queries)
         while True:
-            parts = list(_split(offsets, first, most, served.limits))
+            parts = list(
+                _split(offsets, first, most, min(_PART_TOKENS, served.limits.message_bytes // 8))
+            )
             responses = (
                 self.connection.pipeline(method, map(request, parts))
                 if len(parts) > 1
@@ -218,9 +246,8 @@ class RemoteBackend:
                 first, most = part.start, len(part) // 2
 
 
-def _split(offsets: Ints, first: int, most_queries: int, limits: Limits) -> Iterator[range]:
+def _split(offsets: Ints, first: int, most_queries: int, most_tokens: int) -> Iterator[range]:
     """Ranges of whole queries from `first` on, at least one, each fit for a message."""
-    most_tokens = min(_PART_TOKENS, limits.message_bytes // 8)
     queries = len(offsets) - 1
     if offsets[-1] <= most_tokens and queries <= most_queries:
         yield range(first, queries)

@@ -4,15 +4,16 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
-from itertools import accumulate, chain, groupby
+from itertools import accumulate, groupby
 from operator import methodcaller
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from memindex._core import Batch, Cancellation
-from memindex.base.arrays import Tokens
+from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, CancelledError, DamagedIndexError, Error
 from memindex.index.backend import AnyOperation, Backend, Searches
-from memindex.index.local import shard_group
 from memindex.index.manifest import Manifest
 from memindex.index.operations import OPERATIONS
 from memindex.index.results import DocumentRecord, Label
@@ -37,9 +38,7 @@ class Front:
     """`members[i]` serves group i. If any cannot answer, the whole call fails."""
 
     def __init__(self, manifest: Manifest, tokenizer: bytes | None, members: Sequence[Member]):
-        groups = [shard_group(manifest, group, len(members)) for group in range(len(members))]
-        if list(chain.from_iterable(groups)) != list(range(len(manifest.shards))):
-            raise Error("the groups do not cover every shard once")
+        groups = manifest.groups(len(members))
         self.info = manifest.info()
         self._tokenizer = tokenizer
         self._members = members
@@ -69,6 +68,15 @@ class Front:
 
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens:
         return self._ask(self._owner(number), lambda b: b.document_tokens(number, start, stop))
+
+    def read(self, documents: Ints, starts: Ints, stops: Ints) -> Batch:
+        owners = np.searchsorted(self._document_ends, documents, "right")
+        slices: dict[int, Tokens] = {}
+        for group in np.unique(owners).tolist():
+            rows = np.flatnonzero(owners == group)
+            own = self._ask(group, methodcaller("read", documents[rows], starts[rows], stops[rows]))
+            slices.update(zip(rows.tolist(), np.split(own.tokens, own.offsets[1:-1]), strict=True))
+        return Batch(slices[row] for row in range(len(documents)))
 
     def _owner(self, document: int) -> int:
         return bisect_right(self._document_ends, document)

@@ -14,7 +14,6 @@ from memindex.base.addresses import Address
 from memindex.errors import Error, import_extra
 from memindex.index.api import Index
 from memindex.index.backend import cancelled_by
-from memindex.index.local import read_tokenizer_file
 from memindex.index.manifest import Manifest
 from memindex.service import index_pb2 as pb
 from memindex.service.client import RemoteBackend, connect
@@ -55,7 +54,7 @@ class Cluster:
     def open(self) -> Snapshot:
         """The latest commit, once every one of its shards can answer."""
         manifest = Manifest.read(self._folder)
-        tokenizer = read_tokenizer_file(self._folder, manifest)
+        tokenizer = manifest.read_tokenizer(self._folder)
         nodes = sorted(
             node["NodeID"]
             for node in self._ray.nodes()

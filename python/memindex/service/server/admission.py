@@ -10,6 +10,8 @@ from memindex.service.errors import OverloadedError
 from memindex.service.limits import Limits
 from memindex.service.server.metrics import Metrics
 
+ANSWER_COPIES = 2
+"""gRPC keeps a copy of an answer until the client has read it."""
 _MOST_ARRIVING = 128
 """A message's size is known only once it has arrived, so only this many may take their time."""
 _SECONDS_TO_ARRIVE = 0.5

@@ -2,11 +2,20 @@
 
 import json
 
+import numpy as np
+
 from memindex.errors import ArgumentError
 from memindex.index.backend import NO_LIMIT
 from memindex.service import index_pb2 as pb
 from memindex.service.server.methods import Method, Work
-from memindex.service.wire import MOST_LABELS, Request, optional, read_integers, write_integers
+from memindex.service.wire import (
+    MOST_LABELS,
+    Request,
+    optional,
+    read_integers,
+    write_integers,
+    write_queries,
+)
 
 _SHORT_SLICE = 1 << 16
 
@@ -46,6 +55,22 @@ def _reads_much(request: Request, _: object) -> bool:
     return is_long or fields.HasField("more_documents")
 
 
+def _slices(work: Work, request: pb.ReadRequest) -> pb.ReadResponse:
+    documents, starts, stops = map(
+        read_integers, (request.documents, request.starts, request.stops)
+    )
+    limits = work.limits
+    if len(documents) > limits.queries:
+        raise ArgumentError(f"the request has more than the limit of {limits.queries} slices")
+    if len(starts) == len(stops):  # or else `read` refuses them
+        asked = (np.maximum(starts, stops) - starts).sum(dtype=np.float64)
+        if asked > limits.query_tokens:
+            raise ArgumentError(f"ask for at most {limits.query_tokens:,} tokens at a time")
+    slices, response = work.index.read(documents, starts, stops), pb.ReadResponse()
+    write_queries(response.slices, slices.tokens, slices.offsets)
+    return response
+
+
 def _tokenizers(work: Work) -> list[pb.GetTokenizerResponse]:
     stored = work.index.stored_tokenizer()
     return [pb.GetTokenizerResponse(tokenizer=stored) for _ in work.requests]
@@ -59,4 +84,10 @@ GET_DOCUMENT = Method(
 )
 GET_TOKENIZER = Method(
     "GetTokenizer", pb.GetTokenizerRequest, _tokenizers, open_ended=lambda *_: True
+)
+READ = Method(
+    "Read",
+    pb.ReadRequest,
+    lambda work: [_slices(work, request.fields) for request in work.requests],
+    open_ended=lambda *_: True,
 )

@@ -12,9 +12,9 @@ from memindex.errors import Error
 from memindex.service import index_pb2 as pb
 from memindex.service.errors import TOO_LARGE, AnswerTooLargeError, Failure
 from memindex.service.limits import Limits
-from memindex.service.server.admission import Admission
+from memindex.service.server.admission import ANSWER_COPIES, Admission
 from memindex.service.server.decoding import parse
-from memindex.service.server.documents import GET_DOCUMENT, GET_TOKENIZER
+from memindex.service.server.documents import GET_DOCUMENT, GET_TOKENIZER, READ
 from memindex.service.server.methods import QUERY_METHODS, Method
 from memindex.service.server.metrics import Metrics
 from memindex.service.server.scheduler import Answer, Scheduler
@@ -42,7 +42,7 @@ class Handlers:
         # call be refused before its message is read, and a malformed message get the right status.
         unary = {
             method.name: partial(self._query, method)
-            for method in (*QUERY_METHODS, GET_DOCUMENT, GET_TOKENIZER)
+            for method in (*QUERY_METHODS, GET_DOCUMENT, GET_TOKENIZER, READ)
         }
         methods: dict[str, Any] = {
             name: grpc.stream_unary_rpc_method_handler(self._call(name, body))
@@ -91,7 +91,7 @@ class Handlers:
         answer = await self._scheduler.submit(method, await admission.receive(context))
         admission.release(context, admission.held_by(context))
         if isinstance(answer, bytes):
-            admission.hold(context, len(answer))  # a slow reader leaves it here until the call ends
+            admission.hold(context, len(answer) * ANSWER_COPIES)  # until the call ends
         return answer
 
     async def _info(self, context: Any) -> Answer:

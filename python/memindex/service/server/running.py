@@ -123,6 +123,8 @@ def _grpc_server(token: str | None, limits: Limits, metrics: Metrics) -> grpc.ai
             ("grpc.max_receive_message_length", limits.message_bytes),
             # Otherwise a second server, with another index, could share the port unnoticed.
             ("grpc.so_reuseport", 0),
+            # Otherwise gRPC would buffer many megabytes for each stream that is not being read.
+            ("grpc.http2.bdp_probe", 0),
             # Notice clients that have vanished, and let clients do the same.
             ("grpc.keepalive_time_ms", 60_000),
             ("grpc.keepalive_permit_without_calls", 1),

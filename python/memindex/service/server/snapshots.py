@@ -11,7 +11,7 @@ from pathlib import Path
 
 from memindex.errors import DamagedIndexError, Error, IndexNotFoundError
 from memindex.index.api import Index
-from memindex.index.local import LocalBackend, shard_group
+from memindex.index.local import LocalBackend
 from memindex.index.manifest import Manifest
 from memindex.index.opening import commit_stamp
 from memindex.index.results import Info
@@ -70,7 +70,7 @@ def open_local(folder: Path, threads: int | None, share: tuple[int, int] | None)
 
 def subset_of(manifest: Manifest, group: int, groups: int) -> pb.Subset:
     """The fingerprint does not depend on where shards are cut, so subsets need a layout too."""
-    members = [shard_group(manifest, number, groups) for number in range(groups)]
+    members = list(map(list, manifest.groups(groups)))
     shards = [(shard.content_hash, shard.tokens, shard.documents) for shard in manifest.shards]
     layout = hashlib.sha256(repr((members, shards)).encode()).hexdigest()[:32]
     return pb.Subset(group=group, groups=groups, layout=layout)

@@ -9,10 +9,10 @@ from typing import Any
 
 import grpc
 
-from memindex.errors import ArgumentError
+from memindex.errors import ArgumentError, CancelledError
 from memindex.service import index_pb2 as pb
 from memindex.service.errors import Failure, IndexChangedError, OverloadedError, UnavailableError
-from memindex.service.server.admission import Admission
+from memindex.service.server.admission import ANSWER_COPIES, Admission
 from memindex.service.server.decoding import parse
 from memindex.service.server.metrics import Metrics
 from memindex.service.server.scheduler import Answer, Scheduler
@@ -65,7 +65,7 @@ class Stream:
     async def _read(self) -> Failure | None:
         context, admission, unanswered = self._context, self._admission, self._unanswered
         while (data := await context.read()) is not grpc.aio.EOF:
-            if failure := self._hold(data):
+            if failure := self._hold(len(data)):
                 return failure
             # A client that did not wait for its last answer is likely to send more.
             pending = self._scheduler.submit(VERIFY, data, more=bool(unanswered))
@@ -85,13 +85,15 @@ class Stream:
         if self._unanswered:  # or else the stream has ended
             answer = pending.result()
             generation.outcome = (
-                answer if isinstance(answer, Failure) else self._hold(answer) or answer
+                answer
+                if isinstance(answer, Failure)
+                else self._hold(len(answer) * ANSWER_COPIES) or answer
             )
             self._answered.set()
 
-    def _hold(self, message: bytes) -> Failure | None:
+    def _hold(self, size: int) -> Failure | None:
         try:
-            self._admission.hold(self._context, len(message))
+            self._admission.hold(self._context, size)
         except OverloadedError as error:
             return Failure.of(error)
         return None
@@ -106,12 +108,15 @@ class Stream:
             size = len(unanswered[0].request)
             if isinstance(answer, bytes):
                 succeeded.inc()
-                size += len(answer)
+                size += len(answer) * ANSWER_COPIES
             elif issubclass(answer.kind, _ENDS_THE_STREAM):
                 return answer
             else:
                 answer = self._error_response(unanswered[0].request, answer)
-            await self._context.write(answer)
+            try:
+                await self._context.write(answer)
+            except grpc.aio.InternalError:
+                return Failure(CancelledError, "the client has gone")
             unanswered.popleft()
             self._admission.release(self._context, size)
             self._written.set()
