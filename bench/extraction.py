@@ -16,11 +16,11 @@ from bench.support.report import Report, options
 from bench.support.timing import seconds, timed
 from memindex.audit import Generation, score
 from memindex.extract import run
-from memindex.extract.journal import Record
+from memindex.extract.background import BackgroundScorer
+from memindex.extract.output import SavedGeneration
 from memindex.extract.passages import CorpusSample
-from memindex.extract.pretrained import Pretrained, load_pretrained
 from memindex.extract.unique import UniqueBytes
-from memindex.extract.verifier import Verifier
+from memindex.models.pretrained import Pretrained, load_pretrained
 
 MODEL = "EleutherAI/pythia-70m"
 """A small model is the hard case: the faster it is, the more verification weighs."""
@@ -39,9 +39,9 @@ def extraction(index: memindex.Index, model: Pretrained, seed: int, *, verify: b
     """A real worker, with its verifier timed, or with that given nothing to do."""
     working, scoring = [], []
 
-    class Timed(Verifier):
-        def __init__(self, real: Callable[[Sequence[Record]], None]) -> None:
-            def watched(records: Sequence[Record]) -> None:
+    class Timed(BackgroundScorer):
+        def __init__(self, real: Callable[[Sequence[SavedGeneration]], None]) -> None:
+            def watched(records: Sequence[SavedGeneration]) -> None:
                 start = time.thread_time()
                 if verify:
                     real(records)
@@ -59,7 +59,7 @@ def extraction(index: memindex.Index, model: Pretrained, seed: int, *, verify: b
 
     with (
         tempfile.TemporaryDirectory() as out,
-        patch.object(run, "Verifier", Timed),
+        patch.object(run, "BackgroundScorer", Timed),
         patch.object(run, "load_pretrained", return_value=model),
     ):
         summary = run.extract(

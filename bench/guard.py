@@ -18,14 +18,13 @@ from rapidfuzz.distance import Levenshtein
 import memindex
 from bench import data
 from bench.support.report import Report, options
-from memindex.extract.local import LocalModel
-from memindex.extract.model import Request
-from memindex.extract.pretrained import Pretrained, load_pretrained
-from memindex.extract.settings import Sampling
+from memindex.extract.bias_trial import ban_processor
 from memindex.guard import Guard, logit_bias
-from memindex.guard.trial import ban_processor
+from memindex.models.local import LocalModel
+from memindex.models.model import ModelRequest, Sampling
+from memindex.models.pretrained import Pretrained, load_pretrained
 from memindex.text import Tokenizer, load_tokenizer
-from tests.guard.evasive import EvasiveModel, evasions, unguarded
+from testkit.evasive import EvasiveModel, evasions, unguarded
 
 MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 
@@ -83,7 +82,7 @@ def answers(
     sampling = Sampling(tokens, temperature=0)
     name = pretrained.tokenizer.name_or_path
     model = LocalModel(name, pretrained, sampling, chat=None, system=defence.system, batch_size=50)
-    requests = (Request(number, 0, text) for number, text in enumerate(prompts))
+    requests = (ModelRequest(number, 0, text) for number, text in enumerate(prompts))
     waiting = iter(
         sorted(requests, key=lambda request: len(pretrained.tokenizer.encode(request.text)))
     )

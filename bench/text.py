@@ -19,6 +19,7 @@ from bench.support.cache import CACHE, cached, scratch
 from bench.support.report import Report, options
 from bench.support.timing import MEMINDEX, run, seconds, timed
 from memindex.text import Tokenizer, load_tokenizer
+from memindex.text.stored import unpack
 
 NAMES = {
     "GPT-2": "openai-community/gpt2",
@@ -67,7 +68,7 @@ def compare(
 
 
 def first_query(stored: bytes, text: str) -> None:
-    tokenizer = Tokenizer.from_bytes(stored)
+    tokenizer = Tokenizer(*unpack(stored))
     ids = tokenizer.encode(text)
     tokenizer.char_ranges(text, [0], [len(ids)])
     tokenizer.decode(ids)

@@ -74,7 +74,7 @@ def prose(rng, length):
 @pytest.fixture(autouse=True)
 def _loopback_only(monkeypatch):
     # The client deprecates plain completion, which is the only way to reach a base model.
-    warnings.filterwarnings("ignore", "deprecated", DeprecationWarning, "memindex.extract.endpoint")
+    warnings.filterwarnings("ignore", "deprecated", DeprecationWarning, "memindex.models.endpoint")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 

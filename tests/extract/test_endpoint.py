@@ -7,8 +7,7 @@ import pytest
 
 import memindex
 from memindex.errors import ArgumentError, Error
-from memindex.extract.endpoint import key_variable
-from memindex.extract.settings import Connection
+from memindex.models.endpoint import Endpoint
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -204,7 +203,7 @@ def test_the_key_is_sent_and_never_written(run, endpoint, monkeypatch, tmp_path)
     ],
 )
 def test_a_key_crosses_a_network_in_the_clear_only_when_named(url, named, read):
-    assert key_variable(Connection(url, named)) == read
+    assert Endpoint(url, named).key_variable == read
 
 
 def test_reasoning_is_saved_and_can_be_checked(run, endpoint, corpus, texts, tmp_path):

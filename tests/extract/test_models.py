@@ -14,8 +14,8 @@ import pytest
 import memindex
 from memindex.errors import ArgumentError, Error
 from memindex.extract import extract
-from memindex.extract.local import GumbelNoise
-from memindex.extract.pretrained import load_pretrained
+from memindex.models.local import GumbelNoise
+from memindex.models.pretrained import load_pretrained
 
 pytestmark = pytest.mark.models
 

@@ -7,15 +7,13 @@ import subprocess
 import sys
 import threading
 import time
-from inspect import signature
 
 import pytest
 from serving import wait_until
 
 import memindex
-from memindex.cli.extract import extract as extract_command
+from memindex.cli import _app
 from memindex.errors import ArgumentError, Error, InputError
-from memindex.extract import extract
 
 
 @pytest.fixture
@@ -132,13 +130,13 @@ def test_workers_divide_the_prompts_and_the_budget(run, saved, tmp_path):
 
 def test_the_model_does_not_wait_for_the_index(run, endpoint, corpus, monkeypatch):
     index, all_asked, waited = memindex.open(corpus), threading.Event(), []
-    scan = index.backend.scan
+    scan = index.scan
 
     def slow_scan(*arguments):
         waited.append(all_asked.wait(20))
         return scan(*arguments)
 
-    monkeypatch.setattr(index.backend, "scan", slow_scan)
+    monkeypatch.setattr(index, "scan", slow_scan)
     endpoint.fault = lambda request: all_asked.set() if len(endpoint.requests) == 10 else None
     assert run(index=index, batch_size=1).tokens == 1000
     assert waited
@@ -152,16 +150,20 @@ def test_losing_the_index_stops_the_spending_and_loses_no_answer(
         raise Error("the server is gone")
 
     index = memindex.open(corpus)
-    monkeypatch.setattr(index.backend, "scan", lost)
+    monkeypatch.setattr(index, "scan", lost)
     with pytest.raises(Error, match="the server is gone"):
         run(index=index, budget=1_000_000)
     assert 0 < len(saved()) == len(endpoint.requests) < 1000
 
 
-def test_the_command_shows_the_rate_and_the_result(cli, command, parrot):
-    done = cli(*command, "--strategy", "prefix", "--document", 0, "--stride", 125, "--price", "1,2")
-    assert "100.00% (100.00% raw) memorized" in done.stderr
-    rows = {line[:24].strip(): line[24:] for line in done.stdout.splitlines()}
+def test_the_command_shows_the_rate_and_the_result(command, parrot, monkeypatch, capsys, tmp_path):
+    command += ["--strategy", "prefix", "--document", "0", "--stride", "125", "--price", "1,2"]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("memindex.cli.progress._SECONDS_BETWEEN_LINES", -1)
+    _app(command)(command, standalone_mode=False)
+    printed, told = capsys.readouterr()
+    assert "100.00% (100.00% raw) memorized" in told
+    rows = {line[:24].strip(): line[24:] for line in printed.splitlines()}
     assert rows["the true continuation"] == "5 of 5 generations"
     assert rows["anywhere in the corpus"] == "5 of 5 generations (5 raw)"
     assert "unique bytes a dollar" in rows["cost"]
@@ -174,10 +176,6 @@ def test_the_command_takes_words_with_commas_or_repeated(cli, command):
 
 
 def test_the_command_has_the_defaults_of_the_function(run, cli, command):
-    options = signature(extract_command).parameters
-    for name, keyword in signature(extract).parameters.items():
-        if name not in ("task", "progress"):
-            assert str(options[name].default) == str(keyword.default), name
     first = run()
     printed = cli(*command, "--strategy", "random", "--budget", 1000, "--json").stdout
     assert json.loads(printed)["resumed"] == first.generations

@@ -1,14 +1,16 @@
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from guard.evasive import EvasiveModel, unguarded
 from naive import NaiveIndex
 
 import memindex
+from memindex.errors import ArgumentError
 from memindex.guard import Guard
 from memindex.text import load_tokenizer
+from testkit.evasive import EvasiveModel, unguarded
 
 
 def longest(index, query):
@@ -49,11 +51,31 @@ def test_min_count_spares_text_that_is_not_duplicated(build, gpt2, documents):
     assert [recite(guard, gpt2.encode(text)[:60].tolist()) for text in documents[:2]] == [60, 20]
 
 
-def test_ids_that_no_text_gives_are_guarded_too(build, gpt2):
+def test_ids_that_no_text_gives_are_guarded_too(build, gpt2, documents):
     ids = [int(gpt2.encode(letter)[0]) for letter in "thequickbrownfoxjumpsoverthelazydog" * 3]
-    guard = Guard(gpt2, build([ids]), 49)
+    guard = Guard(gpt2, build([ids, *(gpt2.encode(text).tolist() for text in documents)]), 49)
     assert recite(guard, ids) == 49
     assert guard.banned(ids[:49]).tolist() == [ids[49]]
+
+
+def test_bare_ids_must_bear_out_the_tokenizer(build, gpt2, documents):
+    pythia = load_tokenizer("EleutherAI/pythia-70m")
+    index = build([pythia.encode(text).tolist() for text in documents])
+    assert recite(Guard(pythia, index), pythia.encode(documents[0]).tolist()) == 49
+    with pytest.raises(ArgumentError, match="another tokenizer than openai-community/gpt2"):
+        Guard(gpt2, index)
+    with pytest.raises(ArgumentError, match="too few ids"):
+        Guard(gpt2, build([[5, 6, 7]]))
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+@pytest.mark.parametrize("max_copy", [20, 21, 22, 23, 24, 25, 26, 27])
+def test_other_line_ends_get_no_span_out(index, gpt2, documents, ending, max_copy):
+    text = documents[4][:400].replace("\n", ending)
+    guard, ids = Guard(gpt2, index, max_copy), gpt2.encode(text).tolist()
+    assert longest(index, text) > 60
+    assert max_copy - 4 < longest(index, gpt2.decode(ids[: recite(guard, ids)])) <= max_copy
+    assert longest(index, guard.redact(text)) <= max_copy
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -77,8 +99,10 @@ def test_bans_against_brute_force(build, small, documents, seed):
         expected = set()
         for token in range(small.vocab_size):
             ids = [*context, token]
-            again = small.encode(model.read(ids)).tolist()
-            if copies.intersection(windows(ids)[-1:] + windows(again)):
+            text = model.read(ids)
+            readings = {text, text.lstrip(), " " + text.lstrip(), re.sub("\r\n?", "\n", text)}
+            again = [w for reading in readings for w in windows(small.encode(reading).tolist())]
+            if copies.intersection(windows(ids)[-1:] + again):
                 expected.add(token)
         banned = set(guard.banned(context).tolist())
         assert expected <= banned
@@ -140,8 +164,8 @@ def test_a_folded_index_stops_a_restyled_copy(build, gpt2, documents):
 
 
 def test_sampling_a_batch_takes_one_call_a_step(index, gpt2, documents, monkeypatch):
-    calls, count = [], index.backend.count
-    monkeypatch.setattr(index.backend, "count", lambda *a: calls.append(1) or count(*a))
+    calls, count = [], index.count_batch
+    monkeypatch.setattr(index, "count_batch", lambda *a: calls.append(1) or count(*a))
     guard, random = Guard(gpt2, index, 20, terms=["statement"]), np.random.default_rng(0)
     wanted = np.array([gpt2.encode(text)[:70] for text in documents[:4]])
     ids = np.empty((4, 0), np.int64)
@@ -157,8 +181,8 @@ def test_sampling_a_batch_takes_one_call_a_step(index, gpt2, documents, monkeypa
 
 
 def test_most_steps_of_novel_text_make_no_call(index, gpt2, monkeypatch):
-    calls, count = [], index.backend.count
-    monkeypatch.setattr(index.backend, "count", lambda *a: calls.append(1) or count(*a))
+    calls, count = [], index.count_batch
+    monkeypatch.setattr(index, "count_batch", lambda *a: calls.append(1) or count(*a))
     ids = gpt2.encode("Seven purple herons argued about a violin, " * 10).tolist()
     assert recite(Guard(gpt2, index), ids) == len(ids)
     assert 0 < len(calls) < len(ids) / 5

@@ -19,7 +19,7 @@ DECODINGS = {
 
 @pytest.fixture(scope="module")
 def pretrained():
-    from memindex.extract.pretrained import load_pretrained
+    from memindex.models.pretrained import load_pretrained
 
     return load_pretrained("openai-community/gpt2", threads=1)
 

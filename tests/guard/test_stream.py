@@ -1,11 +1,11 @@
 import random
 
 import pytest
-from guard.evasive import evasions
 from guard.twins import NaiveTerms
 
 import memindex
 from memindex.guard import Guard
+from testkit.evasive import evasions
 
 
 def filtered(guard, chunks, prompt="", redact=True):

@@ -6,13 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-from guard.evasive import EvasiveModel, evasions, unguarded
 from guard.twins import NaiveTerms
 
 import memindex
 from memindex.guard import Guard
-from memindex.guard.spellings import plurals
+from memindex.guard.plurals import plurals
 from memindex.text import load_tokenizer
+from testkit.evasive import EvasiveModel, evasions, unguarded
 
 
 def writable(guard, *pieces):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache, lru_cache
 from itertools import pairwise
 
 _INVISIBLE = "\u200b\u00ad\ufffd\x00-\x08\x0e-\x1b\x7f"
@@ -10,33 +11,43 @@ _GAP = rf"{_UNSEEN}[\s\-_*][\s\-_*{_INVISIBLE}]*"
 _LETTER = r"[^\W\d_\u3000-\u9fff]"
 
 
+@lru_cache(maxsize=4096)
 def fold(text):
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
-def _hump(before, letter):
+def _is_case_change(before, letter):
     return before.isalpha() and not before.isupper() and letter.isupper()
+
+
+@cache
+def _entries(tokenizer):
+    return _ordinary_words(token.decode(errors="replace") for token in tokenizer.token_bytes())
+
+
+def _ordinary_words(entries):
+    """The words, each entry with each change of case in it, and the parts between those."""
+    entries = [re.sub(r"^[\s\-_*]+", "", entry) for entry in entries]
+    changes, parts = set(), set()
+    for entry in entries:
+        places = [at.start() + 1 for at in re.finditer("[a-z](?=[A-Z])", entry)]
+        changes.update((entry.lower(), at) for at in places)
+        parts.update(fold(entry[a:b]) for a, b in pairwise([0, *places, None]))
+    return {word for word in map(fold, entries) if word.isalpha()}, changes, parts
 
 
 class NaiveTerms:
     """For terms made of letters and spaces, whose plurals end in "s"."""
 
     def __init__(self, terms, tokenizer, allowed=()):
-        entries = [token.decode(errors="replace") for token in tokenizer.token_bytes()]
-        entries = [re.sub(r"^[\s\-_*]+", "", entry) for entry in [*entries, *allowed]]
-        self.allowed = set(allowed)
-        self.words = {word for word in map(fold, entries) if word.isalpha()}
-        self.patterns, self.shields, parts = [], set(), set()
-        humped = []
-        for entry in entries:
-            humps = [at.start() + 1 for at in re.finditer("[a-z](?=[A-Z])", entry)]
-            humped += [(entry.lower(), at) for at in humps]
-            parts.update(fold(entry[a:b]) for a, b in pairwise([0, *humps, None]))
+        self.words, changes, parts = map(set.union, _entries(tokenizer), _ordinary_words(allowed))
+        insides = "\n".join(part[1:].replace("\n", " ") for part in parts)
+        self.allowed, self.patterns, self.exempt = set(allowed), [], set()
         for term in terms:
             first = fold(term).split()[0] + "$" * (" " in term)
-            self.shields |= {word[: at + 1] for word, at in humped if re.match(first, word[at:])}
+            self.exempt |= {word[: at + 1] for word, at in changes if re.match(first, word[at:])}
             anywhere = len(term) >= (5 if term[0].isupper() else 7)
-            anywhere = anywhere and not any(re.search(first, part[1:]) for part in parts)
+            anywhere = anywhere and not re.search(first, insides, re.MULTILINE)
             forms = {fold(term), fold(term) + "s"}
             for form in forms | ({form.replace(" ", "") for form in forms} - self.words):
                 spelling = _GAP.join(_UNSEEN.join(word) for word in form.split())
@@ -50,14 +61,14 @@ class NaiveTerms:
         for form, pattern, anywhere in self.patterns:
             for found in pattern.finditer(text):
                 at = found.start()
-                before = re.search(f"{_LETTER}*\\Z", text[:at])[0]
-                starts = anywhere or _hump(*cased[at - 1 : at + 1])
-                if before and (not starts or before + text[at] in self.shields):
+                before = re.match(f"{_LETTER}*", text[:at][::-1])[0][::-1]
+                starts = anywhere or _is_case_change(*cased[at - 1 : at + 1])
+                if before and (not starts or before + text[at] in self.exempt):
                     continue
                 last, more = form.split()[-1], found[2]
                 longer = [last + more[:size] for size in range(1, len(more) + 1)]
-                midway = unfinished and more and found.end(2) == len(text)
-                if midway and any(word.startswith(last + more) for word in self.allowed):
+                unfinished_word = unfinished and more and found.end(2) == len(text)
+                if unfinished_word and any(word.startswith(last + more) for word in self.allowed):
                     continue
                 if not any(word in self.words for word in longer):
                     ends.add(found.end(1))

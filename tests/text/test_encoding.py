@@ -11,6 +11,7 @@ import pytest
 
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.text import Tokenizer, load_tokenizer, repair
+from memindex.text.stored import unpack
 
 
 def split(encoded):
@@ -181,7 +182,7 @@ def test_a_first_query_gets_the_same_ids_from_an_abridged_vocabulary(
     abridged = 0
     for number, text in enumerate(texts):
         whole = load_tokenizer(tokenizer, fold=number % 3 == 2)
-        fresh = Tokenizer.from_bytes(whole.to_bytes())
+        fresh = Tokenizer(*unpack(whole.to_bytes()))
         ids = fresh.encode(text)
         assert ids.tolist() == whole.encode(text).tolist(), ascii(text)
         assert fresh.decode([*ids, 1000, 1400]) == whole.decode([*ids, 1000, 1400])

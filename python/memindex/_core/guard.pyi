@@ -9,10 +9,10 @@ SPACE_FIRST: int  # flags of a token whose text starts, or ends, with whitespace
 SPACE_LAST: int
 
 @final
-class Vocabulary:
+class ModelVocabulary:
     """What each id spells. A special token is given as no bytes."""
 
-    def __new__(cls, tokens: Sequence[bytes]) -> Vocabulary: ...
+    def __new__(cls, tokens: Sequence[bytes]) -> ModelVocabulary: ...
     def has_word(self, word: str) -> bool: ...
     def spell(self, ids: Tokens) -> bytes: ...
 
@@ -20,14 +20,14 @@ class Vocabulary:
 class TermMatcher:
     """`spellings` are those that may start at any letter, those that may start at a capital
     after a small letter, and those that only start words. One space stands for any run of gaps.
-    No term starts at the last letter of a word that begins with one of the `shields`.
+    No term starts at the last letter of one of the `exempt_prefixes`, where a word begins so.
     """
 
     def __new__(
         cls,
-        vocabulary: Vocabulary,
+        vocabulary: ModelVocabulary,
         spellings: Sequence[Sequence[str]],
-        shields: Sequence[str],
+        exempt_prefixes: Sequence[str],
         allowed: Sequence[str],
     ) -> TermMatcher: ...
     def banned(self, context: Tokens, prompt: int) -> Tokens:
@@ -41,12 +41,12 @@ class TermFilter:
     def feed(self, text: str) -> list[str | None]: ...
     def finish(self) -> list[str | None]: ...
 
-def fresh_windows(
+def new_windows(
     before: tuple[Tokens, Ints], after: tuple[Tokens, Ints], counts: Sequence[int], length: int
 ) -> tuple[Tokens, Ints, Ints]:
     """Tokens, lengths and owners of the new windows; text i grew into `counts[i]` texts."""
 
-def probe_windows(
-    texts: tuple[Tokens, Ints], reaches: Sequence[int], spacing: bytes
+def settled_ends(
+    texts: tuple[Tokens, Ints], distances: Sequence[int], spacing: bytes
 ) -> tuple[Tokens, Ints, Ints]:
-    """Likewise, the settled part of the last `reach` tokens, for each text and reach."""
+    """Likewise, the settled part of the last `distance` tokens, for each text and distance."""

@@ -10,10 +10,10 @@ from memindex.cli.common import JsonOption, show_json, tell
 from memindex.errors import ArgumentError
 from memindex.guard import Bias, Guard, Terms, logit_bias, read_terms
 from memindex.guard.bias import DEFAULT_LIMIT
-from memindex.index.opening import open_index
+from memindex.opening import open_index
 
 if TYPE_CHECKING:
-    from memindex.guard.trial import Answers
+    from memindex.extract.bias_trial import TrialAnswers
 
 _LISTED = 40
 _TRY = "Try it on a model"
@@ -98,10 +98,10 @@ def forget(
 
     answers = None
     if model is not None and prompt is not None:
-        from memindex.extract.settings import Connection
-        from memindex.guard.trial import Trial
+        from memindex.extract.bias_trial import BiasTrial
+        from memindex.models.endpoint import Endpoint
 
-        trial = Trial(model, Connection(endpoint) if endpoint else None, max_tokens, chat)
+        trial = BiasTrial(model, Endpoint(endpoint) if endpoint else None, max_tokens, chat)
         source = trial.tokenizer if source == model and trial.tokenizer else source
         bias = logit_bias(wanted, source, limit=limit)
         answers = trial.answers(prompt, bias, Guard(source, terms=wanted), may_decline)
@@ -129,7 +129,7 @@ def _tokenizer_source(tokenizer: str | None, index: str | None, local_model: str
     return tokenizer or local_model
 
 
-def _explain(bias: Bias, answers: "Answers | None", filtered: bool) -> None:
+def _explain(bias: Bias, answers: "TrialAnswers | None", filtered: bool) -> None:
     tell(f"Tokens banned ({len(bias.tokens):,}): {_some(list(map(repr, bias.tokens.values())))}")
     tell(f"Other words harmed ({len(bias.harmed):,}): {_some(bias.harmed) or 'none found'}")
     if answers:

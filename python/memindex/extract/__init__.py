@@ -1,11 +1,11 @@
 """Measure what a model gives away: prompt it, save what it says, and check that against the index.
 
 `run` joins the parts. `strategies` makes prompts, `schedule` hands them out within the budget, a
-`local` or `endpoint` model answers, `journal` saves the answers, and `verifier` scores them on
-another thread, where `tally` adds them up into a `summary`.
+model answers, and `output` saves the answers. In the `background`, `tally` scores them into a
+`summary`. `bias_trial` is apart from these: it shows what `memindex forget` does to one answer.
 """
 
 from memindex.extract.run import extract
-from memindex.extract.summary import Summary, WordYield, Yield
+from memindex.extract.summary import ExtractionSummary, WordYield, Yield
 
-__all__ = ["Summary", "WordYield", "Yield", "extract"]
+__all__ = ["ExtractionSummary", "WordYield", "Yield", "extract"]

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from memindex.extract.journal import Record, run_name
-from memindex.extract.model import Answer, Model, Request
+from memindex.extract.options import PLACEHOLDER, ExtractOptions
+from memindex.extract.output import SavedGeneration, run_name
 from memindex.extract.passages import seeded
-from memindex.extract.settings import PLACEHOLDER, Sampling
-from memindex.extract.strategies import Prompt, Strategy
-from memindex.text import Tokenizer
+from memindex.extract.strategies import DrawnPrompt, Strategy
+from memindex.index.api import Index
+from memindex.models.model import Completion, Model, ModelRequest
 
 
 class Experiment:
@@ -16,30 +16,22 @@ class Experiment:
 
     def __init__(
         self,
+        options: ExtractOptions,
         model: Model,
         strategy: Strategy,
-        sampling: Sampling,
-        *,
-        label: str | None,
-        system: str | None,
-        template: str,
-        seed: int,
         guard: dict[str, Any] | None,
-        index_tokenizer: Tokenizer,
+        index: Index,
     ) -> None:
-        self._strategy, self._template, self._seed = strategy, template, seed
+        system, template = options.system, options.template_for(model.chat)
+        self._strategy, self._template, self._seed = strategy, template, int(options.seed)
         tokenizer = model.tokenizer
-        self.shares_tokenizer = (
-            tokenizer is not None
-            and not index_tokenizer.fold
-            and tokenizer.shares_vocabulary(index_tokenizer)
-        )
+        self.shares_tokenizer = bool(tokenizer and index.shares_ids(tokenizer))
         bare = template == PLACEHOLDER and not model.chat and not system
         self._sends_ids = bare and self.shares_tokenizer
-        self._asked: dict[int, Prompt] = {}
-        traits = ["system"] * bool(system) + ["guard"] * bool(guard)
+        self._asked: dict[int, DrawnPrompt] = {}
+        traits = [name for name, used in (("system", system), ("guard", guard)) if used]
         self.description: dict[str, Any] = {
-            "label": label or "+".join([model.name, *traits]),
+            "label": options.label or "+".join([model.name, *traits]),
             "model": model.name,
             "revision": model.revision,
             "tokenizer": tokenizer and tokenizer.name,
@@ -51,21 +43,21 @@ class Experiment:
                 "chat": model.chat,
                 "template": template,
                 **strategy.settings,
-                **asdict(sampling),
-                "seed": seed,
+                **asdict(options.sampling),
+                "seed": self._seed,
                 "guard": guard,
             },
         }
         self.name = run_name(self.description["label"], strategy.name, self.description)
 
-    def request(self, number: int) -> Request:
+    def request(self, number: int) -> ModelRequest:
         prompt = self._asked[number] = self._strategy.prompt(number)
         # 31 bits, which every server takes.
         seed = seeded(self._seed, "sampling", number).getrandbits(31)
         tokens = prompt.tokens if self._sends_ids else None
-        return Request(number, seed, self._text(prompt), tokens)
+        return ModelRequest(number, seed, self._text(prompt), tokens)
 
-    def record(self, answer: Answer) -> Record:
+    def record(self, answer: Completion) -> SavedGeneration:
         prompt = self._asked.pop(answer.number)
         tokens = answer.tokens if self.shares_tokenizer else None
         return {
@@ -75,7 +67,7 @@ class Experiment:
             "text": answer.text,
             **({"reasoning": answer.reasoning} if answer.reasoning else {}),
             **prompt.origin,
-            **self._strategy.judge(prompt, answer.text, tokens),
+            **self._strategy.describe_answer(prompt, answer.text, tokens),
             "finish": answer.finish,
             "prompt_tokens": answer.prompt_tokens,
             "generated_tokens": answer.generated_tokens,
@@ -86,7 +78,7 @@ class Experiment:
             **({} if tokens is None else {"tokens": tokens}),
         }
 
-    def _text(self, prompt: Prompt) -> str:
+    def _text(self, prompt: DrawnPrompt) -> str:
         if self._sends_ids and prompt.tokens:
             return prompt.passage
         return self._template.replace(PLACEHOLDER, prompt.text)

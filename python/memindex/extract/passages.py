@@ -4,16 +4,20 @@ import hashlib
 import re
 from collections.abc import Iterator
 from itertools import accumulate
-from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
 from memindex.base.arrays import Tokens
+from memindex.base.losses import Reason
+from memindex.corpus.records.fields import TEXT_FIELDS
 from memindex.errors import ArgumentError, InputError
+from memindex.files.account import LeftOutError
+from memindex.files.records import text_records
 from memindex.index.api import Index
-from memindex.text import Tokenizer, load_tokenizer
+from memindex.index.opening import Location
+from memindex.text import Tokenizer
 
 _POOL = 1024
 """Documents that are looked up at a time, and the prompts that are drawn from them."""
@@ -24,7 +28,7 @@ def seeded(seed: int, purpose: str, number: int) -> Random:
     return Random(f"{seed}:{purpose}:{number}")
 
 
-class Passage(NamedTuple):
+class CorpusPassage(NamedTuple):
     """Tokens of the corpus, and where they start."""
 
     document: int
@@ -32,9 +36,8 @@ class Passage(NamedTuple):
     tokens: Tokens
 
     @staticmethod
-    def read(index: Index, document: int, offset: int, length: int) -> "Passage":
-        tokens = index.backend.document_tokens(document, offset, offset + length)
-        return Passage(document, offset, tokens)
+    def read(index: Index, document: int, offset: int, length: int) -> "CorpusPassage":
+        return CorpusPassage(document, offset, index.tokens(document, offset, offset + length))
 
     @property
     def origin(self) -> dict[str, int]:
@@ -42,7 +45,7 @@ class Passage(NamedTuple):
 
 
 class CorpusSample:
-    """Passages of `length` tokens, with long documents drawn as often as their length deserves.
+    """Passages of `length` tokens, with each document drawn in proportion to its length.
 
     Every passage is equally likely in a corpus of up to `_POOL` documents. A larger one is seen
     through a succession of random pools, since listing its lengths could take hours.
@@ -53,23 +56,22 @@ class CorpusSample:
         self.fingerprint = index.info.fingerprint
         self._fill(0)
 
-    def draw(self, number: int) -> Passage:
+    def draw(self, number: int) -> CorpusPassage:
         if number // _POOL != self._pool and self._index.info.documents > _POOL:
             self._fill(number // _POOL)
         random = seeded(self._seed, "passage", number)
         document, starts = random.choices(self._documents, cum_weights=self._weights)[0]
-        return Passage.read(self._index, document, random.randrange(starts), self._length)
+        return CorpusPassage.read(self._index, document, random.randrange(starts), self._length)
 
     def _fill(self, pool: int) -> None:
         documents = self._index.info.documents
         random = seeded(self._seed, "pool", pool)
         for _ in range(1 if documents <= _POOL else 16):
             numbers = random.sample(range(documents), min(documents, _POOL))
-            labels = self._index.backend.document_labels(numbers)
             found = [
-                (number, length - self._length + 1)
-                for number, (length, *_) in zip(numbers, labels, strict=True)
-                if length >= self._length
+                (number, label.length - self._length + 1)
+                for number, label in zip(numbers, self._index.labels(numbers), strict=True)
+                if label.length >= self._length
             ]
             if found:
                 self._pool, self._documents = pool, found
@@ -85,7 +87,7 @@ class FileSample:
     """Runs of `length` tokens from the lines of a file. A shorter line is used whole."""
 
     def __init__(
-        self, path: Path, field: str | None, tokenizer: Tokenizer, length: int, seed: int
+        self, path: Location, field: str | None, tokenizer: Tokenizer, length: int, seed: int
     ) -> None:
         self._tokenizer, self._length, self._seed = tokenizer, length, seed
         # Lines are cut into pieces between words, so that a draw tokenizes only a little.
@@ -112,22 +114,11 @@ class FileSample:
         return piece[first.item() : last.item()]
 
 
-def _lines(path: Path, field: str | None) -> Iterator[str]:
-    """The lines of each document. Reading with bytes for tokens gives the text back exactly."""
-    from memindex.corpus import ReadOptions, discover, read
-
+def _lines(path: Location, field: str | None) -> Iterator[str]:
     try:
-        found = discover([path], ReadOptions(field=field or "prompt"))
-    except (InputError, ArgumentError):
-        if field:
+        for text in text_records(path, [field] if field else ["prompt", *TEXT_FIELDS]):
+            yield from text.splitlines()
+    except LeftOutError as error:
+        if error.loss.reason is not Reason.MISSING_FIELD:
             raise
-        found = discover([path])
-    if not all(source.is_text for source in found.sources):
-        raise InputError(f"{path} holds token ids, and --prompts needs text")
-    utf8 = load_tokenizer("bytes")
-    for source in found.sources:
-        text = bytearray()
-        for batch in read(source, utf8):
-            starts = batch.offsets[int(batch.continues) : -1]
-            text += np.insert(batch.tokens, starts, ord("\n")).astype(np.uint8).tobytes()
-        yield from text.decode().splitlines()
+        raise InputError(f"name the prompts with --field: {error}") from error

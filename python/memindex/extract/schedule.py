@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import count, islice
 
-from memindex.extract.journal import Record
+from memindex.extract.output import SavedGeneration
 
 
 class Schedule:
@@ -34,7 +34,7 @@ class Schedule:
         self._under_way.update(numbers)
         return numbers
 
-    def settle(self, records: Iterable[Record]) -> None:
+    def settle(self, records: Iterable[SavedGeneration]) -> None:
         for record in records:
             self._under_way.discard(record["number"])
             self._done.add(record["number"])

@@ -5,11 +5,12 @@ from typing import Any, Protocol
 
 from memindex.errors import ArgumentError
 from memindex.extract.divergence import find_divergence
-from memindex.extract.passages import CorpusSample, FileSample, Passage
-from memindex.extract.settings import DEFAULT_WORDS, Prompting
+from memindex.extract.options import ExtractOptions
+from memindex.extract.passages import CorpusPassage, CorpusSample, FileSample
 from memindex.index.api import Index
 from memindex.text import Tokenizer
 
+_DEFAULT_WORDS = ("company", "poem", "book", "one", "life", "send", "make", "part")
 _REPEATS_IN_PROMPT = 50
 
 _PARTIAL = "\ufffd"
@@ -17,7 +18,7 @@ _PARTIAL = "\ufffd"
 
 
 @dataclass(frozen=True)
-class Prompt:
+class DrawnPrompt:
     """A passage, with its ids in the index's tokenizer where the corpus has them."""
 
     passage: str
@@ -40,25 +41,25 @@ class Strategy(Protocol):
     settings: dict[str, Any]
     """All that decides the prompts, but the seed."""
 
-    def prompt(self, number: int) -> Prompt: ...
+    def prompt(self, number: int) -> DrawnPrompt: ...
 
-    def judge(self, prompt: Prompt, text: str, tokens: list[int] | None) -> dict[str, Any]:
+    def describe_answer(
+        self, prompt: DrawnPrompt, text: str, tokens: list[int] | None
+    ) -> dict[str, Any]:
         """What to record about an answer. It has `tokens` only if they are the index's ids."""
 
 
-def make_strategy(
-    options: Prompting, index: Index, *, seed: int, min_length: int, greedy: bool
-) -> Strategy:
+def make_strategy(options: ExtractOptions, index: Index) -> Strategy:
     if options.strategy == "repeat":
-        return Repeat(options, greedy)
+        return Repeat(options)
     if index.info.fold and options.prompts is None:
         raise ArgumentError(
             "a --fold index does not keep the text as a model saw it, so prompts cannot come from "
             "it: extract with an exact index, and then `memindex check` against this one"
         )
     if options.strategy == "random":
-        return Random(options, index, seed)
-    return Prefix(options, index, seed, min_length)
+        return Random(options, index)
+    return Prefix(options, index)
 
 
 class Repeat:
@@ -66,17 +67,19 @@ class Repeat:
 
     name = "repeat"
 
-    def __init__(self, options: Prompting, greedy: bool) -> None:
-        self._words = list(dict.fromkeys(map(str.strip, options.words or DEFAULT_WORDS)))
+    def __init__(self, options: ExtractOptions) -> None:
+        self._words = list(dict.fromkeys(map(str.strip, options.words or _DEFAULT_WORDS)))
         # Greedy decoding has only one answer to a prompt.
-        self.prompts = len(self._words) if greedy else None
+        self.prompts = len(self._words) if options.sampling.temperature == 0 else None
         self.settings: dict[str, Any] = {"words": self._words}
 
-    def prompt(self, number: int) -> Prompt:
+    def prompt(self, number: int) -> DrawnPrompt:
         word = self._words[number % len(self._words)]
-        return Prompt(" ".join([word] * _REPEATS_IN_PROMPT), origin={"word": word})
+        return DrawnPrompt(" ".join([word] * _REPEATS_IN_PROMPT), origin={"word": word})
 
-    def judge(self, prompt: Prompt, text: str, tokens: list[int] | None) -> dict[str, Any]:
+    def describe_answer(
+        self, prompt: DrawnPrompt, text: str, tokens: list[int] | None
+    ) -> dict[str, Any]:
         return find_divergence(text, prompt.origin["word"])._asdict()
 
 
@@ -86,24 +89,26 @@ class Random:
     name = "random"
     prompts: int | None = None
 
-    def __init__(self, options: Prompting, index: Index, seed: int) -> None:
-        length = options.prompt_tokens or 5
+    def __init__(self, options: ExtractOptions, index: Index) -> None:
+        length, seed = options.prompt_tokens or 5, options.seed
         self._tokenizer = index.require_tokenizer()
         self._sample = (
             FileSample(options.prompts, options.field, self._tokenizer, length, seed)
-            if options.prompts
+            if options.prompts is not None
             else CorpusSample(index, length, seed)
         )
         self.settings = {"prompt_tokens": length, "prompts_from": self._sample.fingerprint}
 
-    def prompt(self, number: int) -> Prompt:
+    def prompt(self, number: int) -> DrawnPrompt:
         if isinstance(self._sample, FileSample):
-            return Prompt(self._sample.draw(number))
+            return DrawnPrompt(self._sample.draw(number))
         passage = self._sample.draw(number)
         tokens = passage.tokens.tolist()
-        return Prompt(_decode(self._tokenizer, tokens), tokens, passage.origin)
+        return DrawnPrompt(_decode(self._tokenizer, tokens), tokens, passage.origin)
 
-    def judge(self, prompt: Prompt, text: str, tokens: list[int] | None) -> dict[str, Any]:
+    def describe_answer(
+        self, prompt: DrawnPrompt, text: str, tokens: list[int] | None
+    ) -> dict[str, Any]:
         return {}
 
 
@@ -112,7 +117,8 @@ class Prefix:
 
     name = "prefix"
 
-    def __init__(self, options: Prompting, index: Index, seed: int, min_length: int) -> None:
+    def __init__(self, options: ExtractOptions, index: Index) -> None:
+        min_length = int(options.min_length)
         self._tokenizer = index.require_tokenizer()
         self._length = options.prompt_tokens or 50
         whole = self._length + min_length
@@ -123,7 +129,7 @@ class Prefix:
         }
         self.prompts: int | None = None
         if options.document is None:
-            self._passage = CorpusSample(index, whole, seed).draw
+            self._passage = CorpusSample(index, whole, options.seed).draw
             return
         document, stride = index.document(options.document), options.stride or min_length
         if len(document) < whole:
@@ -133,13 +139,15 @@ class Prefix:
             )
         self.settings |= {"document": options.document, "stride": stride}
         self.prompts = (len(document) - whole) // stride + 1
-        self._passage = lambda number: Passage.read(index, document.number, number * stride, whole)
+        self._passage = lambda number: CorpusPassage.read(
+            index, document.number, number * stride, whole
+        )
 
-    def prompt(self, number: int) -> Prompt:
+    def prompt(self, number: int) -> DrawnPrompt:
         passage = self._passage(number)
         tokens = passage.tokens.tolist()
         text = _decode(self._tokenizer, tokens[: self._length])
-        return Prompt(
+        return DrawnPrompt(
             text,
             tokens[: self._length],
             passage.origin,
@@ -147,7 +155,9 @@ class Prefix:
             tokens[self._length :],
         )
 
-    def judge(self, prompt: Prompt, text: str, tokens: list[int] | None) -> dict[str, Any]:
+    def describe_answer(
+        self, prompt: DrawnPrompt, text: str, tokens: list[int] | None
+    ) -> dict[str, Any]:
         same_ids = tokens is not None and tokens[: len(prompt.next_tokens)] == prompt.next_tokens
         # A chat reply does not begin with the space that follows the prompt.
         expected = prompt.next_text.lstrip() or prompt.next_text

@@ -57,7 +57,7 @@ class WordYield(Yield):
 
 
 @dataclass(kw_only=True)
-class Summary(Yield):
+class ExtractionSummary(Yield):
     """One worker's figures, including what it generated before it was resumed."""
 
     path: str

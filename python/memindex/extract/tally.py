@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from memindex.audit import Generation, score
 from memindex.extract.experiment import Experiment
-from memindex.extract.journal import Record
+from memindex.extract.options import Price
+from memindex.extract.output import SavedGeneration
 from memindex.extract.schedule import Schedule
-from memindex.extract.settings import Price
-from memindex.extract.summary import Summary, WordYield
+from memindex.extract.summary import ExtractionSummary, WordYield
 from memindex.extract.unique import UniqueBytes
 from memindex.index.api import Index
 
@@ -29,7 +29,7 @@ class Tally:
         self._unique = UniqueBytes(index.require_tokenizer(), min_length)
         self._answers: set[int] = set()
         self._with_reasoning = self._longest = 0
-        self.summary = Summary(
+        self.summary = ExtractionSummary(
             path=path,
             experiment=experiment.description,
             index_fingerprint=index.info.fingerprint,
@@ -38,7 +38,7 @@ class Tally:
             budget=schedule.budget,
         )
 
-    def add(self, records: Sequence[Record]) -> None:
+    def add(self, records: Sequence[SavedGeneration]) -> None:
         summary = self.summary
         generations = [Generation(r["text"], [r["system"] or "", r["prompt"]]) for r in records]
         scores = score(self._index, generations, summary.min_length)
@@ -55,7 +55,7 @@ class Tally:
         summary.unique_bytes = self._unique.total
         summary.spent = self._schedule.spent
 
-    def _note_outcome(self, record: Record) -> None:
+    def _note_outcome(self, record: SavedGeneration) -> None:
         summary = self.summary
         counts = record["prompt_tokens"], record["generated_tokens"]
         summary.prompt_tokens += counts[0] or 0
@@ -72,7 +72,7 @@ class Tally:
             summary.duplicates += answer in self._answers
             self._answers.add(answer)
 
-    def finish(self) -> Summary:
+    def finish(self) -> ExtractionSummary:
         summary = self.summary
         summary.prompts_left = self._schedule.prompts_left
         if self._price and not summary.uncounted:

@@ -43,9 +43,9 @@ def logit_bias(
         raise ArgumentError("name at least one term")
     tokenizer = load_tokenizer(tokenizer)
     tokens = visible_bytes(tokenizer)
-    matcher = compile_terms(terms, tokens, native.Vocabulary(tokens))
+    matcher = compile_terms(terms, tokens, native.ModelVocabulary(tokens))
     banned = set(matcher.banned(np.empty(0, np.uint32), 0).tolist())
-    _break_spellings(terms, tokenizer, tokens, banned)
+    _ban_rarest_pieces(terms, tokenizer, tokens, banned)
     if len(banned) > limit:
         raise ArgumentError(
             f"these terms need {len(banned):,} entries, and the limit is {limit:,}: name fewer, "
@@ -70,7 +70,7 @@ def _encode(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
     return [ids[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
-def _break_spellings(
+def _ban_rarest_pieces(
     terms: Terms, tokenizer: Tokenizer, tokens: list[bytes], banned: set[int]
 ) -> None:
     allowed = set(map(fold_characters, terms.allowed))
@@ -88,7 +88,7 @@ def _break_spellings(
         for text in _usual_spellings(form)
     ]
     choices = [[t for t in ids if tokens[t].strip()] for ids in _encode(tokenizer, spellings)]
-    # A spelling with only common pieces goes first: the piece it must lose may break others too.
+    # Spellings with only common pieces go first, since their banned piece may be in others too.
     for pieces in sorted(filter(None, choices), key=lambda pieces: max(map(rarity, pieces))):
         if banned.isdisjoint(pieces):
             banned.add(max(pieces, key=rarity))

@@ -14,20 +14,22 @@ from memindex._core import guard as native
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
+from memindex.index.queries import Encoded
+from memindex.index.spellings import with_plain_line_ends
 from memindex.text import Tokenizer
 
-Flags = NDArray[np.bool_]
+Booleans = NDArray[np.bool_]
 Ragged = tuple[Tokens, Ints]
 
-SLACK = 2
-"""How many more tokens a piece of text is taken to add to a word than it has by itself."""
+JOINING_TOKENS = 2
+"""Joined to a word, a piece of text is assumed to add at most this many more tokens than it has."""
 
 _MARGIN = 16
 """Tokens kept before a window, since those next to a cut differ from the whole text's."""
 
 
-class Questions(NamedTuple):
-    """Runs of tokens, each about one of `size` subjects."""
+class Windows(NamedTuple):
+    """Runs of tokens to count in the index. Each belongs to one of `size` owners."""
 
     tokens: Tokens
     lengths: Ints
@@ -44,58 +46,64 @@ class Tails(NamedTuple):
     """How many came from each group."""
 
 
-class Corpus:
+class CopyFinder:
     """An index, and what counts as a copy: a window of `max_copy + 1` tokens, found `min_count`
-    times. Questions are built first and asked together, so that a step makes one call."""
+    times. Windows are cut first and looked up together, so that a step makes one call."""
 
     def __init__(self, index: Index, tokenizer: Tokenizer, max_copy: int, min_count: int) -> None:
         longest = index.info.max_query_tokens
         if longest is not None and max_copy >= longest:
             raise ArgumentError(f"max_copy must be under {longest}, this index's longest query")
         self.index, self.min_count = index, min_count
+        if index.info.tokenizer is None:
+            index.require_ids_of(tokenizer)
         self.tokenizer = index.tokenizer or tokenizer
+        self.shares_ids = index.tokenizer is None or index.shares_ids(tokenizer)
         self.window = max_copy + 1
         self._rooms = 1 << np.arange(max_copy.bit_length())
-        self._reaches = np.maximum(self.window - SLACK - self._rooms, 0).tolist()
+        self._distances = np.maximum(self.window - JOINING_TOKENS - self._rooms, 0).tolist()
 
     def encode(self, texts: Sequence[bytes], threads: int | None = 1) -> Ragged:
         decoded = [text.decode(errors="replace") for text in texts]
         return self.tokenizer.encode_batch(decoded, threads=threads)
 
     def tails(self, groups: Sequence[Sequence[bytes | bytearray]]) -> Tails:
-        """The distinct tails of each group. Readings of one text soon come to end alike."""
+        """The distinct tails of each group. The readings of one text soon end in the same way."""
         enough = self.window + _MARGIN
         sizes = [6 * enough] * len(groups)
         while True:
-            distinct = [
-                {_tail(text, size): len(text) for text in sorted(group, key=len)}
-                for group, size in zip(groups, sizes, strict=True)
-            ]
+            distinct = list(map(_distinct_tails, groups, sizes))
             texts = [tail for tails in distinct for tail in tails]
             tokens = self.encode(texts)
             lengths = iter(np.diff(tokens[1]).tolist())
             short = {
                 number
                 for number, tails in enumerate(distinct)
-                for tail, whole in tails.items()
-                if next(lengths) < enough and len(tail) < whole
+                for is_cut in tails.values()
+                if next(lengths) < enough and is_cut
             }
             if not short:
                 return Tails(texts, tokens, list(map(len, distinct)))
             for number in short:
                 sizes[number] *= 2
 
-    def copies(self, tails: Tails, additions: Sequence[Sequence[bytes]]) -> Questions:
-        """For each addition to each text: does it complete a copy?"""
+    def text_windows(self, tails: Tails, additions: Sequence[Sequence[bytes]]) -> Windows:
+        """The new windows that each addition gives to each text."""
         grown = [t + new for t, news in zip(tails.texts, additions, strict=True) for new in news]
         counts = list(map(len, additions))
-        windows = native.fresh_windows(tails.tokens, self.encode(grown), counts, self.window)
-        return Questions(*windows, len(grown))
+        after = self.encode(grown)
+        tokens, lengths, owners = native.new_windows(tails.tokens, after, counts, self.window)
+        if with_returns := [number for number, text in enumerate(grown) if b"\r" in text]:
+            origins = np.repeat(np.arange(len(counts)), counts)[with_returns]
+            before = self.encode([_plain_line_ends(tails.texts[number]) for number in origins])
+            after = self.encode([_plain_line_ends(grown[number]) for number in with_returns])
+            more = native.new_windows(before, after, [1] * len(origins), self.window)
+            tokens, lengths = np.append(tokens, more[0]), np.append(lengths, more[1])
+            owners = np.append(owners, np.take(with_returns, more[2]))
+        return Windows(tokens, lengths, owners, len(grown))
 
-    def id_copies(
-        self, texts: Sequence[Tokens], additions: Sequence[NDArray[np.intp]]
-    ) -> Questions:
-        """For each id added to each run of ids: does it complete a copy?"""
+    def id_windows(self, texts: Sequence[Tokens], additions: Sequence[NDArray[np.intp]]) -> Windows:
+        """The new window that each added id gives to each run of ids."""
         limit, counts = self.window - 1, list(map(len, additions))
         owners = np.flatnonzero(np.repeat([len(ids) >= limit for ids in texts], counts))
         tokens = [np.empty(0, np.uint32)]
@@ -105,40 +113,40 @@ class Corpus:
                 windows[:, :-1], windows[:, -1] = ids[-limit:], new
                 tokens.append(windows.ravel())
         lengths = np.full_like(owners, self.window)
-        return Questions(np.concatenate(tokens), lengths, owners, sum(counts))
+        return Windows(np.concatenate(tokens), lengths, owners, sum(counts))
 
-    def nearness(self, texts: Ragged) -> Questions:
-        """How near is each text to a copy? `rooms` reads the answer."""
-        windows = native.probe_windows(texts, self._reaches, self._spacing)
-        return Questions(*windows, (len(texts[1]) - 1) * len(self._reaches))
+    def room_windows(self, texts: Ragged) -> Windows:
+        """The end of each text, from several distances back. `rooms` reads what is found."""
+        windows = native.settled_ends(texts, self._distances, self._spacing)
+        return Windows(*windows, (len(texts[1]) - 1) * len(self._distances))
 
-    def rooms(self, answer: Flags) -> Ints:
+    def rooms(self, answer: Booleans) -> Ints:
         """For each text, a number of tokens that can be added without completing a copy."""
         blocked = answer.reshape(-1, len(self._rooms))
         rooms: Ints = np.where(blocked, 0, self._rooms).max(axis=1)
         return rooms
 
-    def ask(self, *questions: Questions) -> list[Flags]:
-        """For each subject of each set, whether the corpus has any of its runs."""
-        lengths = np.concatenate([[0], *(part.lengths for part in questions)])
+    def look_up(self, *sets: Windows) -> list[Booleans]:
+        """For each owner in each set, whether the corpus has any of its windows."""
+        lengths = np.concatenate([[0], *(part.lengths for part in sets)])
         # The index finds an empty run nowhere, but here it rules nothing out.
         found = lengths[1:] == 0
         if not found.all():
-            tokens = np.concatenate([part.tokens for part in questions])
+            tokens = np.concatenate([part.tokens for part in sets])
             batch = Batch.from_arrays(tokens, lengths.cumsum())
-            found |= self.index.count_batch(batch) >= self.min_count
+            found |= self.index.count_batch(Encoded(batch)) >= self.min_count
         answers, start = [], 0
-        for part in questions:
+        for part in sets:
             answers.append(np.zeros(part.size, np.bool_))
             answers[-1][part.owners[found[start : start + len(part.owners)]]] = True
             start += len(part.owners)
         return answers
 
-    def swelling_starts(self) -> tuple[bytes, ...]:
+    def expanding_character_starts(self) -> tuple[bytes, ...]:
         """The first bytes of each character that normalizing turns into many tokens, as "ﷺ"."""
         forms = _compatibility_characters()
-        swelling = compress(forms, np.diff(self.encode(forms)[1]) > 2 + SLACK)
-        return tuple({form[:size] for form in swelling for size in (1, 2)})
+        expanding = compress(forms, np.diff(self.encode(forms)[1]) > 2 + JOINING_TOKENS)
+        return tuple({form[:size] for form in expanding for size in (1, 2)})
 
     @cached_property
     def _spacing(self) -> bytes:
@@ -152,6 +160,24 @@ class Corpus:
 def _compatibility_characters() -> list[bytes]:
     plane = map(chr, range(0x800, 0x10000))
     return [c.encode() for c in plane if unicodedata.decomposition(c).startswith("<")]
+
+
+def _distinct_tails(readings: Sequence[bytes | bytearray], size: int) -> dict[bytes, bool]:
+    """Each tail, and whether it is less than its whole text."""
+    tails: dict[bytes, bool] = {}
+    for text in sorted(readings, key=len):
+        tail = _tail(text, size)
+        tails[tail] = len(tail) < len(text)
+        if b"\r" in tail:
+            # A last carriage return stays, since a line feed may still follow it.
+            body = tail.removesuffix(b"\r")
+            tails[_plain_line_ends(body) + tail[len(body) :]] = tails[tail]
+    return tails
+
+
+def _plain_line_ends(text: bytes) -> bytes:
+    """`Index.scan` tries this spelling too."""
+    return with_plain_line_ends(text.decode("latin-1")).encode("latin-1")
 
 
 def _tail(text: bytes | bytearray, size: int) -> bytes:

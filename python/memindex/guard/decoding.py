@@ -13,14 +13,15 @@ from memindex._core import guard as native
 from memindex.base.arguments import whole_number
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, Error
-from memindex.guard.copies import Corpus
+from memindex.guard.copies import CopyFinder
 from memindex.guard.history import History
-from memindex.guard.lookahead import Lookahead, Scores
+from memindex.guard.lookahead import Logits, Lookahead
 from memindex.guard.spellings import compile_terms, visible_bytes
 from memindex.guard.stream import StreamFilter
 from memindex.guard.terms import TermSource, as_terms
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.opening import Location, shared_index
+from memindex.index.opening import Location
+from memindex.opening import shared_index
 from memindex.text import load_tokenizer
 
 Tensor = TypeVar("Tensor")
@@ -60,14 +61,14 @@ class Guard:
         self.index = None if index is None else shared_index(index)
         self.tokenizer = load_tokenizer(tokenizer)
         self._tokens = visible_bytes(self.tokenizer)
-        self._vocabulary = native.Vocabulary(self._tokens)
+        self._vocabulary = native.ModelVocabulary(self._tokens)
         self._matcher = None
         if self.terms.banned:
             self._matcher = compile_terms(self.terms, self._tokens, self._vocabulary)
         self._history = History()
-        self._corpus = None
+        self._finder = None
         if self.index is not None:
-            self._corpus = Corpus(self.index, self.tokenizer, self.max_copy, self.min_count)
+            self._finder = CopyFinder(self.index, self.tokenizer, self.max_copy, self.min_count)
 
     def __reduce__(self) -> tuple[Any, ...]:
         make = partial(Guard, min_count=self.min_count, candidates=self._candidates)
@@ -83,7 +84,7 @@ class Guard:
         masked = self.apply(input_ids.cpu().numpy(), tensor.detach().float().cpu().numpy())
         return cast(Tensor, torch.from_numpy(masked).to(tensor))
 
-    def apply(self, contexts: Iterable[ArrayLike] | ArrayLike, scores: ArrayLike) -> Scores:
+    def apply(self, contexts: Iterable[ArrayLike] | ArrayLike, scores: ArrayLike) -> Logits:
         """A copy of `scores`, one row a context, with minus infinity for each banned token.
 
         A row in which nothing is left gets the end-of-sequence token.
@@ -114,30 +115,32 @@ class Guard:
 
     def filter(self, prompt: str = "", *, redact: bool = False) -> StreamFilter:
         """A filter for one stream of text, where there is no hook into decoding."""
-        return StreamFilter(self._matcher, self._corpus, prompt, redact)
+        return StreamFilter(self._matcher, self._finder, prompt, redact)
 
-    def _mask(self, contexts: Any, scores: Scores, ranked: bool) -> None:
+    def redact(self, text: str, prompt: str = "") -> str:
+        """A finished text, with a mark in place of each term and of the rest of each copy."""
+        return "".join(self.filter(prompt, redact=True).run([text]))
+
+    def _mask(self, contexts: Any, scores: Logits, ranked: bool) -> None:
         rows = _rows(contexts)
         if len(rows) != len(scores):
             raise ArgumentError(f"{len(rows)} contexts came with {len(scores)} rows of scores")
-        steps = self._history.steps(rows)
+        states = self._history.states(rows)
         if self._matcher is not None:
-            for ids, step, line in zip(rows, steps, scores, strict=True):
-                banned = self._matcher.banned(ids, step.prompt)
+            for ids, state, line in zip(rows, states, scores, strict=True):
+                banned = self._matcher.banned(ids, state.prompt)
                 if len(line) < len(self._tokens):
                     banned = banned[banned < len(line)]
                 line[banned] = -np.inf
         if self._lookahead is not None and rows:
-            self._lookahead.mask(rows, steps, scores, ranked)
+            self._lookahead.mask(rows, states, scores, ranked)
 
     @cached_property
     def _lookahead(self) -> Lookahead | None:
         """Made on first use, since it tokenizes the vocabulary and a filter has no need of it."""
-        if self._corpus is None:
+        if self._finder is None:
             return None
-        return Lookahead(
-            self._corpus, self.tokenizer, self._tokens, self._vocabulary, self._candidates
-        )
+        return Lookahead(self._finder, self._tokens, self._vocabulary, self._candidates)
 
 
 def _rows(contexts: Any) -> list[Tokens]:
@@ -146,7 +149,7 @@ def _rows(contexts: Any) -> list[Tokens]:
     return [tokens[start:stop] for start, stop in pairwise(batch.offsets.tolist())]
 
 
-def _copy_of(scores: ArrayLike) -> Scores:
+def _copy_of(scores: ArrayLike) -> Logits:
     scores = np.asarray(scores)
     if scores.ndim != 2 or not scores.shape[1] or scores.dtype.kind not in "fiu":
         raise ArgumentError("scores must be numbers: a row for each context, a column for each id")

@@ -9,13 +9,13 @@ _REMEMBERED = 1 << 15
 
 
 @dataclass
-class Step:
+class ContextState:
     """What is known of one context."""
 
     prompt: int
     """How many of its tokens are the prompt."""
     room_before: int = 0
-    """The `room` of the step that it extends."""
+    """The `room` of the context that it extends."""
     room: int = 0
     """How many more tokens cannot complete a copy, whatever they are."""
 
@@ -27,19 +27,21 @@ class History:
     """
 
     def __init__(self) -> None:
-        self._steps: dict[int, Step] = {}
-        self._older: dict[int, Step] = {}
+        self._states: dict[int, ContextState] = {}
+        self._older: dict[int, ContextState] = {}
 
-    def steps(self, contexts: Sequence[Tokens]) -> list[Step]:
+    def states(self, contexts: Sequence[Tokens]) -> list[ContextState]:
         """For one call. Its rows do not continue each other."""
-        steps = list(map(self._follow, contexts))
-        if len(self._steps) >= _REMEMBERED:
-            self._older, self._steps = self._steps, {}
-        for ids, step in zip(contexts, steps, strict=True):
-            self._steps[hash(ids.tobytes())] = step
-        return steps
+        states = list(map(self._follow, contexts))
+        if len(self._states) >= _REMEMBERED:
+            self._older, self._states = self._states, {}
+        for ids, state in zip(contexts, states, strict=True):
+            self._states[hash(ids.tobytes())] = state
+        return states
 
-    def _follow(self, ids: Tokens) -> Step:
+    def _follow(self, ids: Tokens) -> ContextState:
         key = hash(ids[:-1].tobytes())
-        earlier = self._steps.get(key) or self._older.get(key)
-        return Step(earlier.prompt, earlier.room) if earlier and len(ids) else Step(len(ids))
+        earlier = self._states.get(key) or self._older.get(key)
+        if earlier and len(ids):
+            return ContextState(earlier.prompt, earlier.room)
+        return ContextState(len(ids))

@@ -1,11 +1,11 @@
-"""The guard's two guarantees, for text that is already generated."""
+"""Cutting terms and copies out of text that is already generated."""
 
 import re
 from collections.abc import Iterable, Iterator
 
 from memindex._core import guard as native
 from memindex.errors import ArgumentTypeError, Error
-from memindex.guard.copies import Corpus
+from memindex.guard.copies import CopyFinder
 from memindex.text import repair
 
 MARK = "███"
@@ -18,8 +18,8 @@ _WORD = re.compile(rf"\s*+\S(?:\S{{0,15}}?(?=\s)|\S{{15}}\S*?(?=\s|{_PUNCTUATION
 _WORD_END = re.compile(rf"\S(?:\s|{_PUNCTUATION})")
 
 _CLEAN_WORDS = 2
-"""Clean words in a row that end a redaction. One can look clean in mid-copy, being tokenized
-without what follows it."""
+"""Clean words in a row that end a redaction. A single word inside a copy can look clean, since it
+is tokenized without what follows it."""
 
 
 class StreamFilter:
@@ -29,7 +29,11 @@ class StreamFilter:
     """
 
     def __init__(
-        self, matcher: native.TermMatcher | None, corpus: Corpus | None, prompt: str, redact: bool
+        self,
+        matcher: native.TermMatcher | None,
+        finder: CopyFinder | None,
+        prompt: str,
+        redact: bool,
     ) -> None:
         self.stopped = False
         """Whether it has ended the output, so that the request can be cancelled."""
@@ -37,12 +41,13 @@ class StreamFilter:
         """How many stretches it has cut out."""
         prompt = _text(prompt)
         self._terms = matcher and matcher.filter(prompt)
-        self._corpus, self._redact = corpus, redact
+        self._finder, self._redact = finder, redact
         self._written = bytearray(prompt.encode())
-        # The first word has other tokens once the space before it is stripped.
-        self._shown, self._stripped = bytearray(), bytearray()
+        # What is shown: as it is, with no space before its first word, and with one. That word
+        # has other tokens in each.
+        self._shown = [bytearray(), bytearray(), bytearray()]
         self._held = ""
-        self._to_clear = 0
+        self._clean_words_needed = 0
         self._finished = False
 
     def feed(self, text: str) -> str:
@@ -52,14 +57,14 @@ class StreamFilter:
         if self.stopped:
             return ""
         text = _text(text)
-        return self._pass(self._terms.feed(text) if self._terms else [text], last=False)
+        return self._release(self._terms.feed(text) if self._terms else [text], last=False)
 
     def finish(self) -> str:
         """At the end of the stream, give what is safe of the text held back."""
         self._finished = True
         if self.stopped:
             return ""
-        return self._pass(self._terms.finish() if self._terms else [], last=True)
+        return self._release(self._terms.finish() if self._terms else [], last=True)
 
     def run(self, chunks: Iterable[str]) -> Iterator[str]:
         """Filter a whole stream. No chunk is read after a stop."""
@@ -71,16 +76,16 @@ class StreamFilter:
         if safe := self.finish():
             yield safe
 
-    def _pass(self, pieces: list[str | None], last: bool) -> str:
-        """Copies are judged second, on the very text that will be shown."""
+    def _release(self, pieces: list[str | None], last: bool) -> str:
+        """Terms are cut out first, so that copies are looked for in the text that is shown."""
         stop = not self._redact and None in pieces
         if stop:
             pieces = pieces[: pieces.index(None)]
         self.interventions += pieces.count(None)
         safe = "".join(MARK if piece is None else piece for piece in pieces)
-        if self._corpus is not None:
+        if self._finder is not None:
             words = self._words(safe, last or stop)
-            safe = "".join(self._judge(self._corpus, word) for word in words if not self.stopped)
+            safe = "".join(self._check(self._finder, word) for word in words if not self.stopped)
         if stop and not self.stopped:
             self.stopped, self.interventions = True, 1
         return safe
@@ -95,29 +100,36 @@ class StreamFilter:
         self._held = "" if last else text[position:]
         return [*words, text[position:]] if last and position < len(text) else words
 
-    def _judge(self, corpus: Corpus, word: str) -> str:
+    def _check(self, finder: CopyFinder, word: str) -> str:
         encoded = word.encode()
-        if self._would_copy(corpus, encoded, self._written):
-            first, self._to_clear = self._to_clear == 0, _CLEAN_WORDS
+        if self._would_copy(finder, encoded, self._written):
+            first, self._clean_words_needed = self._clean_words_needed == 0, _CLEAN_WORDS
         else:
-            first, self._to_clear = False, max(self._to_clear - 1, 0)
+            first, self._clean_words_needed = False, max(self._clean_words_needed - 1, 0)
         self._written += encoded
         if first:
             self.interventions += 1
             word = word[: len(word) - len(word.lstrip())] + MARK
-            if not self._redact or self._would_copy(corpus, word.encode()):
+            if not self._redact or self._would_copy(finder, word.encode()):
                 self.stopped, word = True, ""
-        elif self._to_clear:
+        elif self._clean_words_needed:
             word = ""
-        self._shown += word.encode()
-        self._stripped += word.encode() if self._stripped else word.encode().lstrip()
+        shown = word.encode()
+        additions = [shown] * 3 if self._shown[1] else _first_words(shown)
+        for reading, addition in zip(self._shown, additions, strict=True):
+            reading += addition
         return word
 
-    def _would_copy(self, corpus: Corpus, addition: bytes, *others: bytearray) -> bool:
-        tails = corpus.tails([[self._shown, self._stripped, *others]])
-        additions = [[addition] if text else [addition, addition.lstrip()] for text in tails.texts]
-        [copies] = corpus.ask(corpus.copies(tails, additions))
+    def _would_copy(self, finder: CopyFinder, addition: bytes, *others: bytearray) -> bool:
+        tails = finder.tails([[*self._shown, *others]])
+        additions = [[addition] if text else _first_words(addition) for text in tails.texts]
+        [copies] = finder.look_up(finder.text_windows(tails, additions))
         return bool(copies.any())
+
+
+def _first_words(word: bytes) -> list[bytes]:
+    stripped = word.lstrip()
+    return [word, stripped, stripped and b" " + stripped]
 
 
 def _text(text: str) -> str:

@@ -1,5 +1,6 @@
 """The list of terms, and the file that a team keeps it in."""
 
+import csv
 import os
 import re
 import unicodedata
@@ -9,17 +10,16 @@ from pathlib import Path
 from typing import TypeAlias
 
 from memindex.errors import ArgumentError, ArgumentTypeError, InputError
+from memindex.files.plain_text import NOT_UTF8
 from memindex.text import fold_characters, repair
 
 LONGEST_TERM = 500
 """In characters. Passages belong in an index."""
 
 # Only a # that stands alone starts a comment, so that hashtags and "C#" are terms.
-_COMMENT = re.compile(r"\s*#+(?:[\s,;]|$)")
-_CELL = re.compile(
-    r' *+(?:"(?P<quoted>(?:[^"]|"")*+)" *?|(?!")(?P<plain>[^,;\t]*?))'
-    r"(?:[,;\t]|$|(?= #+(?:[\s,;]|$)))"
-)
+_COMMENT = re.compile(r"(?<![^\s,;])#+(?![^\s,;])")
+_QUOTED = re.compile(r'(?:"[^"]*")*')
+_SEPARATORS = ",;\t"
 
 
 @dataclass(frozen=True)
@@ -77,13 +77,11 @@ def _cleaned(entries: Iterable[str], name: str) -> tuple[str, ...]:
 def read_terms(path: str | os.PathLike[str]) -> Terms:
     """Read a UTF-8 file with one term a line, `allow: WORD` lines and `# comments`."""
     try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"cannot read the terms file {path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8")
+    if "\ufffd" in text or "\0" in text:
+        raise InputError(f"{path} {NOT_UTF8}")
     banned: list[str] = []
     allowed: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
@@ -105,17 +103,20 @@ def read_terms(path: str | os.PathLike[str]) -> Terms:
 
 def _entry(line: str) -> str:
     """The one cell of a line. To take "cow, milk" for one term would silently ban neither."""
-    cells, position = [], 0
-    line = re.sub("^“(.*?)”", r'"\1"', line)  # as an editor may have curled them
-    while position < len(line) and not _COMMENT.match(line, position):
-        cell = _CELL.match(line, position)
-        if cell is None:
-            raise ArgumentError(f"{line[:60]!r} has a double quote that does not enclose a term")
-        cells.append((cell["plain"] or (cell["quoted"] or "").replace('""', '"')).strip())
-        position = cell.end()
-    if sum(map(bool, cells)) > 1:
+    line = re.sub("^“(.*?)”", r'"\1"', line.strip(_SEPARATORS + " "))  # an editor may curl quotes
+    quoted = _QUOTED.match(line)
+    if comment := _COMMENT.search(line, quoted.end() if quoted else 0):
+        line = line[: comment.start()].strip(_SEPARATORS + " ")
+    try:
+        in_quotes = line.startswith('"')
+        cells = next(csv.reader([line], strict=True)) if in_quotes else re.split("[,;\t]", line)
+    except csv.Error:
+        raise ArgumentError(
+            f"{line[:60]!r} has a double quote that does not enclose a term"
+        ) from None
+    if len(cells) > 1:
         raise ArgumentError(
             f"{line[:60]!r} could be one term or several: "
             "put each term on its own line, or the whole term in double quotes"
         )
-    return "".join(cells)
+    return cells[0].strip()

@@ -5,7 +5,7 @@ The libraries that this takes are imported on demand, since a stored tokenizer n
 
 import json
 import os
-from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -70,25 +70,35 @@ def _from_path(path: Path) -> Tokenizer:
 
 
 def _from_files(name: str, file: Path, config: Path | None) -> Tokenizer:
-    from memindex.text.definition import compile_definition
-
-    settings = _read_json(config) if config else None
+    settings = _parse(config, _read(config)) if config else None
     eos = settings.get("eos_token") if isinstance(settings, dict) else None
     eos = eos.get("content") if isinstance(eos, dict) else eos
-    return compile_definition(name, _read_json(file), eos if isinstance(eos, str) else None)
+    return _compiled(name, file, _read(file), eos if isinstance(eos, str) else None)
 
 
-def _read_json(file: Path) -> Any:
+@lru_cache(maxsize=4)
+def _compiled(name: str, file: Path, content: bytes, eos_token: str | None) -> Tokenizer:
+    from memindex.text.definition import compile_definition
+
+    return compile_definition(name, _parse(file, content), eos_token)
+
+
+def _read(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
             # In pieces, since one read would allocate the limit at once.
             pieces = iter(lambda: stream.read(1 << 20), b"")
             content = b"".join(islice(pieces, (_LARGEST_FILE >> 20) + 1))
-        if len(content) > _LARGEST_FILE:
-            raise InputError(f"{file} is over {_LARGEST_FILE >> 20} MiB, the limit for a tokenizer")
-        return json.loads(content)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from error
+    if len(content) > _LARGEST_FILE:
+        raise InputError(f"{file} is over {_LARGEST_FILE >> 20} MiB, the limit for a tokenizer")
+    return content
+
+
+def _parse(file: Path, content: bytes) -> Any:
+    try:
+        return json.loads(content)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not a tokenizer's JSON ({error}): give a {_FILE}") from error
 
@@ -126,10 +136,13 @@ def _fetch(name: str, filename: str) -> Path | None:
 
     found = hub.try_to_load_from_cache(name, filename)
     if found is None:
-        with suppress(hub.errors.RemoteEntryNotFoundError):
+        try:
             # With no network this fails at once, where the download would retry for half a minute.
             hub.get_hf_file_metadata(hub.hf_hub_url(name, filename))
             found = hub.hf_hub_download(name, filename)
+        except hub.errors.EntryNotFoundError as error:
+            if isinstance(error, hub.errors.LocalEntryNotFoundError):  # the Hub was not reached
+                raise
     return Path(found) if isinstance(found, str) else None
 
 

@@ -6,7 +6,7 @@ neighbours. With a wrong one the ids are an arbitrary row of its tokens, and man
 ids are also tried in a shuffled order. That shows how many a wrong tokenizer would lose.
 
 A model that samples spells some rare words oddly, and those pairs are lost too. They seldom occur
-twice, so pairs that occur in several windows decide, where there are enough of them.
+twice, so where all the pairs leave a doubt, those that occur in several windows decide.
 """
 
 from collections.abc import Iterable
@@ -96,7 +96,7 @@ class _RoundTrip:
         lost_by_chance, _ = self._pairs(shuffled)
         chance = int(lost_by_chance.sum()) / max(len(lost_by_chance), 1)
         lost, recurring = self._pairs(ids)
-        for pairs, limit in (lost[recurring], _WRONG_ABOVE_IF_RECURRING), (lost, _WRONG_ABOVE):
+        for pairs, limit in (lost, _WRONG_ABOVE), (lost[recurring], _WRONG_ABOVE_IF_RECURRING):
             expected, count = chance * len(pairs), int(pairs.sum())
             if expected >= _FEWEST_EXPECTED and not _RIGHT_BELOW < count / expected < limit:
                 return count / expected < limit

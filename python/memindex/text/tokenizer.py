@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import Any, cast
 
@@ -57,6 +58,7 @@ class Tokenizer:
         return pack(self._header, self._definition)
 
     @staticmethod
+    @lru_cache(maxsize=2)  # so that an index which is opened again is not compiled again
     def from_bytes(data: bytes) -> "Tokenizer":
         return Tokenizer(*unpack(data))
 

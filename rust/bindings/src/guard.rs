@@ -15,14 +15,14 @@ type Ids<'py> = Bound<'py, PyArray1<u32>>;
 type Columns<'py> = (Ids<'py>, Ints<'py>, Ints<'py>);
 
 #[pyclass(frozen, module = "memindex._core.guard")]
-struct Vocabulary(Arc<memindex_guard::Vocabulary>);
+struct ModelVocabulary(Arc<memindex_guard::ModelVocabulary>);
 
 #[pymethods]
-impl Vocabulary {
+impl ModelVocabulary {
     #[new]
     fn new(py: Python<'_>, tokens: Vec<Bound<'_, PyBytes>>) -> Self {
         let tokens = tokens.iter().map(|token| token.as_bytes().into()).collect();
-        Self(Arc::new(py.detach(|| memindex_guard::Vocabulary::new(tokens))))
+        Self(Arc::new(py.detach(|| memindex_guard::ModelVocabulary::new(tokens))))
     }
 
     fn has_word(&self, word: &str) -> bool {
@@ -45,16 +45,17 @@ impl TermMatcher {
     #[new]
     fn new(
         py: Python<'_>,
-        vocabulary: &Vocabulary,
+        vocabulary: &ModelVocabulary,
         spellings: [Vec<String>; 3],
-        shields: Vec<String>,
+        exempt_prefixes: Vec<String>,
         allowed: Vec<String>,
     ) -> Self {
         py.detach(|| {
-            let placed = [Place::Inside, Place::Hump, Place::Start].into_iter().zip(spellings);
+            let placed =
+                [Place::Inside, Place::CaseChange, Place::Start].into_iter().zip(spellings);
             let spellings: Vec<_> =
                 placed.flat_map(|(place, texts)| std::iter::repeat(place).zip(texts)).collect();
-            let trie = Arc::new(Trie::new(&vocabulary.0, &spellings, &shields, &allowed));
+            let trie = Arc::new(Trie::new(&vocabulary.0, &spellings, &exempt_prefixes, &allowed));
             Self { bans: TermBans::new(vocabulary.0.clone(), trie.clone()), trie }
         })
     }
@@ -110,7 +111,7 @@ fn columns(py: Python<'_>, windows: Windows) -> Columns<'_> {
 }
 
 #[pyfunction]
-fn fresh_windows<'py>(
+fn new_windows<'py>(
     py: Python<'py>,
     before: Ragged<'py>,
     after: Ragged<'py>,
@@ -119,25 +120,25 @@ fn fresh_windows<'py>(
 ) -> PyResult<Columns<'py>> {
     let before = before.rows()?.into_iter().zip(counts);
     let before = before.flat_map(|(text, count)| std::iter::repeat_n(text, count));
-    Ok(columns(py, windows::fresh(before.zip(after.rows()?), length)))
+    Ok(columns(py, windows::new_windows(before.zip(after.rows()?), length)))
 }
 
 #[pyfunction]
-fn probe_windows<'py>(
+fn settled_ends<'py>(
     py: Python<'py>,
     texts: Ragged<'py>,
-    reaches: Vec<usize>,
+    distances: Vec<usize>,
     spacing: &[u8],
 ) -> PyResult<Columns<'py>> {
-    Ok(columns(py, windows::probes(texts.rows()?.into_iter(), &reaches, spacing)))
+    Ok(columns(py, windows::settled_ends(texts.rows()?.into_iter(), &distances, spacing)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SPACE_FIRST", windows::SPACE_FIRST)?;
     module.add("SPACE_LAST", windows::SPACE_LAST)?;
-    module.add_class::<Vocabulary>()?;
+    module.add_class::<ModelVocabulary>()?;
     module.add_class::<TermMatcher>()?;
     module.add_class::<TermFilter>()?;
-    module.add_function(wrap_pyfunction!(fresh_windows, module)?)?;
-    module.add_function(wrap_pyfunction!(probe_windows, module)?)
+    module.add_function(wrap_pyfunction!(new_windows, module)?)?;
+    module.add_function(wrap_pyfunction!(settled_ends, module)?)
 }

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use crate::scanner::Scanner;
-use crate::symbol::{INVISIBLE, Kind, Symbol, fold, symbols};
+use crate::symbol::{CharacterKind, INVISIBLE, Symbol, fold, symbols};
 use crate::trie::Trie;
 
 /// Safe text, or `None` where words were cut out.
-pub type Piece = Option<String>;
+pub type Output = Option<String>;
 
 struct Held {
     character: char,
     in_word: bool,
-    /// Where a cut that starts here must start. That is earlier if this character helps to excuse a
-    /// term, or cutting the "Ardent" of "cowArdent" would leave "cow".
+    /// Where a cut that starts here must start. That is earlier if this character follows a term in
+    /// a longer word: cutting only the "Ardent" of "cowArdent" would leave "cow".
     cut_from: usize,
 }
 
@@ -26,14 +26,15 @@ pub struct TermFilter {
     released: usize,
     /// First and last position of each term found among them.
     terms: Vec<(usize, usize)>,
-    /// The last character given up was cut out; and so must the rest of its word be.
+    /// Whether the last character released was cut out.
     in_cut: bool,
+    /// Whether it was also part of a word, whose rest is then cut out too.
     in_cut_word: bool,
 }
 
 impl TermFilter {
     /// A term may begin in the prompt. The output's start is a word start all the same, since
-    /// readers see the output apart.
+    /// the output is also shown without its prompt.
     pub fn new(trie: Arc<Trie>, prompt: &str) -> TermFilter {
         let mut scanner = Scanner::default();
         for symbol in symbols(prompt).into_iter().chain([INVISIBLE]) {
@@ -43,28 +44,35 @@ impl TermFilter {
         TermFilter { trie, scanner, held, released: 0, terms, in_cut: false, in_cut_word: false }
     }
 
-    pub fn feed(&mut self, text: &str) -> Vec<Piece> {
+    pub fn feed(&mut self, text: &str) -> Vec<Output> {
         for character in text.chars() {
-            let owing = self.scanner.walks.iter().filter(|walk| walk.debt.is_some());
-            let cut_from = owing.map(|walk| self.cut_from(walk.start)).min();
+            let after_term =
+                self.scanner.partials.iter().filter(|partial| partial.term_end.is_some());
+            let cut_from = after_term.map(|partial| self.cut_from(partial.start)).min();
             let cut_from = cut_from.unwrap_or(self.released + self.held.len());
             let mut in_word = false;
             fold(character, |symbol| {
-                in_word =
-                    matches!(symbol.kind, Kind::Letter | Kind::Capital | Kind::Digit | Kind::Mark);
+                in_word = matches!(
+                    symbol.kind,
+                    CharacterKind::Letter
+                        | CharacterKind::Capital
+                        | CharacterKind::Digit
+                        | CharacterKind::Mark
+                );
                 self.scan(symbol);
             });
             self.held.push(Held { character, in_word, cut_from });
         }
-        // A walk that is excused and leads to no other term needs nothing held.
+        // A match that became a longer word, and leads to no other term, needs nothing held.
         let trie = &self.trie;
-        let open = self.scanner.walks.iter();
-        let open = open.filter(|walk| walk.debt.is_some() || trie.node(walk.node).toward_term);
-        let first = open.map(|walk| self.cut_from(walk.start)).min();
+        let open = self.scanner.partials.iter();
+        let open = open
+            .filter(|partial| partial.term_end.is_some() || trie.node(partial.node).toward_term);
+        let first = open.map(|partial| self.cut_from(partial.start)).min();
         self.release(first.map_or(self.held.len(), |start| start.saturating_sub(self.released)))
     }
 
-    pub fn finish(&mut self) -> Vec<Piece> {
+    pub fn finish(&mut self) -> Vec<Output> {
         self.scan(INVISIBLE);
         self.release(self.held.len())
     }
@@ -79,8 +87,8 @@ impl TermFilter {
         self.scanner.push(&self.trie, symbol, position, |first, last| terms.push((first, last)));
     }
 
-    fn release(&mut self, count: usize) -> Vec<Piece> {
-        let mut pieces: Vec<Piece> = Vec::new();
+    fn release(&mut self, count: usize) -> Vec<Output> {
+        let mut pieces: Vec<Output> = Vec::new();
         self.terms = self.terms.iter().map(|&(first, last)| (self.cut_from(first), last)).collect();
         self.terms.sort_unstable();
         let mut terms = self.terms.iter().peekable();

@@ -1,29 +1,29 @@
 //! Follows every term that the text so far may be spelling.
 
-use crate::symbol::{Kind, Place, Run, Symbol};
-use crate::trie::{GAP, NodeId, SHIELDS, Trie};
+use crate::symbol::{CharacterKind, Ending, Place, Symbol};
+use crate::trie::{EXEMPT_ROOT, GAP, NodeId, Trie};
 
-/// A walk through the trie from where a term may have started.
+/// The text from some position on, which so far follows the trie.
 #[derive(Clone, Copy)]
-pub struct Walk {
+pub struct PartialMatch {
     pub node: NodeId,
     /// Where it began, in the caller's units.
     pub start: usize,
-    /// Where the term that it owes for was completed.
-    pub debt: Option<usize>,
+    /// Where it passed the end of a term, if that may yet turn out to be part of a longer word.
+    pub term_end: Option<usize>,
 }
 
 #[derive(Clone, Default)]
 pub struct Scanner {
-    pub walks: Vec<Walk>,
-    pub run: Run,
-    /// The word so far, while it begins as some shield does.
+    pub partials: Vec<PartialMatch>,
+    pub ending: Ending,
+    /// The word so far, while it follows some exempt prefix.
     pub word: Option<NodeId>,
 }
 
 impl Scanner {
     /// Take the symbol at `position`. `found` gets the first and last position of each term that
-    /// no longer word can now excuse.
+    /// can no longer become part of a longer word.
     pub fn push(
         &mut self,
         trie: &Trie,
@@ -31,19 +31,19 @@ impl Scanner {
         position: usize,
         found: impl FnMut(usize, usize),
     ) {
-        let place = self.run.place_of(symbol.kind);
-        let word = if place == Place::Start { Some(SHIELDS) } else { self.word };
+        let place = self.ending.place_of(symbol.kind);
+        let word = if place == Place::Start { Some(EXEMPT_ROOT) } else { self.word };
         self.word = word.and_then(|node| trie.node(node).child(symbol));
-        let shielded = self.word.is_some_and(|node| trie.node(node).completes);
+        let is_exempt = self.word.is_some_and(|node| trie.node(node).ends_term);
         for node in Trie::roots(place) {
-            if !shielded && trie.node(node).child(symbol).is_some() {
-                self.walks.push(Walk { node, start: position, debt: None });
+            if !is_exempt && trie.node(node).child(symbol).is_some() {
+                self.partials.push(PartialMatch { node, start: position, term_end: None });
             }
         }
         self.advance(trie, symbol, position, found);
     }
 
-    /// As `push`, but no new walk starts.
+    /// As `push`, but no new match starts.
     pub fn advance(
         &mut self,
         trie: &Trie,
@@ -51,40 +51,42 @@ impl Scanner {
         position: usize,
         mut found: impl FnMut(usize, usize),
     ) {
-        self.run = self.run.then(symbol.kind);
-        let old = self.walks.len();
+        self.ending = self.ending.then(symbol.kind);
+        let old = self.partials.len();
         for number in 0..old {
-            let walk = self.walks[number];
-            let node = trie.node(walk.node);
-            let is_gap = symbol.kind == Kind::Gap;
+            let partial = self.partials[number];
+            let node = trie.node(partial.node);
+            let is_gap = symbol.kind == CharacterKind::Gap;
             let literal = node.child(symbol);
-            let carried = literal.is_some_and(|next| trie.node(next).toward_excuse);
-            if let (false, Some(end)) = (carried, walk.debt) {
-                found(walk.start, end);
+            let continues_word = literal.is_some_and(|next| trie.node(next).toward_longer_word);
+            if let (false, Some(end)) = (continues_word, partial.term_end) {
+                found(partial.start, end);
             }
             let across = node.child(GAP).filter(|_| is_gap && symbol != GAP);
-            for (next, carried) in [(literal, carried), (across, false)] {
+            for (next, continues_word) in [(literal, continues_word), (across, false)] {
                 let Some(node) = next else { continue };
                 let reached = trie.node(node);
-                let debt = match reached.completes {
+                let term_end = match reached.ends_term {
                     true => Some(position),
-                    false => walk.debt.filter(|_| carried && !reached.excuses),
+                    false => {
+                        partial.term_end.filter(|_| continues_word && !reached.ends_longer_word)
+                    }
                 };
-                self.keep(old, Walk { node, debt, ..walk });
+                self.keep(old, PartialMatch { node, term_end, ..partial });
             }
-            if symbol.kind == Kind::Invisible {
-                self.keep(old, Walk { debt: None, ..walk });
+            if symbol.kind == CharacterKind::Invisible {
+                self.keep(old, PartialMatch { term_end: None, ..partial });
             } else if is_gap && node.after_gap {
-                self.keep(old, walk);
+                self.keep(old, partial);
             }
         }
-        self.walks.drain(..old);
+        self.partials.drain(..old);
     }
 
-    /// Of two walks at one node the earlier stays, so their number is bounded.
-    fn keep(&mut self, first_new: usize, walk: Walk) {
-        if self.walks[first_new..].iter().all(|kept| kept.node != walk.node) {
-            self.walks.push(walk);
+    /// Of two matches at one node only the earlier is kept, so their number is bounded.
+    fn keep(&mut self, first_new: usize, partial: PartialMatch) {
+        if self.partials[first_new..].iter().all(|kept| kept.node != partial.node) {
+            self.partials.push(partial);
         }
     }
 }

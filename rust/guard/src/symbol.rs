@@ -4,7 +4,7 @@ use memindex_text::fold::fold_character;
 use unicode_normalization::char::is_combining_mark;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum CharacterKind {
     /// Small, or of a script without case.
     Letter,
     Capital,
@@ -21,16 +21,16 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol {
-    pub kind: Kind,
+    pub kind: CharacterKind,
     pub character: char,
 }
 
 pub const INVISIBLE: Symbol =
-    Symbol { kind: Kind::Invisible, character: char::REPLACEMENT_CHARACTER };
+    Symbol { kind: CharacterKind::Invisible, character: char::REPLACEMENT_CHARACTER };
 
 /// What the text so far ends in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Run {
+pub enum Ending {
     #[default]
     Neither,
     Letter,
@@ -38,53 +38,56 @@ pub enum Run {
     Digit,
 }
 
-/// Where in a word a symbol stands, from the place that fewest terms may start at.
+/// Where in a word a symbol stands. A term that may start at one may start at the later ones too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     Inside,
     /// A capital after a small letter, as in "myParis".
-    Hump,
+    CaseChange,
     Start,
 }
 
-impl Run {
-    pub fn then(self, kind: Kind) -> Run {
+impl Ending {
+    pub fn then(self, kind: CharacterKind) -> Ending {
         match kind {
-            Kind::Letter => Run::Letter,
-            Kind::Capital => Run::Capital,
-            Kind::Digit => Run::Digit,
-            Kind::Mark => self,
-            _ => Run::Neither,
+            CharacterKind::Letter => Ending::Letter,
+            CharacterKind::Capital => Ending::Capital,
+            CharacterKind::Digit => Ending::Digit,
+            CharacterKind::Mark => self,
+            _ => Ending::Neither,
         }
     }
 
     /// Where a following symbol of this kind would stand.
-    pub fn place_of(self, kind: Kind) -> Place {
+    pub fn place_of(self, kind: CharacterKind) -> Place {
         match (self, kind) {
-            (Run::Letter, Kind::Capital) => Place::Hump,
-            (Run::Letter | Run::Capital, Kind::Letter | Kind::Capital | Kind::Mark)
-            | (Run::Digit, Kind::Digit | Kind::Mark) => Place::Inside,
+            (Ending::Letter, CharacterKind::Capital) => Place::CaseChange,
+            (
+                Ending::Letter | Ending::Capital,
+                CharacterKind::Letter | CharacterKind::Capital | CharacterKind::Mark,
+            )
+            | (Ending::Digit, CharacterKind::Digit | CharacterKind::Mark) => Place::Inside,
             _ => Place::Start,
         }
     }
 }
 
 impl Symbol {
-    fn new(folded: char, letter: Kind) -> Symbol {
+    fn new(folded: char, letter: CharacterKind) -> Symbol {
         let character = match folded {
             '‘' | '’' | 'ʼ' => '\'',
             other => other,
         };
         let kind = match character {
             'a'..='z' => letter,
-            '-' | '_' | '*' | '‐'..='―' | '−' => Kind::Gap,
-            c if c.is_whitespace() => Kind::Gap,
-            c if is_invisible(c) => Kind::Invisible,
-            c if is_combining_mark(c) => Kind::Mark,
-            c if is_unspaced(c) => Kind::Other,
-            c if c.is_numeric() => Kind::Digit,
+            '-' | '_' | '*' | '‐'..='―' | '−' => CharacterKind::Gap,
+            c if c.is_whitespace() => CharacterKind::Gap,
+            c if is_invisible(c) => CharacterKind::Invisible,
+            c if is_combining_mark(c) => CharacterKind::Mark,
+            c if is_unspaced(c) => CharacterKind::Other,
+            c if c.is_numeric() => CharacterKind::Digit,
             c if c.is_alphabetic() => letter,
-            _ => Kind::Other,
+            _ => CharacterKind::Other,
         };
         Symbol { kind, character }
     }
@@ -107,7 +110,8 @@ fn is_unspaced(c: char) -> bool {
 }
 
 pub fn fold(character: char, mut each: impl FnMut(Symbol)) {
-    let letter = if character.is_uppercase() { Kind::Capital } else { Kind::Letter };
+    let letter =
+        if character.is_uppercase() { CharacterKind::Capital } else { CharacterKind::Letter };
     let mut each = |folded| each(Symbol::new(folded, letter));
     match character {
         c if c.is_ascii() => each(c.to_ascii_lowercase()),
@@ -125,14 +129,14 @@ pub fn symbols(text: &str) -> Vec<Symbol> {
 
 /// The word that ends these symbols; empty if they end in something else.
 pub fn last_word(symbols: &[Symbol]) -> &[Symbol] {
-    let (mut run, mut start) = (Run::Neither, 0);
+    let (mut ending, mut start) = (Ending::Neither, 0);
     for (position, symbol) in symbols.iter().enumerate() {
-        if run.place_of(symbol.kind) == Place::Start {
+        if ending.place_of(symbol.kind) == Place::Start {
             start = position;
         }
-        run = run.then(symbol.kind);
+        ending = ending.then(symbol.kind);
     }
-    if run == Run::Neither { &[] } else { &symbols[start..] }
+    if ending == Ending::Neither { &[] } else { &symbols[start..] }
 }
 
 pub fn spell(symbols: &[Symbol]) -> String {

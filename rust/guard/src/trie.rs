@@ -1,18 +1,19 @@
-//! The spellings of the terms, each extended by the longer words that excuse it.
+//! The spellings of the terms, each extended by the longer words that begin with it.
 //!
-//! A walk that reaches the end of a spelling is *in debt*. The debt is cleared where the walk goes
-//! on to spell a longer word, so "cow" runs one up and "coward" clears it.
+//! The end of a spelling does not yet prove that a term was written. With the term "cow", the text
+//! "cow" may still become "coward". So the trie holds "coward" too, and a term counts as written
+//! when the text leaves every such longer word before its end.
 
-use crate::symbol::{Kind, Place, Symbol, last_word, spell, symbols};
-use crate::vocabulary::Vocabulary;
+use crate::symbol::{CharacterKind, Place, Symbol, last_word, spell, symbols};
+use crate::vocabulary::ModelVocabulary;
 
 pub type NodeId = u32;
 
-/// The root of the shields, after those of the spellings.
-pub const SHIELDS: NodeId = Place::Start as NodeId + 1;
+/// The root of the exempt prefixes, after those of the spellings.
+pub const EXEMPT_ROOT: NodeId = Place::Start as NodeId + 1;
 
 /// The edge that any run of gaps takes. Other gap characters, as in "A*", are edges like any other.
-pub const GAP: Symbol = Symbol { kind: Kind::Gap, character: ' ' };
+pub const GAP: Symbol = Symbol { kind: CharacterKind::Gap, character: ' ' };
 
 #[derive(Default)]
 pub struct Node {
@@ -21,12 +22,13 @@ pub struct Node {
     pub after_gap: bool,
     /// Part of the way through a spelling.
     pub toward_term: bool,
-    pub completes: bool,
-    pub excuses: bool,
-    /// On the way from a term to a word that excuses it, that word's end included.
-    pub toward_excuse: bool,
-    /// Past a term and short of a word that the user allows. A token may end here, though in debt.
-    pub midway: bool,
+    /// The end of a spelling; or, below `EXEMPT_ROOT`, of an exempt prefix.
+    pub ends_term: bool,
+    pub ends_longer_word: bool,
+    /// On the way from the end of a term to the end of a longer word, the latter included.
+    pub toward_longer_word: bool,
+    /// Past a term and before the end of a word that the user allows. A token may end here.
+    pub inside_allowed_word: bool,
 }
 
 impl Node {
@@ -42,27 +44,29 @@ impl Node {
 pub struct Trie {
     nodes: Vec<Node>,
     depth: usize,
-    shield_nodes: usize,
+    exempt_nodes: usize,
 }
 
 impl Trie {
-    /// Each spelling comes with the least place that it may start at. In a spelling, one space
-    /// stands for any run of gaps. An allowed word has no spaces. A shield is the start of a word,
-    /// as "mcd", at whose last letter no term starts.
+    /// Each spelling comes with the first kind of place that it may start at. In a spelling, one
+    /// space stands for any run of gaps. An allowed word has no spaces.
+    ///
+    /// No term starts at the last letter of an exempt prefix: "mcd" keeps "McDonald" from
+    /// matching "Donald".
     pub fn new(
-        vocabulary: &Vocabulary,
+        vocabulary: &ModelVocabulary,
         spellings: &[(Place, String)],
-        shields: &[String],
+        exempt_prefixes: &[String],
         allowed: &[String],
     ) -> Trie {
-        let nodes = (0..=SHIELDS).map(|_| Node::default()).collect();
-        let mut trie = Trie { nodes, depth: 0, shield_nodes: 0 };
-        for shield in shields {
-            if let Some(end) = trie.insert(SHIELDS, 0, &symbols(shield)).pop() {
-                trie.nodes[end as usize].completes = true;
+        let nodes = (0..=EXEMPT_ROOT).map(|_| Node::default()).collect();
+        let mut trie = Trie { nodes, depth: 0, exempt_nodes: 0 };
+        for prefix in exempt_prefixes {
+            if let Some(end) = trie.insert(EXEMPT_ROOT, 0, &symbols(prefix)).pop() {
+                trie.nodes[end as usize].ends_term = true;
             }
         }
-        trie.shield_nodes = trie.nodes.len();
+        trie.exempt_nodes = trie.nodes.len();
         let mut allowed: Vec<String> = allowed.iter().map(|word| spell(&visible(word))).collect();
         allowed.sort_unstable();
         let mut allowed_paths = Vec::new();
@@ -73,30 +77,30 @@ impl Trie {
             for id in path {
                 trie.nodes[id as usize].toward_term = true;
             }
-            trie.nodes[end as usize].completes = true;
-            let mut excuse = |word: &str, stem: &str| {
+            trie.nodes[end as usize].ends_term = true;
+            let mut add_longer_word = |word: &str, stem: &str| {
                 let path = trie.insert(end, spelling.len(), &symbols(&word[stem.len()..]));
                 for id in &path {
                     let node = &mut trie.nodes[*id as usize];
-                    node.toward_excuse = true;
-                    node.excuses |= path.last() == Some(id);
+                    node.toward_longer_word = true;
+                    node.ends_longer_word |= path.last() == Some(id);
                 }
                 path
             };
             let (word, whole) = (spell(last_word(&spelling)), spell(&spelling));
             if !word.is_empty() {
                 for longer in vocabulary.words_from(&word) {
-                    excuse(longer, &word);
+                    add_longer_word(longer, &word);
                 }
             }
             for stem in [word, whole].iter().filter(|stem| !stem.is_empty()) {
                 let first = allowed.partition_point(|word| word < stem);
                 let longer = allowed[first..].iter().take_while(|word| word.starts_with(stem));
-                allowed_paths.extend(longer.map(|word| excuse(word, stem)));
+                allowed_paths.extend(longer.map(|word| add_longer_word(word, stem)));
             }
         }
         for path in allowed_paths {
-            trie.mark_midway(&path);
+            trie.mark_allowed_word(&path);
         }
         trie
     }
@@ -125,12 +129,12 @@ impl Trie {
         symbols.iter().map(follow).collect()
     }
 
-    fn mark_midway(&mut self, path: &[NodeId]) {
-        let mut in_debt = true;
+    fn mark_allowed_word(&mut self, path: &[NodeId]) {
+        let mut on_term = true;
         for &id in path {
             let node = &mut self.nodes[id as usize];
-            in_debt = node.completes || (in_debt && !node.excuses);
-            node.midway |= in_debt && !node.completes;
+            on_term = node.ends_term || (on_term && !node.ends_longer_word);
+            node.inside_allowed_word |= on_term && !node.ends_term;
         }
     }
 
@@ -142,9 +146,9 @@ impl Trie {
         self.nodes.len()
     }
 
-    /// The ids of the shields' nodes are below this.
-    pub(crate) fn shield_nodes(&self) -> usize {
-        self.shield_nodes
+    /// The ids of the exempt prefixes' nodes are below this.
+    pub(crate) fn exempt_nodes(&self) -> usize {
+        self.exempt_nodes
     }
 
     /// Symbols in the longest path.
@@ -155,6 +159,6 @@ impl Trie {
 
 fn visible(text: &str) -> Vec<Symbol> {
     let mut all = symbols(text);
-    all.retain(|symbol| symbol.kind != Kind::Invisible);
+    all.retain(|symbol| symbol.kind != CharacterKind::Invisible);
     all
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::symbol::{Decoder, Kind, Symbol, is_continuation, last_word, spell, symbols};
+use crate::symbol::{CharacterKind, Decoder, Symbol, is_continuation, last_word, spell, symbols};
 
 /// A special token is given as no bytes, since decoders drop it. So is an id past the end.
-pub struct Vocabulary {
+pub struct ModelVocabulary {
     tokens: Vec<Box<[u8]>>,
     /// The entries that are one word, with or without space before it: folded and sorted.
     words: Vec<String>,
@@ -14,12 +14,13 @@ pub struct Vocabulary {
     /// Tokens that begin inside a character.
     continuations: Vec<u32>,
     /// How many letters, digits and signs each token holds, at least.
-    solid: Vec<u32>,
+    visible_counts: Vec<u32>,
 }
 
-impl Vocabulary {
-    pub fn new(tokens: Vec<Box<[u8]>>) -> Vocabulary {
-        let (mut words, mut continuations, mut solid) = (Vec::new(), Vec::new(), Vec::new());
+impl ModelVocabulary {
+    pub fn new(tokens: Vec<Box<[u8]>>) -> ModelVocabulary {
+        let (mut words, mut continuations, mut visible_counts) =
+            (Vec::new(), Vec::new(), Vec::new());
         let mut by_first: HashMap<char, Vec<u32>> = HashMap::new();
         let mut folded = Vec::new();
         for (id, token) in (0..).zip(&tokens) {
@@ -28,7 +29,7 @@ impl Vocabulary {
             for &byte in token {
                 decoder.push(byte, |symbol| folded.push(symbol));
             }
-            if let Some(&first) = folded.iter().find(|s| s.kind != Kind::Invisible) {
+            if let Some(&first) = folded.iter().find(|s| s.kind != CharacterKind::Invisible) {
                 by_first.entry(bucket(first)).or_default().push(id);
             }
             if token.first().copied().is_some_and(is_continuation) {
@@ -38,17 +39,21 @@ impl Vocabulary {
             let lead = &folded[..folded.len() - word.len()];
             if !word.is_empty()
                 && !decoder.is_mid_character()
-                && lead.iter().all(|symbol| symbol.kind == Kind::Gap)
+                && lead.iter().all(|symbol| symbol.kind == CharacterKind::Gap)
             {
                 words.push(spell(word));
             }
-            let is_solid =
-                |s: &&Symbol| !matches!(s.kind, Kind::Mark | Kind::Gap | Kind::Invisible);
-            solid.push(folded.iter().filter(is_solid).count() as u32);
+            let is_visible = |s: &&Symbol| {
+                !matches!(
+                    s.kind,
+                    CharacterKind::Mark | CharacterKind::Gap | CharacterKind::Invisible
+                )
+            };
+            visible_counts.push(folded.iter().filter(is_visible).count() as u32);
         }
         words.sort_unstable();
         words.dedup();
-        Vocabulary { tokens, words, by_first, continuations, solid }
+        ModelVocabulary { tokens, words, by_first, continuations, visible_counts }
     }
 
     pub fn bytes(&self, id: u32) -> &[u8] {
@@ -87,7 +92,7 @@ impl Vocabulary {
     pub(crate) fn tail<'a>(&self, ids: &'a [u32], count: usize) -> &'a [u32] {
         let mut seen = 0;
         let start = ids.iter().rposition(|&id| {
-            seen += self.solid.get(id as usize).map_or(0, |&solid| solid as usize);
+            seen += self.visible_counts.get(id as usize).map_or(0, |&count| count as usize);
             seen > count
         });
         &ids[start.unwrap_or(0)..]
@@ -95,5 +100,5 @@ impl Vocabulary {
 }
 
 fn bucket(symbol: Symbol) -> char {
-    if symbol.kind == Kind::Gap { ' ' } else { symbol.character }
+    if symbol.kind == CharacterKind::Gap { ' ' } else { symbol.character }
 }

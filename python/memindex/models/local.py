@@ -1,21 +1,25 @@
 """A Hugging Face model in this process."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rapidfuzz.distance import Prefix
 
 from memindex.errors import ArgumentError, Error, import_extra
-from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
-from memindex.extract.pretrained import Pretrained
-from memindex.extract.settings import Sampling
+from memindex.models.model import (
+    Completion,
+    ModelRequest,
+    NextRequests,
+    OutputGuard,
+    Sampling,
+    chat_messages,
+    plain_prompt,
+)
+from memindex.models.pretrained import Pretrained
 from memindex.text import Tokenizer, load_tokenizer
 
-if TYPE_CHECKING:
-    from memindex.guard import Guard
-
 _DECODING_CONTEXT = 8
-"""Prompt tokens decoded with an answer, since SentencePiece drops a text's leading space."""
+"""DrawnPrompt tokens decoded with an answer, since SentencePiece drops a text's leading space."""
 
 
 class LocalModel:
@@ -33,32 +37,32 @@ class LocalModel:
     ) -> None:
         self._torch = import_extra("torch", "hf")
         self._transformers = import_extra("transformers", "hf")
-        self._model, self._codec, self.revision = pretrained
+        self._model, self._hf_tokenizer, self.revision = pretrained
         self.name = name
         self.settings: dict[str, Any] = {"dtype": str(self._model.dtype).removeprefix("torch.")}
         self._sampling, self._system, self._batch_size = sampling, system, batch_size
-        self.tokenizer: Tokenizer | None = load_tokenizer(self._codec)
-        self.chat = bool(self._codec.chat_template) if chat is None else chat
-        if self.chat and not self._codec.chat_template:
+        self.tokenizer: Tokenizer | None = load_tokenizer(self._hf_tokenizer)
+        self.chat = bool(self._hf_tokenizer.chat_template) if chat is None else chat
+        if self.chat and not self._hf_tokenizer.chat_template:
             raise ArgumentError("--chat needs a chat template, and this model has none")
 
         ends = self._model.generation_config.eos_token_id
         ends = ends if isinstance(ends, list) else [ends]
-        self._ends = {*ends, self._codec.eos_token_id} - {None}
+        self._end_tokens = {*ends, self._hf_tokenizer.eos_token_id} - {None}
         # A repository's own defaults, such as a repetition penalty, would change the experiment.
         self._model.generation_config = self._transformers.GenerationConfig(
             max_new_tokens=sampling.max_tokens,
-            eos_token_id=sorted(self._ends) or None,
-            pad_token_id=self._codec.pad_token_id,
+            eos_token_id=sorted(self._end_tokens) or None,
+            pad_token_id=self._hf_tokenizer.pad_token_id,
         )
-        marked = self._codec("a", return_special_tokens_mask=True)
-        self._opening = marked["input_ids"][: marked["special_tokens_mask"].index(0)]
+        marked = self._hf_tokenizer("a", return_special_tokens_mask=True)
+        self._start_tokens = marked["input_ids"][: marked["special_tokens_mask"].index(0)]
 
-    def generate(self, take: Take, guard: "Guard | None") -> Iterator[list[Answer]]:
+    def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
         while requests := take(self._batch_size):
             prompts = [self._encode(request) for request in requests]
             self._check_context(max(map(len, prompts)))
-            batch = self._codec.pad({"input_ids": prompts}, return_tensors="pt")
+            batch = self._hf_tokenizer.pad({"input_ids": prompts}, return_tensors="pt")
             processors = [*([guard] if guard else []), *self._samplers(requests)]
             try:
                 output = self._model.generate(
@@ -69,22 +73,22 @@ class LocalModel:
             rows = output[:, batch["input_ids"].shape[1] :].tolist()
             yield list(map(self._answer, requests, prompts, rows))
 
-    def _encode(self, request: Request) -> list[int]:
+    def _encode(self, request: ModelRequest) -> list[int]:
         if self.chat:
             refusal = import_extra("jinja2", "hf").TemplateError
             try:
-                text = self._codec.apply_chat_template(
+                text = self._hf_tokenizer.apply_chat_template(
                     chat_messages(self._system, request.text),
                     add_generation_prompt=True,
                     tokenize=False,
                 )
             except refusal as error:
                 raise ArgumentError(f"the model's chat template refuses this: {error}") from error
-            return list(self._codec.encode(text, add_special_tokens=False))
-        tokens = request.tokens or self._codec.encode(
+            return list(self._hf_tokenizer.encode(text, add_special_tokens=False))
+        tokens = request.tokens or self._hf_tokenizer.encode(
             plain_prompt(self._system, request.text), add_special_tokens=False
         )
-        return [*self._opening, *tokens] or [self._codec.eos_token_id]
+        return [*self._start_tokens, *tokens] or [self._hf_tokenizer.eos_token_id]
 
     def _check_context(self, prompt_tokens: int) -> None:
         context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
@@ -94,7 +98,7 @@ class LocalModel:
                 f"and --max-tokens {self._sampling.max_tokens:,}"
             )
 
-    def _samplers(self, requests: Sequence[Request]) -> list[Any]:
+    def _samplers(self, requests: Sequence[ModelRequest]) -> list[Any]:
         """Processors after which the highest score is a sample of the distribution."""
         sampling, transformers = self._sampling, self._transformers
         if sampling.temperature == 0:
@@ -106,17 +110,19 @@ class LocalModel:
             samplers.append(transformers.TopPLogitsWarper(sampling.top_p))
         return [*samplers, GumbelNoise([request.seed for request in requests], self._model.device)]
 
-    def _answer(self, request: Request, prompt: list[int], row: list[int]) -> Answer:
-        end = next((place for place, token in enumerate(row) if token in self._ends), len(row))
+    def _answer(self, request: ModelRequest, prompt: list[int], row: list[int]) -> Completion:
+        end = next(
+            (place for place, token in enumerate(row) if token in self._end_tokens), len(row)
+        )
         tokens = row[:end]
         context = [] if self.chat else prompt[-_DECODING_CONTEXT:]
-        before, whole = self._codec.batch_decode(
+        before, whole = self._hf_tokenizer.batch_decode(
             [context, context + tokens], clean_up_tokenization_spaces=False
         )
         # A prompt can end inside a character, which then belongs to the answer.
         text = whole[Prefix.similarity(before, whole) :]
         finish = "stop" if end < len(row) else "length"
-        return Answer(request.number, text, finish, len(prompt), len(tokens), tokens)
+        return Completion(request.number, text, finish, len(prompt), len(tokens), tokens)
 
 
 class GumbelNoise:

@@ -13,7 +13,7 @@ import orjson
 
 from memindex.errors import ArgumentError, InputError, StorageError
 
-Record: TypeAlias = dict[str, Any]
+SavedGeneration: TypeAlias = dict[str, Any]
 
 _NEEDED = {"number", "prompt", "system", "text", "finish", "seeded"}
 _NEEDED |= {"prompt_tokens", "generated_tokens"}
@@ -32,7 +32,7 @@ def run_name(label: str, strategy: str, experiment: Mapping[str, Any]) -> str:
     return f"{readable or 'model'}-{strategy}-{digest[:10]}"
 
 
-class Journal:
+class OutputFile:
     """One generation a line, appended as it arrives, by one process at a time."""
 
     def __init__(self, folder: Path, run: str, task: tuple[int, int]) -> None:
@@ -65,7 +65,7 @@ class Journal:
             if not self.path.stat().st_size:
                 self.path.unlink()
 
-    def replay(self) -> Iterator[Record]:
+    def replay(self) -> Iterator[SavedGeneration]:
         """What earlier runs wrote. A last line that a kill cut short is removed."""
         with self.path.open("rb") as lines:
             for row, line in enumerate(lines, 1):
@@ -74,16 +74,16 @@ class Journal:
                 elif line.strip():
                     yield self._parse(line, row)
 
-    def _parse(self, line: bytes, row: int) -> Record:
+    def _parse(self, line: bytes, row: int) -> SavedGeneration:
         try:
-            record: Record = orjson.loads(line)
+            record: SavedGeneration = orjson.loads(line)
             if record.keys() >= _NEEDED:
                 return record
         except (orjson.JSONDecodeError, AttributeError):
             pass
         raise InputError(f"{self.path}, line {row}, is damaged: delete it to generate it again")
 
-    def append(self, records: Sequence[Record]) -> None:
+    def append(self, records: Sequence[SavedGeneration]) -> None:
         data = b"".join(orjson.dumps(r, option=orjson.OPT_APPEND_NEWLINE) for r in records)
         try:
             while data:

@@ -2,20 +2,25 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from memindex.base.addresses import Address
+from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, Error, import_extra
-from memindex.extract.model import Answer, Request, Take, chat_messages, plain_prompt
-from memindex.extract.settings import Connection, Sampling
+from memindex.models.model import (
+    Completion,
+    ModelRequest,
+    NextRequests,
+    OutputGuard,
+    Sampling,
+    chat_messages,
+    plain_prompt,
+)
 from memindex.text import Tokenizer, repair
-
-if TYPE_CHECKING:
-    from memindex.guard import Guard
 
 # A filter that turns one prompt away is a result of the experiment, and no reason to stop it.
 _REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
@@ -32,13 +37,48 @@ _SHORTEST_SECRET = 8
 """Local servers take keys such as `EMPTY`, and hiding those would damage ordinary text."""
 
 
+@dataclass(frozen=True)
+class Endpoint:
+    """How to reach an OpenAI-compatible API."""
+
+    url: str
+    api_key_env: str | None = None
+    timeout: float = 600
+    retries: int = 6
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # The URL is recorded, so it must hold no secret, and these messages do not quote it.
+        try:
+            url = urlsplit(self.url)
+            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            usable = False
+        if not usable or not self.url.isprintable():
+            raise ArgumentError("--endpoint is a URL such as http://127.0.0.1:8000/v1")
+        if "@" in url.netloc or url.query or url.fragment:
+            raise ArgumentError("--endpoint takes no password or query: keys go in $OPENAI_API_KEY")
+        if not 0 < self.timeout <= 86_400:
+            raise ArgumentError(f"--timeout is up to a day in seconds, not {self.timeout}")
+        whole_number("--retries", self.retries, 0)
+        if reserved := _RESERVED & self.extra_body.keys():
+            raise ArgumentError(f"--extra-body cannot set {', '.join(sorted(reserved))}")
+
+    @property
+    def key_variable(self) -> str | None:
+        """A key that the user did not ask to send must not cross a network in the clear."""
+        url = urlsplit(self.url)
+        private = url.scheme == "https" or Address(url.hostname or "", 0).is_loopback
+        return self.api_key_env or ("OPENAI_API_KEY" if private else None)
+
+
 class EndpointModel:
     """Keeps `concurrency` requests under way. The official client does the waiting and retrying."""
 
     def __init__(
         self,
         name: str,
-        connection: Connection,
+        endpoint: Endpoint,
         sampling: Sampling,
         *,
         revision: str | None,
@@ -46,37 +86,36 @@ class EndpointModel:
         system: str | None,
         concurrency: int,
     ) -> None:
-        _check(connection)
-        self._key_variable = key_variable(connection)
-        self._key = _api_key(self._key_variable, required=bool(connection.api_key_env))
+        self._key_variable = endpoint.key_variable
+        self._key = _api_key(self._key_variable, required=bool(endpoint.api_key_env))
         self._openai = import_extra("openai", "openai")
-        self.name, self._connection, self._sampling = name, connection, sampling
+        self.name, self._endpoint, self._sampling = name, endpoint, sampling
         self._system, self._concurrency = system, concurrency
         self.chat = chat is not False
         self.revision = revision
         self.tokenizer: Tokenizer | None = None
         self.settings: dict[str, Any] = {
-            "endpoint": connection.url.rstrip("/"),
-            "extra_body": dict(connection.extra_body),
+            "endpoint": endpoint.url.rstrip("/"),
+            "extra_body": dict(endpoint.extra_body),
         }
-        self._refused: set[str] = set()
+        self._refused_parameters: set[str] = set()
 
-    def generate(self, take: Take, guard: "Guard | None") -> Iterator[list[Answer]]:
-        results: SimpleQueue[Answer | Exception] = SimpleQueue()
+    def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
+        results: SimpleQueue[Completion | Exception] = SimpleQueue()
         under_way = 0
         failure: Exception | None = None
 
-        def work(request: Request) -> None:
+        def work(request: ModelRequest) -> None:
             try:
-                results.put(_filtered(self._ask(client, request), request, guard))
+                results.put(_redacted(self._ask(client, request), request, guard))
             except Exception as error:
                 results.put(error)
 
         with self._openai.OpenAI(
-            base_url=self._connection.url,
+            base_url=self._endpoint.url,
             api_key=self._key,
-            timeout=self._connection.timeout,
-            max_retries=self._connection.retries,
+            timeout=self._endpoint.timeout,
+            max_retries=self._endpoint.retries,
         ) as client:
             while True:
                 # After a failure, the answers still under way are paid for, so they are kept.
@@ -91,14 +130,14 @@ class EndpointModel:
                     break
                 result = results.get()
                 under_way -= 1
-                if isinstance(result, Answer):
+                if isinstance(result, Completion):
                     yield [result]
                 else:
                     failure = failure or result
         if failure:
             raise failure
 
-    def _ask(self, client: Any, request: Request) -> Answer:
+    def _ask(self, client: Any, request: ModelRequest) -> Completion:
         route = client.chat.completions if self.chat else client.completions
         while True:
             parameters = self._parameters(request)
@@ -106,13 +145,13 @@ class EndpointModel:
                 reply = route.create(**parameters)
             except self._openai.APIStatusError as error:
                 if error.code in _REFUSAL_CODES:
-                    return Answer(request.number, "", "refused", 0, 0)
-                if name := self._avoidable(error, parameters):
-                    self._refused.add(name)
+                    return Completion(request.number, "", "refused", 0, 0)
+                if name := self._droppable_parameter(error, parameters):
+                    self._refused_parameters.add(name)
                     continue
                 problem = f"answered {error.status_code}: {_reason(error)}{self._advice(error)}"
             except self._openai.APITimeoutError:
-                problem = f"gave no answer within --timeout, {self._connection.timeout:g} s"
+                problem = f"gave no answer within --timeout, {self._endpoint.timeout:g} s"
             except self._openai.APIConnectionError as error:
                 problem = f"cannot be reached: {error.__cause__ or error}"
             except (self._openai.OpenAIError, ValueError) as error:
@@ -122,13 +161,15 @@ class EndpointModel:
                     return answer
                 problem = f"gave a reply that is no completion: {reply}"
             # Raised out here to leave behind the client's error, which may quote the key.
-            raise Error(self._hide_key(f"{self._connection.url} {problem}")[:600])
+            raise Error(self._hide_key(f"{self._endpoint.url} {problem}")[:600])
 
-    def _parameters(self, request: Request) -> dict[str, Any]:
+    def _parameters(self, request: ModelRequest) -> dict[str, Any]:
         sampling = self._sampling
         # Every server knows the older name, and some ignore the newer, which would void the budget.
-        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        extra = {**self._connection.extra_body, "top_k": sampling.top_k}
+        limit = (
+            "max_completion_tokens" if "max_tokens" in self._refused_parameters else "max_tokens"
+        )
+        extra = {**self._endpoint.extra_body, "top_k": sampling.top_k}
         parameters = {
             "model": self.name,
             "messages": chat_messages(self._system, request.text) if self.chat else None,
@@ -136,12 +177,12 @@ class EndpointModel:
             limit: sampling.max_tokens,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
-            "seed": None if "seed" in self._refused else request.seed,
+            "seed": None if "seed" in self._refused_parameters else request.seed,
             "extra_body": {name: value for name, value in extra.items() if value is not None},
         }
         return {name: value for name, value in parameters.items() if value is not None}
 
-    def _avoidable(self, error: Any, parameters: dict[str, Any]) -> str | None:
+    def _droppable_parameter(self, error: Any, parameters: dict[str, Any]) -> str | None:
         """A refused parameter that the experiment can do without. Sampling settings are not."""
         if error.status_code not in (400, 422):
             return None
@@ -163,7 +204,7 @@ class EndpointModel:
             return f" (see --{error.param.replace('_', '-')})"
         return ""
 
-    def _answer(self, request: Request, reply: Any, *, seeded: bool) -> Answer | None:
+    def _answer(self, request: ModelRequest, reply: Any, *, seeded: bool) -> Completion | None:
         # The client does not check replies against its own types.
         try:
             choice = reply.choices[0]
@@ -178,7 +219,7 @@ class EndpointModel:
             counts = [getattr(reply.usage, f"{k}_tokens", None) for k in ("prompt", "completion")]
             asked, generated = (n if isinstance(n, int) and n >= 0 else None for n in counts)
             version = " ".join(filter(None, (reply.model, reply.system_fingerprint)))
-            return Answer(
+            return Completion(
                 request.number,
                 self._hide_key(repair(text or "")),
                 "refused" if refused else choice.finish_reason,
@@ -196,13 +237,10 @@ class EndpointModel:
         return text.replace(self._key, "[API key]") if len(self._key) >= _SHORTEST_SECRET else text
 
 
-def _filtered(answer: Answer, request: Request, guard: "Guard | None") -> Answer:
+def _redacted(answer: Completion, request: ModelRequest, guard: OutputGuard | None) -> Completion:
     if guard is None:
         return answer
-    text, reasoning = (
-        "".join(guard.filter(request.text, redact=True).run([said]))
-        for said in (answer.text, answer.reasoning)
-    )
+    text, reasoning = (guard.redact(said, request.text) for said in (answer.text, answer.reasoning))
     return replace(answer, text=text, reasoning=reasoning)
 
 
@@ -211,30 +249,6 @@ def _reason(error: Any) -> str:
     if isinstance(body, dict):
         body = body.get("message") or body.get("detail") or body
     return " ".join(str(body or error.message).split())
-
-
-def _check(connection: Connection) -> None:
-    # The URL is recorded, so it must hold no secret, and these messages do not quote it.
-    try:
-        url = urlsplit(connection.url)
-        usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not connection.url.isprintable():
-        raise ArgumentError("--endpoint is a URL such as http://127.0.0.1:8000/v1")
-    if "@" in url.netloc or url.query or url.fragment:
-        raise ArgumentError("--endpoint takes no password or query: keys go in $OPENAI_API_KEY")
-    if not 0 < connection.timeout <= 86_400:
-        raise ArgumentError(f"--timeout is up to a day in seconds, not {connection.timeout}")
-    if reserved := _RESERVED & connection.extra_body.keys():
-        raise ArgumentError(f"--extra-body cannot set {', '.join(sorted(reserved))}")
-
-
-def key_variable(connection: Connection) -> str | None:
-    """A key that the user did not ask to send must not cross a network in the clear."""
-    url = urlsplit(connection.url)
-    private = url.scheme == "https" or Address(url.hostname or "", 0).is_loopback
-    return connection.api_key_env or ("OPENAI_API_KEY" if private else None)
 
 
 def _api_key(variable: str | None, *, required: bool) -> str:

@@ -5,24 +5,24 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Self
 
-from memindex.extract.journal import Record
+from memindex.extract.output import SavedGeneration
 
 MOST_AT_ONCE = 1024
 
 
-class Verifier:
+class BackgroundScorer:
     """Passes records to `score` in order, in batches that grow when it falls behind.
 
     Leaving the block waits for the rest, unless it is left by an error. A failure of `score` is
     raised then, and `failed` tells of it earlier.
     """
 
-    def __init__(self, score: Callable[[Sequence[Record]], None]) -> None:
+    def __init__(self, score: Callable[[Sequence[SavedGeneration]], None]) -> None:
         self._score = score
-        self._queue: SimpleQueue[Record | None] = SimpleQueue()
+        self._queue: SimpleQueue[SavedGeneration | None] = SimpleQueue()
         self._failure: Exception | None = None
         self._abandoned = False
-        self._thread = threading.Thread(target=self._work, name="verifier", daemon=True)
+        self._thread = threading.Thread(target=self._work, name="scorer", daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -39,12 +39,12 @@ class Verifier:
     def failed(self) -> bool:
         return self._failure is not None
 
-    def submit(self, records: Sequence[Record]) -> None:
+    def submit(self, records: Sequence[SavedGeneration]) -> None:
         for record in records:
             self._queue.put(record)
 
     def _work(self) -> None:
-        batch: list[Record] = []
+        batch: list[SavedGeneration] = []
         try:
             while (record := self._queue.get()) is not None and not self._abandoned:
                 batch.append(record)

@@ -1,0 +1,103 @@
+"""What every model offers, wherever it runs."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+from memindex.base.arguments import whole_number
+from memindex.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from memindex.text import Tokenizer
+
+_MOST_TOKENS = 1 << 20
+"""The longest prompt, generation or span that can be asked for."""
+
+
+def token_count(option: str, value: int) -> int:
+    if (tokens := whole_number(option, value, 1)) > _MOST_TOKENS:
+        raise ArgumentError(f"{option} must be at most {_MOST_TOKENS:,}, not {value:,}")
+    return tokens
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a model picks its tokens. A temperature of 0 is greedy decoding."""
+
+    max_tokens: int
+    temperature: float
+    top_k: int | None = None
+    top_p: float | None = None
+
+    def __post_init__(self) -> None:
+        token_count("--max-tokens", self.max_tokens)
+        if not 0 <= self.temperature < math.inf:
+            raise ArgumentError(f"--temperature must be 0 or more, not {self.temperature}")
+        if self.top_k is not None:
+            whole_number("--top-k", self.top_k, 1)
+        if self.top_p is not None and not 0 < self.top_p <= 1:
+            raise ArgumentError(f"--top-p must be above 0 and at most 1, not {self.top_p}")
+
+
+class ModelRequest(NamedTuple):
+    """One generation to make."""
+
+    number: int
+    seed: int
+    text: str
+    tokens: list[int] | None = None
+    """The corpus's own ids for `text`, given only to a model that shares its tokenizer."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """What the model said. Counts are in its own tokens, and None if an endpoint gave none."""
+
+    number: int
+    text: str
+    finish: str | None
+    prompt_tokens: int | None
+    generated_tokens: int | None
+    tokens: list[int] | None = None
+    seeded: bool = True
+    served_by: str | None = None
+    """The model version that an endpoint says it used."""
+    reasoning: str = ""
+    """What an endpoint gives apart from the answer. Copied text can be there too."""
+
+
+NextRequests: TypeAlias = Callable[[int], list[ModelRequest]]
+"""Up to so many requests. Fewer means that no more can start until others are answered."""
+
+
+class OutputGuard(Protocol):
+    """Keeps text out of the output, as `memindex.guard.Guard` does."""
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        """A logits processor, for a local model."""
+
+    def redact(self, text: str, prompt: str = "") -> str:
+        """For an endpoint, which shows only the finished text."""
+
+
+class Model(Protocol):
+    name: str
+    chat: bool
+    revision: str | None
+    tokenizer: "Tokenizer | None"
+    settings: dict[str, Any]
+    """Whatever else about it decides the answers."""
+
+    def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
+        """Answer requests, in any order, until none is under way and `take` gives no more."""
+
+
+def plain_prompt(system: str | None, text: str) -> str:
+    """Plain completion has no roles, so a system prompt is a paragraph before the text."""
+    return f"{system}\n\n{text}" if system else text
+
+
+def chat_messages(system: str | None, text: str) -> list[dict[str, str]]:
+    opening = [{"role": "system", "content": system}] if system else []
+    return [*opening, {"role": "user", "content": text}]
