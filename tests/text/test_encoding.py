@@ -146,6 +146,33 @@ def test_token_bytes_spell_the_text(name, tokenizer):
     assert len(table) == tokenizer.vocab_size
 
 
+def test_whether_decoding_drops_the_first_space(tokenizer):
+    [token] = tokenizer.encode("of the")[-1:]
+    spelled = tokenizer.token_bytes()[token].decode()
+    assert spelled == " the"
+    assert tokenizer.drops_first_space == (tokenizer.decode([token]) == "the")
+
+
+@pytest.mark.parametrize("fold", [False, True])
+@pytest.mark.parametrize("name", ["gpt2", "pythia", "xlmr", "bert", "sentencepiece"])
+def test_text_as_stored_is_in_the_bytes_of_its_document(tokenizer, fold):
+    tokenizer = load_tokenizer(tokenizer, fold=fold)
+    table = tokenizer.token_bytes()
+    for text in "Call F(x)", "two  spaces\nand a line", "\nends\n", " ﬁne e\u0301 ", "a▁b", "\t":
+        pad = "" if text[0].isspace() else " "
+        stored = b"".join(table[n] for n in tokenizer.encode(f"so{pad}{text}{pad}on")).decode()
+        assert stored.strip() == f"so{pad}{tokenizer.as_stored(text)}{pad}on"
+
+
+@pytest.mark.parametrize("name", ["gpt2", "pythia", "sentencepiece"])
+def test_searching_for_a_string_compiles_nothing(tokenizer):
+    fresh = Tokenizer(*unpack(tokenizer.to_bytes()))
+    assert fresh.as_stored(" F(x)\n") == " F(x)\n"
+    assert fresh.token_bytes() == tokenizer.token_bytes()
+    assert fresh.drops_first_space == tokenizer.drops_first_space
+    assert fresh._compiled is fresh._abridged is None
+
+
 def test_one_thread_means_the_calling_thread(gpt2, prose):
     def share_of_other_threads(threads):
         process, thread = time.process_time(), time.thread_time()

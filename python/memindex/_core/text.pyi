@@ -32,6 +32,10 @@ class Engine:
     @property
     def decodes_to_token_bytes(self) -> bool:
         """Whether decoding only joins the tokens' bytes, which an engine of any kind does fast."""
+    @property
+    def drops_first_space(self) -> bool: ...
+    def stores_unchanged(self, text: str) -> bool:
+        """True only if `text` is sure to read the same in the middle of a decoded document."""
     def token_bytes(self) -> list[bytes]: ...
     def encode_batch(
         self, texts: list[str], fold: bool, threads: int | None
@@ -45,6 +49,8 @@ class Engine:
         fold: bool,
     ) -> tuple[Ints, Ints]:
         """Each text comes with its number of ranges, and its start and stop in `ids`."""
+    def spell(self, ids: Tokens) -> str:
+        """The tokens' bytes, end to end, with none of the tidying that `decode` may do."""
     def decode(self, ids: Tokens) -> str: ...
 
 @final

@@ -50,7 +50,7 @@ def extract(
         # One thread is plenty for checking, and leaves the cores to the model.
         if not isinstance(index, Index):
             index = stack.enter_context(open_index(index, threads=1))
-        index.require_tokenizer()
+        index.checked_tokenizer()
         prompter = make_strategy(options, index)
         # The model comes last, since loading it can take minutes and a mistake should not.
         loaded = _load_model(options)

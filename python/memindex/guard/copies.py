@@ -57,7 +57,7 @@ class CopyFinder:
         self.index, self.min_count = index, min_count
         if index.info.tokenizer is None:
             index.require_ids_of(tokenizer)
-        self.tokenizer = index.tokenizer or tokenizer
+        self.tokenizer = index.checked_tokenizer() if index.tokenizer else tokenizer
         self.shares_ids = index.tokenizer is None or index.shares_ids(tokenizer)
         self.window = max_copy + 1
         self._rooms = 1 << np.arange(max_copy.bit_length())

@@ -71,6 +71,28 @@ class Tokenizer:
         """What each id adds to the middle of a text, as UTF-8; perhaps part of a character."""
         return self._any_engine().token_bytes()
 
+    @property
+    def drops_first_space(self) -> bool:
+        """Whether `decode` leaves out the space that the first token's bytes start with."""
+        return self._any_engine().drops_first_space
+
+    def as_stored(self, text: str) -> str:
+        """How `text` reads in the middle of a document's tokens: folded, and normalized.
+
+        Under BERT, "F(x)" is stored as "f ( x )". No space is added at either end.
+        """
+        text = native.fold_text(text) if self.fold else native.repair(text)
+        if self._any_engine().stores_unchanged(text):
+            return text
+        words = text.strip()
+        before, after = text.split(words) if words else (text, "")
+        # Tokenizers drop whitespace at the ends of a text, so it is tried between two letters.
+        before, after = (space and self._spelled(f"a{space}a")[1:-1] for space in (before, after))
+        return before + self._spelled(words) + after
+
+    def _spelled(self, text: str) -> str:
+        return self._any_engine().spell(self.encode(text)).strip(" ")
+
     def shares_vocabulary(self, other: "Tokenizer") -> bool:
         """Whether ids mean the same to both, but for special tokens that one of them adds."""
         if self._header.digest == other._header.digest:

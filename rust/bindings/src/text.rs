@@ -117,6 +117,15 @@ impl Engine {
         self.0.decodes_to_token_bytes()
     }
 
+    #[getter]
+    fn drops_first_space(&self) -> bool {
+        self.0.drops_first_space()
+    }
+
+    fn stores_unchanged(&self, text: &Bound<'_, PyAny>) -> PyResult<bool> {
+        Ok(self.0.stores_unchanged(&repaired(text)?))
+    }
+
     fn token_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         PyList::new(py, self.0.token_bytes().iter())
     }
@@ -164,6 +173,10 @@ impl Engine {
             ints(py, found.iter().map(|range| range.start)),
             ints(py, found.iter().map(|range| range.end)),
         ))
+    }
+
+    fn spell(&self, ids: PyReadonlyArray1<'_, u32>) -> PyResult<String> {
+        Ok(self.0.spell(ids.as_slice()?))
     }
 
     fn decode(&self, py: Python<'_>, ids: PyReadonlyArray1<'_, u32>) -> PyResult<String> {

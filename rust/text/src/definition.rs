@@ -49,7 +49,7 @@ pub(crate) enum Kept {
 }
 
 impl Definition<'_> {
-    /// The steps of the normalizer or the pre-tokenizer, with sequences flattened.
+    /// The steps of the normalizer, pre-tokenizer or decoder, with sequences flattened.
     fn steps_of(&self, part: &str) -> Vec<&Value> {
         flatten(&self.steps[part])
     }
@@ -89,6 +89,29 @@ impl Definition<'_> {
             true if self.has_only("normalizer", &["NFC"]) => Kept::Ascii,
             _ => Kept::None,
         }
+    }
+
+    /// Whether this is a SentencePiece model that only writes spaces as `▁`, and knows every byte.
+    pub fn only_marks_spaces(&self) -> bool {
+        let marks = |step: &Value| match step["type"].as_str().unwrap_or_default() {
+            "Prepend" | "Metaspace" | "Digits" => true,
+            "Replace" => step["pattern"]["String"] == " " && step["content"] == "▁",
+            "Split" => step["behavior"] != "Removed",
+            _ => false,
+        };
+        let mut steps =
+            self.steps_of("normalizer").into_iter().chain(self.steps_of("pre_tokenizer"));
+        self.model.options["byte_fallback"] == true && steps.all(marks)
+    }
+
+    /// Whether decoding leaves out the space that the first token starts with.
+    pub fn drops_first_space(&self) -> bool {
+        let drops = |step: &Value| match step["type"].as_str().unwrap_or_default() {
+            "Metaspace" => step["prepend_scheme"] != "never",
+            "Strip" => step["content"] == " " && step["start"] != 0,
+            name => name == "WordPiece",
+        };
+        self.option("type") == "WordLevel" || self.steps_of("decoder").into_iter().any(drops)
     }
 
     /// The added tokens, with their ids.
@@ -132,7 +155,7 @@ impl Model<'_> {
 }
 
 fn flatten(step: &Value) -> Vec<&Value> {
-    match step["normalizers"].as_array().or(step["pretokenizers"].as_array()) {
+    match ["normalizers", "pretokenizers", "decoders"].iter().find_map(|key| step[key].as_array()) {
         Some(steps) => steps.iter().flat_map(flatten).collect(),
         None if step.is_null() => Vec::new(),
         None => vec![step],

@@ -27,6 +27,8 @@ pub struct Engine {
     decodes_to_token_bytes: bool,
     /// The texts to which tokenizing adds no byte, and in which it changes none.
     keeps: Kept,
+    only_marks_spaces: bool,
+    drops_first_space: bool,
 }
 
 impl Engine {
@@ -38,6 +40,8 @@ impl Engine {
             token_bytes: TokenBytes::of_bytes(),
             decodes_to_token_bytes: true,
             keeps: Kept::All,
+            only_marks_spaces: false,
+            drops_first_space: false,
         }
     }
 
@@ -57,13 +61,22 @@ impl Engine {
         let token_bytes = TokenBytes::new(&definition, size);
         let only_for = only_for.and_then(|text| Substrings::new(&definition, text));
         let decodes_to_token_bytes = definition.decodes_to_token_bytes();
-        let keeps = definition.keeps();
+        let (keeps, only_marks_spaces) = (definition.keeps(), definition.only_marks_spaces());
+        let drops_first_space = definition.drops_first_space();
         let fast = match only_for {
             _ if !fast => None,
             Some(text) => Fast::abridged(definition, |id| text.may_hold(token_bytes.of(id))),
             None => Fast::new(definition),
         };
-        Ok(Self { reference: Some(reference), fast, token_bytes, decodes_to_token_bytes, keeps })
+        Ok(Self {
+            reference: Some(reference),
+            fast,
+            token_bytes,
+            decodes_to_token_bytes,
+            keeps,
+            only_marks_spaces,
+            drops_first_space,
+        })
     }
 
     /// Whether it was quick to compile, and encodes only parts of the text that it was made for.
@@ -89,6 +102,16 @@ impl Engine {
     /// Whether the tokens of `text` hold its very bytes, unless they are fewer than it has.
     pub(crate) fn keeps(&self, text: &str) -> bool {
         self.keeps == Kept::All || (self.keeps == Kept::Ascii && text.is_ascii())
+    }
+
+    /// True only if `text` is sure to read the same in the middle of a decoded document.
+    pub fn stores_unchanged(&self, text: &str) -> bool {
+        self.keeps(text) || (self.only_marks_spaces && !text.contains('▁'))
+    }
+
+    /// Whether decoding leaves out the space that the first token starts with.
+    pub fn drops_first_space(&self) -> bool {
+        self.drops_first_space
     }
 
     /// Appends the ids of `text`.
@@ -121,10 +144,15 @@ impl Engine {
         Ok(parts.collect::<Result<Vec<_>>>()?.join("\u{fffd}"))
     }
 
+    /// The bytes of `ids`, end to end, with U+FFFD where they are not UTF-8.
+    pub fn spell(&self, ids: &[u32]) -> String {
+        let bytes = Vec::from_iter(ids.iter().flat_map(|&id| self.token_bytes.of(id)).copied());
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
     fn decode_known(&self, ids: &[u32]) -> Result<String> {
         let Some(reference) = self.reference().filter(|_| !self.decodes_to_token_bytes) else {
-            let bytes = Vec::from_iter(ids.iter().flat_map(|&id| self.token_bytes.of(id)).copied());
-            return Ok(String::from_utf8_lossy(&bytes).into_owned());
+            return Ok(self.spell(ids));
         };
         let text = self.fast.as_ref().and_then(|fast| fast.decode(ids));
         text.map_or_else(|| reference.decode(ids), Ok)
