@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from pydoc_data.topics import topics
 
 import numpy as np
 import pytest
@@ -51,9 +52,9 @@ def test_min_count_spares_text_that_is_not_duplicated(build, gpt2, documents):
     assert [recite(guard, gpt2.encode(text)[:60].tolist()) for text in documents[:2]] == [60, 20]
 
 
-def test_ids_that_no_text_gives_are_guarded_too(build, gpt2, documents):
+def test_ids_that_no_text_gives_are_guarded_too(build, gpt2):
     ids = [int(gpt2.encode(letter)[0]) for letter in "thequickbrownfoxjumpsoverthelazydog" * 3]
-    guard = Guard(gpt2, build([ids, *(gpt2.encode(text).tolist() for text in documents)]), 49)
+    guard = Guard(gpt2, build([ids, gpt2.encode("".join(topics.values())[:60_000]).tolist()]), 49)
     assert recite(guard, ids) == 49
     assert guard.banned(ids[:49]).tolist() == [ids[49]]
 

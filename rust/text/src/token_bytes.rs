@@ -25,8 +25,10 @@ impl TokenBytes {
         for (token, id) in &definition.model.vocab.tokens {
             token_bytes.set(*id, |out| notation.spell(token, out));
         }
+        let joins_words = notation.whole_words || !notation.continues_word.is_empty();
+        let space = if joins_words { " " } else { "" };
         for (token, id) in definition.added() {
-            token_bytes.set(id, |out| out.extend(token.bytes()));
+            token_bytes.set(id, |out| out.extend(space.bytes().chain(token.bytes())));
         }
         token_bytes
     }
