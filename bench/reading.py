@@ -18,7 +18,7 @@ from bench import data
 from bench.support.cache import scratch
 from bench.support.report import Report, options
 from bench.support.timing import MEMINDEX, run
-from tests.corpus import writers
+from testkit import writers
 
 Writer = Callable[[Path, Sequence[Any]], None]
 

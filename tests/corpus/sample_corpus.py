@@ -7,7 +7,10 @@ Each format's own writer is used. They cannot share an environment, so install o
     datasets     datasets 5.2.0, lm-dataformat 0.0.20
     dolma        dolma 1.2.1
     infinigram   infini-gram 2.6.0
+    litdata      litdata 0.2.78
+    olmo         ai2-olmo-core 3.0.0
     megatron     megatron-core 0.16.1, and a torch that has torch.jit.script
+    multimodal   the same
     mds          mosaicml-streaming 0.13.0
 """
 
@@ -29,6 +32,7 @@ WIDE_DOCUMENTS = [[2 * token % WIDE_EOS for token in document] for document in D
 TEXTS = ["First line.\nSecond, with “quotes”.", "Привет, мир 🌍", "a\u2028b\tc", 'x = "\\n"']
 STREAM = [token for document in DOCUMENTS for token in [*document, EOS]]
 WINDOWS = [STREAM[at : at + WINDOW] for at in range(0, len(STREAM) - WINDOW + 1, WINDOW)]
+LITDATA_OF_IDS = ("tokens", "chunk-zstd", "batch-zstd", "sample-zstd", "lists", "matrices")
 
 
 def fresh(name):
@@ -122,6 +126,63 @@ def megatron():
     builder.finalize(f"{stem}.idx")
 
 
+def multimodal():
+    import torch
+    from megatron.core.datasets.indexed_dataset import IndexedDatasetBuilder
+
+    stem = fresh("megatron-multimodal") / "corpus"
+    builder = IndexedDatasetBuilder(f"{stem}.bin", dtype=np.int32, multimodal=True)
+    for n, document in enumerate(DOCUMENTS):
+        builder.add_item(torch.tensor([*document, EOS]))
+        if n % 2:
+            builder.add_item(torch.arange(-8, 8), mode=1)
+        builder.end_document()
+    builder.finalize(f"{stem}.idx")
+
+
+def olmo():
+    from olmo_core.data.utils import write_document_indices
+
+    ids = np.array(STREAM[:-1], np.uint32)  # its table leaves out a last document with no separator
+    ids.tofile(path := fresh("olmo-core") / "token_ids_part_0000.npy")
+    np.ones(len(ids), bool).tofile(path.with_name("labels_mask_part_0000.npy"))
+    write_document_indices(path, dtype=np.uint32, eos_token_id=EOS)
+
+
+def litdata():
+    import torch
+    from litdata.streaming import Cache
+    from litdata.streaming.item_loader import TokensLoader
+
+    def write(name, samples, **options):
+        cache = Cache(str(fresh(f"litdata-{name}")), chunk_bytes=1 << 20, **options)
+        for n, sample in enumerate(samples):
+            cache[n] = sample
+        cache.done()
+        cache.merge()
+
+    tensors = [torch.tensor([EOS, *document], dtype=torch.int32) for document in DOCUMENTS]
+    write("tokens", tensors, item_loader=TokensLoader())
+    write(
+        "chunk-zstd",
+        tensors,
+        item_loader=TokensLoader(),
+        compression="zstd",
+        compression_level="chunk",
+    )
+    rows = [{"input_ids": np.array(d, np.uint16), "id": n} for n, d in enumerate(DOCUMENTS)]
+    write("batch-zstd", rows, compression="zstd", compression_batch_size=4)
+    write("sample-zstd", rows, compression="zstd", compression_level="sample")
+    write("lists", [{"input_ids": document} for document in DOCUMENTS])
+    write("matrices", [{"input_ids": torch.tensor([document])} for document in DOCUMENTS])
+    write("strings", TEXTS)
+    write(
+        "text",
+        [{"text": text, "meta": {"n": n}} for n, text in enumerate(TEXTS)],
+        compression="zstd",
+    )
+
+
 def mds():
     from streaming import MDSWriter
 
@@ -141,5 +202,5 @@ def mds():
 
 
 if __name__ == "__main__":
-    groups = (datatrove, datasets, dolma, infinigram, megatron, mds)
+    groups = (datatrove, datasets, dolma, infinigram, litdata, megatron, multimodal, mds, olmo)
     {group.__name__: group for group in groups}[sys.argv[1]]()

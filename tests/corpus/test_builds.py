@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from corpus import writers
-from corpus.reader import lines, random_documents
-from corpus.sample_corpus import DOCUMENTS, SAMPLES, TEXTS
+from corpus.reader import lines, prose, random_documents
+from corpus.sample_corpus import SAMPLES, TEXTS
 
 import memindex
+from memindex.text import DEFAULT_TOKENIZER, load_tokenizer
+from testkit import writers
 
 
 @pytest.fixture(autouse=True)
@@ -32,8 +33,11 @@ def test_every_format_gives_the_same_index():
 
 
 def test_a_mixed_folder_needs_no_options_and_every_hit_is_traced(cli):
-    for name in ("datasets-text", "dolma", "mds-zstd", "pile"):
+    for name in ("datasets-text", "pile"):
         shutil.copytree(SAMPLES / name, Path("in", name))
+    written, gpt2 = prose(), load_tokenizer(DEFAULT_TOKENIZER)
+    for write in (writers.dolma, writers.mds):
+        write(Path("in"), list(map(gpt2.encode, written)))
     Path("in/nothing.jsonl").touch()
     assert "nothing.jsonl: it is empty" in cli("build", "in").stderr
     with memindex.open() as index:
@@ -42,10 +46,7 @@ def test_a_mixed_folder_needs_no_options_and_every_hit_is_traced(cli):
             return {(Path(hit.source).name, hit.row, hit.id) for hit in index.locate(query)}
 
         assert places(TEXTS[1]) == {("train.parquet", 1, "doc-1"), ("00.jsonl.zst", 1, None)}
-        assert places(DOCUMENTS[3]) == {
-            ("part-0-00000.npy", 3, 'doc, "3"'),
-            ("shard.00000.mds.zstd", 3, None),
-        }
+        assert places(written[3]) == {("part-0-00000.npy", 3, "d3"), ("shard.00000.mds", 3, None)}
 
 
 def test_awkward_text_is_found_whole():

@@ -8,11 +8,11 @@ import tracemalloc
 
 import pyarrow.parquet
 import pytest
-from corpus import writers
 from corpus.reader import documents, random_documents
 from corpus.sample_corpus import SAMPLES
 
 from memindex.errors import InputError
+from testkit import writers
 
 WRITTEN = ["NumPy", "Pythia parts", "llm.c", "deduplicate-text-datasets"]
 SAMPLED = [

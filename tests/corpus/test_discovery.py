@@ -1,4 +1,4 @@
-"""Every file under the inputs is read, listed, or a known sidecar."""
+"""Every file under the inputs is read, listed, or a known companion."""
 
 import gzip
 import os
@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from corpus import writers
 from corpus.reader import documents_of, lines, random_documents, sources, texts, with_losses
 
-from memindex.corpus import discover
+from memindex.corpus import Skip, discover
 from memindex.errors import InputError
+from testkit import writers
 
 ROWS = lines({"text": "a"}, {"text": "b"})
 
@@ -38,7 +38,7 @@ def test_a_mixed_folder(tree):
             "documents/part-2.json.gz": gzip.compress(ROWS),
             "attributes/part-2.json.gz": gzip.compress(attributes),
             **dict.fromkeys(["README.md", "_SUCCESS", ".gitattributes", ".git/config"], "x"),
-            **dict.fromkeys(["a.zip", "b.pkl", "c.jsonl.part", "run.log", ".env"], "x"),
+            **dict.fromkeys(["run.log", ".env"], "x"),
             "config.json": '{"seed": 1}',
             "empty.jsonl": "",
             "logo.png": b"\x89PNG\r\n\x1a\n\0\0",
@@ -50,20 +50,27 @@ def test_a_mixed_folder(tree):
     os.mkfifo(root / "pipe")
     found = discover([root])
     assert names(found.sources) == ["part-2.json.gz", "part-10.json.gz", "document.bin"]
-    assert names(found.skipped) == [
-        *(".env", "a.zip", "b.pkl", "c.jsonl.part", "config.json", "empty.jsonl"),
-        *("embeddings.npy", "logo.png", "pipe", "run.log"),
-    ]
+    assert {Path(entry.name).name: entry.reason for entry in found.skipped} == {
+        **dict.fromkeys(["_SUCCESS", ".gitattributes", "part-2.json.gz"], Skip.COMPANION),
+        "document_train_indexmap_doc_idx.npy": Skip.COMPANION,
+        **dict.fromkeys(["embeddings.npy", "logo.png", "pipe"], Skip.NOT_TEXT),
+        **dict.fromkeys(["config.json", "run.log"], Skip.SETTINGS),
+        "README.md": Skip.DOCUMENTATION,
+        ".env": Skip.HIDDEN,
+        ".git": Skip.NOT_LISTED,
+        "empty.jsonl": Skip.EMPTY,
+    }
 
 
 def test_in_a_source_tree_every_text_file_is_a_document(tree):
-    files = {"README.md": "a", "package.json": '{"name": 1}', "t.csv": "x,y\n1,2", "z/m.py": "b"}
+    files = {"README.md": "a", "package.json": '{"name": 1}', "t.csv": "x,y\n1,2"}
+    files |= {"z/m.c": "int main;", "z/m.py": "pass"}
     assert texts(tree(files)) == list(files.values())
     (note,) = discover([tree(files)]).notes
     assert "t.csv: read as one text" in note
 
 
-def test_a_named_file_is_never_taken_for_a_sidecar(tree):
+def test_a_named_file_is_never_taken_for_documentation(tree):
     root = tree({"a.jsonl": ROWS, "LICENSE": "terms"})
     assert texts(root) == ["a", "b"]
     assert texts(root / "LICENSE", root / "a.jsonl") == ["terms", "a", "b"]
@@ -133,7 +140,7 @@ def test_a_broken_link_or_an_lfs_pointer_is_a_loss(name, tree):
 
 def test_the_output_folder_is_left_out(tree):
     root = tree({"a.txt": "a", "out/b.txt": "b", "old.memindex/c.txt": "c"})
-    assert names(discover([root], exclude=[root / "out"]).sources) == ["a.txt"]
+    assert names(discover([root], outputs=[root / "out"]).sources) == ["a.txt"]
 
 
 def test_a_changed_file_is_noticed(tree):

@@ -6,7 +6,15 @@ from dataclasses import replace
 
 import pytest
 from corpus.reader import documents, sources, texts, tokens
-from corpus.sample_corpus import DOCUMENTS, EOS, SAMPLES, TEXTS, WIDE_DOCUMENTS, WINDOWS
+from corpus.sample_corpus import (
+    DOCUMENTS,
+    EOS,
+    LITDATA_OF_IDS,
+    SAMPLES,
+    TEXTS,
+    WIDE_DOCUMENTS,
+    WINDOWS,
+)
 
 from memindex.corpus import describe, discover
 
@@ -14,9 +22,12 @@ EXPECTED = {
     **dict.fromkeys(["datasets-arrow", "datasets-padded", "datatrove", "dolma"], DOCUMENTS),
     **dict.fromkeys(["mds", "mds-br", "mds-bz2", "mds-gz", "mds-snappy", "mds-zstd"], DOCUMENTS),
     "megatron-by-datatrove": DOCUMENTS,
+    **{f"litdata-{kind}": DOCUMENTS for kind in LITDATA_OF_IDS},
+    **dict.fromkeys(["megatron-multimodal", "olmo-core"], DOCUMENTS),
     **dict.fromkeys(["datatrove-wide", "dolma-wide", "megatron-sentences"], WIDE_DOCUMENTS),
 }
-OF_TEXT = ["datasets-csv", "datasets-json", "datasets-text", "infini-gram", "mds-text", "pile"]
+OF_TEXT = ["litdata-strings", "litdata-text"]
+OF_TEXT += ["datasets-csv", "datasets-json", "datasets-text", "infini-gram", "mds-text", "pile"]
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -31,9 +42,10 @@ def test_text_is_read_with_no_options(name):
 
 
 @pytest.mark.parametrize("folder", sorted(SAMPLES.iterdir()), ids=lambda folder: folder.name)
-def test_sidecars_are_passed_over_quietly(folder):
+def test_companions_are_passed_over_quietly(folder):
     found = discover([folder])
-    assert (found.skipped, found.lost) == ((), ())
+    assert all(entry.is_routine for entry in found.skipped)
+    assert found.files == sum(path.is_file() for path in folder.rglob("*"))
     assert found.packed == (folder.name == "mds-packed")
 
 
@@ -58,11 +70,11 @@ def test_a_document_is_traced_to_file_row_and_id(name, file, id, metadata):
 def test_stamps_are_those_in_stored_indexes():
     """If this fails, `build` no longer finds an existing index of such files up to date."""
     stamps = [
-        replace(source, name="", files=()).stamp
+        replace(source, files=()).stamp
         for folder in sorted(SAMPLES.iterdir())
         for source in sources(folder)
     ]
-    assert hashlib.sha256("".join(stamps).encode()).hexdigest()[:16] == "8faa1b42fda68adb"
+    assert hashlib.sha256("".join(stamps).encode()).hexdigest()[:16] == "64ce2464a018bb50"
 
 
 def test_a_pickled_column_is_never_loaded():

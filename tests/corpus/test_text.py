@@ -12,12 +12,12 @@ import pyarrow.parquet
 import pytest
 import tokenizers
 import zstandard
-from corpus import writers
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
 
-from memindex.corpus import discover, read, split
+from memindex.corpus import read, split
 from memindex.errors import InputError
 from memindex.text import load_tokenizer
+from testkit import writers
 
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']
 RECORDS = [{"id": f"d{n}", "text": text} for n, text in enumerate(TEXTS)]
@@ -124,12 +124,8 @@ class TestJson:
     def test_the_field_is_found(self, record, field, text, save):
         assert texts(save(lines(record, record)), field=field) == [text, text]
 
-    def test_a_passed_over_text_field_is_mentioned(self, save):
-        (note,) = discover([save(lines({"text": "a", "code": "b"}))]).notes
-        assert "'code' is not; --field" in note
-
     def test_unknown_fields_are_listed(self, save):
-        with pytest.raises(InputError, match=r"--field \('question', 'answer'\)"):
+        with pytest.raises(InputError, match=r"fields are 'question', 'answer'.*--field"):
             texts(save(lines({"question": "a", "answer": "b"})))
 
     def test_json_that_does_not_parse_says_so(self, save):
@@ -163,20 +159,21 @@ class TestJson:
         record = {"text": "a", "url": "u", "meta": "m" * 9000, "title": "t" * 8000}
         assert documents(save(lines(record)))[0].metadata == {"url": "u", "title": "t" * 8000}
 
-    def test_rows_with_no_usual_field_under_another_name_get_a_note(self, save):
-        (note,) = discover([save(lines({"q": "a"}, {"q": "b"}), "a.txt")]).notes
-        assert "read as one text" in note
+    def test_rows_with_no_usual_field_under_another_name_are_refused(self, save):
+        with pytest.raises(InputError, match="--field q"):
+            texts(save(lines({"q": "a"}, {"q": "b"}), "a.txt"))
 
     def test_a_text_that_the_tokenizer_refuses_is_a_bad_row(self, save):
         words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0, "b": 1}))
         (source,) = sources(save(lines(*({"text": t, "id": t} for t in "aba?b"))))
         with pytest.raises(InputError, match=r"a\.jsonl, row 3 .*cannot encode '\?'"):
             list(read(source, load_tokenizer(words)))
-        batches = list(read(source, load_tokenizer(words), lost=(lost := [])))
+        lost = []
+        batches = list(read(source, load_tokenizer(words), skip_bad=True, on_loss=lost.append))
         assert [row for b in batches for row in zip(b.rows, b.ids, b.tokens, strict=True)] == [
             *((0, "a", 0), (1, "b", 1), (2, "a", 0), (4, "b", 1))
         ]
-        assert "row 3" in lost[0]
+        assert [(loss.rows, "?" in loss.detail) for loss in lost] == [((3,), False)]
 
     def test_parts_have_true_rows(self, save):
         (source,) = sources(save((LINES + b"\r\n\n") * 50))

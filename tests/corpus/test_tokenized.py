@@ -7,21 +7,22 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
-from corpus import writers
 from corpus.reader import (
     BYTES,
     documents,
     documents_of,
     lines,
+    prose,
     random_documents,
     sources,
     tokens,
     with_losses,
 )
-from corpus.writers import EOS
 
 from memindex.corpus import check_tokenizers, discover, split
 from memindex.errors import InputError
+from testkit import writers
+from testkit.writers import EOS
 
 DOCUMENTS = random_documents(0)
 FORMATS = writers.TOKEN_FORMATS | {
@@ -39,6 +40,8 @@ FORMATS = writers.TOKEN_FORMATS | {
     "Arrow": partial(writers.arrow, rows=3),
     "Arrow file": partial(writers.arrow, rows=3, new_writer=pyarrow.ipc.new_file),
     "MDS": partial(writers.mds, rows=25),
+    "LitData": partial(writers.litdata, rows=25),
+    "DCLM": partial(writers.webdataset, suffix="json.gz"),
 }
 every_format = pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
 
@@ -136,12 +139,14 @@ class TestHeaderless:
         assert tokens(tmp_path, eos=1) == DOCUMENTS
 
     def test_nanogpt_characters_leave_the_pickle_and_the_text_alone(self, tmp_path):
-        ids = np.random.default_rng(0).integers(0, 65, 999).astype("<u2")
+        text = "".join(prose(4))
+        ids = np.unique(list(text), return_inverse=True)[1].astype("<u2")
         ids.tofile(tmp_path / "train.bin")
         for name in ("meta.pkl", "input.txt", "prepare.py", "readme.md"):
-            (tmp_path / name).write_text("not a pickle")
+            (tmp_path / name).write_text(text)
         assert tokens(tmp_path) == [ids.tolist()]
-        assert [entry.name for entry in discover([tmp_path]).skipped] == [f"{tmp_path}/prepare.py"]
+        told = [entry.name for entry in discover([tmp_path]).skipped if not entry.is_routine]
+        assert told == [f"{tmp_path}/input.txt", f"{tmp_path}/prepare.py"]
 
 
 class TestRows:
@@ -276,11 +281,11 @@ class TestTokenizerEvidence:
             check_tokenizers(sources(*folders), None)
 
     @pytest.mark.parametrize(
-        ("end", "cause"), [(100257, "cl100k"), (90000, "90000, which it lacks")]
+        ("end", "cause"), [([100257], "cl100k"), ([90000, 90000, 7], "90000, which it lacks")]
     )
     def test_ids_of_different_vocabularies_are_refused(self, end, cause, folders):
         writers.raw(folders[0], DOCUMENTS)
-        writers.megatron(folders[1], DOCUMENTS, "<i4", end=[end])
+        writers.megatron(folders[1], DOCUMENTS, "<i4", end=end)
         with pytest.raises(InputError, match=f"GPT-2.*{cause}"):
             check_tokenizers(sources(*folders), None)
 

@@ -1,6 +1,6 @@
 """What every reader yields and every shard writer takes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -29,8 +29,6 @@ class DocumentBatch:
     ids: list[str | None] | None = None
     metadata: list[bytes | None] | None = None
     """A JSON object for each document."""
-    continues: bool = False
-    """The first document is the rest, or more, of the previous batch's last, with its label."""
     unfinished: bool = False
     """The last document goes on as the first of the next batch, if the stream has another.
 
@@ -51,7 +49,6 @@ class DocumentBatch:
             rows=self.rows[documents],
             ids=self.ids and self.ids[documents],
             metadata=self.metadata and self.metadata[documents],
-            continues=self.continues and first == 0,
             unfinished=self.unfinished and last == len(self),
         )
 
@@ -92,57 +89,9 @@ class DocumentBatch:
             while stop - start > size:
                 yield batch.with_tokens(read(start, start + size), unfinished=True)
                 start += size
-                batch = replace(batch, offsets=np.array([0, stop - start]), continues=True)
+                batch = replace(batch, offsets=np.array([0, stop - start]))
             yield replace(batch, tokens=read(start, stop))
             first = last
-
-
-@dataclass(frozen=True)
-class TextBatch:
-    """Documents that are yet to be tokenized. A long one is alone, and comes in pieces."""
-
-    texts: list[str]
-    rows: list[int]
-    ids: list[str | None] | None = None
-    metadata: list[bytes | None] | None = None
-    pieces: Iterable[str] | None = None
-
-    def halves(self) -> Iterator["TextBatch"]:
-        middle = len(self.rows) // 2
-        for half in slice(middle), slice(middle, None):
-            labels = self.ids and self.ids[half], self.metadata and self.metadata[half]
-            yield TextBatch(self.texts[half], self.rows[half], *labels)
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Tokens `start:stop` hold some whole documents, or a part of one."""
-
-    documents: Ints
-    start: int
-    stop: int
-    offsets: Ints
-    continues: bool = False
-    unfinished: bool = False
-
-
-def pieces(offsets: Ints, size: int) -> Iterator[Piece]:
-    """Cover these documents with pieces of at most `size` tokens, cutting only longer ones."""
-    first = 0
-    while first < len(offsets) - 1:
-        start = int(offsets[first])
-        last = int(np.searchsorted(offsets, start + size, side="right")) - 1
-        if last > first:
-            inner = offsets[first : last + 1] - start
-            yield Piece(np.arange(first, last), start, int(offsets[last]), inner)
-        else:
-            last = first + 1
-            end = int(offsets[last])
-            for at in range(start, end, size):
-                stop = min(at + size, end)
-                inner = np.array([0, stop - at])
-                yield Piece(np.array([first]), at, stop, inner, at > start, stop < end)
-        first = last
 
 
 def offsets_of(lengths: Ids | list[int]) -> Ints:

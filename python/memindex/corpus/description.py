@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from memindex.corpus.batch import TextBatch
-from memindex.corpus.formats import FORMATS
 from memindex.corpus.ids.widths import width_name
 from memindex.corpus.reading import read
-from memindex.corpus.source import Source
+from memindex.corpus.source import Source, TextBatch
 from memindex.errors import InputError
 from memindex.files import reading
 
@@ -36,7 +34,7 @@ class Description:
 
 
 def describe(source: Source, tokenizer: "Tokenizer | None" = None) -> Description:
-    field = source.layout.get("field")
+    field = " and ".join(source.fields.content) if source.fields else ""
     evidence = source.evidence
     return Description(
         name=source.name,
@@ -52,20 +50,21 @@ def describe(source: Source, tokenizer: "Tokenizer | None" = None) -> Descriptio
 
 
 def _boundaries(source: Source) -> str:
-    if source.layout.get("separated"):
-        return "none: one document" if source.separator is None else f"id {source.separator}"
     parts = ["packed training windows, not documents" if source.packed else source.boundaries]
+    if source.joined:
+        parts = ["the rows are joined into one document"]
     if source.separator is not None:
-        parts.append(f"{'cut at' if source.splits else 'trimmed of'} id {source.separator}")
-    if padding := source.layout.get("mask") or source.padding is not None:
-        parts.append(f"padding dropped by {f'id {source.padding}' if padding is True else padding}")
+        parts.append(f"cut at id {source.separator}")
+    parts += (f"trimmed of id {token}" for token in source.trimmed)
+    if source.fields and source.fields.mask:
+        parts.append(f"padding dropped by {source.fields.mask}")
     return ", ".join(parts)
 
 
 def _text_sample(source: Source) -> str:
     try:
         with reading(source.name):
-            for batch in FORMATS[source.format].read(source, _SAMPLE_CHARACTERS, lambda *_: None):
+            for batch in source.layout.read(source, _SAMPLE_CHARACTERS, lambda *_: None):
                 assert isinstance(batch, TextBatch)
                 if text := next(filter(None, batch.pieces or batch.texts), ""):
                     return text[:_SAMPLE_CHARACTERS]
@@ -75,7 +74,7 @@ def _text_sample(source: Source) -> str:
 
 
 def _token_sample(source: Source, tokenizer: "Tokenizer | None") -> str:
-    for batch in read(source, lost=[], batch_tokens=1 << 12):
+    for batch in read(source, skip_bad=True, batch_tokens=1 << 12):
         if len(batch.tokens):
             ids = batch.tokens[: batch.offsets[batch.offsets > 0][0]][:_SAMPLE_TOKENS]
             if tokenizer:

@@ -1,19 +1,23 @@
 """Finding the sources among the inputs, and accounting for every other file."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
-from memindex.corpus.examining import bystanders
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.formats import FORMATS
+from memindex.base.losses import Loss, Reason
+from memindex.corpus import formats
+from memindex.corpus.applying import apply_options
+from memindex.corpus.examining.folder import Claim, Folder
+from memindex.corpus.neighbours import Ambiguous, Outcome, settle, with_doubts
 from memindex.corpus.options import ReadOptions
+from memindex.corpus.outcomes import NoDocumentsError, RefusedError, Skip, Skipped
 from memindex.corpus.source import Source
 from memindex.errors import ArgumentError, InputError
 from memindex.files import is_url, natural_order, reading
-from memindex.files.walking import Walk
+from memindex.files.account import Account
+from memindex.files.walking import walk
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
@@ -21,28 +25,18 @@ if TYPE_CHECKING:
 Input = str | os.PathLike[str]
 
 _REMOTE_THREADS = 8
-_DATASET_PAPERS = re.compile(
-    r"(readme|licen[cs]e|copying|notice|citation|changelog|datasheet|(md5|sha\d+)sums?|checksums?)"
-    r"(\.(md|txt|rst|cff|bib))?|.*\.(log|md5|sha\d+)",
-    re.IGNORECASE,
-)
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A file that holds no documents and is not a known sidecar."""
-
-    name: str
-    reason: str
+_NAMED_IN_ERRORS = 5
 
 
 @dataclass(frozen=True)
 class Discovery:
-    """Every file under the inputs is read by a source, skipped, lost, or a known sidecar."""
+    """Each of the `files` that were found is read by a source, or skipped, or lost."""
 
-    sources: tuple[Source, ...]
-    skipped: tuple[Skipped, ...]
-    lost: tuple[str, ...]
+    sources: tuple[Source, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    lost: tuple[Loss, ...] = ()
+    """Only with `skip_bad`."""
+    files: int = 0
 
     @property
     def has_text(self) -> bool:
@@ -70,144 +64,116 @@ def discover(
     options: ReadOptions | None = None,
     *,
     tokenizer: "Tokenizer | None" = None,
-    exclude: Sequence[Input] = (),
+    outputs: Sequence[Input] = (),
 ) -> Discovery:
     """Settle how to read everything under some files, folders, patterns and URLs.
 
-    `tokenizer` is one that the user named, whose end-of-text id may separate documents. Folders
-    in `exclude` are left out. Only headers, sidecars and samples are read.
+    `tokenizer` is one that the user named, whose special ids may separate documents. `outputs` are
+    folders that the command writes. Only headers, companion files and samples are read.
     """
     options = options or ReadOptions()
     if not inputs:
         raise ArgumentError("no inputs were given")
-    walk = Walk(exclude)
-    for given in inputs:
-        walk.add(os.fspath(given))
-    ledger = _Ledger(options, [Skipped(*entry) for entry in walk.skipped])
-    for problem in walk.problems:
-        ledger.lose(problem)
-    for path, listing in walk.listings.items():
-        ledger.add(Folder(path, listing.paths, listing.whole, options, tokenizer))
-    return ledger.close()
+    account = Account(options.skip_bad)
+    listings = walk(inputs, account, options.exclude, outputs)
+    excluded = {loss.source: loss for loss in account.losses if loss.reason is Reason.EXCLUDED}
+    skipped = [Skipped(name, Skip.EXCLUDED, loss.detail) for name, loss in excluded.items()]
+    skipped += (Skipped(name, Skip.NOT_LISTED, why) for name, why in account.ignored.items())
+    found: list[Outcome | Ambiguous] = []
+    for path, listing in listings.items():
+        folder = Folder(path, listing, options, tokenizer)
+        found += with_doubts(folder, _examined(folder, excluded))
+        skipped += folder.skipped
+    outcomes = settle(found)
+    sources = list(_distinct((o for o in outcomes if isinstance(o, Source)), skipped))
+    skipped += (outcome for outcome in outcomes if isinstance(outcome, Skipped))
+    refusals = [outcome for outcome in outcomes if isinstance(outcome, RefusedError)]
+    if not sources or (refusals and not options.skip_bad):
+        raise _error(refusals, skipped, bool(sources))
+    return _closed(account, apply_options(sources, options, tokenizer), skipped, refusals)
 
 
-class _Ledger:
-    """Where each file has gone."""
+def _examined(folder: Folder, excluded: Container[str]) -> list[tuple[str, Outcome]]:
+    """The first wanted file of each claim, and what is to become of it."""
+    claims = sorted(formats.claims(folder), key=lambda claim: natural_order(claim.names[0]))
+    for claim in claims:
+        companions = (folder.name_of(name) for name in claim.names[1:] if name in folder.wanted)
+        detail = f"a companion of {claim.names[0]}"
+        folder.skipped += (Skipped(name, Skip.COMPANION, detail) for name in companions)
+    claims = [claim for claim in claims if folder.name_of(claim.names[0]) not in excluded]
+    if is_url(folder.path):
+        from concurrent.futures import ThreadPoolExecutor
 
-    def __init__(self, options: ReadOptions, skipped: list[Skipped]) -> None:
-        self._options = options
-        self._sources: list[Source] = []
-        self._skipped = skipped
-        self._lost: list[str] = []
-        self._first_names: dict[str, str] = {}
-        self._named: set[str] = set()
-
-    def lose(self, error: InputError) -> None:
-        if not self._options.skip_bad:
-            raise error
-        self._lost.append(f"{error}; none of it was indexed")
-
-    def add(self, folder: Folder) -> None:
-        bystanders.set_aside(folder)
-        claims = [claim for reader in FORMATS.values() for claim in reader.claim(folder)]
-        claims.sort(key=lambda claim: natural_order(claim.name))
-        found: list[Source] = []
-        for claim, outcome in zip(claims, _map(_examine, claims, is_url(folder.path)), strict=True):
-            if isinstance(outcome, NotCorpusError):
-                self._skipped.append(Skipped(claim.name, str(outcome)))
-            elif isinstance(outcome, InputError):
-                self.lose(outcome)
-            else:
-                found += filter(self._is_new, outcome)
-        self._skipped += (Skipped(*entry) for entry in folder.skipped)
-        if not folder.whole:
-            self._named.update(source.name for source in found)
-        beside_ids = not all(source.is_text for source in found)
-        for source in found:
-            if beside_ids and folder.whole and _is_file_of_text(source) and not _is_prose(source):
-                self._skipped.append(Skipped(source.name, "not data, in a folder of token files"))
-            else:
-                self._sources.append(source)
-
-    def close(self) -> Discovery:
-        self._set_aside_papers()
-        if not self._sources:
-            reasons = [*self._lost, *(f"{entry.name}: {entry.reason}" for entry in self._skipped)]
-            more = [f"and {len(reasons) - 5:,} more"] if len(reasons) > 5 else []
-            raise InputError("; ".join(["the inputs hold no documents", *reasons[:5], *more]))
-        self._check_field_was_used()
-        skipped = sorted(self._skipped, key=lambda entry: natural_order(entry.name))
-        return Discovery(tuple(self._sources), tuple(skipped), tuple(self._lost))
-
-    def _is_new(self, source: Source) -> bool:
-        path = source.files[0].path
-        real = os.path.realpath(path) if not is_url(path) else path
-        if (first := self._first_names.setdefault(real, source.name)) != source.name:
-            self._skipped.append(Skipped(source.name, f"the same file as {first}"))
-        return first == source.name
-
-    def _set_aside_papers(self) -> None:
-        """A README or a configuration is a document among text files, but not beside a dataset."""
-        if any(_is_file_of_text(source) and not _is_paper(source) for source in self._sources):
-            return
-        data = not all(map(_is_file_of_text, self._sources))
-        kept = []
-        for source in self._sources:
-            if (complaint := source.layout.get("complaint")) and source.layout["has_rows"]:
-                self.lose(InputError(complaint))
-            elif complaint:
-                self._skipped.append(Skipped(source.name, "it has no text or token field"))
-            elif not data or not _is_file_of_text(source) or source.name in self._named:
-                kept.append(source)
-            elif source.name.lower().endswith(".log"):
-                self._skipped.append(Skipped(source.name, "a log, beside a dataset"))
-        self._sources = kept
-
-    def _check_field_was_used(self) -> None:
-        """`--field` settles the files that have it, so a misspelt one would pass unnoticed."""
-        field = self._options.field
-        used = {
-            s.layout["field"].lower(): s for s in reversed(self._sources) if "field" in s.layout
-        }
-        if field and used and field.lower() not in used:
-            source = next(iter(used.values()))
-            raise InputError(
-                f"no input has the field {field!r} that --field names; "
-                f"{source.name} has {source.layout['field']!r}"
-            )
+        with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+            results = list(pool.map(partial(_examine, folder), claims))
+    else:
+        results = [_examine(folder, claim) for claim in claims]
+    return [(c.names[0], result) for c, result in zip(claims, results, strict=True) if result]
 
 
-_Outcome = list[Source] | NotCorpusError | InputError
-
-
-def _examine(claim: Claim) -> _Outcome:
+def _examine(folder: Folder, claim: Claim) -> Outcome | None:
+    name = folder.name_of(claim.names[0])
     try:
-        with reading(claim.name):
+        with reading(name):
             return claim.examine()
-    except (NotCorpusError, InputError) as error:
-        return error
+    except NoDocumentsError as error:
+        return Skipped(name, error.reason, str(error))
+    except InputError as error:
+        return RefusedError.because_of(name, error)
 
 
-def _map(
-    function: Callable[[Claim], _Outcome], claims: Iterable[Claim], remote: bool
-) -> Iterator[_Outcome]:
-    if not remote:
-        yield from map(function, claims)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
-        yield from pool.map(function, claims)
-
-
-def _is_file_of_text(source: Source) -> bool:
-    return source.format == "text"
-
-
-def _is_paper(source: Source) -> bool:
-    return "complaint" in source.layout or bool(_DATASET_PAPERS.fullmatch(source.files[0].basename))
+def _distinct(sources: Iterable[Source], skipped: list[Skipped]) -> Iterator[Source]:
+    """Without those that are links to an earlier one."""
+    first_names: dict[str, str] = {}
+    for source in sources:
+        path = source.files[0].path
+        first = first_names.setdefault(
+            path if is_url(path) else os.path.realpath(path), source.name
+        )
+        if first == source.name:
+            yield source
+        else:
+            detail = f"the same file as {first}"
+            skipped += (Skipped(file.name, Skip.DUPLICATE, detail) for file in source.files)
 
 
-def _is_prose(source: Source) -> bool:
-    """Scripts and settings beside token files must not bring a second tokenizer into the index."""
-    return _is_paper(source) or bool(re.search(r"\.(txt|md|rst)(\.\w+)?$", source.name, re.I))
+def _error(refusals: list[RefusedError], skipped: list[Skipped], can_go_on: bool) -> InputError:
+    """It is a `RefusedError` only if going on without these files would leave something to read."""
+    if not refusals:
+        reasons = [str(entry) for entry in sorted(skipped, key=lambda entry: entry.is_routine)]
+        return InputError(_listed(["the inputs hold no documents", *reasons], "; "))
+    first, *others = refusals
+    message = str(first)
+    if others:
+        message += f". Nor can these be read: {_listed([e.loss.source for e in others], ', ')}"
+    return RefusedError.saying(first.loss, message) if can_go_on else InputError(message)
+
+
+def _listed(items: list[str], separator: str) -> str:
+    more = len(items) - _NAMED_IN_ERRORS
+    return separator.join([*items[:_NAMED_IN_ERRORS], f"and {more:,} more"] if more > 0 else items)
+
+
+def _closed(
+    account: Account, sources: list[Source], skipped: list[Skipped], refusals: list[RefusedError]
+) -> Discovery:
+    """Enter every outcome, and check that each file has exactly one."""
+    for source in sources:
+        for file in source.files:
+            account.read(file.name)
+    for refusal in refusals:
+        account.lose(refusal.loss)
+    for entry in skipped:
+        account.ignore(entry.name, entry.detail)
+    account.close()
+    left = {
+        e.name: e
+        for e in reversed(skipped)
+        if e.name in account.ignored or e.reason is Skip.EXCLUDED
+    }
+    return Discovery(
+        tuple(sources),
+        tuple(left[name] for name in sorted(left.keys() - account.files_read, key=natural_order)),
+        tuple(loss for loss in account.losses if loss.reason is not Reason.EXCLUDED),
+        len(account.found),
+    )

@@ -5,24 +5,26 @@ from numbers import Integral
 
 from memindex.errors import ArgumentError
 
-DTYPES = {"u16": "<u2", "u32": "<u4"}
+DTYPES = {"u16": "<u2", "u32": "<u4", "i64": "<i8"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The options `--dtype`, `--eos`, `--field` and `--skip-bad`."""
+    """The options of `build` that have these names. `fields` has each `--field`."""
 
     dtype: str | None = None
     eos: int | None = None
-    field: str | None = None
+    fields: tuple[str, ...] = ()
+    join_rows: bool = False
+    exclude: tuple[str, ...] = ()
     skip_bad: bool = False
 
     def __post_init__(self) -> None:
         if self.dtype is not None and self.dtype not in DTYPES:
-            raise ArgumentError(f"--dtype must be u16 or u32, not {self.dtype!r}")
+            raise ArgumentError(f"--dtype must be u16, u32 or i64, not {self.dtype!r}")
         if self.eos is not None:
             if not isinstance(self.eos, Integral) or not 0 <= self.eos <= 0xFFFF_FFFF:
                 raise ArgumentError(f"--eos must be a token id, not {self.eos!r}")
             object.__setattr__(self, "eos", int(self.eos))  # a NumPy integer is not JSON
-        if self.field == "":
+        if not all(isinstance(name, str) and name for name in self.fields):
             raise ArgumentError("--field must name a field")

@@ -1,22 +1,20 @@
 """Reading a source, or a part of it, as bounded batches of token ids."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from memindex import _core
-from memindex.base.arrays import Ints
-from memindex.corpus.batch import DocumentBatch, TextBatch
-from memindex.corpus.formats import FORMATS
-from memindex.corpus.ids.boundaries import Divider, trim
-from memindex.corpus.source import Cut, Source
+from memindex.base.losses import Loss, Reason
+from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.ids.cleaning import cleaned
+from memindex.corpus.source import Batches, Cut, Source, TextBatch
 from memindex.errors import ArgumentError, InputError
 from memindex.files import reading
-from memindex.files.losses import LostRows, OnBad, stop_at_bad_row
+from memindex.files.account import OnBad, bad_row, loss_of
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
@@ -27,37 +25,42 @@ def read(
     tokenizer: "Tokenizer | None" = None,
     *,
     threads: int | None = None,
-    lost: list[str] | None = None,
+    skip_bad: bool = False,
+    on_loss: Callable[[Loss], None] = lambda _: None,
     from_row: int = 0,
     batch_tokens: int = 1 << 20,
 ) -> Iterator[DocumentBatch]:
     """The documents in rows `from_row` and later, without separators or padding.
 
-    What cannot be read is an `InputError`; or, given `lost`, is described there and passed over.
+    What cannot be read is an `InputError`, or with `skip_bad` goes to `on_loss`. So does, in
+    either case, a row that holds an image or other data that is not text.
     """
     if source.is_text and tokenizer is None:
         raise ArgumentError(f"{source.name} holds text, which needs a tokenizer")
-    lost_rows = LostRows(source.name)
-    on_bad = stop_at_bad_row(source.name) if lost is None else lost_rows
+    rows = _RowCount(source, skip_bad, on_loss, from_row)
     extent = "none of it"
     _check_unchanged(source)
     try:
         with reading(source.name):
-            batches = FORMATS[source.format].read(source, batch_tokens, on_bad)
+            batches = rows.counted(source.layout.read(source, batch_tokens, rows.leave_out))
             if tokenizer and source.is_text:
-                batches = _tokenized(batches, source.name, tokenizer, threads, from_row, on_bad)
-            for batch in _cleaned(batches, source, batch_tokens, on_bad):
+                texts = cast(Iterator[TextBatch], batches)
+                texts = _as_lines(texts) if source.joined else texts
+                documents = _tokenized(texts, source, tokenizer, threads, from_row, rows.leave_out)
+            else:
+                documents = cleaned(cast(Iterator[DocumentBatch], batches), source, rows.leave_out)
+            for batch in documents:
                 last_row = int(batch.rows[-1])
                 extent = f"nothing after {'a point in ' if batch.unfinished else ''}row {last_row}"
-                if last_row >= from_row:
-                    yield _rows_from(batch, from_row)
+                if batch.rows[0] < from_row:
+                    batch = batch[int(np.searchsorted(batch.rows, from_row)) :]
+                yield from batch.cut(batch_tokens)
     except InputError as error:
-        if lost is None:
+        if not skip_bad:
             raise
-        lost.append(f"{error}; {extent} was indexed")
+        loss = loss_of(source.name, error)
+        on_loss(replace(loss, detail=f"{loss.detail}; {extent} was indexed"))
     _check_unchanged(source)
-    if lost is not None:
-        lost += lost_rows.summary()
 
 
 def split(source: Source, tokens: int) -> list[Source]:
@@ -66,12 +69,12 @@ def split(source: Source, tokens: int) -> list[Source]:
     A source that cannot be entered in the middle, or is a part already, comes back whole.
     """
     parts = min(math.ceil(source.tokens / max(1, tokens)), 1 << 20)
-    if parts < 2 or source.start or source.stop is not None:
+    if parts < 2 or source.start or source.stop is not None or source.joined:
         return [source]
     cuts = [Cut(0, 0, 0.0)]
     try:
         with reading(source.name):
-            for cut in FORMATS[source.format].cuts(source, parts):
+            for cut in source.layout.cuts(source, parts):
                 if cut.position > cuts[-1].position and cuts[-1].share < cut.share < 1:
                     cuts.append(cut)
     except InputError:
@@ -82,6 +85,7 @@ def split(source: Source, tokens: int) -> list[Source]:
             start=cut.position,
             stop=end.position if end else None,
             first_row=cut.row,
+            rows=source.rows and (end.row if end else source.rows) - cut.row,
             share=(share := (end.share if end else 1) - cut.share),
             tokens=math.ceil(source.tokens * share),
             documents=math.ceil(source.documents * share),
@@ -91,94 +95,89 @@ def split(source: Source, tokens: int) -> list[Source]:
     ]
 
 
+class _RowCount:
+    """Counts the rows that were read or left out, and checks that no other is missing."""
+
+    def __init__(
+        self, source: Source, skip_bad: bool, on_loss: Callable[[Loss], None], from_row: int
+    ) -> None:
+        self._source = source
+        self._skip_bad = skip_bad
+        self._on_loss = on_loss
+        self._from_row = from_row
+        self._count = 0
+
+    def leave_out(self, row: int, reason: Reason, detail: str) -> None:
+        error = bad_row(self._source.name, row, detail, reason)
+        if not self._skip_bad and reason is not Reason.NOT_TEXT:
+            raise error
+        self._count += 1
+        if row >= self._from_row:
+            self._on_loss(error.loss)
+
+    def counted(self, batches: Batches) -> Batches:
+        expected, last = self._source.rows, -1
+        for batch in batches:
+            if expected:
+                self._count += int(np.count_nonzero(np.diff(batch.rows, prepend=last)))
+                last = int(batch.rows[-1])
+            yield batch
+        if expected and self._count < expected:
+            raise InputError(
+                f"{self._source.name} gave {self._count:,} rows where it describes {expected:,}: "
+                "it is damaged"
+            )
+
+
 def _check_unchanged(source: Source) -> None:
     for file in source.files:
         file.check_unchanged()
 
 
+def _as_lines(batches: Iterator[TextBatch]) -> Iterator[TextBatch]:
+    """One document, in which each row is a line."""
+
+    def lines() -> Iterator[str]:
+        for batch in batches:
+            yield "".join(text if text.endswith("\n") else text + "\n" for text in batch.texts)
+            piece = "\n"
+            for piece in batch.pieces or ():
+                yield piece
+            if not piece.endswith("\n"):
+                yield "\n"
+
+    yield TextBatch([], [0], pieces=lines())
+
+
 def _tokenized(
-    batches: Iterator[DocumentBatch | TextBatch],
-    name: str,
+    batches: Iterator[TextBatch],
+    source: Source,
     tokenizer: "Tokenizer",
     threads: int | None,
     from_row: int,
     on_bad: OnBad,
 ) -> Iterator[DocumentBatch]:
     for batch in batches:
-        assert isinstance(batch, TextBatch)
         if batch.rows[-1] < from_row:
             continue
+        labels = source.name, np.array(batch.rows), batch.ids, batch.metadata
+        unfinished = False
         try:
-            yield from _encoded(batch, name, tokenizer, threads)
+            if batch.pieces is None:
+                tokens, offsets = tokenizer.encode_batch(batch.texts, threads)
+                yield DocumentBatch(tokens, offsets, *labels)
+                continue
+            for tokens in filter(len, tokenizer.encode_pieces(batch.pieces, threads)):
+                unfinished = True
+                yield DocumentBatch(tokens, np.array([0, len(tokens)]), *labels, unfinished=True)
         except ArgumentError as error:  # the tokenizer refuses a text
-            if len(batch.rows) == 1:
-                on_bad(batch.rows[0], str(error))
-            else:
-                yield from _tokenized(batch.halves(), name, tokenizer, threads, from_row, on_bad)
-
-
-def _encoded(
-    batch: TextBatch, name: str, tokenizer: "Tokenizer", threads: int | None
-) -> Iterator[DocumentBatch]:
-    labels = name, np.array(batch.rows), batch.ids, batch.metadata
-    if batch.pieces is None:
-        tokens, offsets = tokenizer.encode_batch(batch.texts, threads)
-        yield DocumentBatch(tokens, offsets, *labels)
-        return
-    continues = False
-    for tokens in filter(len, tokenizer.encode_pieces(batch.pieces, threads)):
-        yield DocumentBatch(tokens, np.array([0, len(tokens)]), *labels, continues, True)
-        continues = True
-    if not continues:
+            if len(batch.rows) > 1:
+                yield from _tokenized(batch.halves(), source, tokenizer, threads, from_row, on_bad)
+                continue
+            try:
+                on_bad(batch.rows[0], Reason.MALFORMED, "the tokenizer cannot encode it")
+            except InputError as stop:  # the tokenizer's reason quotes the text, so is not stored
+                raise InputError(f"{stop}: {error}") from error
+            if not unfinished:
+                continue
         yield DocumentBatch(np.empty(0, np.uint32), np.array([0, 0]), *labels)
-
-
-def _cleaned(
-    batches: Iterator[DocumentBatch | TextBatch], source: Source, size: int, on_bad: OnBad
-) -> Iterator[DocumentBatch]:
-    # A format that has nothing but separators to go by has used them already.
-    separator = None if source.layout.get("separated") else source.separator
-    divider = Divider()
-    for batch in batches:
-        assert isinstance(batch, DocumentBatch)
-        if source.padding is not None:
-            batch = trim(batch, source.padding)
-        if separator is not None and not source.splits:
-            batch = trim(batch, separator)
-        marks = np.empty(0, np.int64)
-        if separator is not None and source.splits:
-            marks = np.flatnonzero(batch.tokens == separator)
-        if not source.is_text and _has_bad_ids(batch):
-            marks = np.union1d(marks, _report_bad_ids(batch, separator, on_bad))
-        elif batch.tokens.dtype == np.int32:  # a shard writer takes unsigned ids without a copy
-            batch = replace(batch, tokens=batch.tokens.view(np.uint32))
-        for divided in divider.divide(batch, marks):
-            yield from divided.cut(size)
-
-
-def _has_bad_ids(batch: DocumentBatch) -> bool:
-    tokens = batch.tokens
-    if not len(tokens) or (tokens.dtype.kind == "u" and tokens.itemsize <= 2):
-        return False
-    # Seen as unsigned, a negative id is a huge one, so one pass finds both.
-    limit = min(_core.MAX_ID, np.iinfo(tokens.dtype).max)
-    return int(tokens.view(f"u{tokens.itemsize}").max()) > limit
-
-
-def _report_bad_ids(batch: DocumentBatch, separator: int | None, on_bad: OnBad) -> Ints:
-    tokens = batch.tokens
-    bad = np.flatnonzero(((tokens < 0) | (tokens > _core.MAX_ID)) & (tokens != separator))
-    documents = np.searchsorted(batch.offsets, bad, side="right") - 1
-    for document, first in zip(*np.unique(documents, return_index=True), strict=True):
-        reason = f"{tokens[bad[first]]} is not a token id from 0 to {_core.MAX_ID:,}"
-        on_bad(int(batch.rows[document]), reason)
-    return bad
-
-
-def _rows_from(batch: DocumentBatch, row: int) -> DocumentBatch:
-    if not (first := int(np.searchsorted(batch.rows, row))):
-        return batch
-    start = batch.offsets[first]
-    documents = np.arange(first, len(batch.rows))
-    later = batch.relabel(documents, batch.tokens[start:], batch.offsets[first:] - start)
-    return replace(later, continues=False)

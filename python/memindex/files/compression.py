@@ -79,6 +79,10 @@ def decompressed(raw: BinaryIO, codec: str, name: str) -> io.BufferedReader:
     return io.BufferedReader(_Chunks(_DECODERS[codec](raw, name)), 1 << 16)
 
 
+def stream_of(chunks: Iterator[bytes]) -> BinaryIO:
+    return cast(BinaryIO, io.BufferedReader(_Chunks(chunks), 1 << 16))
+
+
 class _Chunks(io.RawIOBase):
     """A stream over a generator of bytes."""
 

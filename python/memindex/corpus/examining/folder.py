@@ -3,58 +3,53 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from memindex.corpus.options import ReadOptions
+from memindex.corpus.outcomes import Skip, Skipped
 from memindex.corpus.source import Source
-from memindex.errors import Error, InputError
+from memindex.errors import InputError
 from memindex.files import File, is_url, natural_order, public_name, reading, stat
-from memindex.files.compression import plain_name
 from memindex.files.names import child
+from memindex.files.walking import Listing
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
 
-EMPTY = "it is empty"
-
-_HEAD_BYTES = 32
-_LARGEST_SIDECAR = 1 << 28
-
-
-class NotCorpusError(Error):
-    """A file holds no documents. It is listed with this reason, and the build goes on."""
+_HEAD_BYTES = 512
+_LARGEST_COMPANION = 1 << 26
 
 
 @dataclass(frozen=True)
 class Claim:
     """A format's word that some files are its own. Examining them may be slow, or fail."""
 
-    name: str
-    examine: Callable[[], list[Source]]
+    names: list[str]
+    """The file with the data, then its companions. Some may not exist."""
+    examine: Callable[[], Source | None]
+    """`None` if the source of another claim reads the data."""
 
 
 class Folder:
-    """The files that the user asked for here, and their siblings, which may be sidecars."""
+    """The files that the user asked for here, and their siblings, which may be companions."""
 
     def __init__(
-        self,
-        path: str,
-        wanted: dict[str, str],
-        whole: bool,
-        options: ReadOptions,
-        tokenizer: "Tokenizer | None",
+        self, path: str, listing: Listing, options: ReadOptions, tokenizer: "Tokenizer | None"
     ) -> None:
         self.path = path
         self.options = options
         self.tokenizer = tokenizer
-        self.whole = whole
-        """The folder itself was asked for, so `wanted` is all that it holds."""
-        self.skipped: list[tuple[str, str]] = []
-        self._paths = wanted
-        self._unclaimed = dict.fromkeys(sorted(wanted, key=natural_order))
+        self.whole = listing.whole
+        """The folder itself was asked for, so all its files are wanted."""
+        self.wanted = listing.paths
+        self.skipped: list[Skipped] = []
+        self._listing = listing
+        self._unclaimed = dict.fromkeys(sorted(listing.paths, key=natural_order))
         self._files: dict[str, File] = {}
         self._heads: dict[str, bytes] = {}
 
@@ -63,21 +58,36 @@ class Folder:
         matches = map(re.compile(pattern, re.IGNORECASE).fullmatch, list(self._unclaimed))
         return (match for match in matches if match and match.string in self._unclaimed)
 
-    def ending_in(self, suffixes: tuple[str, ...]) -> list[str]:
-        """The unclaimed names that have one of these suffixes, compressed or not."""
-        return [name for name in self._unclaimed if plain_name(name).endswith(suffixes)]
+    def claim(self, names: list[str], examine: Callable[[], Source | None]) -> Claim:
+        for name in names:
+            self._unclaimed.pop(name, None)
+        return Claim(names, examine)
+
+    def skip(self, pattern: str, detail: str, reason: Skip = Skip.COMPANION) -> None:
+        """Leave out the unclaimed files whose names match."""
+        for match in self.unclaimed(pattern):
+            del self._unclaimed[match.string]
+            self.skipped.append(Skipped(self.name_of(match.string), reason, detail))
 
     def name_of(self, name: str) -> str:
         return public_name(self._path_of(name))
 
     def has(self, name: str) -> bool:
-        if name in self._paths or self.whole:
-            return name in self._paths
+        if name in self.wanted or self.whole:
+            return name in self.wanted
         try:
             self.file(name)
         except InputError:
             return False
         return True
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Those of all its files in order, wanted or not, where that costs no request."""
+        if not self.whole and not is_url(self.path):
+            with suppress(OSError):
+                return sorted(os.listdir(self.path))
+        return sorted(self.wanted)
 
     def is_special(self, name: str) -> bool:
         """A pipe, socket or device that merely lies in a folder."""
@@ -86,7 +96,8 @@ class Folder:
 
     def file(self, name: str) -> File:
         if name not in self._files:
-            self._files[name] = stat(self._path_of(name))
+            is_wanted = name in self.wanted
+            self._files[name] = self._listing.file(name) if is_wanted else stat(self._path_of(name))
         return self._files[name]
 
     def head(self, name: str) -> bytes:
@@ -100,26 +111,11 @@ class Folder:
         return self._heads[name]
 
     def json(self, name: str) -> Any:
-        """What a sidecar holds, or `None` if it is missing, huge or not JSON."""
-        try:
-            file = self.file(name)
-            with reading(name):
-                return orjson.loads(file.head(file.size)) if file.size < _LARGEST_SIDECAR else None
-        except InputError:
-            return None
-
-    def claim(self, names: list[str], examine: Callable[[], list[Source]]) -> Claim:
-        self.ignore(*names)
-        return Claim(self.name_of(names[0]), examine)
-
-    def ignore(self, *names: str) -> None:
-        """Pass quietly over known sidecars."""
-        for name in names:
-            self._unclaimed.pop(name, None)
-
-    def skip(self, name: str, reason: str) -> None:
-        del self._unclaimed[name]
-        self.skipped.append((self.name_of(name), reason))
+        """What a companion holds, or `None` if it is missing, huge or not JSON."""
+        with suppress(InputError), reading(name):
+            if self.has(name) and (file := self.file(name)).size < _LARGEST_COMPANION:
+                return orjson.loads(file.head(file.size))
+        return None
 
     def _path_of(self, name: str) -> str:
-        return self._paths.get(name) or child(self.path, name)
+        return self.wanted.get(name) or child(self.path, name)

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
-from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.formats import raw
-from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
+from memindex.corpus.examining.folder import Claim, Folder
+from memindex.corpus.examining.sampling import separated_source, surveyed
+from memindex.corpus.ids.stream import Indexed, Rows, read_array, row_ranges
 from memindex.corpus.ids.widths import BY_BYTES, dtype_by_size, headerless_dtype
-from memindex.corpus.source import Cut, Evidence, Source
+from memindex.corpus.outcomes import NoDocumentsError
+from memindex.corpus.source import Evidence, Source
 from memindex.errors import InputError
 from memindex.files import File
-from memindex.files.losses import OnBad
+from memindex.files.account import OnBad
 from memindex.files.plain_text import refuse_lfs_pointer
 
 _METADATA = re.compile(r"([^\n|]*)(?:.*\|([24]))?\r?\n([0-9]{1,19})\s")
@@ -25,23 +25,21 @@ def claim(folder: Folder) -> Iterator[Claim]:
     for match in folder.unclaimed(r"(.*\.ds)(\.index)?"):
         name = match[1]
         yield folder.claim([name, name + ".index"], partial(_examine, folder, name))
-    folder.ignore(*(match.string for match in folder.unclaimed(r".*\.ds\.(metadata|loss)")))
+    folder.skip(r".*\.ds\.(metadata|loss)", "a companion of datatrove's ids")
 
 
-def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
-    if source.layout.get("separated"):
-        return raw.read(source, size, on_bad)
-    stream = TokenStream.of(source.files[:1], source.dtype or "")
-    return stream.documents(source.name, _tables(source), size)
+@dataclass(frozen=True)
+class _Datatrove(Indexed):
+    def rows(self, source: Source, on_bad: OnBad) -> Iterator[Rows]:
+        index = source.files[1]
+        for first, last in row_ranges(source, index.size // 8):
+            if first:
+                yield Rows(read_array(index, "<u8", 8 * (first - 1), last - first + 1), first)
+            else:
+                yield Rows(np.append(0, read_array(index, "<u8", 0, last)), 0)
 
 
-def cuts(source: Source, parts: int) -> Iterator[Cut]:
-    if source.layout.get("separated"):
-        return raw.cuts(source, parts)
-    return cuts_between(_tables(source), source.tokens, parts)
-
-
-def _examine(folder: Folder, name: str) -> list[Source]:
+def _examine(folder: Folder, name: str) -> Source:
     file = folder.file(name)
     refuse_lfs_pointer(folder.head(name), file.name)
     evidence, dtype = Evidence(), None
@@ -49,10 +47,10 @@ def _examine(folder: Folder, name: str) -> list[Source]:
         evidence, dtype = _read_metadata(file, folder.file(name + ".metadata"))
     index = folder.file(name + ".index") if folder.has(name + ".index") else None
     if not file.size and not (index and index.size):
-        raise NotCorpusError(EMPTY)
+        raise NoDocumentsError
     if index is None:
         dtype = dtype or headerless_dtype(file, folder.options.dtype)
-        return [raw.stream_source("datatrove", [(file, 0, file.size)], dtype, folder, evidence)]
+        return separated_source("datatrove", [(file, 0, file.size)], dtype, folder, evidence)
     if index.size % 8 or not index.size:
         raise InputError(f"{index.name} is truncated")
     tokens = int(read_array(index, "<u8", index.size - 8, 1)[0])
@@ -62,13 +60,15 @@ def _examine(folder: Folder, name: str) -> list[Source]:
         name=file.name,
         format="datatrove",
         files=(file, index),
+        layout=_Datatrove(),
         tokens=tokens,
+        rows=index.size // 8,
         documents=index.size // 8,
         dtype=by_index,
         boundaries="from the .ds.index",
         evidence=evidence,
     )
-    return [surveyed(source, read, folder, recorded=True)]
+    return surveyed(source, folder, recorded=True)
 
 
 def _read_metadata(file: File, sidecar: File) -> tuple[Evidence, str]:
@@ -84,12 +84,3 @@ def _read_metadata(file: File, sidecar: File) -> tuple[Evidence, str]:
     known = name and name != "Unknown Tokenizer"
     evidence = Evidence(name, "its .metadata says so", stated=True) if known else Evidence()
     return evidence, BY_BYTES[width]
-
-
-def _tables(source: Source) -> Iterator[Table]:
-    index = source.files[1]
-    for first, last in row_ranges(source, index.size // 8):
-        if first:
-            yield Table(read_array(index, "<u8", 8 * (first - 1), last - first + 1), first)
-        else:
-            yield Table(np.append(0, read_array(index, "<u8", 0, last)), 0)

@@ -4,26 +4,30 @@ Each document is a separator of all ones, then its ids. Offsets are of separator
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.ids.boundaries import drop_headers
-from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
+from memindex.corpus.ids.boundaries import without_headers
+from memindex.corpus.ids.stream import Indexed, Rows, TokenStream, read_array, row_ranges
 from memindex.corpus.ids.vocabularies import BYTES
 from memindex.corpus.ids.widths import BY_BYTES
+from memindex.corpus.outcomes import NoDocumentsError
 from memindex.corpus.records.fields import Fields, as_metadata
 from memindex.corpus.source import Cut, Evidence, Source
 from memindex.errors import InputError
 from memindex.files import File
-from memindex.files.losses import OnBad, stop_at_bad_row
-from memindex.files.records.json import line_records
+from memindex.files.account import OnBad, stop_at_bad_row
+from memindex.files.records.json import stream_records
 
+_LABELS = Fields((), id="id")
+_LABELS_AT_ONCE = 1 << 10
 _REVERSED = (
     "read as infini-gram version 4; version 5 stores documents backwards and nothing says so, "
     "so check the sample of --dry-run"
@@ -34,42 +38,40 @@ def claim(folder: Folder) -> Iterator[Claim]:
     for match in folder.unclaimed(r"(?:tokenized|offset)\.(\d+)"):
         names = [f"{kind}.{match[1]}" for kind in ("tokenized", "offset", "metadata", "metaoff")]
         yield folder.claim(names, partial(_examine, folder, names, f"table.{match[1]}"))
-        folder.ignore(f"table.{match[1]}", f"unigram.{match[1]}")
+        folder.skip(rf"(table|unigram)\.{match[1]}", "a table of infini-gram")
 
 
-def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
-    stream = TokenStream.of(source.files[:1], source.dtype or "")
-    for batch in stream.documents(source.name, _tables(source), size):
-        mark = np.iinfo(stream.dtype).max
-        batch = drop_headers(checked_marks(batch, 1, mark), 1)
-        if batch.tokens.max(initial=0) == mark:
-            raise InputError(f"{source.files[1].name} omits documents: it is truncated or damaged")
-        yield batch
+@dataclass(frozen=True)
+class _Infinigram(Indexed):
+    def rows(self, source: Source, on_bad: OnBad) -> Iterator[Rows]:
+        file, offsets, *labels = source.files
+        documents, width = offsets.size // 8, np.dtype(source.dtype).itemsize
+        for first, last in row_ranges(source, documents, _LABELS_AT_ONCE if labels else 1 << 16):
+            starts = read_array(offsets, "<u8", 8 * first, min(last + 1, documents) - first)
+            if last == documents:
+                starts = np.append(starts, file.size)
+            if (starts % width).any():
+                raise InputError(f"{offsets.name}, from row {first}: an offset is inside a token")
+            rows = Rows(starts // width, first)
+            yield _with_labels(rows, *labels) if labels else rows
+
+    def read(self, source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
+        for batch in without_headers(super().read(source, size, on_bad), 1):
+            if batch.tokens.max(initial=0) == np.iinfo(batch.tokens.dtype).max:
+                offsets = source.files[1]
+                raise InputError(f"{offsets.name} omits documents: it is truncated or damaged")
+            yield batch
+
+    def cuts(self, source: Source, parts: int) -> Iterator[Cut]:
+        return super().cuts(replace(source, files=source.files[:2]), parts)
 
 
-def cuts(source: Source, parts: int) -> Iterator[Cut]:
-    unlabelled = replace(source, files=source.files[:2])
-    return cuts_between(_tables(unlabelled), source.tokens, parts)
-
-
-def checked_marks(batch: DocumentBatch, header: int, mark: int) -> DocumentBatch:
-    """The batch, if each document has room for its header and starts with `mark`."""
-    first = int(batch.continues)
-    wrong = np.diff(batch.offsets)[first:] < header
-    if not wrong.any():
-        wrong = batch.tokens[batch.offsets[first:-1]] != mark
-    if wrong.any():
-        row = batch.rows[first + wrong.argmax()]
-        raise InputError(f"{batch.source}, row {row}: its offset does not point at a separator")
-    return batch
-
-
-def _examine(folder: Folder, names: list[str], table: str) -> list[Source]:
+def _examine(folder: Folder, names: list[str], table: str) -> Source:
     labelled = folder.has(names[2]) and folder.has(names[3])
     files = tuple(map(folder.file, names if labelled else names[:2]))
     file, offsets = files[:2]
     if not file.size and not offsets.size:
-        raise NotCorpusError(EMPTY)
+        raise NoDocumentsError
     if offsets.size % 8 or not offsets.size or (labelled and files[3].size != offsets.size):
         raise InputError(f"{offsets.name} is truncated, or does not belong with its neighbours")
     width = _width(file, offsets)
@@ -80,6 +82,8 @@ def _examine(folder: Folder, names: list[str], table: str) -> list[Source]:
         name=file.name,
         format="infini-gram",
         files=files,
+        layout=_Infinigram(),
+        rows=offsets.size // 8,
         tokens=file.size // width,
         documents=offsets.size // 8,
         dtype=BY_BYTES[width],
@@ -87,7 +91,7 @@ def _examine(folder: Folder, names: list[str], table: str) -> list[Source]:
         evidence=Evidence(BYTES.name, "its ids are one byte wide") if width == 1 else Evidence(),
         notes=(_REVERSED,),
     )
-    return [surveyed(source, read, folder, recorded=True)]
+    return surveyed(source, folder, recorded=True)
 
 
 def _width(file: File, offsets: File) -> int:
@@ -104,29 +108,17 @@ def _width(file: File, offsets: File) -> int:
     raise InputError(f"{offsets.name} does not point at the separators of {file.basename}")
 
 
-def _tables(source: Source) -> Iterator[Table]:
-    file, offsets = source.files[:2]
-    documents, width = offsets.size // 8, np.dtype(source.dtype).itemsize
-    for first, last in row_ranges(source, documents):
-        starts = read_array(offsets, "<u8", 8 * first, min(last + 1, documents) - first)
-        if last == documents:
-            starts = np.append(starts, file.size)
-        if (starts % width).any():
-            raise InputError(f"{offsets.name}, from row {first}: an offset is inside a token")
-        table = Table(starts // width, first)
-        yield _with_labels(table, *source.files[2:]) if source.files[2:] else table
-
-
-def _with_labels(table: Table, lines: File, offsets: File) -> Table:
+def _with_labels(rows: Rows, lines: File, offsets: File) -> Rows:
     """Each line has `path`, `linenum` and, as `metadata`, the input's other fields."""
-    count, first = len(table.offsets) - 1, table.first_row
+    count, first = len(rows.offsets) - 1, rows.first_row
     start = int(read_array(offsets, "<u8", 8 * first, 1)[0])
     ids: list[str | None] = []
     metadata: list[bytes | None] = []
     with lines.open() as stream:
         stream.seek(min(max(start, 0), lines.size))
-        records = line_records(stream, lines.name, stop_at_bad_row(lines.name), first_row=first)
-        for _, (_, record) in zip(range(count), records, strict=False):
+        on_bad = stop_at_bad_row(lines.name)
+        records = stream_records(stream, lines.name, on_bad, lines=True, first_row=first)
+        for _, record in islice(records, count):
             own: dict[str, Any] = record if isinstance(record, dict) else {}
             inner = own.pop("metadata", None)
             inner = inner if isinstance(inner, dict) else {}
@@ -134,7 +126,4 @@ def _with_labels(table: Table, lines: File, offsets: File) -> Table:
             metadata.append(as_metadata(inner | own))
     if len(ids) < count:
         raise InputError(f"{lines.name} ends early: it is truncated or damaged")
-    return replace(table, ids=ids, metadata=metadata)
-
-
-_LABELS = Fields("", False, None, "id", ())
+    return replace(rows, ids=ids, metadata=metadata)

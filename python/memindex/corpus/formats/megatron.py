@@ -1,32 +1,35 @@
 """Megatron, GPT-NeoX and fairseq: ids in a `.bin`, or in Pythia's parts of one, and an `.idx`.
 
 The index has a header, then each sequence's length in tokens, then each one's start in bytes,
-then (but for fairseq) the first sequence of each document.
+then (but for fairseq) the first sequence of each document, then perhaps each sequence's mode.
 """
 
 import re
 import struct
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from memindex.base.arrays import Ints
-from memindex.corpus.batch import DocumentBatch
-from memindex.corpus.examining.folder import EMPTY, Claim, Folder, NotCorpusError
+from memindex.base.losses import Reason
+from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.sampling import surveyed
-from memindex.corpus.ids.stream import Table, TokenStream, cuts_between, read_array, row_ranges
-from memindex.corpus.source import Cut, Source
+from memindex.corpus.ids.stream import Indexed, Rows, TokenStream, read_array, row_ranges
+from memindex.corpus.outcomes import NoDocumentsError, Skip
+from memindex.corpus.source import Source
 from memindex.errors import InputError
 from memindex.files import File
-from memindex.files.losses import OnBad
+from memindex.files.account import OnBad
 from memindex.files.plain_text import refuse_lfs_pointer
 
 _MAGIC = b"MMIDIDX\0\0"
 _HEADER = struct.Struct("<9sQBQQ")
 _DTYPES = {1: "u1", 2: "i1", 3: "<i2", 4: "<i4", 5: "<i8", 8: "<u2", 9: "<u4", 10: "<u8"}
 _PART = r"(.*)-(\d{5})-of-(\d{5})\.bin"
+_LABELS = re.compile(r"(.*)_(?:label|reward)_document")
 _SEQUENCES_AT_ONCE = 1 << 16
 
 
@@ -37,7 +40,7 @@ def claim(folder: Folder) -> Iterator[Claim]:
             parts.setdefault(match[1], []).append(match)
     for stem, matches in parts.items():
         if folder.has(stem + ".idx"):
-            names = [stem + ".idx", stem + ".bin", *(match.string for match in matches)]
+            names = [*(match.string for match in matches), stem + ".idx", stem + ".bin"]
             yield folder.claim(names, partial(_examine, folder, stem, matches[0][3]))
     for match in folder.unclaimed(r"(.*)\.(bin|idx)"):
         stem = match[1]
@@ -45,20 +48,89 @@ def claim(folder: Folder) -> Iterator[Claim]:
             folder.has(stem + ".bin") or folder.head(stem + ".idx").startswith(_MAGIC)
         ):
             yield folder.claim([stem + ".bin", stem + ".idx"], partial(_examine, folder, stem))
+            folder.skip(r"dict(\.[\w-]+)?\.txt", "a dictionary of fairseq")
 
 
-def read(source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
-    stream = TokenStream.of(source.files[:-1], source.dtype or "")
-    return stream.documents(source.name, _tables(source), size)
+@dataclass(frozen=True)
+class _Megatron(Indexed):
+    """The fields that end in `_at` are byte offsets of arrays in the index."""
+
+    sequences: int
+    lengths_at: int
+    entries: int = 0
+    """In the document table. With none, each sequence is a row."""
+    modes_at: int | None = None
+
+    @property
+    def table_at(self) -> int:
+        return self.lengths_at + 12 * self.sequences
+
+    def stream(self, source: Source) -> TokenStream:
+        return TokenStream.of(source.files[:-1], source.dtype or "")
+
+    def rows(self, source: Source, on_bad: OnBad) -> Iterator[Rows]:
+        index = source.files[-1]
+        for first, last in row_ranges(source, self.entries - 1 if self.entries else self.sequences):
+            bounds = np.arange(first, last + 1)
+            if self.entries:
+                bounds = read_array(index, "<i8", self.table_at + 8 * first, last - first + 1)
+            if (np.diff(bounds) < 0).any() or bounds[0] < 0 or bounds[-1] > self.sequences:
+                raise InputError(f"{index.name}, from row {first}: its document table is damaged")
+            low, high = int(bounds[0]), int(bounds[-1])
+            modes = (
+                read_array(index, "i1", self.modes_at + low, high - low) if self.modes_at else None
+            )
+            if modes is None or not modes.any():
+                yield Rows(self._starts(source, bounds), first)
+            else:
+                starts = self._starts(source, np.arange(low, high + 1))
+                yield from _text_runs(bounds - low, modes, starts, first, on_bad)
+
+    def _starts(self, source: Source, sequences: Ints) -> Ints:
+        """The token at which each of these ascending sequences starts. All between are checked."""
+        index, stream = source.files[-1], self.stream(source)
+        width, pointers_at = stream.dtype.itemsize, self.lengths_at + 4 * self.sequences
+        starts = np.empty_like(sequences)
+        for first in range(int(sequences[0]), int(sequences[-1]) + 1, _SEQUENCES_AT_ONCE):
+            last = min(first + _SEQUENCES_AT_ONCE, int(sequences[-1]))
+            lengths = read_array(index, "<i4", self.lengths_at + 4 * first, last - first)
+            stored = min(last + 1, self.sequences) - first
+            pointers = read_array(index, "<i8", pointers_at + 8 * first, stored)
+            pointers = np.append(pointers, stream.size) if last == self.sequences else pointers
+            wrong = np.diff(pointers) != lengths * width
+            if wrong.any() or (first == 0 and pointers[0]):
+                raise InputError(
+                    f"{index.name} is damaged: sequence {first + wrong.argmax()} does not end "
+                    "where the next starts"
+                )
+            inside = (sequences >= first) & (sequences <= last)
+            starts[inside] = pointers[sequences[inside] - first] // width
+        return starts
 
 
-def cuts(source: Source, parts: int) -> Iterator[Cut]:
-    return cuts_between(_tables(source), source.tokens, parts)
+def _text_runs(
+    bounds: Ints, modes: Ints, starts: Ints, first_row: int, on_bad: OnBad
+) -> Iterator[Rows]:
+    """Mode 0 is text. An image is left out, and divides the text around it."""
+    for row, (low, high) in enumerate(pairwise(bounds.tolist()), first_row):
+        if low == high:
+            yield Rows(starts[[low, high]], row)
+        for mode, run in groupby(modes[low:high].tolist()):
+            end = low + len(list(run))
+            if mode:
+                on_bad(row, Reason.NOT_TEXT, "it has a sequence that is not text, such as an image")
+            else:
+                yield Rows(starts[[low, end]], row)
+            low = end
 
 
-def _examine(folder: Folder, stem: str, last_part: str | None = None) -> list[Source]:
+def _examine(folder: Folder, stem: str, last_part: str | None = None) -> Source:
     index = folder.file(stem + ".idx")
-    dtype, sequences, lengths_at, entries = _read_header(index)
+    dtype, layout = _read_header(index)
+    if labels := _LABELS.fullmatch(stem):  # GPT-NeoX's copy of the ids, with parts masked
+        for text in filter(folder.has, (f"{labels[1]}{key}_document.idx" for key in ("", "_text"))):
+            if _read_header(folder.file(text))[1].sequences == layout.sequences:
+                raise NoDocumentsError(Skip.COMPANION, f"the labels of {text}")
     data = _data_files(folder, stem, last_part)
     name = folder.name_of(stem + ".bin")
     width, size = np.dtype(dtype).itemsize, sum(file.size for file in data)
@@ -71,30 +143,30 @@ def _examine(folder: Folder, stem: str, last_part: str | None = None) -> list[So
             "a file is truncated, or they do not belong together"
         )
     if not size:
-        raise NotCorpusError(EMPTY)
+        raise NoDocumentsError
     source = Source(
         name=name,
         format="Megatron",
         files=(*data, index),
+        layout=replace(layout, entries=0),
         tokens=size // width,
-        documents=sequences,
+        documents=layout.sequences,
+        rows=layout.sequences,
         dtype=dtype,
         boundaries="a document a sequence of the .idx",
-        layout={"sequences": sequences, "lengths_at": lengths_at, "rows": sequences},
     )
-    by_sequence = surveyed(source, read, folder, recorded=True)
+    by_sequence = surveyed(source, folder, recorded=True)
     # Merged GPT-NeoX files have a document table that stops early, and so says nothing.
-    table_at = lengths_at + 12 * sequences
-    ends = [read_array(index, "<i8", table_at + 8 * i, 1)[0] for i in (0, entries - 1) if entries]
-    if ends != [0, sequences] or by_sequence.packed:
-        return [by_sequence]
-    layout = source.layout | {"table_at": table_at, "rows": entries - 1}
-    source = replace(source, documents=entries - 1, boundaries="from the .idx", layout=layout)
-    return [surveyed(source, read, folder, recorded=True)]
+    rows = layout.entries - 1
+    ends = [read_array(index, "<i8", layout.table_at + 8 * i, 1)[0] for i in (0, rows) if rows >= 0]
+    if ends != [0, layout.sequences] or by_sequence.packed:
+        return by_sequence
+    source = replace(source, layout=layout, documents=rows, rows=rows, boundaries="from the .idx")
+    return surveyed(source, folder, recorded=True)
 
 
-def _read_header(index: File) -> tuple[str, int, int, int]:
-    """The type of id, the number of sequences, where their lengths start, and the table's size."""
+def _read_header(index: File) -> tuple[str, _Megatron]:
+    """The type of id, and the layout."""
     head = index.head(_HEADER.size)
     refuse_lfs_pointer(head, index.name)
     if head.startswith(b"TNTIDX"):
@@ -105,10 +177,11 @@ def _read_header(index: File) -> tuple[str, int, int, int]:
     if code not in _DTYPES:
         raise InputError(f"{index.name} has type code {code}, which is not a type of integer")
     size = _HEADER.size + 12 * sequences + 8 * entries
-    if index.size in (size, size + sequences):  # multimodal data adds a byte a sequence
-        return _DTYPES[code], sequences, _HEADER.size, entries
+    if index.size in (size, size + sequences):
+        modes_at = size if index.size > size else None
+        return _DTYPES[code], _Megatron(sequences, _HEADER.size, entries, modes_at)
     if index.size == _HEADER.size - 8 + 12 * sequences:  # fairseq
-        return _DTYPES[code], sequences, _HEADER.size - 8, 0
+        return _DTYPES[code], _Megatron(sequences, _HEADER.size - 8)
     raise InputError(
         f"{index.name} has {index.size:,} bytes, but its header describes {size:,}: "
         "it is truncated or damaged"
@@ -136,48 +209,9 @@ def _data_files(folder: Folder, stem: str, last_part: str | None) -> list[File]:
 
 
 def _described_bytes(index: File) -> int:
-    dtype, sequences, lengths_at, _ = _read_header(index)
-    if not sequences:
+    dtype, layout = _read_header(index)
+    if not layout.sequences:
         return 0
-    length = int(read_array(index, "<i4", lengths_at + 4 * (sequences - 1), 1)[0])
-    start = int(read_array(index, "<i8", lengths_at + 12 * sequences - 8, 1)[0])
+    length = int(read_array(index, "<i4", layout.lengths_at + 4 * (layout.sequences - 1), 1)[0])
+    start = int(read_array(index, "<i8", layout.table_at - 8, 1)[0])
     return start + length * np.dtype(dtype).itemsize
-
-
-def _tables(source: Source) -> Iterator[Table]:
-    index, layout = source.files[-1], source.layout
-    for first, last in row_ranges(source, layout["rows"]):
-        sequences = np.arange(first, last + 1)
-        if "table_at" in layout:
-            sequences = read_array(index, "<i8", layout["table_at"] + 8 * first, last - first + 1)
-        if (
-            (np.diff(sequences) < 0).any()
-            or sequences[0] < 0
-            or sequences[-1] > layout["sequences"]
-        ):
-            raise InputError(f"{index.name}, from row {first}: its document table is damaged")
-        yield Table(_starts(source, sequences), first)
-
-
-def _starts(source: Source, sequences: Ints) -> Ints:
-    """The token at which each of these ascending sequences starts. All between are checked."""
-    index = source.files[-1]
-    count, lengths_at = source.layout["sequences"], source.layout["lengths_at"]
-    width = np.dtype(source.dtype).itemsize
-    size = sum(file.size for file in source.files[:-1])
-    starts = np.empty_like(sequences)
-    for first in range(int(sequences[0]), int(sequences[-1]) + 1, _SEQUENCES_AT_ONCE):
-        last = min(first + _SEQUENCES_AT_ONCE, int(sequences[-1]))
-        lengths = read_array(index, "<i4", lengths_at + 4 * first, last - first)
-        stored = min(last + 1, count) - first
-        pointers = read_array(index, "<i8", lengths_at + 4 * count + 8 * first, stored)
-        pointers = np.append(pointers, size) if last == count else pointers
-        wrong = np.diff(pointers) != lengths * width
-        if wrong.any() or (first == 0 and pointers[0]):
-            raise InputError(
-                f"{index.name} is damaged: sequence {first + wrong.argmax()} does not end where "
-                "the next starts"
-            )
-        inside = (sequences >= first) & (sequences <= last)
-        starts[inside] = pointers[sequences[inside] - first] // width
-    return starts

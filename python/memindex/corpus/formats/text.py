@@ -1,99 +1,106 @@
-"""Plain text and source code, a document a file. It claims whatever is left."""
+"""Plain text and source code: a document a file, unless `--eos` divides it."""
 
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from memindex.corpus.batch import TextBatch
-from memindex.corpus.examining.folder import Claim, Folder, NotCorpusError
-from memindex.corpus.examining.preview import Preview
-from memindex.corpus.records.fields import NoContentError
-from memindex.corpus.source import BYTES_PER_TOKEN, Cut, Source
+from memindex.corpus.examining.folder import Folder
+from memindex.corpus.records.batching import Document, batched
+from memindex.corpus.source import BYTES_PER_TOKEN, Batches, Layout, Source, TextBatch
 from memindex.errors import InputError
-from memindex.files.compression import plain_name
-from memindex.files.losses import OnBad
-from memindex.files.plain_text import NOT_UTF8, TEXT_SUFFIXES, open_text
-from memindex.files.records.json import is_json_lines, starts_with_record
-from memindex.files.records.tables import ARROW_FILE, PARQUET
+from memindex.files import File
+from memindex.files.account import OnBad
+from memindex.files.kinds import Preview
+from memindex.files.plain_text import open_text
 
-_BINARY_MAGICS = (b"%PDF", b"\xff\xd8\xff", b"GIF8", b"ID3")
 _PIECE = 1 << 21
-_QUOTED = "read as one text, quoting and all; if its rows are documents, name their --field"
+_HAS_SEPARATORS = (
+    "it is read as one document; if <|endoftext|> divides it, pass --eos with that token's id "
+    "(50256 for GPT-2)"
+)
 
 
-def claim(folder: Folder) -> Iterator[Claim]:
-    for match in folder.unclaimed():
-        yield folder.claim([match.string], partial(_examine, folder, match.string))
+@dataclass(frozen=True)
+class PlainText(Layout):
+    separator: str | None = None
 
-
-def read(source: Source, size: int, on_bad: OnBad) -> Iterator[TextBatch]:
-    with open_text(source.files[0]) as text:
-        first = text.read(_PIECE)
+    def read(self, source: Source, size: int, on_bad: OnBad) -> Batches:
+        if self.separator:
+            yield from batched(_documents(_runs(source.files[0], self.separator)), source, size)
+            return
+        with open_text(source.files[0]) as text:
+            first = text.read(_PIECE)
         if len(first) < _PIECE:
             yield TextBatch([first], [0])
-            return
-    yield TextBatch([], [0], pieces=_pieces(source))
+        else:
+            yield TextBatch([], [0], pieces=_pieces(source.files[0]))
 
 
-def cuts(source: Source, parts: int) -> list[Cut]:
-    return []
-
-
-def examine_as_fallback(
-    folder: Folder, name: str, complaint: InputError, has_rows: bool
-) -> list[Source]:
-    """For JSON or CSV with no usable records: among text files it is one more, and else a fault."""
-    preview = Preview.of(folder.file(name))
-    is_data = preview.codec or preview.size > 1 << 24 or not folder.whole
-    if (has_rows and is_data) or b"\0" in preview.head:
-        raise complaint
-    layout = {"complaint": str(complaint), "has_rows": has_rows}
-    notes = (_QUOTED,) if has_rows else ()
-    return [replace(_source(folder, name, preview), layout=layout, notes=notes)]
-
-
-def _examine(folder: Folder, name: str) -> list[Source]:
-    from memindex.corpus.formats import arrow, jsonl
-
-    if folder.is_special(name):
-        raise NotCorpusError("not a regular file")
+def examine(folder: Folder, name: str, preview: Preview) -> Source:
     file = folder.file(name)
-    preview = Preview.of(file)
-    stem = plain_name(name)
-    if preview.head.startswith((PARQUET + b"\x15", ARROW_FILE + b"\0")) and not preview.codec:
-        return arrow.examine(folder, name)
-    is_binary = b"\0" in preview.head[:8192] or preview.head.startswith(_BINARY_MAGICS)
-    if is_binary and not stem.endswith(TEXT_SUFFIXES):
-        raise NotCorpusError("not UTF-8 text, and of no known format")
-    if is_binary and preview.head.count(b"\0") > len(preview.head) // 4:
-        raise InputError(f"{file.name} is full of zero bytes, so it is damaged or {NOT_UTF8}")
-    # Dumps are often JSON Lines under another name, such as `RS_2019-04.zst`.
-    if starts_with_record(preview.head) and is_json_lines(preview.head):
-        try:
-            return jsonl.examine(folder, name)
-        except NoContentError as error:
-            if error.has_rows and "." not in stem:
-                raise
-            return [replace(_source(folder, name, preview), notes=(_QUOTED,) * error.has_rows)]
-        except InputError:
-            pass  # text that only starts like JSON
-    return [_source(folder, name, preview)]
-
-
-def _source(folder: Folder, name: str, preview: Preview) -> Source:
-    file = folder.file(name)
+    is_divided = preview.head.count(b"<|endoftext|>") > 1 and ".txt" in name.lower()
     return Source(
         name=file.name,
         format="text",
         files=(file,),
-        tokens=preview.size // BYTES_PER_TOKEN + 1,
-        documents=1,
+        layout=PlainText(),
         is_text=True,
+        tokens=preview.size // BYTES_PER_TOKEN + 1,
         boundaries="a document a file",
         memory=preview.memory,
+        notes=(_HAS_SEPARATORS,) if is_divided and folder.options.eos is None else (),
     )
 
 
-def _pieces(source: Source) -> Iterator[str]:
-    with open_text(source.files[0]) as text:
+def divided(source: Source, separator: str) -> Source:
+    """The same file, with a document between each two occurrences of `separator`."""
+    try:
+        with open_text(source.files[0]) as text:
+            head = text.read(_PIECE)
+    except InputError:
+        return source  # reading it reports the damage, or records it
+    if not (count := head.count(separator)):
+        note = f"--eos is {separator!r}, which is not in its first {_PIECE:,} characters"
+        source = replace(source, notes=(*source.notes, note))
+        if len(head) < _PIECE:
+            return source
+    return replace(
+        source,
+        layout=PlainText(separator),
+        documents=1 + count * source.tokens * BYTES_PER_TOKEN // len(head),
+        boundaries=f"at {separator!r}",
+    )
+
+
+def _pieces(file: File) -> Iterator[str]:
+    with open_text(file) as text:
         yield from iter(partial(text.read, _PIECE), "")
+
+
+def _runs(file: File, separator: str) -> Iterator[tuple[str, bool]]:
+    """The text without its separators, in pieces, each with whether a document ends there."""
+    held = ""
+    for piece in _pieces(file):
+        *whole, held = (held + piece).split(separator)
+        yield from ((text, True) for text in whole)
+        if len(held) > _PIECE + len(separator):  # its end may be the start of a separator
+            yield held[: -len(separator)], False
+            held = held[-len(separator) :]
+    yield held, True
+
+
+def _documents(runs: Iterator[tuple[str, bool]]) -> Iterator[Document]:
+    def long_text(first: str) -> Iterator[str]:
+        yield first
+        for text, ends in runs:
+            yield text
+            if ends:
+                return
+
+    for row, (text, ends) in enumerate(runs):
+        if not ends:
+            yield row, (pieces := long_text(text)), None, None
+            deque(pieces, maxlen=0)
+        elif text.strip("\n"):
+            yield row, text, None, None

@@ -1,6 +1,6 @@
 """Dropping separators and padding from batches, with whole-array operations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,6 +9,15 @@ from numpy.typing import NDArray
 
 from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch, Ids
+from memindex.errors import InputError
+
+
+def continuing(batches: Iterable[DocumentBatch]) -> Iterator[tuple[DocumentBatch, bool]]:
+    """Each batch, and whether its first document began in the batch before."""
+    continues = False
+    for batch in batches:
+        yield batch, continues
+        continues = batch.unfinished
 
 
 def without(tokens: Ids, positions: Ints) -> Ids:
@@ -28,7 +37,9 @@ def drop(batch: DocumentBatch, positions: Ints) -> DocumentBatch:
     return replace(batch, tokens=without(batch.tokens, positions), offsets=offsets)
 
 
-def edge_runs(batch: DocumentBatch, token: int) -> tuple[Ints, NDArray[np.bool_]]:
+def edge_runs(
+    batch: DocumentBatch, token: int, continues: bool = False
+) -> tuple[Ints, NDArray[np.bool_]]:
     """The positions of `token`, and which lie in a run that starts or ends a document."""
     positions = np.flatnonzero(batch.tokens == token)
     before = np.searchsorted(positions, batch.offsets)
@@ -38,34 +49,43 @@ def edge_runs(batch: DocumentBatch, token: int) -> tuple[Ints, NDArray[np.bool_]
     others_before = batch.offsets - before
     leading = others == others_before[document]
     trailing = others == others_before[document + 1]
-    if batch.continues:
+    if continues:
         leading &= document > 0
     if batch.unfinished:
         trailing &= document < len(batch.rows) - 1
     return positions, leading | trailing
 
 
-def trim(batch: DocumentBatch, token: int) -> DocumentBatch:
+def trim(batch: DocumentBatch, token: int, continues: bool = False) -> DocumentBatch:
     """Drop runs of `token` from both ends of every document."""
-    positions, at_edge = edge_runs(batch, token)
+    positions, at_edge = edge_runs(batch, token, continues)
     return drop(batch, positions[at_edge])
 
 
-def drop_headers(batch: DocumentBatch, size: int) -> DocumentBatch:
-    """Drop the first `size` tokens of every document, each of which has at least that many."""
-    starts = batch.offsets[int(batch.continues) : -1]
-    return drop(batch, (starts[:, None] + np.arange(size)).ravel())
+def without_headers(batches: Iterable[DocumentBatch], size: int) -> Iterator[DocumentBatch]:
+    """Drop the first `size` values of every document. The first must have all its bits set."""
+    for batch, continues in continuing(batches):
+        starts = batch.offsets[continues:-1]
+        wrong = np.diff(batch.offsets[continues:]) < size
+        if not wrong.any():
+            wrong = batch.tokens[starts] != np.iinfo(batch.tokens.dtype).max
+        if wrong.any():
+            row = batch.rows[continues + wrong.argmax()]
+            raise InputError(f"{batch.source}, row {row}: its offset does not point at a separator")
+        yield drop(batch, (starts[:, None] + np.arange(size)).ravel())
 
 
 class Divider:
     """Cuts rows at marked tokens, which are dropped. Each piece keeps the label of its row."""
 
     def __init__(self) -> None:
-        self._open = False  # whether the last piece ran to the end of its batch
+        self._row_goes_on = False
+        self._piece_goes_on = False
 
     def divide(self, batch: DocumentBatch, marks: Ints) -> Iterator[DocumentBatch]:
-        if not len(marks) and (self._open or not batch.continues):
-            self._open = True
+        continues, self._row_goes_on = self._row_goes_on, batch.unfinished
+        if not len(marks) and self._piece_goes_on == continues:
+            self._piece_goes_on = batch.unfinished
             yield batch
             return
         starts = np.concatenate([batch.offsets[:-1], marks + 1])
@@ -78,9 +98,10 @@ class Divider:
         offsets -= np.searchsorted(marks, offsets)
         # Runs of marks are padding, not empty documents; a row that was empty stays one.
         keep = (np.diff(offsets) > 0) | (np.diff(batch.offsets) == 0)[rows]
-        continues = batch.continues and self._open and bool(keep[0])
-        self._open = bool(keep[-1])
+        if continues:
+            keep[0] = self._piece_goes_on or offsets[1] > 0
+        self._piece_goes_on = batch.unfinished and bool(keep[-1])
         if keep.any():
             kept = np.append(offsets[:-1][keep], offsets[-1])
             divided = batch.relabel(rows[keep], without(batch.tokens, marks), kept)
-            yield replace(divided, continues=continues)
+            yield replace(divided, unfinished=self._piece_goes_on)

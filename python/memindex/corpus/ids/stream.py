@@ -1,5 +1,6 @@
 """Bare token ids in one or more files, read as one array."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BufferedIOBase
@@ -8,10 +9,11 @@ from typing import cast
 import numpy as np
 
 from memindex.base.arrays import Ints
-from memindex.corpus.batch import DocumentBatch, Ids, pieces
-from memindex.corpus.source import Cut, Source
+from memindex.corpus.batch import DocumentBatch, Ids
+from memindex.corpus.source import Cut, Layout, Source
 from memindex.errors import InputError
 from memindex.files import File, reading
+from memindex.files.account import OnBad
 
 Extent = tuple[File, int, int]
 """A file, and the range of its bytes."""
@@ -21,8 +23,8 @@ _SAMPLE_TOKENS = 1 << 16
 
 
 @dataclass(frozen=True)
-class Table:
-    """Consecutive documents as an index file describes them: where they lie in the stream."""
+class Rows:
+    """Consecutive rows as an index file describes them: where they lie in the stream."""
 
     offsets: Ints
     first_row: int
@@ -80,26 +82,6 @@ class TokenStream:
         for at in range(start, stop, 1 << 18):
             yield np.flatnonzero(self.read(at, min(at + (1 << 18), stop)) == token) + at
 
-    def documents(self, name: str, tables: Iterator[Table], size: int) -> Iterator[DocumentBatch]:
-        """The documents that an index file describes, in batches of at most `size` tokens."""
-        with self:
-            for table in tables:
-                if (backwards := np.diff(table.offsets) < 0).any() or table.offsets[0] < 0:
-                    row = table.first_row + int(backwards.argmax())
-                    raise InputError(f"{name}, row {row}: its index gives it a negative length")
-                for piece in pieces(table.offsets, size):
-                    labels = slice(piece.documents[0], piece.documents[-1] + 1)
-                    yield DocumentBatch(
-                        self.read(piece.start, piece.stop),
-                        piece.offsets,
-                        name,
-                        piece.documents + table.first_row,
-                        table.ids and table.ids[labels],
-                        table.metadata and table.metadata[labels],
-                        piece.continues,
-                        piece.unfinished,
-                    )
-
     def _read_into(self, file: File, position: int, buffer: memoryview) -> None:
         with reading(file.name):
             if not self._open or self._open[0] is not file:
@@ -111,6 +93,31 @@ class TokenStream:
                 raise InputError(f"{file.name} ends early: it is truncated or damaged")
 
 
+@dataclass(frozen=True)
+class Indexed(Layout):
+    """Ids in one array, and an index file that says where each row lies."""
+
+    @abstractmethod
+    def rows(self, source: Source, on_bad: OnBad) -> Iterator[Rows]:
+        """Those of this part."""
+
+    def stream(self, source: Source) -> TokenStream:
+        return TokenStream.of(source.files[:1], source.dtype or "")
+
+    def read(self, source: Source, size: int, on_bad: OnBad) -> Iterator[DocumentBatch]:
+        with self.stream(source) as stream:
+            for rows in self.rows(source, on_bad):
+                if (backwards := np.diff(rows.offsets) < 0).any() or rows.offsets[0] < 0:
+                    row = rows.first_row + int(backwards.argmax())
+                    raise InputError(f"{source.name}, row {row}: its length is negative")
+                numbers = np.arange(len(rows.offsets) - 1) + rows.first_row
+                labels = source.name, numbers, rows.ids, rows.metadata
+                yield from DocumentBatch(numbers[:0], rows.offsets, *labels).cut(size, stream.read)
+
+    def cuts(self, source: Source, parts: int) -> Iterator[Cut]:
+        return cuts_between(self.rows(source, lambda *_: None), len(self.stream(source)), parts)
+
+
 def read_array(file: File, dtype: str, offset: int, count: int) -> Ints:
     """`count` integers at a byte offset of an index file."""
     stop = offset + count * np.dtype(dtype).itemsize
@@ -120,21 +127,21 @@ def read_array(file: File, dtype: str, offset: int, count: int) -> Ints:
         return stream.read(0, count).astype(np.int64)
 
 
-def row_ranges(source: Source, rows: int) -> Iterator[tuple[int, int]]:
-    """The rows of this part, as many at a time as a table should hold."""
+def row_ranges(source: Source, rows: int, step: int = 1 << 16) -> Iterator[tuple[int, int]]:
+    """The rows of this part, a bounded number at a time."""
     stop = rows if source.stop is None else source.stop
-    for first in range(source.start, stop, 1 << 16):
-        yield first, min(first + (1 << 16), stop)
+    for first in range(source.start, stop, step):
+        yield first, min(first + step, stop)
 
 
-def cuts_between(tables: Iterator[Table], tokens: int, parts: int) -> Iterator[Cut]:
+def cuts_between(found: Iterator[Rows], tokens: int, parts: int) -> Iterator[Cut]:
     """The first document at or after each of `parts - 1` evenly spaced tokens."""
     targets = np.arange(1, parts) * (tokens / parts)
-    for table in tables:
-        found = np.searchsorted(table.offsets[:-1], targets)
-        inside = found < len(table.offsets) - 1
-        for index in found[inside].tolist():
-            row = table.first_row + index
-            yield Cut(row, row, int(table.offsets[index]) / tokens)
+    for rows in found:
+        at = np.searchsorted(rows.offsets[:-1], targets)
+        inside = at < len(rows.offsets) - 1
+        for index in at[inside].tolist():
+            row = rows.first_row + index
+            yield Cut(row, row, int(rows.offsets[index]) / tokens)
         if not len(targets := targets[~inside]):
             return

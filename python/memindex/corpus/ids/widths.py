@@ -1,4 +1,6 @@
-"""The width of ids in a file that does not record it."""
+"""Whether a file with no header holds ids, and how wide they are."""
+
+import re
 
 import numpy as np
 
@@ -6,6 +8,7 @@ from memindex import _core
 from memindex.corpus.batch import Ids
 from memindex.corpus.ids.stream import TokenStream
 from memindex.corpus.options import DTYPES
+from memindex.corpus.outcomes import RefusedError
 from memindex.errors import InputError
 from memindex.files import File
 
@@ -14,6 +17,8 @@ BY_BYTES = {1: "u1", 2: "<u2", 4: "<u4", 8: "<i8"}
 _LARGEST_HIGH_HALF = _core.MAX_ID >> 16
 _DISTINCT_TO_INFER = 6
 _DISTINCT_TO_CONTRADICT = 100
+_ENOUGH_IDS = 512
+_SIGNATURE = re.compile(rb"[A-Z]{5}|.{0,256}?\0{32}", re.DOTALL)
 
 
 def width_name(dtype: str) -> str:
@@ -21,19 +26,20 @@ def width_name(dtype: str) -> str:
     return f"{np.dtype(dtype).kind}{np.dtype(dtype).itemsize * 8}"
 
 
-def headerless_dtype(file: File, option: str | None) -> str:
-    """What `--dtype` says, or else what the values show beyond doubt."""
+def headerless_dtype(file: File, option: str | None, doubt: str | None = None) -> str:
+    """What `--dtype` says, or else what the values show. `doubt` is a reason not to trust them."""
     halves = _sample(file)
     if option:
         dtype = DTYPES[option]
         _check(file, halves, dtype, f"--dtype says {option}")
-        if option == "u32" and _too_large_for_u32(halves):
-            raise InputError(f"{file.name} has values too large for ids, if --dtype is u32")
+        if option != "u16" and _too_large_for_u32(halves):
+            raise InputError(f"{file.name} has values too large for ids, if --dtype is {option}")
     elif not (dtype := dtype_shown(halves, file.size) or ""):
-        raise InputError(
-            f"{file.name} has no header, and its values do not show how wide an id is: "
-            "pass --dtype u16 or --dtype u32"
-        )
+        detail = "it has no known header, and its values do not show how wide an id is"
+        raise RefusedError.of(file.name, detail, "if it holds ids, pass --dtype u16 or --dtype u32")
+    elif doubt := doubt or _header_seen(halves, file.size, dtype) or _unlike_text(halves, dtype):
+        advice = f"if it holds nothing but ids, pass --dtype {width_name(dtype)}"
+        raise RefusedError.of(file.name, f"it may not be bare token ids, since {doubt}", advice)
     if file.size % np.dtype(dtype).itemsize:
         raise InputError(
             f"{file.name} has {file.size:,} bytes, not a whole number of {width_name(dtype)} ids: "
@@ -63,6 +69,36 @@ def dtype_shown(halves: Ids, size: int) -> str | None:
         return None
     odd_count = size % 4 == 2 and (size == 2 or halves[1::2].any())
     return "<u2" if odd_count or _too_large_for_u32(halves) else None
+
+
+def _header_seen(halves: Ids, size: int, dtype: str) -> str | None:
+    """Headers start with a signature, a count or a table of offsets, or are padded with zeros."""
+    head = halves[:256].tobytes()
+    first, second = (int.from_bytes(head[at : at + 4], "little") for at in (0, 4))
+    counts_ids = size - first * np.dtype(dtype).itemsize in (4, 8, 16) and first > _ENOUGH_IDS
+    counts_offsets = second == 4 * (first + 2) and second < size and first > 0
+    has_header = counts_ids or counts_offsets or _SIGNATURE.match(head)
+    return "it seems to start with a header" if has_header else None
+
+
+def _unlike_text(halves: Ids, dtype: str) -> str | None:
+    """In any language and vocabulary, a few ids are very frequent, and many of those are small."""
+    ids = np.frombuffer(halves, dtype, halves.nbytes // np.dtype(dtype).itemsize)[: 1 << 16]
+    if len(ids) >= 32 and (ids[1:] >= ids[:-1]).all():
+        return "its values ascend, as offsets do"
+    if len(ids) < _ENOUGH_IDS:
+        return None
+    values, counts = np.unique(ids, return_counts=True)
+    if counts.max() > len(ids) // 2 or len(values) < 16:
+        return "a few values fill it, as in a mask"
+    # The chance that two ids are equal, against that chance if all were equally frequent.
+    span = int(values[-1]) - int(values[0]) + 1
+    skew = float((counts * (counts - 1.0)).sum()) / len(ids) ** 2 * span
+    if skew < 1.5:
+        return "its values are evenly spread, unlike those of a language"
+    if span > 4096 and counts[(values > 0) & (values < values[-1] // 8)].sum() < len(ids) // 100:
+        return "it has hardly any small values, unlike a language"
+    return None
 
 
 def _too_large_for_u32(halves: Ids) -> bool:

@@ -1,80 +1,99 @@
-"""From records (JSON, CSV, table rows, MDS samples) to batches."""
+"""From records (JSON, CSV, table rows, samples of a shard) to batches."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from memindex.corpus.batch import DocumentBatch, Ids, TextBatch, offsets_of
-from memindex.corpus.records.fields import Fields, Record
-from memindex.corpus.source import BYTES_PER_TOKEN, Source
+from memindex.base.losses import Reason
+from memindex.corpus.batch import DocumentBatch, Ids, offsets_of
+from memindex.corpus.records.choosing import field_options
+from memindex.corpus.records.fields import Fields, MissingFieldError, Record
+from memindex.corpus.records.values import Text
+from memindex.corpus.source import BYTES_PER_TOKEN, Batches, Layout, Source, TextBatch
 from memindex.errors import InputError
-from memindex.files.losses import OnBad
-from memindex.files.records.long_text import LongText
+from memindex.files.account import OnBad
+
+Document = tuple[int, Text | Ids, str | None, bytes | None]
+"""Its row, its content, its id and its metadata."""
 
 _MOST_ROWS = 1 << 14
 
 
-def record_batches(
-    records: Iterable[Record], source: Source, size: int, on_bad: OnBad
-) -> Iterator[DocumentBatch | TextBatch]:
-    """Gather records into batches of about `size` tokens."""
-    fields = Fields.of(source)
-    limit = size * BYTES_PER_TOKEN if fields.is_text else size
-    pending = _Pending(source, fields)
+@dataclass(frozen=True)
+class RecordLayout(Layout):
+    """Each row is a record, in which `Source.fields` finds the document."""
+
+    @abstractmethod
+    def records(self, source: Source, on_bad: OnBad) -> Iterator[Record]:
+        """Those of this part. It must work before the fields are chosen."""
+
+    def read(self, source: Source, size: int, on_bad: OnBad) -> Batches:
+        assert source.fields
+        return batched(documents(self.records(source, on_bad), source.fields, on_bad), source, size)
+
+
+def documents(records: Iterable[Record], fields: Fields, on_bad: OnBad) -> Iterator[Document]:
+    content: Text | Ids
+    for row, record in records:
+        try:
+            if fields.is_text:
+                content = fields.text_of(record)
+                if other := fields.field_with_other_text(record, content):
+                    on_bad(row, Reason.MISSING_FIELD, _other_text(fields, other))
+            else:
+                content = fields.ids_of(record)
+        except MissingFieldError as error:
+            other = fields.field_with_other_text(record, "") if isinstance(record, dict) else None
+            on_bad(row, Reason.MISSING_FIELD, _other_text(fields, other) if other else str(error))
+        except ValueError as error:
+            on_bad(row, Reason.MALFORMED, str(error))
+        else:
+            yield row, content, fields.id_of(record), fields.metadata_of(record)
+
+
+def batched(found: Iterable[Document], source: Source, size: int) -> Batches:
+    """Gather documents into batches of about `size` tokens, counting their labels too."""
+    unit = BYTES_PER_TOKEN if source.is_text else 1
+    pending: list[Any] = []
+    held = 0
     try:
-        for row, record in records:
-            try:
-                content = fields.content_of(record)
-            except ValueError as error:
-                on_bad(row, str(error))
+        for document in found:
+            row, content, name, metadata = document
+            if not isinstance(content, str | np.ndarray):
+                yield from _batch(pending, source)
+                yield TextBatch([], [row], [name], [metadata], pieces=content)
+                pending, held = [], 0
                 continue
-            if isinstance(content, LongText):
-                yield from pending.flush()
-                labels = [fields.id_of(record)], [fields.metadata_of(record)]
-                yield TextBatch([], [row], *labels, pieces=content)
-                continue
-            pending.add(row, record, content)
-            if pending.size >= limit or len(pending.rows) >= _MOST_ROWS:
-                yield from pending.flush()
+            pending.append(document)
+            held += len(content) + len(name or "") + len(metadata or b"")
+            if held >= size * unit or len(pending) >= _MOST_ROWS:
+                yield from _batch(pending, source)
+                pending, held = [], 0
     except InputError:
-        yield from pending.flush()  # rows before the damage are good
+        yield from _batch(pending, source)  # rows before the damage are good
         raise
-    yield from pending.flush()
+    yield from _batch(pending, source)
 
 
-class _Pending:
-    """The batch that is being gathered."""
+def _batch(pending: list[Any], source: Source) -> Batches:
+    if not pending:
+        return
+    rows, contents, ids, metadata = map(list, zip(*pending, strict=True))
+    labels = ids if any(ids) else None, metadata if any(metadata) else None
+    if source.is_text:
+        yield TextBatch(contents, rows, *labels)
+    else:
+        offsets = offsets_of(list(map(len, contents)))
+        tokens = np.concatenate(contents) if len(contents) > 1 else contents[0]
+        yield DocumentBatch(tokens, offsets, source.name, np.array(rows), *labels)
 
-    def __init__(self, source: Source, fields: Fields) -> None:
-        self._name = source.name
-        self._fields = fields
-        self._clear()
 
-    def add(self, row: int, record: Any, content: "str | Ids") -> None:
-        self.rows.append(row)
-        self._contents.append(content)
-        self.size += len(content)
-        if self._fields.id:
-            self._ids.append(self._fields.id_of(record))
-        if self._fields.metadata:
-            self._metadata.append(metadata := self._fields.metadata_of(record))
-            self.size += len(metadata or b"") // BYTES_PER_TOKEN
-
-    def flush(self) -> Iterator[DocumentBatch | TextBatch]:
-        rows, contents = self.rows, self._contents
-        labels = self._ids or None, self._metadata or None
-        self._clear()
-        if rows and self._fields.is_text:
-            yield TextBatch(contents, rows, *labels)
-        elif rows:
-            offsets = offsets_of([len(ids) for ids in contents])
-            tokens = np.concatenate(contents) if len(contents) > 1 else contents[0]
-            yield DocumentBatch(tokens, offsets, self._name, np.array(rows), *labels)
-
-    def _clear(self) -> None:
-        self.size = 0
-        self.rows: list[int] = []
-        self._contents: list[Any] = []
-        self._ids: list[str | None] = []
-        self._metadata: list[bytes | None] = []
+def _other_text(fields: Fields, other: str) -> str:
+    own = field_options(fields.content)
+    if len(other) > 60 or other.count(" ") > 2:  # that key may be someone's text
+        return f"it has text in another field too; {own} leaves that out"
+    both = field_options([*fields.content, other])
+    return f"it has text in {other!r} too; {both} indexes both, and {own} leaves that out"

@@ -5,8 +5,11 @@ Each takes a folder and documents, and follows the format's published layout.
 
 import csv
 import gzip
+import io
 import json
 import struct
+import tarfile
+from itertools import pairwise
 
 import numpy as np
 import orjson
@@ -68,8 +71,10 @@ def dolma(folder, documents):
         csv.writer(file).writerows(rows)
 
 
-def llmc(folder, documents, shards=3):
-    for number, ids in enumerate(np.array_split(_joined(documents, "<u2", before=[EOS]), shards)):
+def llmc(folder, documents, shards=3, separator=EOS):
+    for number, ids in enumerate(
+        np.array_split(_joined(documents, "<u2", before=[separator]), shards)
+    ):
         header = struct.pack("<3i", 20240520, 1, len(ids)).ljust(1024, b"\0")
         name = f"fineweb_train_{number:06}.bin"
         (folder / name).write_bytes(header + ids.tobytes())
@@ -135,6 +140,47 @@ def mds(folder, documents, rows=10_000):
     (folder / "index.json").write_text(json.dumps({"version": 2, "shards": shards}))
 
 
+def litdata(folder, documents, rows=10_000):
+    """As `TokensLoader` writes tensors of int32."""
+    chunks = []
+    for first in range(0, len(documents), rows):
+        own = documents[first : first + rows]
+        table = np.append(len(own), 4 * (_offsets(own) + len(own) + 2)).astype("<u4")
+        name = f"chunk-0-{len(chunks)}.bin"
+        (folder / name).write_bytes(table.tobytes() + _joined(own, "<i4").tobytes())
+        chunks.append({"filename": name, "chunk_size": len(own), "dim": sum(map(len, own))})
+    leaf = json.dumps([1, {"type": None, "context": None, "children_spec": []}])
+    config = {"compression": None, "data_format": ["no_header_tensor:16"], "data_spec": leaf}
+    (folder / "index.json").write_text(json.dumps({"chunks": chunks, "config": config}))
+
+
+def olmo_core(folder, documents):
+    raw(folder, documents, "<u4", "token_ids_part_0000.npy")
+    with gzip.open(folder / "token_ids_part_0000.csv.gz", "wt") as file:
+        file.writelines(f"{a},{b}\n" for a, b in pairwise(_offsets(documents, 1).tolist()))
+
+
+def tar(path, members, mode="w", **options):
+    """`members` has names and bytes."""
+    with tarfile.open(path, mode, **options) as archive:
+        for name, data in members:
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            archive.addfile(info, io.BytesIO(data))
+
+
+def webdataset(folder, documents, suffix="npy"):
+    def encoded(ids):
+        if suffix == "json.gz":  # as DCLM writes it
+            return gzip.compress(
+                orjson.dumps(np.asarray(ids, "<u4"), option=orjson.OPT_SERIALIZE_NUMPY), 1
+            )
+        np.save(data := io.BytesIO(), np.asarray(ids, "<u2"))
+        return data.getvalue()
+
+    tar(folder / "shard-0.tar", ((f"{n:08}.{suffix}", encoded(d)) for n, d in enumerate(documents)))
+
+
 def jsonl(folder, documents):
     options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
     with (folder / "train.jsonl").open("wb") as file:
@@ -154,5 +200,8 @@ TOKEN_FORMATS = {
     "Parquet": parquet,
     "Arrow": arrow,
     "MDS": mds,
+    "LitData": litdata,
+    "OLMo-core": olmo_core,
+    "WebDataset": webdataset,
     "JSON Lines of ids": jsonl,
 }
