@@ -1,8 +1,9 @@
 """Describing options, and checking the numbers, sizes and shares that callers pass."""
 
 import re
+from collections.abc import Iterable
 from operator import index as as_int
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from memindex.errors import ArgumentError, ArgumentTypeError
 
@@ -32,6 +33,18 @@ def whole_number(name: str, value: int, least: int) -> int:
     if number < least:
         raise ArgumentError(f"{name} must be at least {least}, not {number}")
     return number if number < _LARGEST else _LARGEST
+
+
+def strings(name: str, values: object, *also: type) -> list[str]:
+    """From nothing, one string or several. Values of the types in `also` are converted."""
+    if values is None:
+        return []
+    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    listed = list(cast(Iterable[object], values)) if several else [values]
+    for value in listed:
+        if not isinstance(value, (str, *also)):
+            raise ArgumentTypeError(f"{name} must hold strings, not {value!r}")
+    return list(map(str, listed))
 
 
 def parse_share(share: str | tuple[int, int], option: str) -> tuple[int, int]:

@@ -25,6 +25,7 @@ _MODULES = {
     "remove": "upkeep",
     "compact": "upkeep",
     "verify": "upkeep",
+    "account": "upkeep",
     "serve": "serve",
     "token": "serve",
     "check": "check",

@@ -143,6 +143,8 @@ def _tell_result(outcome: Outcome, index: str, seconds: float) -> None:
     if not (info := outcome.info):
         return
     tell(f"{index}: {counted(info.shards, 'shard')}, {format_size(info.bytes)}.")
+    if outcome.skipped:
+        tell(f"Skipped {counted(len(outcome.skipped), 'file')}; `memindex account` lists them.")
     if not info.tokenizer:
         tell("It has no tokenizer, so queries are token ids; `memindex attach` gives it one.")
     for loss in info.lost[:_LISTED]:

@@ -1,4 +1,4 @@
-"""`memindex remove`, `compact`, `attach` and `verify`."""
+"""`memindex remove`, `compact`, `attach`, `verify` and `account`."""
 
 import json
 import sys
@@ -197,3 +197,26 @@ def verify(
         )
     if not found:
         raise typer.Exit(1)
+
+
+def account(index: IndexOption = None, as_json: JsonOption = False) -> None:
+    """List every file that was left out of an index, and why."""
+    found = indexing.account(index)
+    if as_json:
+        counts = ("files", "files_read", "files_lost", "documents_read", "documents_erased")
+        shown = {name: getattr(found, name) for name in (*counts, "is_from_the_start")}
+        skipped = [file._asdict() for file in found.skipped]
+        show_json(shown | {"skipped": skipped, "lost": list(map(asdict, found.lost))})
+        return
+    show(
+        f"{counted(found.files, 'file')}: {found.files_read:,} read, "
+        f"{len(found.skipped):,} skipped, {found.files_lost:,} lost"
+    )
+    read, erased = found.documents_read, found.documents_erased
+    show(f"{counted(read, 'document')} read: {read - erased:,} indexed, {erased:,} erased")
+    for loss in found.lost:
+        show(f"lost: {loss}")
+    for file in found.skipped:
+        show(f"skipped: {file.name}: {file.reason.replace('_', ' ')}")
+    if not found.is_from_the_start:
+        tell("Files that release 0.2.0 skipped, and documents that it erased, are not on record.")

@@ -13,14 +13,17 @@ from memindex.indexing.commands.compacting import Compaction, compact
 from memindex.indexing.commands.receipt import Receipt
 from memindex.indexing.commands.removing import remove
 from memindex.indexing.commands.verifying import Verification, verify
+from memindex.indexing.storage.account import Account, account
 
 __all__ = [
+    "Account",
     "Compaction",
     "Outcome",
     "Progress",
     "Receipt",
     "Stage",
     "Verification",
+    "account",
     "add",
     "attach",
     "build",

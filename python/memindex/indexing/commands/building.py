@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Unpack, cast, overload
 
+from memindex.base.wording import counted
 from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError, Error, InputError
 from memindex.index.api import Index
 from memindex.index.manifest import Manifest
-from memindex.index.opening import Location, local_folder, open_index
+from memindex.index.opening import Location, local_folder, open_folder
+from memindex.indexing.commands.attaching import check_stored_ids
 from memindex.indexing.commands.change import Change, Outcome, Share
 from memindex.indexing.commands.gathering import Inputs, InputSet, gather
 from memindex.indexing.commands.options import AddOptions, Options
+from memindex.indexing.commands.recognizing import Comparison, compare
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
-from memindex.indexing.storage import ledger
+from memindex.indexing.storage.account import Account
 from memindex.indexing.storage.commit import stored_tokenizer
+from memindex.indexing.storage.upkeep import Upkeep
 from memindex.text import load_tokenizer
 
 
@@ -47,7 +50,7 @@ def build(
     """
     _refuse_unknown(options, Options)
     outcome = run_build(inputs, index, options, dry_run, task)
-    return outcome if dry_run or task else open_index(index, threads=options.get("threads"))
+    return outcome if dry_run or task else open_folder(index, options.get("threads"))
 
 
 @overload
@@ -74,7 +77,7 @@ def add(
     """As `build`, but into an existing index, and only for the inputs that it lacks."""
     _refuse_unknown(options, AddOptions)
     outcome = run_add(inputs, index, cast(Options, options), dry_run, task)
-    return outcome if dry_run or task else open_index(index, threads=options.get("threads"))
+    return outcome if dry_run or task else open_folder(index, options.get("threads"))
 
 
 def run_build(
@@ -97,14 +100,15 @@ def run_build(
                 raise DamagedIndexError(f"{error}. --overwrite builds the index anew") from error
             current = None
         if current and not options.get("overwrite"):
-            if not (difference := _difference(folder, current, gathered, change.budget)):
-                return change.unchanged(current, gathered)
+            held = compare(folder, current, gathered, change.budget, erased_is_new=False)
+            if not (difference := _difference(current, held, gathered, change.budget)):
+                return change.unchanged(current, held.account, gathered)
             refusal = f"{folder} holds an index already, and {difference}; --overwrite replaces it"
             if not dry_run:
                 raise Error(refusal)
             change.progress.warn(refusal)
-        base = Manifest(upkeep={"shard_tokens": change.budget.shard_tokens})
-        return change.extend(current, base, gathered)
+        base = Upkeep(change.budget.shard_tokens).into(Manifest())
+        return change.extend(current, base, Account(), gathered)
 
 
 def run_add(
@@ -126,45 +130,41 @@ def run_add(
                 raise ArgumentError(
                     f"{folder} uses the tokenizer {tokenizer.name}, not {other.name}"
                 )
-            tokenizer = tokenizer or other
+            if not tokenizer:
+                check_stored_ids(folder, current, other)
+                tokenizer = other
         gathered = gather(inputs, folder, options, tokenizer, current)
-        held = {e.place: e.version for e in ledger.read(folder, current) if not e.erased}
-        new = []
-        for given in gathered.inputs:
-            entry = ledger.Entry.of(given)
-            if entry.place not in held:
-                new.append(given)
-            elif held[entry.place] != entry.version:
-                raise InputError(
-                    f"{given.name} has changed since it was indexed: take the old version out "
-                    "with `memindex remove --no-tombstones --source`, then add it again"
-                )
-        if old := len(gathered.inputs) - len(new):
+        held = compare(folder, current, gathered, change.budget, erased_is_new=True)
+        if held.conflict:
+            raise InputError(
+                f"{held.conflict}: take the old version out with "
+                "`memindex remove --no-tombstones --source`, then add it again"
+            )
+        if old := len(gathered.inputs) - len(held.new):
             change.progress.note(f"{old:,} of {len(gathered.inputs):,} inputs are indexed already.")
-        if not new:
-            return change.unchanged(current, gathered)
-        return change.extend(current, current, replace(gathered, inputs=new))
+        if held.new:
+            return change.extend(current, current, held.account, replace(gathered, inputs=held.new))
+        if tokenizer and not current.tokenizer:
+            raise ArgumentError("no input is new: to store the tokenizer, run `memindex attach`")
+        return change.unchanged(current, held.account, gathered)
 
 
-def _difference(folder: Path, current: Manifest, gathered: InputSet, budget: Budget) -> str | None:
+def _difference(
+    current: Manifest, held: Comparison, gathered: InputSet, budget: Budget
+) -> str | None:
     """Why the index is not what this build would make."""
-    held = {entry.place: entry for entry in ledger.read(folder, current)}
-    for given in gathered.inputs:
-        entry = ledger.Entry.of(given)
-        if (old := held.pop(entry.place, None)) is None:
-            return f"it lacks {given.name}, which `memindex add` would add"
-        if old.version != entry.version:
-            return f"{given.name} has changed since it was indexed"
-        if old.stamp != entry.stamp:
-            return f"{given.name} was named or read in another way"
-    if others := sum(not entry.erased for entry in held.values()):
-        return f"it has {others:,} other inputs"
+    if held.conflict:
+        return held.conflict
+    if held.new:
+        return f"it lacks {held.new[0].name}, which `memindex add` would add"
+    if held.others:
+        return f"it has {counted(held.others, 'other input')}"
     if gathered.tokenizer and not current.tokenizer:
         return "it has no tokenizer, which `memindex attach` would give it"
     stored, wanted = current.tokenizer, gathered.tokenizer
     if stored and wanted and stored.fingerprint != wanted.fingerprint:
         return f"it uses {stored.name}, {'with' if stored.fold else 'without'} --fold"
-    if budget.shard_tokens not in (None, current.upkeep.get("shard_tokens")):
+    if budget.shard_tokens not in (None, Upkeep.of(current).shard_tokens):
         return "it was built with another --shard-tokens"
     return None
 

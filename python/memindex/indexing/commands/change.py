@@ -1,17 +1,18 @@
 """What `build` and `add` share: from the inputs to a commit, or to a preview."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from memindex import _core, corpus
 from memindex.base.arguments import parse_share
+from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
 from memindex.base.wording import format_size
-from memindex.errors import ArgumentError, Error, InputError
-from memindex.index.local import LocalBackend
+from memindex.errors import ArgumentError, InputError, StorageError
 from memindex.index.manifest import Manifest
+from memindex.index.opening import open_folder
 from memindex.index.results import Info
 from memindex.indexing.commands.gathering import InputSet
 from memindex.indexing.commands.options import Options
@@ -23,9 +24,11 @@ from memindex.indexing.resources.budget import Budget, Sizing
 from memindex.indexing.resources.estimate import Estimate, estimate, shortage_of_disk
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger
+from memindex.indexing.storage.account import Account
 from memindex.indexing.storage.commit import commit, tidy, with_file, with_tokenizer
 from memindex.indexing.storage.journal import Journal, Step
 from memindex.indexing.storage.tombstones import Tombstones, read_records
+from memindex.indexing.storage.upkeep import Upkeep
 
 Share = tuple[int, int]
 """Share I, counted from 0, of N."""
@@ -68,17 +71,20 @@ class Change:
             return nullcontext()
         return files.locked(self.folder, shared=bool(self._share))
 
-    def unchanged(self, current: Manifest, gathered: InputSet) -> Outcome:
+    def unchanged(self, current: Manifest, account: Account, gathered: InputSet) -> Outcome:
         if not self._dry_run and not self._share:
-            # A new file that cannot be read adds no shard, but leaves the index incomplete.
-            lost = list(dict.fromkeys([*current.lost, *ledger.as_losses(gathered.found.lost)]))
-            if lost != current.lost:
-                replace(current, lost=lost).commit(self.folder)
+            # A new file that is left out adds no shard, but it goes on record.
+            updated = account.with_found(gathered.found)
+            if {*updated.skipped, *updated.lost} != {*account.skipped, *account.lost}:
+                current = updated.save(self.folder, current)
+                current.commit(self.folder)
             tidy(self.folder, current)
-        info = LocalBackend(self.folder, 1).info  # opening finds a missing or truncated file
+        info = open_folder(self.folder, 1).info  # opening finds a missing or truncated file
         return Outcome("unchanged", gathered.found.skipped, info)
 
-    def extend(self, current: Manifest | None, base: Manifest, gathered: InputSet) -> Outcome:
+    def extend(
+        self, current: Manifest | None, base: Manifest, account: Account, gathered: InputSet
+    ) -> Outcome:
         """Put `base`, with new shards for the inputs, in the place of `current`."""
         tombstones = Tombstones(read_records(self.folder, current, self.budget))
         with self._workers() as workers:
@@ -94,6 +100,7 @@ class Change:
             )
             if self._dry_run:
                 return self._preview(gathered, expected)
+            self._restrict(gathered.readers, is_new=current is None)
             if not self._share:
                 self._prepare_to_commit(current, expected)
             job = Job(
@@ -108,7 +115,7 @@ class Change:
         return Outcome(
             "share done" if self._share else "committed",
             gathered.found.skipped,
-            None if self._share else self._commit(base, gathered, steps, tombstones),
+            None if self._share else self._commit(base, account, gathered, steps, tombstones),
             expected,
             tokens=sum(shard.tokens for shard in shards),
             documents=sum(shard.new_documents for shard in shards),
@@ -126,9 +133,21 @@ class Change:
         sources = tuple(corpus.describe(source, gathered.tokenizer) for source in gathered.sources)
         return Outcome("dry run", gathered.found.skipped, estimate=expected, sources=sources)
 
+    def _restrict(self, readers: Readers, *, is_new: bool) -> None:
+        """Files that are written from now on take their mode from the folder."""
+        if not readers.restrict(self.folder):
+            return
+        for path in self.folder.iterdir():
+            if path.name == _core.MANIFEST or _core.is_index_file(path.name):
+                with suppress(OSError, StorageError):  # the folder's mode protects it anyway
+                    readers.restrict(path)
+        if not is_new:
+            self.progress.warn(
+                f"Other users can no longer read {self.folder}, unless they can read these inputs."
+            )
+
     def _prepare_to_commit(self, current: Manifest | None, expected: Estimate) -> None:
-        if (needed := self.budget.held() + expected.commit_bytes) > self.budget.memory:
-            raise Error(f"merging the router will need --memory {needed // 2**20 + 16}M")
+        self.budget.require(expected.commit_bytes, "merging the router")
         # Without a readable manifest, leftovers look the same as the files of the index.
         if current or not (self.folder / _core.MANIFEST).exists():
             tidy(self.folder, current)
@@ -172,26 +191,25 @@ class Change:
         return journal.complete_steps(task.key for task in tasks)
 
     def _commit(
-        self, base: Manifest, gathered: InputSet, steps: list[Step], tombstones: Tombstones
+        self,
+        base: Manifest,
+        account: Account,
+        gathered: InputSet,
+        steps: list[Step],
+        tombstones: Tombstones,
     ) -> Info:
         shards = base.shards + [step.shard for step in steps if step.shard]
-        lost = [*gathered.found.lost, *(loss for step in steps for loss in step.lost)]
-        if not any(shard.tokens for shard in shards) and not tombstones:
-            raise InputError("; ".join(["the inputs hold no tokens", *lost[:5]]))
-        earlier = ledger.other_losses(base, (given.name for given in gathered.inputs))
-        upkeep = {
-            "evidence": ledger.evidence([*ledger.witnesses(base), *gathered.witnesses]),
-            "has_text": gathered.has_text or base.upkeep.get("has_text", False),
-        }
-        manifest = replace(
-            base,
-            shards=shards,
-            packed=base.packed or gathered.found.packed,
-            lost=list(dict.fromkeys(earlier + ledger.as_losses(lost))),
-            upkeep=base.upkeep | upkeep,
+        entries = list(map(ledger.Entry.of, gathered.inputs))
+        account = replace(
+            account.with_found(gathered.found, entries, (x for step in steps for x in step.lost)),
+            documents_read=account.documents_read + sum(step.documents_read for step in steps),
+            documents_erased=account.documents_erased + sum(step.erased for step in steps),
         )
-        entries = ledger.read(self.folder, base) + list(map(ledger.Entry.of, gathered.inputs))
-        manifest = with_file(self.folder, manifest, "inputs", ledger.to_bytes(entries))
+        if not any(shard.tokens for shard in shards) and not tombstones:
+            raise InputError("; ".join(["the inputs hold no tokens", *map(str, account.lost[:5])]))
+        manifest = replace(base, shards=shards, packed=base.packed or gathered.found.packed)
+        manifest = Upkeep.of(base).with_inputs(gathered.has_text, gathered.evidence).into(manifest)
+        manifest = account.save(self.folder, manifest)
         if tombstones:
             manifest = with_file(self.folder, manifest, "tombstones", tombstones.records.tobytes())
         if gathered.tokenizer and not manifest.tokenizer:

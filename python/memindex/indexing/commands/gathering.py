@@ -1,7 +1,7 @@
 """Settling what `build` or `add` is to read, and with which tokenizer."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,29 +9,34 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from memindex import corpus
+from memindex.base.arguments import strings
+from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
+from memindex.corpus.batch import Ids
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.manifest import Manifest
 from memindex.indexing.commands.options import Options
 from memindex.indexing.documents import in_memory
 from memindex.indexing.documents.in_memory import MemoryInput
 from memindex.indexing.documents.inputs import FileInput, text_scale
-from memindex.indexing.storage import ledger
+from memindex.indexing.storage.upkeep import Upkeep
 from memindex.text import DEFAULT_TOKENIZER, Tokenizer, load_tokenizer
 
 Inputs: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 """Files, folders, patterns or URLs; or documents, each a sequence of token ids."""
 
+NewInput: TypeAlias = FileInput | MemoryInput
+
 _SKIPPED_LISTED = 20
-_ARROW_POOL = 48 * 2**20
-"""What Arrow's allocator keeps for a thread that reads."""
+_CHECKED_DOCUMENTS = 128
+_CHECKED_TOKENS = 2**15
 
 
 @dataclass(frozen=True)
 class InputSet:
     """What there is to index."""
 
-    inputs: Sequence[FileInput | MemoryInput]
+    inputs: Sequence[NewInput]
     tokenizer: Tokenizer | None
     found: corpus.Discovery
     has_text: bool
@@ -41,9 +46,16 @@ class InputSet:
         return [given.source for given in self.inputs if isinstance(given, FileInput)]
 
     @property
-    def witnesses(self) -> list[corpus.Source]:
-        """Sources, or stand-ins for them, that may show which tokenizer was used."""
-        return [i.source if isinstance(i, FileInput) else i.witness for i in self.inputs]
+    def evidence(self) -> list[corpus.Evidence]:
+        """What the inputs of ids show about their tokenizer."""
+        return [given.evidence for given in self.inputs if not given.is_text]
+
+    @property
+    def readers(self) -> Readers:
+        """Who can read all the inputs."""
+        if len(self.sources) < len(self.inputs):
+            return Readers()
+        return Readers.of(file.path for source in self.sources for file in source.files)
 
     @property
     def tokens(self) -> int:
@@ -56,13 +68,12 @@ class InputSet:
     @property
     def reader_memory(self) -> int:
         """The most that reading one source needs beyond its batches."""
-        pooled = any(source.format in ("Parquet", "Arrow") for source in self.sources)
-        return max([pooled * _ARROW_POOL, *(source.memory for source in self.sources)])
+        return max((source.memory for source in self.sources), default=0)
 
     @property
     def is_counted(self) -> bool:
         """Whether `tokens` comes from the sizes of token files, and is more than a guess."""
-        return all(source.dtype and source.padding is None for source in self.sources)
+        return all(source.is_counted for source in self.sources)
 
 
 def gather(
@@ -73,49 +84,90 @@ def gather(
     base: Manifest | None,
 ) -> InputSet:
     """Settle how to read the inputs. `base` is the index that they will join, if any."""
-    progress, fold = options.get("progress") or Progress(), options.get("fold", False)
-    texts = options.get("texts")
-    if (inputs is None) == (texts is None):
+    progress = options.get("progress") or Progress()
+    if (inputs is None) == (options.get("texts") is None):
         raise ArgumentError("give either inputs or texts")
     given = _as_sequence(inputs)
-    are_paths = len(given) > 0 and all(isinstance(item, str | os.PathLike) for item in given)
-    found = corpus.Discovery((), (), ())
-    if are_paths:
-        if labels := {"ids", "metadata", "source"} & options.keys():
-            raise ArgumentError(f"{min(labels)} is only for documents in memory, not for files")
-        reading = corpus.ReadOptions(
-            options.get("dtype"),
-            options.get("eos"),
-            options.get("field"),
-            bool(options.get("skip_bad")),
-        )
-        found = corpus.discover(given, reading, tokenizer=tokenizer, exclude=[folder])
-        _report(found, progress)
-    has_text, chosen = found.has_text or texts is not None, tokenizer is not None
-    if has_text and tokenizer is None:
+    earlier = Upkeep.of(base).evidence if base else ()
+
+    def tokenizer_for(has_text: bool, ids: list[str]) -> Tokenizer | None:
+        fold = options.get("fold", False)
+        if ids and (fold or (tokenizer and tokenizer.fold)):
+            raise ArgumentError(f"a --fold index is built from text, and {ids[0]} holds token ids")
+        if tokenizer or not has_text:
+            return tokenizer
         if base:
             raise ArgumentError(f"{folder} has no tokenizer for text: name one with --tokenizer")
         progress.note(f"Tokenizing with GPT-2 ({DEFAULT_TOKENIZER}); --tokenizer names another.")
-        tokenizer = load_tokenizer(DEFAULT_TOKENIZER, fold=fold)
-    if fold or (tokenizer and tokenizer.fold):
-        tokenized = [source.name for source in found.sources if not source.is_text]
-        if tokenized or not has_text:
-            name = tokenized[0] if tokenized else "this input"
-            raise ArgumentError(f"a --fold index is built from text, and {name} holds token ids")
-    corpus.check_tokenizers([*ledger.witnesses(base), *found.sources], tokenizer, chosen=chosen)
-    if are_paths:
-        scale = text_scale(found.sources, tokenizer)
-        return InputSet([FileInput.of(s, scale) for s in found.sources], tokenizer, found, has_text)
+        return load_tokenizer(DEFAULT_TOKENIZER, fold=fold)
+
+    if len(given) > 0 and all(isinstance(item, str | os.PathLike) for item in given):
+        found = _discover(given, folder, options, tokenizer)
+        _report(found, progress)
+        used = tokenizer_for(found.has_text, [s.name for s in found.sources if not s.is_text])
+        corpus.check_tokenizers(found.sources, used, chosen=used is tokenizer, earlier=earlier)
+        scale = text_scale(found.sources, used)
+        return InputSet(
+            [FileInput.of(s, scale) for s in found.sources], used, found, found.has_text
+        )
+
+    _refuse(options, ("dtype", "field", "join_rows", "exclude", "skip_bad"), "files")
+    if has_text := inputs is None:
+        _refuse(options, ("eos",), "token ids")
+    used = tokenizer_for(has_text, [] if has_text else ["this input"])
     documents = MemoryInput.of(
-        given if texts is None else texts,
-        None if texts is None else tokenizer,
+        options["texts"] if has_text else given,
+        used if has_text else None,
         options.get("ids"),
         options.get("metadata"),
         options.get("source", in_memory.SOURCE),
         options.get("eos"),
     )
-    corpus.check_tokenizers([*ledger.witnesses(base), documents.witness], tokenizer)
-    return InputSet([documents], tokenizer, found, has_text)
+    if used and not has_text:
+        batch, largest = documents.batch, documents.evidence.largest_id
+        check_documents(
+            "this input", len(batch), lambda n, size: batch.document(n)[:size], largest, used
+        )
+    corpus.check_tokenizers([], used, earlier=[*earlier, documents.evidence])
+    return InputSet([documents], used, corpus.Discovery((), (), ()), has_text)
+
+
+def check_documents(
+    name: str, count: int, start_of: Callable[[int, int], Ids], largest: int, tokenizer: Tokenizer
+) -> None:
+    """Refuse a tokenizer that did not make some documents, whose largest id is known.
+
+    `start_of(number, size)` gives the first tokens of one.
+    """
+    if largest >= tokenizer.vocab_size:
+        raise ArgumentError(
+            f"{name} holds id {largest}, but {tokenizer.name} has only {tokenizer.vocab_size:,} ids"
+        )
+    numbers = range(0, count, 1 + count // _CHECKED_DOCUMENTS)
+    corpus.check_ids(
+        name, [start_of(n, _CHECKED_TOKENS // len(numbers)) for n in numbers], tokenizer
+    )
+
+
+def _discover(
+    paths: Sequence[Any], folder: Path, options: Options, tokenizer: Tokenizer | None
+) -> corpus.Discovery:
+    _refuse(options, ("ids", "metadata", "source"), "documents in memory")
+    reading = corpus.ReadOptions(
+        dtype=options.get("dtype"),
+        eos=options.get("eos"),
+        fields=tuple(strings("field", options.get("field"))),
+        join_rows=bool(options.get("join_rows")),
+        exclude=tuple(strings("exclude", options.get("exclude"), os.PathLike)),
+        skip_bad=bool(options.get("skip_bad")),
+    )
+    return corpus.discover(paths, reading, tokenizer=tokenizer, outputs=[folder])
+
+
+def _refuse(options: Mapping[str, object], names: Sequence[str], meant_for: str) -> None:
+    for name in names:
+        if options.get(name) is not None and options[name] is not False:
+            raise ArgumentError(f"{name} is only for {meant_for}")
 
 
 def _as_sequence(inputs: Any) -> Any:
@@ -133,7 +185,8 @@ def _as_sequence(inputs: Any) -> Any:
 def _report(found: corpus.Discovery, progress: Progress) -> None:
     for note in found.notes:
         progress.warn(note)
-    for skipped in found.skipped[:_SKIPPED_LISTED]:
-        progress.warn(f"Skipped {skipped.name}: {skipped.reason}")
-    if (more := len(found.skipped) - _SKIPPED_LISTED) > 0:
-        progress.warn(f"Skipped {more:,} more files, which --json lists.")
+    unexpected = [file for file in found.skipped if not file.is_routine]
+    for file in unexpected[:_SKIPPED_LISTED]:
+        progress.warn(f"Skipped {file}")
+    if (more := len(unexpected) - _SKIPPED_LISTED) > 0:
+        progress.warn(f"Skipped {more:,} more files, which `memindex account` lists.")

@@ -23,9 +23,17 @@ class _ReadingOptions(TypedDict, total=False):
         Any,
         Help("Stored in the index. By default GPT-2, if there is text to read.", "NAME|FILE|bytes"),
     ]
-    dtype: Annotated[str | None, Help("The width of ids in headerless files.", "u16|u32")]
+    dtype: Annotated[str | None, Help("The width of ids in headerless files.", "u16|u32|i64")]
     eos: Annotated[int | None, Help("The id that separates documents in token files.", "ID", int)]
-    field: Annotated[str | None, Help("The field or column of text or ids.", "NAME")]
+    field: Annotated[
+        str | Sequence[str] | None,
+        Help("A field or column of text or ids. May be repeated.", "NAME", list[str]),
+    ]
+    join_rows: Annotated[bool, Help("The rows of each file are the lines of one text.")]
+    exclude: Annotated[
+        str | Sequence[str] | None,
+        Help("Leave out these files, on record. May be repeated.", "PATTERN", list[str]),
+    ]
     skip_bad: Annotated[bool, Help("Go on past unreadable input, and record the loss.")]
 
 

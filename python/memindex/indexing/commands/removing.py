@@ -7,14 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from numbers import Integral
 from pathlib import Path, PurePath
-from typing import cast
 
 import numpy as np
 
 from memindex import _core
+from memindex.base.arguments import strings
 from memindex.base.progress import Progress, Stage
 from memindex.base.wording import counted
-from memindex.errors import ArgumentTypeError
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
 from memindex.indexing.commands.receipt import Chunk, Receipt, SelectedDocuments
@@ -26,7 +25,7 @@ from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
-from memindex.indexing.storage import ledger
+from memindex.indexing.storage.account import Account
 from memindex.indexing.storage.commit import commit, stored_tokenizer, tidy, with_file
 from memindex.indexing.storage.tombstones import RECORD, Records, read_records, records_of
 from memindex.text import Tokenizer
@@ -58,13 +57,12 @@ def remove(
         manifest = Manifest.read(folder)
         tokenizer = stored_tokenizer(folder, manifest)
         selection = Selection(
-            _listed("sources", sources, PurePath),
-            _listed("ids", ids, Integral),
-            _listed("containing", containing),
+            strings("sources", sources, PurePath),
+            strings("ids", ids, Integral),
+            strings("containing", containing),
             tokenizer,
         )
-        named = selection.source_names
-        earlier, entries = read_records(folder, manifest, budget), ledger.read(folder, manifest)
+        earlier, account = read_records(folder, manifest, budget), Account.read(folder, manifest)
         groups, selected = _find(groups_of(folder, manifest), selection, budget, progress)
         before = manifest.info()
         shards = sum(len(group.shards) for group in groups)
@@ -72,9 +70,13 @@ def remove(
         receipt = Receipt("dry run", selected, shards, before.fingerprint, time)
         if dry_run:
             return receipt
+        updated = _account_after(account, selection, selected, tombstones)
         if not selected:
-            if named:  # an input may be on record, though none of its documents is left
-                manifest = _without_sources(folder, manifest, entries, named, tombstones)
+            if updated != account:  # a file may be on record, though no document is from it
+                progress.note("No document is from that source, but its record was taken out.")
+            # A loss of format 1 may quote the text, and the account has it without the quote.
+            if updated != account or not set(manifest.lost) <= set(account.lost):
+                manifest = updated.save(folder, manifest)
                 manifest.commit(folder)
             tidy(folder, manifest)  # a killed `remove` may have left the old shards
             return replace(receipt, status="nothing matched")
@@ -92,9 +94,7 @@ def remove(
                 folder, manifest, "tombstones", b"".join([earlier.data, records.data])
             )
         del earlier, records  # the commit needs the memory
-        gone = set(filter(selection.has_source, (document.source for document in selected)))
-        manifest = _without_sources(folder, manifest, entries, gone | named, tombstones)
-        after = commit(folder, manifest, budget).info()
+        after = commit(folder, updated.save(folder, manifest), budget).info()
     return replace(
         receipt,
         status="removed",
@@ -102,18 +102,6 @@ def remove(
         tokens=before.tokens - after.tokens,
         still_present=still_present,
     )
-
-
-def _listed(name: str, values: object, *kinds: type) -> list[str]:
-    """Strict, since `None` or bytes taken for text would erase the wrong documents."""
-    if values is None:
-        return []
-    several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
-    listed = list(cast(Iterable[object], values)) if several else [values]
-    for value in listed:
-        if not isinstance(value, (str, *kinds)):
-            raise ArgumentTypeError(f"{name} must hold strings, not {value!r}")
-    return list(map(str, listed))
 
 
 def _find(
@@ -169,14 +157,16 @@ def _tombstones(
     return records, still_present
 
 
-def _without_sources(
-    folder: Path, manifest: Manifest, entries: list[ledger.Entry], gone: set[str], remember: bool
-) -> Manifest:
-    names = set(map(digest, gone))
-    entries = [
-        entry._replace(erased=True) if entry.name in names else entry
-        for entry in entries
-        if remember or entry.name not in names
-    ]
-    lost = ledger.other_losses(manifest, gone)
-    return with_file(folder, replace(manifest, lost=lost), "inputs", ledger.to_bytes(entries))
+def _account_after(
+    account: Account, selection: Selection, selected: SelectedDocuments, tombstones: bool
+) -> Account:
+    """With tombstones, the entry of an erased input stays, so that `build` does not miss it."""
+    sources = {one.source for one in selected} | {loss.source for loss in account.lost}
+    gone = set(map(digest, {*selection.source_names, *filter(selection.has_source, sources)}))
+    inputs = tuple(
+        entry._replace(erased=True) if entry.name in gone else entry
+        for entry in account.inputs
+        if tombstones or entry.name not in gone
+    )
+    erased = account.documents_erased + len(selected)
+    return replace(account.without(selection.has_source), inputs=inputs, documents_erased=erased)

@@ -13,9 +13,8 @@ import numpy as np
 
 from memindex import _core
 from memindex.base.arguments import whole_number
-from memindex.corpus import DocumentBatch, Source
+from memindex.corpus import DocumentBatch, Evidence
 from memindex.corpus.ids.boundaries import Divider
-from memindex.corpus.source import Evidence
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.indexing.documents.inputs import Bounds, Reading
 from memindex.text import Tokenizer, repair
@@ -27,6 +26,8 @@ SOURCE = "<memory>"
 class MemoryInput:
     batch: DocumentBatch
     is_text = False  # it has been tokenized
+    files = ()
+    identity = None
 
     @classmethod
     def of(
@@ -75,10 +76,8 @@ class MemoryInput:
         return len(self.batch.rows)
 
     @property
-    def witness(self) -> Source:
-        """What the ids show of their tokenizer."""
-        largest = int(self.batch.tokens.max(initial=0))
-        return Source(self.name, "", (), 0, 0, evidence=Evidence(largest_id=largest))
+    def evidence(self) -> Evidence:
+        return Evidence(largest_id=int(self.batch.tokens.max(initial=0)))
 
     @cached_property
     def stamp(self) -> str:

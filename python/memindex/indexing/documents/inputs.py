@@ -2,31 +2,37 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, fields, replace
+from os import stat
+from os.path import realpath
 from typing import Any, Protocol, TypeAlias, cast
 
 from memindex import corpus
+from memindex.base.losses import Loss
 from memindex.corpus import DocumentBatch, Source
 from memindex.corpus.source import BYTES_PER_TOKEN
-from memindex.files import is_url
+from memindex.files import File, is_url
 from memindex.text import Tokenizer
 
 Bounds: TypeAlias = dict[str, Any]
 """Names a part of an input, in JSON values. An empty one is the whole."""
 
+_IDENTIFYING_BYTES = 2**12
 _SAMPLED_SOURCES = 8
 _SAMPLED_TOKENS = 2**15
 
 
 @dataclass(frozen=True)
 class Reading:
+    """The arguments of `corpus.read`."""
+
     tokenizer: Tokenizer | None = None
     threads: int = 1
-    lost: list[str] | None = None
-    """With `--skip-bad`, where to describe what could not be read."""
+    skip_bad: bool = False
+    on_loss: Callable[[Loss], None] = lambda _: None
+    batch_tokens: int = 2**20
     from_row: int = 0
     """Only for text, where it saves tokenizing the rows before."""
 
@@ -73,10 +79,32 @@ class FileInput:
         return self.source.documents
 
     @property
+    def files(self) -> Sequence[File]:
+        return self.source.files
+
+    @property
+    def evidence(self) -> corpus.Evidence:
+        return self.source.evidence
+
+    @property
+    def identity(self) -> str | None:
+        """The same after the file is moved, or when it is seen through another mount point.
+
+        Some content is included, because a new file can get a deleted one's inode, size and time.
+        """
+        if not is_url((file := self.files[0]).path):
+            with suppress(OSError), open(file.path, "rb", buffering=0) as stream:
+                ends = hashlib.sha256(stream.read(_IDENTIFYING_BYTES))
+                stream.seek(max(0, file.size - _IDENTIFYING_BYTES))
+                ends.update(stream.read(_IDENTIFYING_BYTES))
+                return digest(stat(file.path).st_ino, self.version, ends.hexdigest())
+        return None
+
+    @property
     def place(self) -> str:
         """The same however the path was spelled."""
         file = self.source.files[0]
-        return file.name if is_url(file.path) else os.path.realpath(file.path)
+        return file.name if is_url(file.path) else realpath(file.path)
 
     @property
     def version(self) -> str:
@@ -92,22 +120,7 @@ class FileInput:
         return {key: value for key, value in values.items() if value != getattr(self.source, key)}
 
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
-        batches = corpus.read(
-            replace(self.source, **bounds) if bounds else self.source,
-            reading.tokenizer,
-            threads=reading.threads,
-            lost=reading.lost,
-            from_row=reading.from_row,
-        )
-        return _with_exact_flag(batches)
-
-
-def _with_exact_flag(batches: Iterator[DocumentBatch]) -> Iterator[DocumentBatch]:
-    batch = next(batches, None)
-    while batch is not None:
-        following = next(batches, None)
-        yield replace(batch, unfinished=following is not None and following.continues)
-        batch = following
+        return corpus.read(replace(self.source, **bounds), **vars(reading))
 
 
 def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:
@@ -117,7 +130,9 @@ def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) ->
         return 1.0
     tokens = size = 0.0
     for source in texts[:: -(-len(texts) // _SAMPLED_SOURCES)]:
-        batches = corpus.read(source, tokenizer, threads=1, lost=[], batch_tokens=_SAMPLED_TOKENS)
+        batches = corpus.read(
+            source, tokenizer, threads=1, skip_bad=True, batch_tokens=_SAMPLED_TOKENS
+        )
         with closing(cast(Any, batches)):
             sample = next((batch.tokens for batch in batches if len(batch.tokens)), None)
         if sample is not None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +22,7 @@ Label: TypeAlias = tuple[str, int, str | None, bytes | None]
 """Source, row, id and metadata."""
 
 _LABELS_AT_ONCE = 2**12
+_LABEL_BYTES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,28 +75,23 @@ class ShardGroup:
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
         for entry, shard, first in self._opened():
             shard.verify()  # or damage could hide a text, or be copied under a valid checksum
-            offsets = shard.offsets()
             for at, labels in _labels(shard, 0, entry.documents):
                 sources, rows, ids, metadata = map(list, zip(*labels, strict=True))
-                end = at + len(labels)
-                unread = DocumentBatch(
-                    np.empty(0, np.uint32),
-                    offsets[at : end + 1],
-                    "",
-                    np.array(rows),
-                    ids,
-                    metadata,
-                    unfinished=entry.overlap > 0 and end == entry.documents,
-                )
                 for number in self.dropped_among(first + at, len(labels)):
                     sources[number] = None
                 start = 0
                 for source, alike in groupby(sources):
-                    stop, base = start + len(list(alike)), unread.offsets[start]
+                    stop = start + len(list(alike))
                     if source is not None:
-                        kept = unread[start:stop]
-                        kept = replace(kept, offsets=kept.offsets + base, source=source)
-                        yield from kept.cut(PIECE_TOKENS, shard.tokens)
+                        yield from DocumentBatch(
+                            np.empty(0, np.uint32),
+                            shard.offsets(at + start, at + stop),
+                            source,
+                            np.array(rows[start:stop]),
+                            ids[start:stop],
+                            metadata[start:stop],
+                            unfinished=entry.overlap > 0 and at + stop == entry.documents,
+                        ).cut(PIECE_TOKENS, shard.tokens)
                     start = stop
 
     def _opened(self) -> Iterator[tuple[ShardEntry, _core.Shard, int]]:
@@ -108,13 +104,13 @@ class ShardGroup:
 
 def _labels(shard: _core.Shard, start: int, stop: int) -> Iterator[tuple[int, list[Label]]]:
     while start < stop:
-        labels = shard.labels(start, start + _LABELS_AT_ONCE)
+        labels = shard.labels(start, start + _LABELS_AT_ONCE, _LABEL_BYTES_AT_ONCE)
         yield start, labels
         start += len(labels)
 
 
 def searcher_of(folder: Path, manifest: Manifest, threads: int) -> _core.Searcher:
-    """For shards that need be neither committed nor routed."""
+    """It needs no commit, router or tokenizer."""
     return _core.Searcher.open(folder, threads, None, Manifest(manifest.shards).to_core())
 
 

@@ -15,7 +15,7 @@ from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.resources.budget import Sizing, count_shards
 from memindex.indexing.storage.folder import planning
 
-_VERSION = 2
+_VERSION = 3
 """Raise it when a stored plan or a cursor changes its meaning, so that older ones are not used."""
 _SHARDS_PER_TASK = 8
 """Each task may end with a small shard, but a few large tasks are hard to share evenly."""

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from memindex import _core
 from memindex.base import machine
+from memindex.base.losses import Loss
 from memindex.base.progress import Progress, Stage
-from memindex.corpus import DocumentBatch
 from memindex.errors import DamagedIndexError
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.cutting import OVERLAP, Cutter, Filled
@@ -20,6 +21,7 @@ from memindex.indexing.documents.stream import Cursor, Placed, between, place
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.plan import Task
 from memindex.indexing.resources.budget import Sizing
+from memindex.indexing.storage.account import merged
 from memindex.indexing.storage.journal import Gap, Journal, Step
 from memindex.indexing.storage.tombstones import Tombstones
 from memindex.text import Tokenizer
@@ -49,7 +51,8 @@ def run_tasks(
         progress.begin(stage, total, done)
     # Once is enough, unless two earlier runs cut one long document in different places.
     while gaps := [(task, gap) for task in tasks for gap in journal.gaps(task.key)]:
-        reading = Reading(job.tokenizer, max(1, sizing.threads // min(sizing.sorts, len(gaps))))
+        threads = max(1, sizing.threads // min(sizing.sorts, len(gaps)))
+        reading = Reading(job.tokenizer, threads, job.skip_bad)
         readers = [_GapReader(job, task, gap, sizing, reading, progress) for task, gap in gaps]
         _SortingThreads(job, readers, journal, progress).run(sizing.sorts)
     for stage in (Stage.READING, Stage.SORTING):
@@ -71,7 +74,8 @@ class _GapReader:
         self._cutter: Cutter | None = None
         self._at = gap.start
         self._number = gap.steps_before
-        self._lost: dict[int, list[str]] = {}
+        self._ended: dict[int, tuple[int, list[Loss]]] = {}
+        """The number of documents and the losses of each part that has been read to its end."""
         self.finished = False
 
     def fill(self, stop: threading.Event) -> tuple[Filled, Step]:
@@ -90,34 +94,36 @@ class _GapReader:
             self._at = shard.end
         else:
             self.finished, self._cutter = True, None
-        # Losses are known when a part ends, so they belong to the step that leaves it.
-        left = range(start.part, end.part if end else len(task.parts))
-        lost = [loss for part in left for loss in self._lost.pop(part, ())]
-        return shard, Step(task.key, start, end, None, shard.erased, lost)
+        parts = range(start.part, end.part if end else len(task.parts))
+        ended = [self._ended.pop(part) for part in parts]
+        read, lost = sum(count for count, _ in ended), [loss for _, lost in ended for loss in lost]
+        return shard, Step(task.key, start, end, None, shard.erased, read, lost)
 
     def _documents(self, stop: threading.Event) -> Iterator[Placed]:
         job = self._job
-        found = between(self._parts(stop), self._gap.start, self._gap.end)
+        numbers = range(self._gap.start.part, len(self._task.parts))
+        parts = (self._part(number, stop) for number in numbers)
+        found = between(chain.from_iterable(parts), self._gap.start, self._gap.end)
         return job.tombstones.mark(found, job.tokenizer) if job.tombstones else found
 
-    def _parts(self, stop: threading.Event) -> Iterator[Placed]:
-        start = self._gap.start
-        for number, part in enumerate(self._task.parts[start.part :], start.part):
-            first, reading = Cursor(number), self._reading
-            if self._job.skip_bad:  # read from the first row, so that every loss is seen again
-                reading = replace(reading, lost=self._lost.setdefault(number, []))
-            elif number == start.part and start.row and part.input.is_text:
-                first, reading = start._replace(offset=0), replace(reading, from_row=start.row)
-            yield from place(self._watched(part.input.read(part.bounds, reading), stop), first)
+    def _part(self, number: int, stop: threading.Event) -> Iterator[Placed]:
+        part, start, lost = self._task.parts[number], self._gap.start, list[Loss]()
 
-    def _watched(
-        self, batches: Iterator[DocumentBatch], stop: threading.Event
-    ) -> Iterator[DocumentBatch]:
-        for batch in batches:
+        def on_loss(loss: Loss) -> None:
+            lost[:] = merged([*lost, loss])
+
+        first, reading = Cursor(number), replace(self._reading, on_loss=on_loss)
+        # Rows that are in finished shards need no tokenizing, unless they may hold a loss.
+        if number == start.part and start.row and part.input.is_text and not reading.skip_bad:
+            first, reading = start._replace(offset=0), replace(reading, from_row=start.row)
+        documents = first.document
+        for placed in place(part.input.read(part.bounds, reading), first):
             if stop.is_set():
                 raise _Stopped
-            self._progress.advance(Stage.READING, len(batch.tokens))
-            yield batch
+            self._progress.advance(Stage.READING, len(placed.batch.tokens))
+            documents = placed.start.document + len(placed.batch)
+            yield placed
+        self._ended[number] = documents, lost
 
 
 class _SortingThreads:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memindex import _core
+from memindex.base.losses import Loss
 from memindex.errors import Error
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.inputs import digest
@@ -29,7 +30,11 @@ class Step:
     shard: ShardEntry | None
     """None if the stretch gave no document."""
     erased: int
-    lost: list[str]
+    """Documents that tombstones kept out."""
+    documents_read: int
+    """In the parts that end in this stretch, as their readers counted them."""
+    lost: list[Loss]
+    """In those parts."""
 
 
 class Gap(NamedTuple):
@@ -116,4 +121,5 @@ def _parse(line: bytes) -> Step:
     fields["start"] = Cursor(*fields["start"])
     fields["end"] = fields["end"] and Cursor(*fields["end"])
     fields["shard"] = fields["shard"] and ShardEntry(**fields["shard"])
+    fields["lost"] = [Loss(**loss) for loss in fields["lost"]]
     return Step(**fields)
