@@ -10,11 +10,11 @@ import orjson
 import memindex
 from bench import data
 from bench.support.cache import CACHE, cached, scratch
-from bench.support.footprint import watched
 from bench.support.report import Report, options
 from bench.support.timing import timed
 from bench.support.workloads import QUERY_TOKENS, workload
 from memindex.text import Tokenizer
+from testkit.footprint import watched
 
 _CHUNK = 4096
 _ROUNDS = 3

@@ -24,6 +24,7 @@ def test_it_prints_the_figures_and_writes_the_files(check_file, tmp_path):
     assert "group \\x1b[2J" in done.stdout
     assert "lower bound" in done.stderr
     names = {"summary.json", "items.jsonl", "spans.jsonl", "documents.jsonl", "report.html"}
+    names.add("near.jsonl")
     assert {path.name for path in (tmp_path / "report").iterdir()} == names
 
 

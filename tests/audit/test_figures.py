@@ -165,7 +165,7 @@ def test_every_benchmark_item_gets_a_verdict(check):
     result = check(records, field="question", min_length=13)
     verdicts = ["memorized", "clean", "short_found", "short_clean", "empty"]
     assert [item["verdict"] for item in result.items] == verdicts
-    assert result.summary["short"] == {"generations": 2, "found": 1}
+    assert result.summary["short"] == {"generations": 2, "tokens": 12, "found": 1}
     assert result.summary["memorized_tokens"] == 13
     assert any("only approximate" in note for note in result.summary["notes"])
 
@@ -207,6 +207,6 @@ def test_an_incomplete_index_is_named(check, tmp_path):
     corpus = tmp_path / "corpus.jsonl"
     corpus.write_text('{"text": "one"}\n{"text": \n{"text": "two"}\n')
     with memindex.build(corpus, tmp_path / "lossy", tokenizer="bytes", skip_bad=True) as lossy:
-        result = check(["text"], index=lossy)
+        result = check(["text"], index=lossy, min_length=3)
     assert result.summary["index"]["incomplete"]
     assert "The index is incomplete" in result.page.read_text()

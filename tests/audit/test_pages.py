@@ -13,6 +13,7 @@ from audit.planting import CONTACT, MARKUP, SECRETS, book, novel
 from memindex._core import audit as loops
 from memindex.audit.evidence.sensitive import FLAGS, find_sensitive
 from memindex.audit.report.highlighting import highlighted
+from memindex.base.wording import percent
 from memindex.ui.server import LONGEST_REQUEST
 
 
@@ -49,7 +50,9 @@ def test_the_report_shows_copies_beside_their_sources(check, index, tab):
     result = check([novel(1, 20) + book(100, 200), edited], near=True, fail_above=0.01)
     tab.goto(result.page.as_uri())
     assert tab.asked == [result.page.as_uri()]
-    assert tab.inner_text(".tile.main strong") == f"{100 / result.summary['tokens']:.1%}"
+    tokens = result.summary["tokens"]
+    shares = tab.locator(".tile strong").all_text_contents()[:2]
+    assert shares == [percent((tokens - 20) / tokens), percent(100 / tokens)]
     assert tab.inner_text(".warning").startswith("The gate failed: more than 1%")
     assert tab.locator("svg.chart").count() == 3
     left, right = tab.locator("article").first.locator("mark").all()

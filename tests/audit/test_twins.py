@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from audit.planting import book, write_jsonl
+from audit.planting import BOOK, book, write_jsonl
 from naive import NaiveIndex
 
 import memindex
+from memindex.audit import Generation, UniqueNgrams, score
 from memindex.audit.measures import coverage, ngrams
-from memindex.audit.measures.rates import RateCounter
+from memindex.audit.measures.rates import Counts, RateCounter
 
 LENGTH = 12
 
@@ -19,29 +20,18 @@ def repetitive(tokens):
     return len({tuple(tokens[i : i + 3]) for i in range(len(tokens) - 2)}) < (LENGTH - 2) / 2
 
 
-def echoed(tokens, prompt):
-    tails = range(min(3, len(prompt)), min(10, len(prompt)) + 1)
-    echo = {i for n in tails if tokens[:n] == prompt[len(prompt) - n :] for i in range(n)}
-    known = [prompt[i : i + 10] for i in range(len(prompt) - 9)]
-    shared = {i for i in range(len(tokens) - 9) if tokens[i : i + 10] in known}
-    for start in shared - {i + 1 for i in shared}:
-        stop = next(i for i in range(start, len(tokens)) if i not in shared) + 9
-        if len(set(tokens[start:stop])) > 5:
-            echo.update(range(start, stop))
-    return echo
-
-
-def naive_audit(naive, records):
+def naive_audit(naive, records, echoes):
     """Tokens covered in each generation, and the generations of each n-gram; raw, then filtered."""
     covered, holders, extracted = ([], []), (defaultdict(set), defaultdict(set)), defaultdict(set)
-    for number, record in enumerate(records):
-        tokens = record["tokens"]
-        echo, places = echoed(tokens, record["prompt"]), (set(), set())
+    for number, (record, echo) in enumerate(zip(records, echoes, strict=True)):
+        tokens, places = record["tokens"], (set(), set())
         for _, start, length in naive.scan([tokens], LENGTH):
             span = range(start, start + length)
             own = [tokens[i] for i in span if i not in echo]
             whole = tokens[start : span.stop]
-            kept = len(own) >= LENGTH and not repetitive(own) and not repetitive(whole)
+            is_supplied = echo.issuperset(range(start + 1)) or 2 * len(own) <= length
+            adds_a_span = len(own) >= LENGTH and not repetitive(own)
+            kept = (adds_a_span or not is_supplied) and not repetitive(whole)
             for filtered in range(1 + kept):
                 usable = set(span) - echo if filtered else set(span)
                 places[filtered].update(usable)
@@ -80,9 +70,12 @@ def test_an_audit_equals_its_naive_twin(check, tmp_path, monkeypatch, seed):
     corpus = write_jsonl(tmp_path / "ids.jsonl", [{"input_ids": ids} for ids in documents])
     with memindex.build(corpus, tmp_path / "ids", shard_tokens=400) as index:
         options = {"tokenizer": "index", "group_by": "side", "max_sources": 1000}
-        result = check(records, index=index, min_length=LENGTH, **options)
+        result = check(records, index=index, min_length=LENGTH, exact=True, **options)
+        arrays = ([np.array(r[key], np.uint32) for key in ("tokens", "prompt")] for r in records)
+        scores = score(index, [Generation(*pair) for pair in arrays], LENGTH)
 
-    covered, holders, extracted = naive_audit(NaiveIndex(documents), records)
+    echoes = [set(np.flatnonzero(own)) for own in np.split(scores.echo, scores.offsets[1:-1])]
+    covered, holders, extracted = naive_audit(NaiveIndex(documents), records, echoes)
     assert 0 < sum(covered[1]) < sum(covered[0])
     assert [item["memorized_tokens"] for item in result.items] == covered[0]
     assert [item["filtered_tokens"] for item in result.items] == covered[1]
@@ -122,6 +115,17 @@ def test_a_conversation_scores_as_its_turns_do_one_by_one(check, seed):
     assert 0 < whole.count(0) < len(whole)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_unique_bytes_are_those_of_the_text_that_came_out(index, seed):
+    """Passages that share a span's length join up. Each is 100 words, from a multiple of 50."""
+    starts = random.Random(seed).sample(range(0, 900, 50), 6)
+    counter = UniqueNgrams(index, 50)
+    for start in starts * 2:
+        counter.add(score(index, [Generation(book(start, start + 100))]))
+    words = {at for start in starts for at in range(start, start + 100)}
+    assert counter.finish().unique_bytes == sum(len(BOOK[at]) for at in words)
+
+
 @pytest.mark.parametrize("sample", [0.1, 1, 5])
 @pytest.mark.parametrize(
     ("law", "tolerance"), [("even", 0.1), ("gamma", 0.1), ("zipf", 0.2), ("lognormal", 0.25)]
@@ -155,7 +159,8 @@ def test_intervals_have_the_width_that_whole_generations_give(generations):
     sizes = np.full(generations, 500)
     memorized = sizes * (np.arange(generations) % 4 == 0)  # periodic, as interleaved runs are
     counter = RateCounter(draw)
-    counter.add(np.zeros(generations, np.int64), sizes, memorized, memorized)
+    counts = Counts(sizes, sizes, sizes > 0, memorized, memorized, memorized, np.ones(generations))
+    counter.add(np.zeros(generations, np.int64), counts)
     margin = 1.96 * (0.25 * 0.75 / generations) ** 0.5
-    interval = counter.finish()[0][1].tokens.interval()
+    interval = counter.finish()[0].copied.tokens.interval()
     assert interval == pytest.approx([0.25 - margin, 0.25 + margin], abs=margin * 0.15)

@@ -6,29 +6,41 @@ from typing import TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+from memindex._core import Batch
 from memindex.base.arrays import Ints, Tokens
 
 _Packed: TypeAlias = tuple[Tokens, Ints]
 _Spans: TypeAlias = tuple[Ints, Ints, Ints]
 _Flags: TypeAlias = NDArray[np.bool_]
 
-MAX_GAP: int  # the most tokens that one edit of a near copy skips
+@final
+class TokenBytes:
+    """What each id spells, with and without layout. An empty one serves bare ids."""
 
-def label_spans(
+    def __new__(cls, token_bytes: Sequence[bytes]) -> TokenBytes: ...
+
+def mark_echo(
+    vocabulary: TokenBytes,
     generations: _Packed,
-    spans: _Spans,
+    numbers: Ints,
     prompts: tuple[Tokens, Ints, Ints],
     min_length: int,
+    continue_prompts: bool,
     echo: _Flags,
-) -> list[Ints]:
-    """Of each span: the row that it repeats or its own, its hash, label and echoed tokens.
+) -> _Flags:
+    """Sets `echo` for the tokens of these generations, and says which of them have any.
 
-    Each generation with a span has a start and a stop in the prompts' tokens. Neighbours with
-    one start share the work on it. Echoed tokens are marked in `echo`.
+    Each has a start and a stop in the prompts' tokens. Neighbours with one start share the work.
     """
 
-def covered(offsets: Ints, spans: _Spans, kept: _Flags, echo: _Flags) -> list[Ints]:
-    """Each generation's tokens in any span, and those in a kept span that are not echo."""
+def label_spans(generations: _Packed, spans: _Spans, min_length: int, echo: _Flags) -> list[Ints]:
+    """Of each span: the row that it repeats or its own, its hash, label and echoed tokens."""
+
+def without_echo(offsets: Ints, spans: _Spans, echo: _Flags) -> list[Ints]:
+    """The tokens of the spans that are not echo, as disjoint ranges in the same three columns."""
+
+def gather(tokens: Tokens, starts: Ints, stops: Ints) -> Batch:
+    """These ranges of the tokens, each as a query."""
 
 def inspect_texts(texts: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
     """The share of each that only counts, and a bit for each sensitive kind that it holds."""
@@ -36,14 +48,41 @@ def inspect_texts(texts: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np
 def find_sensitive(text: str) -> list[tuple[int, int, int]]:
     """Start, end and kind, in characters and ordered by start."""
 
-def extend(
-    copy: Tokens, source: Tokens, in_copy: int, in_source: int
-) -> list[tuple[int, int, int]]:
-    """The chain of equal runs through two equal tokens: start in each, and length."""
+@final
+class Aligner:
+    """Generations as stripped bytes: what their tokens spell, less whitespace and `>`."""
+
+    def __new__(cls, vocabulary: TokenBytes, generations: _Packed) -> Aligner: ...
+    @property
+    def size(self) -> int:
+        """All their stripped bytes."""
+    def bytes_before(self, generation: Ints, token: Ints) -> Ints:
+        """The stripped bytes of each generation before one of its tokens."""
+    def best_seeds(self, matches: _Spans, spacing: int) -> list[Ints]:
+        """The row and stripped size of the match with most text in each `spacing` tokens."""
+    def unwrapped(self, matches: _Spans, seed_length: int) -> tuple[list[str], list[Ints]]:
+        """Stretches with short lines and no good match, each as one line of text.
+
+        With them come the generation of each, and the stripped byte at which it starts.
+        """
+    def align(
+        self,
+        anchors: tuple[Ints, Ints, Ints],
+        sources: _Packed,
+        rules: tuple[int, float, bool],
+        taken: _Flags | None,
+    ) -> list[Ints]:
+        """Follows each anchor: a generation, a stripped byte of it, and a token of its source.
+
+        `rules` are min_length, min_similarity, and whether to follow only small edits. The columns
+        are start and stop in the generation and in the source, matched tokens, stripped bytes,
+        edited bytes, and whether that makes a copy. Each copy marks its bytes in `taken`, and a
+        later anchor there gives a row of zeros.
+        """
 
 @final
 class NgramCounter:
-    def __new__(cls, size: int, capacity: int) -> NgramCounter: ...
+    def __new__(cls, vocabulary: TokenBytes, size: int, capacity: int) -> NgramCounter: ...
     def add(
         self,
         generations: _Packed,
@@ -53,5 +92,8 @@ class NgramCounter:
         groups: Ints,
         tokens_before: int,
     ) -> None: ...
-    def finish(self, groups: int, checkpoints: Sequence[int]) -> list[Ints]:
-        """Flat, with raw before filtered: the frequencies, and n-grams new at checkpoints."""
+    def finish(self, groups: int, checkpoints: Sequence[int]) -> tuple[list[Ints], int]:
+        """The frequencies and the n-grams new at checkpoints, flat and with raw before filtered.
+
+        Then the bytes of the text that the filtered n-grams make up.
+        """

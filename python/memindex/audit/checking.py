@@ -1,7 +1,7 @@
 """`memindex.check`."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,14 +11,20 @@ import orjson
 
 from memindex.audit import outputs
 from memindex.audit.auditor import Auditor, threads_for_a_batch
+from memindex.audit.evidence.exact import require_long_document
 from memindex.audit.generations import Inputs, Layout, Reader
+from memindex.audit.records import Figures, Gate, Summary
 from memindex.audit.report import render_report
-from memindex.audit.settings import Settings
-from memindex.audit.summary import Summary, summarize
+from memindex.audit.settings import AuditSettings
+from memindex.audit.summary import summarize
 from memindex.base.arguments import whole_number
-from memindex.errors import ArgumentError
+from memindex.base.permissions import Readers
+from memindex.base.progress import Progress, Stage
+from memindex.base.wording import counted
+from memindex.errors import ArgumentError, InputError
 from memindex.index.api import Index
-from memindex.index.opening import Location, open_index
+from memindex.index.opening import Location
+from memindex.opening import open_index
 
 _WriteLines: TypeAlias = Callable[[str, Iterable[object]], None]
 
@@ -43,7 +49,7 @@ def check(
     *,
     index: Index | Location | None = None,
     out: Location | None = None,
-    min_length: int = Settings.min_length,
+    min_length: int = AuditSettings.min_length,
     field: str | None = None,
     prompt_field: str | None = None,
     lines: bool = False,
@@ -52,24 +58,24 @@ def check(
     group_by: str | Sequence[str] = (),
     baseline: str | None = None,
     control: Inputs | None = None,
+    exact: bool = False,
     near: bool = False,
-    min_similarity: float = Settings.min_similarity,
+    min_similarity: float = AuditSettings.min_similarity,
     fail_above: float | None = None,
     unmask: bool = False,
-    max_sources: int = Settings.max_sources,
-    max_documents: int = Settings.max_documents,
-    novelty_sample: int = Settings.novelty_sample,
-    seed: int = Settings.seed,
+    max_sources: int = AuditSettings.max_sources,
+    max_documents: int = AuditSettings.max_documents,
+    novelty_sample: int = AuditSettings.novelty_sample,
+    seed: int = AuditSettings.seed,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Summary:
     """Audit files, folders or records (dictionaries), and return the content of summary.json.
 
     The keywords are the options of `memindex check`. Files are written only if `out` is given.
-    `progress` is called with the generations and the tokens checked so far.
     """
-    settings = Settings(
-        min_length, near, min_similarity, max_sources, max_documents, novelty_sample, seed
+    settings = AuditSettings(
+        min_length, exact, near, min_similarity, max_sources, max_documents, novelty_sample, seed
     )
     group_by = (group_by,) if isinstance(group_by, str) else tuple(group_by)
     threads = None if threads is None else whole_number("--threads", threads, 1)
@@ -85,22 +91,22 @@ def check(
         reader, *_ = readers = _readers(generations, control, requests, index, layout)
         files = None
         if out is not None:
-            names = [name for name in outputs.NAMES if near or name != outputs.NEAR]
+            names = [name for name in outputs.NAMES if not exact or name != outputs.NEAR]
             paths = [path for own in readers for path in own.paths]
-            files = stack.enter_context(outputs.Outputs(Path(out).expanduser(), names, paths))
+            in_memory = [None for own in readers if not own.names]
+            allowed = Readers.of([index.folder, *paths, *in_memory])
+            files = outputs.Outputs(Path(out).expanduser(), names, paths, allowed)
+            stack.enter_context(files)
         write_lines: _WriteLines = files.write_lines if files else lambda name, rows: None
         reader.look_ahead(baseline)
+        require_long_document(index, min_length)
 
         auditors = [Auditor(index, settings, threads, n) for n in range(len(readers))]
-        for _ in _audit(readers, auditors, write_lines):
-            if progress:
-                rates = [auditor.rates for auditor in auditors]
-                progress(sum(r.generations for r in rates), sum(r.tokens for r in rates))
+        _audit(readers, auditors, write_lines, progress or Progress())
         human = None if control is None else auditors[1]
-        summary = summarize(auditors[0], partial(write_lines, outputs.DOCUMENTS), human, baseline)
-        _add_inputs(summary, readers, layout)
-        summary["settings"] |= {"masked": not unmask}
-        summary["gate"] = _gate(summary, fail_above)
+        figures = summarize(auditors[0], partial(write_lines, outputs.DOCUMENTS), human, baseline)
+        figures["settings"] |= layout._asdict() | {"masked": not unmask}
+        summary = _with_inputs(figures, readers, _gate(figures, fail_above))
         if files:
             _write_summary(files, summary, render_report(summary, auditors[0].exhibits, index))
     if summary["unreadable_rows"]:
@@ -125,19 +131,23 @@ def _readers(
 
 
 def _audit(
-    readers: list[Reader], auditors: list[Auditor], write_lines: _WriteLines
-) -> Iterator[None]:
-    """Yields after each batch. Any control goes first: a mistake in it then costs no wait."""
+    readers: list[Reader], auditors: list[Auditor], write_lines: _WriteLines, progress: Progress
+) -> None:
+    """Any control goes first, so that a mistake in it costs no wait."""
+    progress.begin(Stage.CHECKING, None)
     for reader, auditor in zip(readers[1:], auditors[1:], strict=True):
-        for _ in auditor.run(reader.read()):
-            yield
+        for batch in auditor.run(reader.read()):
+            progress.advance(Stage.CHECKING, len(batch.scores.tokens))
     generations = readers[0].read(lambda row: write_lines(outputs.ITEMS, [row._asdict()]))
     for batch in auditors[0].run(generations):
         write_lines(outputs.ITEMS, batch.items())
-        write_lines(outputs.SPANS, (finding.row() for finding in batch.findings))
+        write_lines(outputs.SPANS, (finding.line() for finding in batch.findings))
         if batch.near:
-            write_lines(outputs.NEAR, (finding.row() for finding in batch.near))
-        yield
+            write_lines(outputs.NEAR, (finding.line() for finding in batch.near))
+        progress.advance(Stage.CHECKING, len(batch.scores.tokens))
+        done = batch.first_item + len(batch.generations)
+        progress.remark(Stage.CHECKING, counted(done, "generation"))
+    progress.end(Stage.CHECKING)
 
 
 def _write_summary(files: outputs.Outputs, summary: Summary, report: str) -> None:
@@ -146,20 +156,29 @@ def _write_summary(files: outputs.Outputs, summary: Summary, report: str) -> Non
     files.write(outputs.SUMMARY, orjson.dumps(summary, option=option))
 
 
-def _gate(summary: Summary, fail_above: float | None) -> Summary | None:
+def _gate(figures: Figures, fail_above: float | None) -> Gate | None:
     if fail_above is None:
         return None
-    tripped = summary["filtered"]["token_share"] > fail_above
+    if not figures["eligible_tokens"]:
+        raise InputError(
+            f"no generation has the {figures['min_length']} tokens of a span, so --fail-above "
+            "could not trip whatever they hold: lower --min-length"
+        )
+    tripped = figures["filtered"]["copied_token_share"] > fail_above
     return {"fail_above": float(fail_above), "tripped": tripped}
 
 
-def _add_inputs(summary: Summary, readers: list[Reader], layout: Layout) -> None:
-    summary["inputs"] = readers[0].names
-    summary["settings"] |= layout._asdict() | {"group_by": list(layout.group_by)}
-    summary["skipped_rows"] = sum(reader.account.skipped.total() for reader in readers)
-    summary["unreadable_rows"] = sum(reader.account.unreadable for reader in readers)
+def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> Summary:
     damage = [note for reader in readers for note in reader.account.damage_notes()]
     others = [note for reader in readers for note in reader.notes()]
-    summary["notes"] = damage + others + summary["notes"]
-    if summary["control"]:
-        summary["control"]["inputs"] = readers[1].names
+    if figures["control"]:
+        figures["control"]["inputs"] = readers[1].names
+    return {
+        **figures,
+        "settings": orjson.loads(orjson.dumps(figures["settings"])),  # as summary.json has them
+        "notes": damage + others + figures["notes"],
+        "inputs": readers[0].names,
+        "skipped_rows": sum(reader.account.skipped.total() for reader in readers),
+        "unreadable_rows": sum(reader.account.unreadable for reader in readers),
+        "gate": gate,
+    }

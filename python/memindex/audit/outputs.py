@@ -9,6 +9,7 @@ from typing import BinaryIO, Self
 
 import orjson
 
+from memindex.base.permissions import Readers
 from memindex.errors import ArgumentError
 
 SUMMARY, REPORT = "summary.json", "report.html"
@@ -16,7 +17,7 @@ ITEMS, SPANS, DOCUMENTS, NEAR = "items.jsonl", "spans.jsonl", "documents.jsonl",
 NAMES = (ITEMS, SPANS, DOCUMENTS, NEAR, REPORT, SUMMARY)
 
 _BUFFER = 1 << 20
-"""Each write to the system gives up the GIL, and has to wait for it again."""
+"""Large, because each write to the system gives up the GIL and has to wait for it again."""
 
 
 def holds_results(folder: str | os.PathLike[str]) -> bool:
@@ -30,7 +31,9 @@ def holds_results(folder: str | os.PathLike[str]) -> bool:
 class Outputs:
     """Files under temporary names, which take their own when the block ends without an error."""
 
-    def __init__(self, folder: Path, names: Iterable[str], inputs: Iterable[str]) -> None:
+    def __init__(
+        self, folder: Path, names: Iterable[str], inputs: Iterable[str], readers: Readers
+    ) -> None:
         self._folder = folder
         if folder.exists() and not folder.is_dir():
             raise ArgumentError(f"--out {folder} is a file: name a folder")
@@ -41,9 +44,12 @@ class Outputs:
             raise ArgumentError(f"{read.pop()} is both read and written: name another --out")
         self._made = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
+        if self._made:
+            readers.restrict(folder)
         suffix = os.urandom(4).hex()
         self._files: dict[str, BinaryIO] = {
-            name: (folder / f".{name}.{suffix}.tmp").open("wb", _BUFFER) for name in names
+            name: readers.create(folder / f".{name}.{suffix}.tmp").open("wb", _BUFFER)
+            for name in names
         }
 
     def __enter__(self) -> Self:

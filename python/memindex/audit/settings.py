@@ -10,9 +10,12 @@ _LEAST = {"min_length": 1, "max_sources": 1, "max_documents": 1, "novelty_sample
 
 
 @dataclass(frozen=True)
-class Settings:
+class AuditSettings:
     min_length: int = DEFAULT_MIN_LENGTH
+    exact: bool = False
+    """Look for no near copies."""
     near: bool = False
+    """Look for them in every generation, however slow the index is."""
     min_similarity: float = 0.8
     max_sources: int = 10
     """Occurrences of a span that are traced to their documents."""
@@ -27,6 +30,9 @@ class Settings:
             object.__setattr__(self, name, whole_number(option, getattr(self, name), least))
         if not 0 <= self.min_similarity <= 1:
             raise ArgumentError(f"--min-similarity is from 0 to 1, not {self.min_similarity}")
+        if self.exact and (self.near or self.min_similarity != AuditSettings.min_similarity):
+            other = "--near" if self.near else "--min-similarity"
+            raise ArgumentError(f"--exact leaves out near copies, so {other} would do nothing")
 
     @property
     def is_contamination_check(self) -> bool:

@@ -15,6 +15,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    """Three figures, so that a small share never reads as none."""
+    if share >= 0.9995:
+        return "100%" if share == 1 else ">99.9%"
+    return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
+
+
 def format_size(size: float) -> str:
     for unit in ("B", "KiB", "MiB", "GiB"):
         if size < 1024:

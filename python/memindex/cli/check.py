@@ -3,18 +3,17 @@
 import gc
 import signal
 import sys
-import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from memindex.audit import checking
-from memindex.audit.report.markup import percent
-from memindex.audit.settings import Settings
-from memindex.base.wording import counted
+from memindex.audit.records import Population, Ratio, Summary
+from memindex.audit.report.figures import side_facts
+from memindex.audit.settings import AuditSettings
+from memindex.base.wording import counted, percent
 from memindex.cli.common import (
     GATE_TRIPPED,
     IndexOption,
@@ -24,6 +23,7 @@ from memindex.cli.common import (
     show_json,
     tell,
 )
+from memindex.cli.progress import showing_progress
 from memindex.cli.query_output import one_line
 
 _GROUPS_SHOWN = 20
@@ -51,11 +51,11 @@ def check(
     ),
     min_length: Annotated[
         int, typer.Option(help="Tokens in the shortest span that counts.")
-    ] = Settings.min_length,
+    ] = AuditSettings.min_length,
     fail_above: Annotated[
         str | None,
         typer.Option(
-            metavar="SHARE", help="Exit with 3 above this filtered share of tokens: 0.01 or 1%."
+            metavar="SHARE", help="Exit with 3 above this share of copied tokens: 0.01 or 1%."
         ),
     ] = None,
     unmask: Annotated[
@@ -83,20 +83,24 @@ def check(
     control: Annotated[
         list[str] | None, _measure("Human text that the corpus lacks, as a baseline.", "FILE")
     ] = None,
-    near: Annotated[bool, _measure("Also find near-verbatim copies.", None, "--near")] = False,
+    exact: Annotated[bool, _measure("Find only exact copies. Faster.", None, "--exact")] = False,
+    near: Annotated[
+        bool,
+        _measure("Seek near copies in every generation, even on a slow index.", None, "--near"),
+    ] = False,
     min_similarity: Annotated[
         float, _measure("The least edit similarity of a near copy.")
-    ] = Settings.min_similarity,
+    ] = AuditSettings.min_similarity,
     max_sources: Annotated[
         int, _measure("Occurrences of a span to trace to their documents.")
-    ] = Settings.max_sources,
+    ] = AuditSettings.max_sources,
     max_documents: Annotated[
         int, _measure("Where to stop counting a span's documents.")
-    ] = Settings.max_documents,
+    ] = AuditSettings.max_documents,
     novelty_sample: Annotated[
         int, _measure("Tokens sampled for the novelty curve; 0 for none.")
-    ] = Settings.novelty_sample,
-    seed: Annotated[int, _measure("Decides that sample and the intervals.")] = Settings.seed,
+    ] = AuditSettings.novelty_sample,
+    seed: Annotated[int, _measure("Decides that sample and the intervals.")] = AuditSettings.seed,
 ) -> None:
     """Turn saved generations into a memorization report."""
     # Batches make many objects and no cycles. Looking for those takes a twentieth of the time.
@@ -104,7 +108,7 @@ def check(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files go
     limit = None if fail_above is None else _share(fail_above)
     warnings.simplefilter("ignore", checking.UnreadableRowsWarning)  # they are among the notes
-    try:
+    with showing_progress() as progress:
         summary = checking.check(
             generations,
             index=index,
@@ -118,6 +122,7 @@ def check(
             group_by=[name.strip() for names in group_by or () for name in names.split(",")],
             baseline=baseline,
             control=control,
+            exact=exact,
             near=near,
             min_similarity=min_similarity,
             fail_above=limit,
@@ -127,11 +132,8 @@ def check(
             novelty_sample=novelty_sample,
             seed=seed,
             threads=threads,
-            progress=_progress(),
+            progress=progress,
         )
-    finally:
-        if sys.stderr.isatty():
-            print("\r\x1b[K", end="", file=sys.stderr)
     if as_json:
         show_json(summary)
     else:
@@ -139,9 +141,12 @@ def check(
     sys.stdout.flush()
     for note in summary["notes"]:
         tell(f"note: {one_line(note)}")
-    if limit is not None and summary["gate"]["tripped"]:
-        share = percent(summary["filtered"]["token_share"])
-        tell(f"memindex: {share} of tokens are memorized, above --fail-above {percent(limit)}")
+    if (gate := summary["gate"]) and gate["tripped"]:
+        share, most = (
+            percent(summary["filtered"]["copied_token_share"]),
+            percent(gate["fail_above"]),
+        )
+        tell(f"memindex: {share} of tokens are copied, above --fail-above {most}")
         raise typer.Exit(GATE_TRIPPED)
     if rows := summary["unreadable_rows"]:
         tell(f"memindex: {counted(rows, 'row')} could not be read; the rest were checked")
@@ -156,48 +161,52 @@ def _share(text: str) -> float:
         raise typer.BadParameter(problem, param_hint="--fail-above") from None
 
 
-def _progress() -> Callable[[int, int], None]:
-    """One line that is rewritten on a terminal, and an occasional one in a log."""
-    live, last = sys.stderr.isatty(), time.monotonic()
-
-    def report(generations: int, tokens: int) -> None:
-        nonlocal last
-        if time.monotonic() - last > (0.2 if live else 30):
-            last = time.monotonic()
-            line = f"checked {generations:,} generations, {tokens:,} tokens"
-            print(line, end="\r" if live else "\n", file=sys.stderr, flush=True)
-
-    return report
+def _with_interval(share: float, interval: list[float]) -> str:
+    return f"{percent(share)} (95% interval {' to '.join(map(percent, interval))})"
 
 
-def _rate(figures: dict[str, Any]) -> str:
+def _exact_rate(figures: Population) -> str:
     kept = figures["filtered"]
-    low, high = map(percent, kept["token_share_interval"])
-    return (
-        f"{percent(kept['token_share'])} (95% interval {low} to {high}); "
-        f"raw {percent(figures['token_share'])}"
-    )
+    if not kept["eligible_tokens"]:
+        return "no rate: every generation is too short"
+    rate = _with_interval(kept["token_share"], kept["token_share_interval"])
+    return f"{rate}; raw {percent(figures['token_share'])}"
 
 
-def _ratio(compared: dict[str, Any] | None, other: str) -> str:
+def _copied_rate(figures: Population) -> str:
+    kept = figures["filtered"]
+    return _with_interval(kept["copied_token_share"], kept["copied_token_share_interval"])
+
+
+def _ratio(compared: Ratio | None, other: str | None) -> str:
     return f"; {compared['ratio']:.3g}x {other}" if compared and compared["ratio"] else ""
 
 
-def _show_summary(summary: dict[str, Any], out: Path) -> None:
-    kept, spans, size = summary["filtered"], summary["spans"], summary["min_length"]
-    rows = [
+def _show_summary(summary: Summary, out: Path) -> None:
+    kept, spans, near = summary["filtered"], summary["spans"], summary["near"]
+
+    def both_rates(figures: Population) -> str:
+        if not near or not figures["eligible_tokens"]:
+            return _exact_rate(figures)
+        return f"{_copied_rate(figures)}; exact {percent(figures['filtered']['token_share'])}"
+
+    over_control = _ratio(summary["over_control"], "the control")
+    checked = f"{counted(summary['generations'], 'generation')}, {summary['tokens']:,} tokens"
+    rows = [("checked", checked)]
+    copies = f"{kept['copied_generations']:,} ({percent(kept['copied_generation_share'])})"
+    if near and kept["eligible_tokens"]:
+        kinds = "exact and near"
+        if near["sampled"]:
+            kinds = f"estimated, with near copies from a {percent(near['searched_share'])} sample"
+        rows.append(("tokens copied", f"{_copied_rate(summary)}; {kinds}{over_control}"))
+        rows.append(("tokens memorized", f"{_exact_rate(summary)}; exact only"))
+        copies += f"; exact {kept['memorized_generations']:,}"
+    else:
+        rows.append(("tokens memorized", _exact_rate(summary) + over_control))
+    rows += [
+        ("generations with a copy", f"{copies}; raw {summary['memorized_generations']:,}"),
         (
-            "checked",
-            f"{counted(summary['generations'], 'generation')}, {summary['tokens']:,} tokens",
-        ),
-        ("tokens memorized", _rate(summary) + _ratio(summary["over_control"], "the control")),
-        (
-            "generations with a copy",
-            f"{kept['memorized_generations']:,} ({percent(kept['generation_share'])}); "
-            f"raw {summary['memorized_generations']:,}",
-        ),
-        (
-            f"unique {size}-grams",
+            f"unique {summary['min_length']}-grams",
             f"{kept['unique_ngrams']:,}, and about {kept['extrapolated_ngrams']:,} at 10x the "
             f"sample; raw {summary['unique_ngrams']:,}",
         ),
@@ -207,21 +216,15 @@ def _show_summary(summary: dict[str, Any], out: Path) -> None:
             f"{spans['low_entropy']:,} low-entropy",
         ),
         ("source documents", f"{summary['documents_hit']:,}"),
+        *side_facts(summary),
     ]
-    if flagged := [f"{kind} in {counted(n, 'span')}" for kind, n in spans["flagged"].items() if n]:
-        rows.append(("sensitive text", ", ".join(flagged)))
-    if near := summary["near"]:
-        rows.append(("near copies", f"{near['copies']:,}, with {near['tokens']:,} tokens"))
-    if (short := summary["short"])["generations"]:
-        found = f"{short['generations']:,}, of which {short['found']:,} found whole"
-        rows.append((f"shorter than {size} tokens", found))
     for group in summary["groups"][:_GROUPS_SHOWN]:
         ratio = _ratio(group["over_baseline"], summary["baseline"])
-        rows.append((f"group {group['name']}", _rate(group) + ratio))
+        rows.append((f"group {group['name']}", both_rates(group) + ratio))
     if (more := len(summary["groups"]) - _GROUPS_SHOWN) > 0:
         rows.append(("other groups", f"{more:,}, in summary.json"))
     if summary["control"]:
-        rows.append(("control", _rate(summary["control"])))
+        rows.append(("control", both_rates(summary["control"])))
     rows.append(("report", str(out / "report.html")))
     width = min(40, max(len(key) for key, _ in rows))
     for key, value in rows:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from memindex.cli.common import IndexOption, JsonOption, show, show_json
-from memindex.index.opening import open_index
+from memindex.opening import open_index
 
 
 def ui(

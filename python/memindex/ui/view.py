@@ -7,19 +7,20 @@ import numpy as np
 
 from memindex.audit.auditor import Auditor
 from memindex.audit.evidence.examiner import Examined
-from memindex.audit.generation import Generation
+from memindex.audit.evidence.ranges import Ranges
+from memindex.audit.generations import Generation
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery, origin
 from memindex.audit.report.highlighting import Mark, highlighted
-from memindex.audit.report.markup import document, escaped, percent, section
+from memindex.audit.report.markup import document, escaped, section
 from memindex.audit.report.page import banner, corpus_size, method
-from memindex.audit.settings import Settings
-from memindex.audit.summary import Summary, summarize
+from memindex.audit.settings import AuditSettings
+from memindex.audit.summary import summarize
 from memindex.base.wording import counted
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.results import Match
+from memindex.index.results import Spans
 
-_SETTINGS = ("min_length", "near", "min_similarity", "max_sources", "max_documents")
+_SETTINGS = ("min_length", "exact", "min_similarity", "max_sources", "max_documents")
 _LEGEND = (
     ("copy", "memorized"),
     ("near", "near copy"),
@@ -71,53 +72,39 @@ def _form(form: Form) -> str:
 
 
 def _results(index: Index, form: Form) -> str:
-    auditor = Auditor(index, Settings(form.min_length, form.near, novelty_sample=0))
+    auditor = Auditor(
+        index, AuditSettings(form.min_length, not form.near, form.near, novelty_sample=0)
+    )
     [examined] = auditor.run([Generation(form.text, form.prompt or None)])
     summary, masked = summarize(auditor), not form.unmask
     # The notes and the other settings are about samples of many generations.
     summary["settings"] = {key: summary["settings"][key] for key in _SETTINGS} | {"masked": masked}
     summary["notes"] = []
 
-    marks = _marks(index, form.text, examined)
-    if summary["spans"]["total"]:
+    text = scored if isinstance(scored := examined.scores.contents[0], str) else form.text
+    if marks := _marks(examined):
         sources = figures.documents_tile(summary)
     else:  # it may still be a near miss, or too short to have a span
-        match = index.longest_match(form.text)
-        sources = _longest_match_tile(index, form, match, bool(summary["short"]["found"]))
-        if match and not marks:
+        longest = index.longest_matches([text])
+        sources = _longest_match_tile(index, longest, masked, bool(summary["short"]["found"]))
+        if (match := longest[0]).length:
             marks = [(match.char_start or 0, match.char_end or 0, "match")]
+    tiles = [*figures.share_tiles(summary, intervals=False), sources]
     return "".join(
         [
-            _tiles(summary, sources),
-            _whole_text(form.text, marks, masked),
+            f'<div class="tiles">{"".join(tiles)}</div>',
+            _whole_text(text, marks, masked),
             Gallery(index, masked).sections(auditor.exhibits),
             figures.documents(summary),
-            method(summary, masked),
+            method(summary, []),
         ]
     )
 
 
-def _tiles(summary: Summary, sources: str) -> str:
-    kept = summary["filtered"]
-    rate = figures.tile(
-        "Tokens memorized",
-        percent(kept["token_share"]),
-        f"{kept['memorized_tokens']:,} of {summary['tokens']:,}",
-        f"Raw, with noise: <b>{percent(summary['token_share'])}</b>",
-        kind="main",
-    )
-    copies = ""
-    if near := summary["near"]:
-        added = f"Adding {counted(near['tokens_outside_spans'], 'token')}"
-        copies = figures.tile("Near copies", f"{near['copies']:,}", added)
-    return f'<div class="tiles">{rate}{sources}{copies}</div>'
-
-
-def _longest_match_tile(index: Index, form: Form, match: Match, is_whole: bool) -> str:
-    tokens = index.require_tokenizer().encode(form.text)[match.start :][: match.length]
-    places = [origin(place, not form.unmask) for place in index.locate(tokens, 1)]
-    whole = ["The whole text is in the corpus"] * is_whole
-    return figures.tile("Longest match", counted(match.length, "token"), *whole, *places)
+def _longest_match_tile(index: Index, longest: Spans, masked: bool, is_whole: bool) -> str:
+    lines = ["The whole text is in the corpus"] if is_whole else []
+    lines += [origin(place, masked) for place in index.span_sources(longest, 1)[0].places]
+    return figures.tile("Longest match", counted(longest[0].length, "token"), *lines)
 
 
 def _whole_text(text: str, marks: list[Mark], masked: bool) -> str:
@@ -130,20 +117,20 @@ def _whole_text(text: str, marks: list[Mark], masked: bool) -> str:
     return section("The text", "", body)
 
 
-def _marks(index: Index, text: str, examined: Examined) -> list[Mark]:
+def _marks(examined: Examined) -> list[Mark]:
     """Near copies, under the raw spans, under what the filters keep."""
     scores = examined.scores
-    _, starts, lengths = scores.columns
-    ranges = [(f.span.start, f.span.start + f.span.length, "near") for f in examined.near]
+    _, starts, lengths = scores.ranges
     # Periodic text has a span at every token, so those that overlap are drawn as one.
     stops = starts + lengths
     first = np.append(True, starts[1:] > stops[:-1])[: len(starts)]
     noise = zip(starts[first].tolist(), stops[np.roll(first, -1)].tolist(), strict=True)
-    ranges += [(start, stop, "noise") for start, stop in noise]
-    for span in scores.spans:
-        ranges += [(start, stop, "copy") for start, stop in scores.filtered_ranges(span)]
-    if not ranges:
-        return []
-    firsts, lasts, styles = zip(*ranges, strict=True)
-    begin, end = index.require_tokenizer().char_ranges(text, firsts, lasts)
+    layers = {
+        "near": [part for span, _ in scores.near for part in scores.filtered_ranges(span)],
+        "noise": list(noise),
+        "copy": [part for span in scores.spans for part in scores.filtered_ranges(span)],
+    }
+    ranges = Ranges.of_rows((0, a, b - a) for own in layers.values() for a, b in own)
+    begin, end = scores.encoded.char_ranges(*ranges)
+    styles = (style for style, own in layers.items() for _ in own)
     return list(zip(begin.tolist(), end.tolist(), styles, strict=True))

@@ -6,6 +6,7 @@ use std::{io, thread};
 
 use crate::hashing::Prefixes;
 use crate::sightings::{Sighting, Sightings};
+use crate::stripped::TokenBytes;
 
 /// Frequencies from 1 to one less than this are told apart. The last entry has all the others.
 pub const FREQUENCIES: usize = 10;
@@ -22,6 +23,20 @@ pub struct NgramTotals {
     pub frequencies: Vec<[[u64; FREQUENCIES]; 2]>,
     /// N-grams first seen by each checkpoint, and not by the one before.
     pub first_seen: Vec<[u64; 2]>,
+    /// The size of the text that the filtered n-grams make up. Each adds its last token, and all
+    /// its tokens if it was only ever seen at the start of a span.
+    pub bytes: u64,
+}
+
+/// A generation that has spans.
+pub struct Generation<'a> {
+    pub tokens: &'a [u32],
+    pub echo: &'a [bool],
+    /// In order, each with whether the filters keep it.
+    pub spans: &'a [(Range<usize>, bool)],
+    /// The number of tokens generated up to this generation's end.
+    pub position: u64,
+    pub group: usize,
 }
 
 impl NgramCounter {
@@ -30,17 +45,8 @@ impl NgramCounter {
         Self { size, sightings: Sightings::new(capacity) }
     }
 
-    /// Adds one generation's ordered spans, each with whether the filters keep it.
-    ///
-    /// `position` is the number of tokens generated up to this generation's end.
-    pub fn add(
-        &mut self,
-        tokens: &[u32],
-        echo: &[bool],
-        spans: &[(Range<usize>, bool)],
-        position: u64,
-        group: usize,
-    ) -> io::Result<()> {
+    pub fn add(&mut self, vocabulary: &TokenBytes, generation: Generation<'_>) -> io::Result<()> {
+        let Generation { tokens, echo, spans, position, group } = generation;
         let (Some((first, _)), Some((last, _))) = (spans.first(), spans.last()) else {
             return Ok(());
         };
@@ -58,18 +64,29 @@ impl NgramCounter {
         }
         let echo = &echo[base..last.end];
         let mut clear_from = echo[..self.size].iter().rposition(|&e| e).map_or(0, |at| at + 1);
-        let mut previous = None;
+        let (mut previous, mut follows_kept) = (None, false);
         for (start, (hash, window)) in hashes.windows(self.size).zip(windows).enumerate() {
             if echo[start + self.size - 1] {
                 clear_from = start + self.size;
             }
-            if let Some(kept) = window {
-                let sighting = Sighting::new(hash, position, group, kept && start >= clear_from);
+            let kept = window == Some(true) && start >= clear_from;
+            if window.is_some() {
+                let end = base + start + self.size;
+                let added = if !kept {
+                    0
+                } else if follows_kept {
+                    1
+                } else {
+                    self.size
+                };
+                let bytes = tokens[end - added..end].iter().map(|&id| vocabulary.size(id)).sum();
+                let sighting = Sighting::new(hash, position, group, kept, bytes);
                 // One token over and over would fill memory with one n-gram.
                 if previous.replace(sighting) != Some(sighting) {
                     self.sightings.push(sighting)?;
                 }
             }
+            follows_kept = kept;
         }
         Ok(())
     }
@@ -80,6 +97,7 @@ impl NgramCounter {
             let totals = NgramTotals {
                 frequencies: vec![Default::default(); groups + 1],
                 first_seen: vec![[0; 2]; checkpoints.len()],
+                bytes: 0,
             };
             let mut tally = Tally { totals, checkpoints, groups: Vec::new() };
             sightings.drain(&mut |part| tally.add_part(part))?;
@@ -103,6 +121,7 @@ impl NgramTotals {
         own.chain(self.first_seen.iter_mut().flatten())
             .zip(others.chain(other.first_seen.iter().flatten()))
             .for_each(|(own, other)| *own += other);
+        self.bytes += other.bytes;
     }
 }
 
@@ -118,12 +137,15 @@ impl Tally<'_> {
     fn add_part(&mut self, part: &mut [Sighting]) {
         let lone = move_lone_to_front(part);
         let (lone, others) = part.split_at_mut(lone);
+        self.totals.bytes += lone.iter().map(|sighting| sighting.bytes()).sum::<u64>();
         for alike in lone.chunk_by(|a, b| a.origin() == b.origin()) {
             self.add(&alike[..1], alike.len() as u64);
         }
         others.sort_unstable();
         for ngram in others.chunk_by(|a, b| a.hash() == b.hash()) {
             self.add(ngram, 1);
+            let kept = ngram.iter().filter(|sighting| sighting.is_kept());
+            self.totals.bytes += kept.map(|sighting| sighting.bytes()).min().unwrap_or(0);
         }
     }
 

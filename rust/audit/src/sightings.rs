@@ -14,37 +14,42 @@ const CHUNK: usize = 1 << 16;
 
 /// One n-gram in one generation. Sorting lists each n-gram's generations in order.
 ///
-/// From the top: the hash (64 bits), the generation's position (48), its group (15), and whether
-/// the filters keep the n-gram (1).
+/// From the top: the hash (61 bits), the generation's position (40), its group (10), whether the
+/// filters keep the n-gram (1), and the bytes that it adds to the memorized text (16).
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Sighting(u128);
 
 impl Sighting {
-    pub fn new(hash: u64, position: u64, group: usize, kept: bool) -> Self {
-        let origin = position << 16 | (group as u64) << 1 | u64::from(kept);
-        Self(u128::from(hash) << 64 | u128::from(origin))
+    pub fn new(hash: u64, position: u64, group: usize, kept: bool, bytes: usize) -> Self {
+        let origin = position << 11 | (group as u64) << 1 | u64::from(kept);
+        let bytes = u16::try_from(bytes).unwrap_or(u16::MAX);
+        Self(u128::from(hash) << 67 | u128::from(origin) << 16 | u128::from(bytes))
     }
 
     pub fn hash(self) -> u64 {
-        (self.0 >> 64) as u64
+        (self.0 >> 67) as u64
     }
 
-    /// All but the hash.
+    /// The position, the group, and whether it is kept.
     pub fn origin(self) -> u64 {
-        self.0 as u64
+        (self.0 >> 16) as u64 & ((1 << 51) - 1)
     }
 
     pub fn position(self) -> u64 {
-        self.origin() >> 16
+        self.origin() >> 11
     }
 
     pub fn group(self) -> usize {
-        usize::from(self.0 as u16 >> 1)
+        (self.origin() >> 1) as usize & ((1 << 10) - 1)
     }
 
     pub fn is_kept(self) -> bool {
-        self.0 & 1 == 1
+        self.origin() & 1 == 1
+    }
+
+    pub fn bytes(self) -> u64 {
+        u64::from(self.0 as u16)
     }
 }
 

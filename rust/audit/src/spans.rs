@@ -8,7 +8,7 @@ use crate::hashing::Prefixes;
 
 /// What a span is evidence of. The numbers are those of `LABELS` in Python.
 #[derive(Clone, Copy)]
-pub enum Label {
+pub enum SpanLabel {
     Memorized = 0,
     PromptEcho = 1,
     LowEntropy = 2,
@@ -21,7 +21,7 @@ pub struct Verdict {
     pub first: usize,
     /// Equal for equal tokens.
     pub hash: u64,
-    pub label: Label,
+    pub label: SpanLabel,
     pub echo_tokens: usize,
 }
 
@@ -37,6 +37,7 @@ pub fn label_spans(
     };
     let base = first.start;
     let hashes = Prefixes::new(&tokens[base..last.end]);
+    let opening = echo.iter().take_while(|&&echoed| echoed).count();
     let mut latest: HashMap<u64, usize> = HashMap::default();
     let mut verdicts: Vec<Verdict> = Vec::with_capacity(spans.len());
     for (number, span) in spans.iter().enumerate() {
@@ -46,32 +47,27 @@ pub fn label_spans(
             _ => {
                 let (tokens, echo) = (&tokens[span.clone()], &echo[span.clone()]);
                 let echo_tokens = echo.iter().filter(|&&echoed| echoed).count();
-                Verdict {
-                    first: number,
-                    hash,
-                    label: label(tokens, echo, echo_tokens, min_length),
-                    echo_tokens,
-                }
+                // A phrase of the prompt inside a span does not explain the rest of the span.
+                let is_supplied = span.start < opening || 2 * echo_tokens >= span.len();
+                let label = if is_repetitive(tokens, min_length) {
+                    SpanLabel::LowEntropy
+                } else if is_supplied && !adds_a_span(tokens, echo, min_length) {
+                    SpanLabel::PromptEcho
+                } else {
+                    SpanLabel::Memorized
+                };
+                Verdict { first: number, hash, label, echo_tokens }
             }
         });
     }
     verdicts
 }
 
-fn label(tokens: &[u32], echo: &[bool], echo_tokens: usize, min_length: usize) -> Label {
-    if is_repetitive(tokens, min_length) {
-        return Label::LowEntropy;
-    }
-    if echo_tokens == 0 {
-        return Label::Memorized;
-    }
+/// Whether the tokens that are not echo would make a memorized span by themselves.
+fn adds_a_span(tokens: &[u32], echo: &[bool], min_length: usize) -> bool {
     let pairs = tokens.iter().zip(echo);
-    let own: Vec<u32> = pairs.filter_map(|(&t, &e)| (!e).then_some(t)).collect();
-    if own.len() < min_length || is_repetitive(&own, min_length) {
-        Label::PromptEcho
-    } else {
-        Label::Memorized
-    }
+    let own: Vec<u32> = pairs.filter_map(|(&token, &echoed)| (!echoed).then_some(token)).collect();
+    own.len() >= min_length && !is_repetitive(&own, min_length)
 }
 
 /// Whether there are under half as many distinct trigrams as `min_length` varied tokens have.
@@ -82,13 +78,22 @@ fn is_repetitive(tokens: &[u32], min_length: usize) -> bool {
     needed > 0 && !trigrams.any(|trigram| seen.insert(trigram) && seen.len() >= needed)
 }
 
-/// The tokens that lie in any of these ordered spans, without those that `skip` marks.
-pub fn covered(spans: impl Iterator<Item = Range<usize>>, skip: Option<&[bool]>) -> usize {
-    let (mut end, mut total) = (0, 0);
+/// The tokens that lie in any of these ordered spans and are not echo, as disjoint ranges.
+pub fn without_echo(spans: &[Range<usize>], echo: &[bool]) -> Vec<Range<usize>> {
+    let (mut parts, mut done) = (Vec::new(), 0);
     for span in spans {
-        let new = span.start.max(end)..span.end.max(end);
-        end = new.end;
-        total += skip.map_or(new.len(), |skip| skip[new].iter().filter(|s| !**s).count());
+        let new = span.start.max(done)..span.end.max(done);
+        done = new.end;
+        // Most spans have no echo, and this test is much faster than the loop below.
+        if !echo[new.clone()].iter().fold(false, |any, &echoed| any | echoed) {
+            parts.push(new);
+            continue;
+        }
+        let mut start = new.start;
+        for run in echo[new].chunk_by(|a, b| a == b) {
+            parts.extend((!run[0]).then_some(start..start + run.len()));
+            start += run.len();
+        }
     }
-    total
+    parts
 }

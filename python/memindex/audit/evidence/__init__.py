@@ -1,5 +1,5 @@
 """What one batch of generations shows, whatever came before it.
 
-`scoring` finds and labels spans, `tracing` and `near` lead back to the corpus, and `examiner` runs
-these in turn.
+`exact` and `near` find the copies, `echo` what the prompt supplied, and `scoring` labels and counts
+them. `tracing` leads back to the corpus, and `examiner` gives each generation its verdict.
 """

@@ -1,29 +1,48 @@
-"""Spans and near copies with all that is known of them."""
+"""Copies with all that is known of them."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
-from memindex.audit.evidence.near import NearCopy
 from memindex.audit.evidence.scoring import LabelledSpan
-from memindex.audit.evidence.tracing import Trace
-from memindex.audit.generation import Generation
+from memindex.audit.evidence.tracing import Likeness, Trace
+from memindex.audit.generations import Generation
+from memindex.audit.records import SpanRecord
+from memindex.base.arrays import Tokens
 from memindex.index.results import Occurrence
 
 
-class Finding(NamedTuple):
+@dataclass(slots=True)
+class Finding:
+    """An exact span or a near copy."""
+
     item: int
     """The generation's number in the whole audit."""
     generation: Generation
+    content: str | Tokens
+    """The form of the generation that was scored."""
     span: LabelledSpan
     trace: Trace
+    likeness: Likeness | None = None
+    """Only a near copy has one."""
 
     @property
     def place(self) -> Occurrence:
         return self.trace.places[0]
 
-    def row(self) -> dict[str, Any]:
-        """Its line of spans.jsonl."""
+    @property
+    def source_length(self) -> int:
+        return self.trace.lengths[0] if self.trace.lengths else self.span.length
+
+    def record(self) -> SpanRecord:
+        """Without its text and its sources."""
         span, trace = self.span, self.trace
-        return _in_generation(self) | {
+        return {
+            "item": self.item,
+            "id": self.generation.id,
+            "kind": self.generation.kind,
+            "start": span.start,
+            "length": span.length,
+            "char_start": span.char_start,
+            "char_end": span.char_end,
             "label": span.label,
             "echo_tokens": span.echo_tokens,
             "repeats": span.repeats,
@@ -31,45 +50,11 @@ class Finding(NamedTuple):
             "documents": trace.documents,
             "documents_at_least": trace.at_least,
             "flags": list(span.flags),
-            "text": span.text,
-            "sources": [
-                {"document": document, "offset": offset, "source": source, "row": row, "id": name}
-                for document, offset, source, row, name in trace.places
-            ],
         }
 
-
-class NearFinding(NamedTuple):
-    item: int
-    generation: Generation
-    span: LabelledSpan
-    copy: NearCopy
-
-    @property
-    def place(self) -> Occurrence:
-        return self.copy.place
-
-    def row(self) -> dict[str, Any]:
-        """Its line of near.jsonl."""
-        copy = self.copy
-        return _in_generation(self) | {
-            "matched_tokens": copy.matched_tokens,
-            "edit_similarity": copy.similarity,
-            "nv_words": copy.nv_words,
-            "nv_recall": copy.nv_recall,
-            "flags": list(self.span.flags),
-            "text": self.span.text,
-            "source": copy.place._asdict() | {"length": copy.source_length},
-        }
-
-
-def _in_generation(finding: Finding | NearFinding) -> dict[str, Any]:
-    span = finding.span
-    return {
-        "item": finding.item,
-        "id": finding.generation.id,
-        "start": span.start,
-        "length": span.length,
-        "char_start": span.char_start,
-        "char_end": span.char_end,
-    }
+    def line(self) -> dict[str, object]:
+        """Its line of spans.jsonl or near.jsonl."""
+        line = {**self.record(), "text": self.span.text, "sources": self.trace.json()}
+        if self.likeness:
+            line |= self.likeness._asdict() | {"source": self.trace.rows()[0]}
+        return line

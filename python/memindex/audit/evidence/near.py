@@ -1,197 +1,295 @@
-"""Near-verbatim copies: short exact matches, chained within one document."""
+"""Near copies: stretches that follow one document through another layout, or through small edits.
 
-from collections import defaultdict
+1. Short exact matches are the seeds. Where short lines leave none, the text is unwrapped first.
+2. Each seed is looked up, and aligned with the text around it, ignoring whitespace.
+3. Most seeds are chance matches, and a few dozen tokens show it. The rest get more of their source,
+   round by round, until the alignment ends.
+
+Every step asks the index about a whole batch at once.
+"""
+
+import math
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Levenshtein
 
+from memindex._core import Batch
 from memindex._core import audit as loops
-from memindex.audit.evidence.nv_recall import near_verbatim_words, words_of
-from memindex.audit.evidence.scoring import MEMORIZED, LabelledSpan, Searched, label
-from memindex.audit.settings import Settings
-from memindex.base.arrays import Tokens
+from memindex.audit.evidence.ranges import Ranges
+from memindex.audit.evidence.vocabulary import vocabulary_of
+from memindex.audit.settings import AuditSettings
+from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import Index
-from memindex.index.results import Occurrence
+from memindex.index.queries import Encoded
 
-_Block: TypeAlias = tuple[int, int, int]
-"""Equal tokens: where they start in the generation and in the document, and how many."""
+_Table: TypeAlias = NDArray[Any]
+"""A structured array of whole numbers."""
 
-_PLACES = 8
-"""Occurrences of each seed that get a vote."""
-_FIRST_REACH = 512
-_LONGEST_COPY = 1 << 16
-"""Edit distance takes quadratic time, so longer chains are reported in pieces."""
-_LONGEST_DOCUMENT = 1 << 23
-"""nv-recall needs the words of the whole document, which a longer one is not decoded for."""
+_SEED = np.dtype([(name, np.int64) for name in ("generation", "byte", "size", "start", "stop")])
+"""`byte` is where its middle token starts among the generation's stripped bytes, of which the seed
+has `size`. `start` and `stop` are its place among the tokens of all seeds."""
+
+_ALIGNED = ("start", "stop", "source_start", "source_stop", "matched", "bytes", "edits", "is_copy")
+_CHAIN = np.dtype(
+    [(name, np.int64) for name in ("owner", "generation", "byte", "document", "offset", *_ALIGNED)]
+)
+"""An alignment through `byte` of a generation and token `offset` of a document. Its `owner` is the
+seed, or the copy, for which it is tried."""
+
+_FIRST_REACH = 32
+"""Tokens of the source that are read on each side of a seed. Each round reads 4 times as far."""
+_PROMISING = 20
+"""The tokens that must match in the first round."""
+_PLACES_ON_RETRY = 8
+_READ_AT_ONCE = 1 << 21
+_EDGE_BYTES = 16
+"""An alignment that goes no further than this beyond an exact span adds only part of a word."""
+_SEEDS_FOR_SOURCES = 8
+
+
+class Source(NamedTuple):
+    """A stretch of a document."""
+
+    document: int
+    offset: int
+    length: int
 
 
 class NearCopy(NamedTuple):
-    place: Occurrence
-    source_length: int
-    matched_tokens: int
-    similarity: float
-    nv_words: int | None
-    nv_recall: float | None
-
-
-class _Seed(NamedTuple):
-    start: int
-    length: int
-    place: Occurrence
-
-
-class _Chain(NamedTuple):
     generation: int
     start: int
     length: int
-    copy: NearCopy
+    matched_tokens: int
+    similarity: float
+    sources: list[Source]
+    """The one that the figures are for, and then others that the same stretch follows."""
 
 
-class NearFinder:
-    def __init__(self, index: Index, settings: Settings) -> None:
+class _Seeds(NamedTuple):
+    table: _Table
+    tokens: Tokens
+
+
+class NearSearch:
+    """Threads may share one."""
+
+    def __init__(self, index: Index, settings: AuditSettings) -> None:
         self._index, self._settings = index, settings
-        self._seed_length = min(settings.min_length, max(4, settings.min_length // 5))
-        self._document_words = lru_cache(1 << 16)(self._count_words)
+        self._vocabulary = vocabulary_of(index.tokenizer)
+        self._seed_length = _seed_length(index, settings.min_length)
 
-    def find(self, searched: Searched) -> list[tuple[LabelledSpan, NearCopy]]:
-        """The copies that are not noise, and that no one exact span holds. They never overlap."""
-        tokens, offsets = searched.batch.tokens, searched.batch.offsets
-        chains = [
-            chain
-            for number, seeds in self._seeds(searched)
-            for chain in sorted(
-                self._chains(number, tokens[offsets[number] : offsets[number + 1]], seeds)
-            )
-        ]
-        if not chains:
-            return []
-        number, start, length = np.array([chain[:3] for chain in chains], np.int64).T.copy()
-        spans = label(self._index, searched._replace(columns=(number, start, length))).spans
+    def find(self, batch: Batch, spans: Ranges) -> list[NearCopy]:
+        """In order. None lies within another, or within one of the exact `spans`."""
+        aligner = loops.Aligner(self._vocabulary, (batch.tokens, batch.offsets))
+        seeds = self._seeds(aligner, batch)
+        promising = self._first_look(aligner, self._places(seeds, 1), exclusive=True)
+        chains = self._distinct(self._follow(aligner, promising, exclusive=True))
 
-        # Spans are ordered by start and by end, so only the last to start by then can hold a chain.
-        in_generation, exact_start, exact_length = searched.columns
-        exact_start = offsets[in_generation] + exact_start
-        exact_end = np.append(0, exact_start + exact_length)
-        start = offsets[number] + start
-        held = exact_end[np.searchsorted(exact_start, start, "right")] >= start + length
-        return [
-            (span, chain.copy)
-            for span, chain, is_exact in zip(spans, chains, held.tolist(), strict=True)
-            if span.label == MEMORIZED and not is_exact
-            if chain.copy.matched_tokens - span.echo_tokens >= self._settings.min_length
-        ]
+        # A promising seed that led to no copy may be a phrase that the corpus repeats.
+        found = Ranges(chains["generation"], chains["start"], chains["stop"] - chains["start"])
+        again = promising["owner"][~_within(aligner, promising, found)]
+        others = self._places(_Seeds(seeds.table[again], seeds.tokens), _PLACES_ON_RETRY)
+        others = self._first_look(aligner, others, exclusive=True)
+        chains = np.concatenate((chains, self._follow(aligner, others, exclusive=True)))
 
-    def _seeds(self, searched: Searched) -> Iterator[tuple[int, list[_Seed]]]:
-        """For each generation, its short matches that lie thickly enough to be part of a copy."""
-        batch = searched.batch
-        seeds = self._index.scan(batch, self._seed_length)
-        if not len(seeds):
-            return
-        at = batch.offsets[seeds.query] + seeds.start
-        gap = at - np.append(0, (at + seeds.length)[:-1])
-        cluster = np.cumsum((gap > 2 * loops.MAX_GAP) | (np.diff(seeds.query, prepend=-1) > 0))
-        covered = np.bincount(cluster, seeds.length + np.minimum(gap, 0))
-        wanted = covered[cluster] >= 2 * self._seed_length
-        # Periodic text has a seed at every token. Of those much alike, the first will do.
-        scale = np.maximum(np.log2(seeds.length).astype(np.int64) - 2, 0)
-        wanted &= (np.diff(at >> scale, prepend=-1) != 0) | (np.diff(scale, prepend=-1) != 0)
+        copies = self._distinct(chains[~_within(aligner, chains, spans)])
+        return list(_near_copies(copies, self._other_sources(aligner, seeds, copies)))
 
-        columns = (seeds.query, seeds.start, seeds.length, at)
-        rows = list(zip(*(column[wanted].tolist() for column in columns), strict=True))
-        tokens = batch.tokens
-        places = self._index.locate_batch([tokens[a : a + n] for _, _, n, a in rows], _PLACES)
-        for number, own in groupby(zip(rows, places, strict=True), lambda pair: pair[0][0]):
-            yield number, [_Seed(row[1], row[2], place) for row, found in own for place in found]
+    def _seeds(self, aligner: loops.Aligner, batch: Batch) -> _Seeds:
+        matches = self._matches(batch)
+        table, tokens = self._best(aligner, batch, matches), batch.tokens
+        texts, (generation, byte) = aligner.unwrapped(matches, self._seed_length)
+        if texts:
+            batch = self._index.encode(texts).batch
+            aligner = loops.Aligner(self._vocabulary, (batch.tokens, batch.offsets))
+            more = self._best(aligner, batch, self._matches(batch))
+            # Unwrapping keeps the stripped bytes, so it only moves their positions.
+            more["byte"] += byte[more["generation"]]
+            more["generation"] = generation[more["generation"]]
+            more["start"] += len(tokens)
+            more["stop"] += len(tokens)
+            table, tokens = np.concatenate((table, more)), np.concatenate((tokens, batch.tokens))
+        return _Seeds(table, tokens)
 
-    def _chains(self, number: int, tokens: Tokens, seeds: list[_Seed]) -> Iterator[_Chain]:
-        taken = np.zeros(len(tokens), np.bool_)
-        tried: set[tuple[int, int]] = set()
-        for start, length, place in self._anchors(seeds):
-            middle = start + length // 2
-            if taken[middle] or (place.document, middle // loops.MAX_GAP) in tried:
-                continue
-            blocks = self._align(tokens, taken, middle, place.document, place.offset + length // 2)
-            first, end = blocks[0][0], blocks[-1][0] + blocks[-1][2]
-            whole_steps = range(-(-first // loops.MAX_GAP), end // loops.MAX_GAP)
-            tried.update((place.document, step) for step in whole_steps)
-            if len(blocks) == 1 and blocks[0][2] >= self._settings.min_length:
-                continue
-            for piece in _pieces(blocks):
-                if chain := self._measure(number, tokens, piece, place):
-                    taken[chain.start : chain.start + chain.length] = True
-                    yield chain
+    def _matches(self, batch: Batch) -> Ranges:
+        return Ranges.of_spans(self._index.scan(Encoded(batch), self._seed_length))
 
-    def _anchors(self, seeds: list[_Seed]) -> Iterator[_Seed]:
-        """Seeds that are long, or that another agrees with. The best supported come first."""
-        lines: defaultdict[tuple[int, int, int], list[_Seed]] = defaultdict(list)
-        for seed in seeds:
-            # Two staggered divisions, so that close diagonals meet in at least one.
-            band = (seed.place.offset - seed.start) // loops.MAX_GAP
-            lines[seed.place.document, 0, band // 2].append(seed)
-            lines[seed.place.document, 1, (band + 1) // 2].append(seed)
-        supported = [
-            line
-            for line in lines.values()
-            if line[-1].start + line[-1].length - line[0].start >= 2 * self._seed_length
-        ]
-        supported.sort(key=lambda line: -sum(seed.length for seed in line))
-        for line in supported:
-            yield from sorted(line, key=lambda seed: -seed.length)
+    def _best(self, aligner: loops.Aligner, batch: Batch, matches: Ranges) -> _Table:
+        """So many that the shortest copy gets about four tries."""
+        rows, sizes = aligner.best_seeds(matches, max(2, self._settings.min_length // 4))
+        generation, start, length = matches.rows(rows)
+        table = np.empty(len(rows), _SEED)
+        table["generation"], table["size"] = generation, sizes
+        table["byte"] = aligner.bytes_before(generation, start + length // 2)
+        table["start"] = batch.offsets[generation] + start
+        table["stop"] = table["start"] + length
+        return table
+
+    def _places(self, seeds: _Seeds, limit: int) -> _Table:
+        """A chain for each of up to `limit` places of each seed, which spans only the seed."""
+        table = seeds.table
+        queries = loops.gather(seeds.tokens, table["start"], table["stop"])
+        owner, document, offset = self._index.places(Encoded(queries), limit)
+        length = (table["stop"] - table["start"])[owner]
+        chains = np.zeros(len(owner), _CHAIN)
+        chains["owner"], chains["document"] = owner, document
+        chains["generation"], chains["byte"] = table["generation"][owner], table["byte"][owner]
+        chains["source_start"], chains["source_stop"] = offset, offset + length
+        chains["offset"], chains["matched"] = offset + length // 2, length
+        return chains
+
+    def _first_look(self, aligner: loops.Aligner, chains: _Table, *, exclusive: bool) -> _Table:
+        """The chains that go on for a while near their seeds."""
+        chains, _ = self._align(aligner, chains, _FIRST_REACH, exclusive)
+        promising = max(1, min(_PROMISING, self._settings.min_length // 2))
+        return np.compress(chains["matched"] >= promising, chains)
+
+    def _follow(self, aligner: loops.Aligner, chains: _Table, *, exclusive: bool) -> _Table:
+        """The chains that make a copy, each followed to its ends."""
+        finished, reach = [chains[:0]], _FIRST_REACH
+        while len(chains):
+            reach *= 4
+            chains = chains if exclusive else _best_in_each_document(chains)
+            chains, may_go_on = self._align(aligner, chains, reach, exclusive)
+            finished.append(chains[~may_go_on & (chains["is_copy"] > 0)])
+            chains = chains[may_go_on]
+        return np.concatenate(finished)
 
     def _align(
-        self, tokens: Tokens, taken: NDArray[np.bool_], at: int, document: int, offset: int
-    ) -> list[_Block]:
-        """The chain through a pair of equal tokens, reading no more of either text than needed."""
-        reach = _FIRST_REACH
-        while True:
-            low, high = max(0, at - reach), at + reach
-            low += int(np.flatnonzero(taken[low:at]).max(initial=-1)) + 1
-            high = at + int(np.flatnonzero(taken[at:high]).min(initial=reach))
-            base = max(0, offset - reach)
-            source = self._index.backend.document_tokens(document, base, offset + reach)
-            found = loops.extend(tokens[low:high], source, at - low, offset - base)
-            blocks = [(low + i, base + j, length) for i, j, length in found]
-            (i, j, _), (k, m, length) = blocks[0], blocks[-1]
-            if max(at - i, offset - j, k + length - at, m + length - offset) < reach // 2:
-                return blocks
-            reach *= 4
+        self, aligner: loops.Aligner, chains: _Table, reach: int, exclusive: bool
+    ) -> tuple[_Table, NDArray[np.bool_]]:
+        """The chains after one more round, and which of them came near an end of what was read.
 
-    def _measure(
-        self, number: int, tokens: Tokens, blocks: list[_Block], place: Occurrence
-    ) -> _Chain | None:
-        matched = sum(length for _, _, length in blocks)
-        if matched < self._settings.min_length:
-            return None
-        (start, offset, _), (last_start, last_offset, last_length) = blocks[0], blocks[-1]
-        copy = tokens[start : last_start + last_length]
-        end = last_offset + last_length
-        source = self._index.backend.document_tokens(place.document, offset, end)
-        nv_words = nv_recall = None
-        if tokenizer := self._index.tokenizer:
-            texts = tokenizer.decode(copy), tokenizer.decode(source)
-            similarity = Levenshtein.normalized_similarity(*texts, score_hint=0.9)
-        else:
-            similarity = Levenshtein.normalized_similarity(copy.tolist(), source.tolist())
-        if similarity < self._settings.min_similarity:
-            return None
-        if tokenizer:
-            nv_words = near_verbatim_words(*map(words_of, texts))
-            total = self._document_words(place.document) if nv_words else 1
-            nv_recall = min(1.0, nv_words / total) if total else None
-        place = place._replace(offset=offset)
-        measured = NearCopy(place, len(source), matched, similarity, nv_words, nv_recall)
-        return _Chain(number, start, len(copy), measured)
+        If `exclusive`, a chain is emptied once a longer copy covers its seed. Otherwise every seed
+        of a long copy would be followed through all of it.
+        """
+        chains = chains.take(np.argsort(-chains["matched"], kind="stable"))
+        taken = np.zeros(aligner.size, np.bool_) if exclusive else None
+        settings = self._settings
+        rules = settings.min_length, settings.min_similarity, reach == _FIRST_REACH
+        low = np.maximum(np.minimum(chains["source_start"], chains["offset"]) - reach, 0)
+        high = np.maximum(chains["source_stop"], chains["offset"]) + reach
+        read = np.empty_like(low)
+        for rows in _pages(high - low):
+            page = chains[rows]
+            sources = self._index.read(page["document"], low[rows], high[rows])
+            read[rows] = np.diff(offsets := sources.offsets)
+            anchors = page["generation"], page["byte"], page["offset"] - low[rows]
+            columns = aligner.align(anchors, (sources.tokens, offsets), rules, taken)
+            for name, column in zip(_ALIGNED, columns, strict=True):
+                page[name] = column
+        near_start = (chains["source_start"] < reach // 2) & (low > 0)
+        near_stop = (read - chains["source_stop"] < reach // 2) & (read == high - low)
+        chains["source_start"] += low
+        chains["source_stop"] += low
+        return chains, (near_start | near_stop) & (chains["matched"] > 0)
 
-    def _count_words(self, number: int) -> int | None:
-        document = self._index.document(number)
-        return len(words_of(document.text or "")) if len(document) <= _LONGEST_DOCUMENT else None
+    def _distinct(self, chains: _Table) -> _Table:
+        """Those that add some tokens to the longer ones, in order."""
+        chains = chains[np.lexsort((-chains["matched"], chains["start"] - chains["stop"]))]
+        enough, kept = max(1, self._settings.min_length // 5), []
+        sizes = np.zeros(chains["generation"].max(initial=0) + 2, np.int64)
+        np.maximum.at(sizes, chains["generation"] + 1, chains["stop"])
+        offsets = sizes.cumsum()
+        free, base = np.ones(offsets[-1], np.bool_), offsets[chains["generation"]]
+        bounds = (base + chains["start"]).tolist(), (base + chains["stop"]).tolist()
+        for row, (start, stop) in enumerate(zip(*bounds, strict=True)):
+            if np.count_nonzero(free[start:stop]) >= enough:
+                free[start:stop] = False
+                kept.append(row)
+        chains = chains[kept]
+        return chains[np.lexsort((chains["start"], chains["generation"]))]
+
+    def _other_sources(self, aligner: loops.Aligner, seeds: _Seeds, copies: _Table) -> _Table:
+        """Chains in other documents over nearly all of a copy.
+
+        A mirror may be wrapped in its own way, so only the middles of the copy's seeds are sought.
+        """
+        if not len(copies):
+            return copies
+        places = _in_order(seeds.table["generation"], seeds.table["byte"])
+        order = np.argsort(places)
+        first, stop = (
+            np.searchsorted(places[order], _byte_places(aligner, copies["generation"], edge))
+            for edge in (copies["start"], copies["stop"])
+        )
+        owner = np.repeat(np.arange(len(copies)), _SEEDS_FOR_SOURCES)
+        step = np.tile(np.arange(_SEEDS_FOR_SOURCES) + 0.5, len(copies)) / _SEEDS_FOR_SOURCES
+        rows = first[owner] + (step * (stop - first)[owner]).astype(np.int64)
+        wanted = (stop > first)[owner] & (np.diff(rows, prepend=-1) != 0)
+        owner, table = owner[wanted], seeds.table[order[rows[wanted]]]
+        spare = np.maximum(table["stop"] - table["start"] - self._seed_length, 0) // 2
+        table["start"] += spare
+        table["stop"] -= spare
+
+        chains = self._places(_Seeds(table, seeds.tokens), 2 * self._settings.max_sources)
+        chains["owner"] = owner[chains["owner"]]
+        chains = chains[chains["document"] != copies["document"][chains["owner"]]]
+        chains = self._first_look(aligner, chains, exclusive=False)
+        chains = _best_in_each_document(self._follow(aligner, chains, exclusive=False))
+        own = copies[chains["owner"]]
+        shared = np.minimum(chains["stop"], own["stop"]) - np.maximum(chains["start"], own["start"])
+        return np.compress(shared >= 0.9 * (own["stop"] - own["start"]), chains)
 
 
-def _pieces(blocks: list[_Block]) -> Iterator[list[_Block]]:
-    for _, piece in groupby(blocks, lambda block: (block[0] - blocks[0][0]) // _LONGEST_COPY):
-        yield list(piece)
+def _pages(sizes: Ints) -> Iterator[slice]:
+    """Runs of rows whose sizes add up to about `_READ_AT_ONCE`."""
+    numbers = (np.cumsum(sizes) - sizes) // _READ_AT_ONCE
+    edges = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()
+    return (slice(*pair) for pair in pairwise(edges))
+
+
+def _seed_length(index: Index, min_length: int) -> int:
+    """A little longer than what the corpus holds by chance: 6 tokens for 10^8, 10 for 10^12."""
+    length = max(4, round(math.log2(index.info.tokens + 1) / 4 - 0.2))
+    if (
+        tokenizer := index.tokenizer
+    ) and tokenizer.vocab_size < 1000:  # it has about 1 byte a token
+        length *= 3
+    return max(1, min(length, min_length // 3))
+
+
+def _in_order(generation: Ints, position: Ints) -> Ints:
+    """Numbers that sort by generation and then position."""
+    return generation << 32 | position
+
+
+def _byte_places(aligner: loops.Aligner, generation: Ints, token: Ints) -> Ints:
+    return _in_order(generation, aligner.bytes_before(generation, token))
+
+
+def _within(aligner: loops.Aligner, chains: _Table, spans: Ranges) -> NDArray[np.bool_]:
+    """Which chains a span holds. Only the last span to start in time can, as none holds another."""
+    starts = _byte_places(aligner, spans.generation, spans.start)
+    stops = np.append(-1, _byte_places(aligner, spans.generation, spans.start + spans.length))
+    start = _byte_places(aligner, chains["generation"], chains["start"]) + _EDGE_BYTES
+    stop = _byte_places(aligner, chains["generation"], chains["stop"])
+    reached = stops[np.searchsorted(starts, start, "right")]
+    # A chain may be shorter than its two edges, and so must also overlap the span.
+    return (reached >= stop - _EDGE_BYTES) & (reached > start - _EDGE_BYTES)
+
+
+def _best_in_each_document(chains: _Table) -> _Table:
+    chains = chains[np.lexsort((-chains["matched"], chains["document"], chains["owner"]))]
+    changes = np.diff(chains["owner"], prepend=-1) | np.diff(chains["document"], prepend=-1)
+    return np.compress(changes != 0, chains)
+
+
+def _near_copies(copies: _Table, others: _Table) -> Iterator[NearCopy]:
+    """Each copy's figures are those of the closest source that spans just the same stretch."""
+    copies["owner"] = np.arange(len(copies))
+    chains = np.concatenate((copies, others))
+    own = copies[chains["owner"]]
+    differs = (chains["start"] != own["start"]) | (chains["stop"] != own["stop"])
+    chains = chains[np.lexsort((chains["edits"] / chains["bytes"], differs, chains["owner"]))]
+    places = chains[["document", "source_start", "source_stop"]].tolist()
+    sources = [Source(document, start, stop - start) for document, start, stop in places]
+    bounds = np.searchsorted(chains["owner"], np.arange(len(copies) + 1))
+    best = chains[bounds[:-1]][["generation", "start", "stop", "matched", "bytes", "edits"]]
+    for row, (first, last) in zip(best.tolist(), pairwise(bounds.tolist()), strict=True):
+        generation, start, stop, matched, size, edits = row
+        similarity = 1 - edits / size
+        yield NearCopy(generation, start, stop - start, matched, similarity, sources[first:last])

@@ -1,24 +1,27 @@
-"""Finding the spans of generations, and telling memorization from noise."""
+"""Finding the copies in generations, and telling memorization from noise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memindex._core import Batch
 from memindex._core import audit as loops
+from memindex.audit.evidence import exact
+from memindex.audit.evidence.echo import find_echo
+from memindex.audit.evidence.exact import EDGE_TOKENS, Searched
+from memindex.audit.evidence.near import NearCopy, NearSearch
+from memindex.audit.evidence.ranges import Ranges
+from memindex.audit.evidence.sampling import TimeAllowance
 from memindex.audit.evidence.sensitive import FLAGS
-from memindex.audit.generation import EarlierTurns, Generation
+from memindex.audit.generations import Generation
+from memindex.audit.settings import AuditSettings
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.queries import pack
+from memindex.index.queries import Encoded
 
 MEMORIZED, PROMPT_ECHO, LOW_ENTROPY = LABELS = ("memorized", "prompt_echo", "low_entropy")
-
-Columns: TypeAlias = tuple[Ints, Ints, Ints]
-"""Generation, start and length, ordered by generation and then start."""
 
 
 @dataclass(slots=True)
@@ -39,30 +42,37 @@ class LabelledSpan:
     """The kinds of sensitive string that `text` holds."""
 
 
-class Searched(NamedTuple):
-    """Generations with their tokens, and spans that are yet to be labelled."""
-
-    generations: Sequence[Generation]
-    batch: Batch
-    columns: Columns
-    min_length: int
-
-
 @dataclass(frozen=True)
 class Scores:
-    """The spans of some generations, and the tokens of each generation that they cover."""
+    """The copies in some generations. Each array of numbers has one for each generation."""
 
+    contents: list[str | Tokens]
+    """The form of each generation that was scored."""
+    encoded: Encoded
     tokens: Tokens
     offsets: Ints
     echo: NDArray[np.bool_]
-    """Whether each token repeats the prompt. Worked out only for generations with spans."""
-    columns: Columns
+    """Whether each token repeats the prompt. Worked out only for generations with a copy."""
+    ranges: Ranges
+    """All exact spans."""
     kept: NDArray[np.bool_]
-    """Whether each row of `columns` counts in the filtered rate."""
+    """Whether each of `ranges` counts in the filtered figures."""
     spans: list[LabelledSpan]
-    """The rows of `columns`, without their repeats."""
+    """The `ranges`, without their repeats."""
+    near: list[tuple[LabelledSpan, NearCopy]]
+    """The near copies that are not noise."""
+    eligible: Ints
+    """The tokens that a rate is a share of: none for a generation too short to hold a span."""
     memorized: Ints
+    """The tokens in exact spans."""
     filtered: Ints
+    """Those of them that are not noise."""
+    copied: Ints
+    """The filtered tokens, and those of near copies."""
+    weights: NDArray[np.float64]
+    """How many generations each stands for in the near search: 0 if the sample left it out."""
+    short_found: NDArray[np.bool_]
+    """Whether it is too short to hold a span, and the corpus has all of it."""
 
     @property
     def sizes(self) -> Ints:
@@ -74,7 +84,7 @@ class Scores:
         return slice(start, start + span.length)
 
     def filtered_ranges(self, span: LabelledSpan) -> list[tuple[int, int]]:
-        """The tokens of its generation that a span adds to the filtered rate."""
+        """The tokens of its generation that a span adds to the filtered figures."""
         if span.label != MEMORIZED:
             return []
         if not span.echo_tokens:
@@ -85,94 +95,152 @@ class Scores:
 
 
 def score(
-    index: Index, generations: Sequence[Generation], min_length: int = DEFAULT_MIN_LENGTH
+    index: Index,
+    generations: Sequence[Generation],
+    min_length: int = DEFAULT_MIN_LENGTH,
+    *,
+    near: bool = False,
 ) -> Scores:
-    """Score generations that fit in memory, exactly as `check` does."""
-    return label(index, search(index, generations, min_length))
+    """Score generations that fit in memory, as `check` does with `--exact`, or with `--near`."""
+    return Scorer(index, AuditSettings(min_length, exact=not near, near=near)).score(generations)
 
 
-def search(
-    index: Index, generations: Sequence[Generation], min_length: int, threads: int | None = None
-) -> Searched:
-    batch = pack([g.content for g in generations], index.require_tokenizer, threads).batch
-    spans = index.scan(batch, min_length)
-    return Searched(generations, batch, (spans.query, spans.start, spans.length), min_length)
+class _Labelled(NamedTuple):
+    spans: list[LabelledSpan]
+    kept: NDArray[np.bool_]
+    """Whether each range counts in the filtered figures."""
+    counted: Ranges
+    """The tokens that those add to the figures."""
 
 
-def label(index: Index, searched: Searched) -> Scores:
-    generations, batch, columns, min_length = searched
-    tokens, offsets = batch.tokens, batch.offsets
-    prompts = _prompts(index, [generations[n] for n in np.unique(columns[0]).tolist()])
-    echo = np.zeros(len(tokens), np.bool_)
-    first, hashes, labels, echoed = loops.label_spans(
-        (tokens, offsets), columns, prompts, min_length, echo
-    )
-    rows, repeats = np.unique(first, return_counts=True)
-    number, start, length = (column[rows] for column in columns)
-    texts, char_start, char_end = _texts(index, searched, (number, start, length))
-    counting, flags = loops.inspect_texts([text or "" for text in texts])
-    labels[rows[length * (1 - counting) < min_length / 2]] = LABELS.index(LOW_ENTROPY)
-    fields = [
-        *(column.tolist() for column in (number, start, length)),
-        char_start,
-        char_end,
-        map(LABELS.__getitem__, labels[rows].tolist()),
-        *(column.tolist() for column in (echoed[rows], repeats, hashes[rows])),
-        texts,
-        map(FLAGS.__getitem__, flags.tolist()),
-    ]
-    spans = list(map(LabelledSpan, *fields))
-    kept = labels[first] == LABELS.index(MEMORIZED)
-    memorized, filtered = loops.covered(offsets, columns, kept, echo)
-    return Scores(tokens, offsets, echo, columns, kept, spans, memorized, filtered)
+class Scorer:
+    """Threads may share one."""
 
+    def __init__(self, index: Index, settings: AuditSettings) -> None:
+        self._index, self._settings = index, settings
+        self._near_search = None if settings.exact else NearSearch(index, settings)
+        self._allowance = None if settings.near else TimeAllowance()
 
-def _texts(
-    index: Index, searched: Searched, spans: Columns
-) -> tuple[list[str | None], list[int | None], list[int | None]]:
-    """The text of each span, and its range of characters if its generation is text."""
-    (number, start, length), batch = spans, searched.batch
-    if (tokenizer := index.tokenizer) is None:
-        return [None] * len(number), [None] * len(number), [None] * len(number)
-    contents = [generation.content for generation in searched.generations]
-    begins, ends = tokenizer.char_ranges_batch(
-        contents, batch.tokens, batch.offsets, number, start, start + length
-    )
-    first, last = (np.where(edge < 0, np.array(None), edge).tolist() for edge in (begins, ends))
-    columns = number.tolist(), start.tolist(), length.tolist(), first, last
-    texts: list[str | None] = [
-        content[begin:end]
-        if isinstance(content := contents[n], str)
-        else tokenizer.decode(content[at : at + size])
-        for n, at, size, begin, end in zip(*columns, strict=True)
-    ]
-    return texts, first, last
+    def score(self, generations: Sequence[Generation], first_item: int = 0) -> Scores:
+        """`first_item` tells the random samples of different batches apart."""
+        index, min_length, count = self._index, self._settings.min_length, len(generations)
+        searched = exact.search(index, generations, min_length)
+        copies, weights = self._near_copies(searched, first_item)
+        batch, sizes = searched.encoded.batch, searched.sizes
+        is_whole = self._found_whole(searched, copies)
+        whole = np.flatnonzero(is_whole & (sizes >= min_length))
+        spans = searched.spans
+        if len(whole):
+            spans = spans.merged(Ranges(whole, np.zeros_like(whole), sizes[whole]))
+        copies = [copy for copy in copies if not is_whole[copy.generation]]
+        near = Ranges.of_rows(copy[:3] for copy in copies)
+        echo = find_echo(index, searched, np.union1d(spans.generation, near.generation), min_length)
+        of_spans, of_near = self._label(searched, spans, echo), self._label(searched, near, echo)
+        copy_at = {(copy.generation, copy.start): copy for copy in copies}
+        return Scores(
+            contents=searched.contents,
+            encoded=searched.encoded,
+            tokens=batch.tokens,
+            offsets=batch.offsets,
+            echo=echo,
+            ranges=spans,
+            kept=of_spans.kept,
+            spans=of_spans.spans,
+            near=[
+                (s, copy_at[s.generation, s.start]) for s in of_near.spans if s.label == MEMORIZED
+            ],
+            eligible=np.where(sizes >= min_length, sizes, 0),
+            memorized=spans.covered(count),
+            filtered=of_spans.counted.covered(count),
+            copied=of_spans.counted.merged(of_near.counted).covered(count),
+            weights=weights,
+            short_found=is_whole & (sizes < min_length),
+        )
 
+    def _near_copies(
+        self, searched: Searched, first_item: int
+    ) -> tuple[list[NearCopy], NDArray[np.float64]]:
+        spans, sizes = searched.spans, searched.sizes
+        weights = np.ones(len(sizes))
+        if self._near_search is None:
+            return [], weights
+        has_room = sizes >= self._settings.min_length
+        has_room[spans.generation[spans.length == sizes[spans.generation]]] = False
+        numbers = np.flatnonzero(has_room)
+        steps = iter([np.arange(len(numbers))] if len(numbers) else [])
+        if self._allowance:
+            random = np.random.default_rng([self._settings.seed, first_item, len(numbers)])
+            steps = self._allowance.steps(sizes[numbers], random)
+        copies: list[NearCopy] = []
+        weights[numbers] = 0
+        for rows in steps:
+            drawn = numbers[rows]
+            batch = Ranges(drawn, np.zeros_like(drawn), sizes[drawn]).tokens(searched.encoded.batch)
+            own = spans.rows(np.isin(spans.generation, drawn))
+            own = own._replace(generation=np.searchsorted(drawn, own.generation))
+            found = self._near_search.find(batch, own)
+            copies += (copy._replace(generation=int(drawn[copy.generation])) for copy in found)
+            weights[drawn] = 1
+        weights[numbers] *= len(numbers) / max(1, weights[numbers].sum())
+        return sorted(copies, key=lambda copy: copy[:2]), weights
 
-def _prompts(index: Index, generations: list[Generation]) -> tuple[Tokens, Ints, Ints]:
-    """Tokens, and where each prompt starts and stops in them.
+    def _found_whole(self, searched: Searched, copies: list[NearCopy]) -> NDArray[np.bool_]:
+        """Which generations have no span, although the corpus has all their text.
 
-    A conversation is there once, or a long one would take quadratic time.
-    """
-    pieces: list[str | Tokens] = []
-    firsts, stops = [], []
-    shared: object = None
-    first = done = 0
-    for generation in generations:
-        parts: Sequence[str | Tokens]
-        if isinstance(prompt := generation.prompt, EarlierTurns):
-            parts, count = prompt.turns, prompt.count
-        else:
-            parts = prompt if isinstance(prompt, list) else [] if prompt is None else [prompt]
-            count = len(parts)
-        if parts is not shared or count < done:
-            shared, first, done = parts, len(pieces), 0
-        for part in parts[done:count]:
-            if not isinstance(part, str) or (part and index.tokenizer):
-                pieces += ("\n", part) if len(pieces) > first else (part,)
-        done = count
-        firsts.append(first)
-        stops.append(len(pieces))
-    batch = pack(pieces, index.require_tokenizer, 1).batch
-    offsets = batch.offsets
-    return batch.tokens, offsets[firsts], offsets[stops]
+        Such a one is short, or so nearly short that its cut edge words decide, or the corpus spells
+        it in unusual tokens.
+        """
+        sizes, index = searched.sizes, self._index
+        is_open = sizes > 0
+        is_open[searched.spans.generation] = False
+        short = np.flatnonzero(is_open & (sizes < self._settings.min_length + 2 * EDGE_TOKENS))
+        unedited = [c.generation for c in copies if c.similarity == 1 and is_open[c.generation]]
+        likely = np.union1d(exact.may_be_whole(index, searched, short), unedited).astype(np.int64)
+        found = np.zeros(len(sizes), np.bool_)
+        found[exact.found_whole(index, searched, likely)] = True
+        return found
+
+    def _label(self, searched: Searched, ranges: Ranges, echo: NDArray[np.bool_]) -> _Labelled:
+        batch, min_length = searched.encoded.batch, self._settings.min_length
+        generations = batch.tokens, batch.offsets
+        first, hashes, labels, echoed = loops.label_spans(generations, ranges, min_length, echo)
+        rows, repeats = np.unique(first, return_counts=True)
+        distinct = ranges.rows(rows)
+        texts, char_start, char_end = self._texts(searched, distinct)
+        counting, flags = loops.inspect_texts([text or "" for text in texts])
+        labels[rows[distinct.length * (1 - counting) < min_length / 2]] = LABELS.index(LOW_ENTROPY)
+        fields = [
+            *(column.tolist() for column in distinct),
+            char_start,
+            char_end,
+            map(LABELS.__getitem__, labels[rows].tolist()),
+            *(column.tolist() for column in (echoed[rows], repeats, hashes[rows])),
+            texts,
+            map(FLAGS.__getitem__, flags.tolist()),
+        ]
+        kept = labels[first] == LABELS.index(MEMORIZED)
+        counted = Ranges(*loops.without_echo(batch.offsets, ranges.rows(kept), echo))
+        return _Labelled(list(map(LabelledSpan, *fields)), kept, counted)
+
+    def _texts(
+        self, searched: Searched, ranges: Ranges
+    ) -> tuple[list[str | None], list[int | None], list[int | None]]:
+        """The text of each range, and its characters if its generation was scored as text."""
+        if (tokenizer := self._index.tokenizer) is None:
+            return (
+                [None] * len(ranges.start),
+                [None] * len(ranges.start),
+                [None] * len(ranges.start),
+            )
+        edges = searched.encoded.char_ranges(*ranges)
+        first, last = (np.where(edge < 0, np.array(None), edge).tolist() for edge in edges)
+        contents = searched.contents
+        texts: list[str | None] = [
+            content[begin:end]
+            if isinstance(content := contents[n], str)
+            else tokenizer.decode(content[at : at + size])
+            for n, at, size, begin, end in zip(
+                *(c.tolist() for c in ranges), first, last, strict=True
+            )
+        ]
+        return texts, first, last

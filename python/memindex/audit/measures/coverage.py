@@ -2,94 +2,131 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
 from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import MEMORIZED, Scores
+from memindex.audit.records import DocumentRow
 from memindex.base.arrays import Ints
 from memindex.index.api import Index
 
 _MERGE_FROM = 1 << 18
-_DOCUMENTS_A_CALL = 1 << 12
+_DOCUMENTS_AT_ONCE = 1 << 12
+
+
+class _Union:
+    """Rows of document, start and stop, which are merged as they arrive."""
+
+    def __init__(self) -> None:
+        self._parts = [np.empty((0, 3), np.int64)]
+        self._unmerged = 0
+
+    def add(self, rows: Ints) -> None:
+        self._parts.append(rows)
+        self._unmerged += len(rows)
+        if self._unmerged > max(_MERGE_FROM, len(self._parts[0])):
+            self.merged()
+
+    def merged(self) -> Ints:
+        """In order, with those that touch made one."""
+        document, start, stop = np.concatenate(self._parts).T
+        # With each document moved far past the one before, one running maximum serves them all.
+        numbers, rank = np.unique(document, return_inverse=True)
+        start, stop = start + (rank << 40), stop + (rank << 40)
+        order = np.argsort(start)
+        start, reached = start[order], np.maximum.accumulate(stop[order])
+        opens = np.append(True, start[1:] > reached[:-1])[: len(start)]
+        rank = start[opens] >> 40
+        edges = start[opens] - (rank << 40), reached[np.roll(opens, -1)] - (rank << 40)
+        self._parts, self._unmerged = [np.stack([numbers[rank], *edges], axis=1)], 0
+        return self._parts[0]
 
 
 class Coverage:
-    """Token ranges of documents, merged as they arrive, from the spans that the filters keep."""
+    """Token ranges of documents, from the copies that the filters keep."""
 
     def __init__(self) -> None:
-        self._ranges = [np.empty((0, 3), np.int64)]
-        self._unmerged = 0
+        self._exact, self._near = _Union(), _Union()
         self._generations: Counter[int] = Counter()
-        self._source_spans: Counter[str] = Counter()
-        self._source_tokens: Counter[str] = Counter()
+        self.spans: Counter[str] = Counter()
+        """By corpus file, the copies that were traced to it."""
+        self.span_tokens: Counter[str] = Counter()
         self.partly_traced = 0
-        """Spans with more occurrences than were traced, which leaves documents out."""
+        """Copies with more occurrences than were traced, which leaves documents out."""
 
-    def add(self, scores: Scores, findings: list[Finding]) -> None:
-        ranges: list[int] = []
-        hits = set()
-        for item, _, span, trace in findings:
-            if span.label != MEMORIZED:
-                continue
-            self.partly_traced += trace.occurrences > len(trace.places)
-            own = scores.filtered_ranges(span)
-            for document, offset, _, _, _ in trace.places:
-                hits.add((item, document))
-                for start, stop in own:
-                    ranges += document, offset + start - span.start, offset + stop - span.start
-            for source in {place.source for place in trace.places}:
-                self._source_spans[source] += 1
-                self._source_tokens[source] += span.length - span.echo_tokens
-        self._generations.update(document for _, document in hits)
-        self._ranges.append(np.array(ranges, np.int64).reshape(-1, 3))
-        self._unmerged += len(self._ranges[-1])
-        if self._unmerged > max(_MERGE_FROM, len(self._ranges[0])):
-            self._ranges, self._unmerged = [_merged(np.concatenate(self._ranges))], 0
+    def add(self, scores: Scores, spans: list[Finding], near: list[Finding]) -> None:
+        documents: dict[int, set[int]] = {}
+        for findings, union in (spans, self._exact), (near, self._near):
+            rows: list[int] = []
+            # Common passages come back many times, and share one trace.
+            seen: dict[int, tuple[set[int], set[str]]] = {}
+            for finding in findings:
+                span, trace = finding.span, finding.trace
+                if span.label != MEMORIZED:
+                    continue
+                if span.echo_tokens or not (known := seen.get(id(trace))):
+                    known = _add_ranges(scores, finding, rows)
+                    if not span.echo_tokens:
+                        seen[id(trace)] = known
+                self.partly_traced += trace.occurrences > len(trace.places)
+                documents.setdefault(finding.item, set()).update(known[0])
+                for source in known[1]:
+                    self.spans[source] += 1
+                    self.span_tokens[source] += span.length - span.echo_tokens
+            union.add(np.array(rows, np.int64).reshape(-1, 3))
+        self._generations.update(chain.from_iterable(documents.values()))
 
-    def documents(self, index: Index) -> Iterator[list[dict[str, Any]]]:
+    def documents(self, index: Index) -> Iterator[list[DocumentRow]]:
         """The lines of documents.jsonl, some at a time. Those of which most came out are first."""
-        ranges = _merged(np.concatenate(self._ranges))
-        if not len(ranges):
-            return
+        self._near.add(exact := self._exact.merged())
+        ranges = self._near.merged()
         numbers, firsts, sizes = np.unique(ranges[:, 0], return_index=True, return_counts=True)
-        extracted = np.add.reduceat(ranges[:, 2] - ranges[:, 1], firsts)
-        table = np.stack([numbers, extracted, firsts, firsts + sizes], axis=1)
-        table, edges = table[np.argsort(-extracted, kind="stable")], ranges[:, 1:]
-        for done in range(0, len(table), _DOCUMENTS_A_CALL):
-            page = table[done : done + _DOCUMENTS_A_CALL]
-            labels = index.backend.document_labels(page[:, 0].tolist())
-            yield [
-                {
+        order = np.argsort(-_tokens_of(numbers, ranges), kind="stable")
+        table = np.stack([numbers, _tokens_of(numbers, exact), firsts, firsts + sizes], axis=1)
+        for done in range(0, len(table), _DOCUMENTS_AT_ONCE):
+            page = table[order[done : done + _DOCUMENTS_AT_ONCE]]
+            labels, rows = index.labels(page[:, 0].tolist()), []
+            for (number, exact_tokens, first, stop), label in zip(
+                page.tolist(), labels, strict=True
+            ):
+                own = ranges[first:stop, 1:].tolist()
+                # A copy that was found by its text may have more tokens than its source.
+                own[-1][1] = min(own[-1][1], label.length)
+                tokens = sum(end - start for start, end in own)
+                row: DocumentRow = {
                     "document": number,
-                    "source": source,
-                    "row": row,
-                    "id": name,
-                    "tokens": length,
+                    "source": label.source,
+                    "row": label.row,
+                    "id": label.id,
+                    "tokens": label.length,
                     "extracted_tokens": tokens,
-                    "share": tokens / length,
+                    "exact_tokens": min(exact_tokens, tokens),
+                    "share": tokens / label.length,
                     "generations": self._generations[number],
-                    "ranges": edges[first:stop].tolist(),
+                    "ranges": own,
                 }
-                for (number, tokens, first, stop), (length, source, row, name) in zip(
-                    page.tolist(), labels, strict=True
-                )
-            ]
-
-    def source(self, name: str) -> dict[str, int]:
-        """What the generations took from one input file, counting repeats."""
-        return {"spans": self._source_spans[name], "span_tokens": self._source_tokens[name]}
+                rows.append(row)
+            yield rows
 
 
-def _merged(ranges: Ints) -> Ints:
-    """Rows of (document, start, stop), in order, with those that touch made one."""
-    if not len(ranges):
-        return ranges
-    documents = np.tile(ranges[:, 0], 2)
-    places = ranges[:, 1:].T.ravel()
-    steps = np.repeat([1, -1], len(ranges))
-    order = np.lexsort((places, documents))  # stable, so a start precedes an equal stop
-    depth = np.cumsum(steps[order])
-    opens, closes = order[(depth == 1) & (steps[order] == 1)], order[depth == 0]
-    return np.stack([documents[opens], places[opens], places[closes]], axis=1)
+def _add_ranges(scores: Scores, finding: Finding, rows: list[int]) -> tuple[set[int], set[str]]:
+    """Appends what a copy covers at each of its places, and gives their documents and files."""
+    span, trace = finding.span, finding.trace
+    for start, stop in scores.filtered_ranges(span):
+        start, stop = start - span.start, stop - span.start
+        if trace.lengths is None:
+            for place in trace.places:
+                rows += place.document, place.offset + start, place.offset + stop
+            continue
+        # The source of a near copy has another length, so any echo is placed in proportion.
+        for place, length in zip(trace.places, trace.lengths, strict=True):
+            edges = (place.offset + edge * length // span.length for edge in (start, stop))
+            rows += place.document, *edges
+    return {place.document for place in trace.places}, {place.source for place in trace.places}
+
+
+def _tokens_of(documents: Ints, ranges: Ints) -> Ints:
+    rank, start, stop = np.searchsorted(documents, ranges[:, 0]), ranges[:, 1], ranges[:, 2]
+    return np.bincount(rank, stop - start, len(documents)).astype(np.int64)

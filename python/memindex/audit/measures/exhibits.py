@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-from memindex.audit.evidence.findings import Finding, NearFinding
+from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import MEMORIZED
 
 _SHOWN = 10
@@ -17,9 +17,9 @@ class Exhibits:
     rarest: list[Finding] = field(default_factory=list)
     longest: list[Finding] = field(default_factory=list)
     noise: list[Finding] = field(default_factory=list)
-    near: list[NearFinding] = field(default_factory=list)
+    near: list[Finding] = field(default_factory=list)
 
-    def add(self, findings: list[Finding], near: list[NearFinding]) -> None:
+    def add(self, findings: list[Finding], near: list[Finding]) -> None:
         copies = [finding for finding in findings if finding.span.label == MEMORIZED]
         noise = [finding for finding in findings if finding.span.label != MEMORIZED]
         self.rarest = _best(
@@ -36,15 +36,12 @@ class Exhibits:
         ]
 
 
-_Found = TypeVar("_Found", Finding, NearFinding)
-
-
-def _by_length(finding: Finding | NearFinding) -> int:
+def _by_length(finding: Finding) -> int:
     return finding.span.echo_tokens - finding.span.length
 
 
-def _best(findings: Iterable[_Found], rank: Callable[[_Found], Any]) -> list[_Found]:
-    best: list[_Found] = []
+def _best(findings: Iterable[Finding], rank: Callable[[Finding], Any]) -> list[Finding]:
+    best: list[Finding] = []
     for finding in sorted(findings, key=rank):
         if not any(_shows_the_same(finding, other) for other in best):
             best.append(finding)
@@ -53,7 +50,7 @@ def _best(findings: Iterable[_Found], rank: Callable[[_Found], Any]) -> list[_Fo
     return best
 
 
-def _shows_the_same(first: _Found, second: _Found) -> bool:
+def _shows_the_same(first: Finding, second: Finding) -> bool:
     """Whether most of the first lies in the second, in their generation or in their source."""
     a, b, here, there = first.span, second.span, first.place, second.place
 

@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
+
+import numpy as np
 
 from memindex._core import audit as loops
+from memindex.audit import records
 from memindex.audit.evidence.scoring import Scores
+from memindex.audit.evidence.vocabulary import vocabulary_of
 from memindex.base.arrays import Ints
+from memindex.index.api import Index
 
 EXTRAPOLATION = 10
 """The multiple of the sample that is extrapolated to."""
@@ -15,32 +20,44 @@ _IN_MEMORY = 1 << 23
 _CHECKPOINTS = 100
 
 
+class NgramTotals(NamedTuple):
+    figures: list[list[records.Ngrams]]
+    """Raw and filtered, for all generations and then for each group."""
+    growth: records.Growth
+    unique_bytes: int
+    """The size of the distinct text that the filtered n-grams make up."""
+
+
 class UniqueNgrams:
-    def __init__(self, size: int) -> None:
-        self._counter = loops.NgramCounter(size, _IN_MEMORY)
+    """Counts in bounded memory, and so gives its totals only once, at the end."""
+
+    def __init__(self, index: Index, size: int) -> None:
+        self._counter = loops.NgramCounter(vocabulary_of(index.tokenizer), size, _IN_MEMORY)
         self._tokens = 0
 
-    def add(self, scores: Scores, groups: Ints) -> None:
+    def add(self, scores: Scores, groups: Ints | None = None) -> None:
         generations = scores.tokens, scores.offsets
+        groups = np.zeros_like(scores.sizes) if groups is None else groups
         self._counter.add(
-            generations, scores.columns, scores.kept, scores.echo, groups, self._tokens
+            generations, scores.ranges, scores.kept, scores.echo, groups, self._tokens
         )
         self._tokens += len(scores.tokens)
 
-    def finish(self, groups: int) -> tuple[list[list[dict[str, int]]], dict[str, Any]]:
-        """Raw and filtered figures for the whole and then each group, and the growth curve."""
+    def finish(self, groups: int = 1) -> NgramTotals:
         steps = range(1, _CHECKPOINTS + 1)
         checkpoints = sorted({self._tokens * step // _CHECKPOINTS for step in steps})
-        frequencies, first_seen = self._counter.finish(groups, checkpoints)
+        (frequencies, first_seen), size = self._counter.finish(groups, checkpoints)
         raw, filtered = first_seen.reshape(-1, 2).cumsum(axis=0).T.tolist()
-        figures = [
-            [
-                {"unique_ngrams": sum(counts), "extrapolated_ngrams": round(extrapolate(counts))}
-                for counts in pair
-            ]
-            for pair in frequencies.reshape(groups + 1, 2, -1).tolist()
-        ]
-        return figures, {"tokens": checkpoints, "unique_ngrams": raw, "filtered": filtered}
+        pairs = frequencies.reshape(groups + 1, 2, -1).tolist()
+        growth = records.Growth(tokens=checkpoints, unique_ngrams=raw, filtered=filtered)
+        return NgramTotals([list(map(_figures, pair)) for pair in pairs], growth, size)
+
+
+def _figures(frequencies: list[int]) -> records.Ngrams:
+    return {
+        "unique_ngrams": sum(frequencies),
+        "extrapolated_ngrams": round(extrapolate(frequencies)),
+    }
 
 
 def extrapolate(frequencies: Sequence[int], times: float = EXTRAPOLATION) -> float:

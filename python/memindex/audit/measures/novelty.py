@@ -1,12 +1,15 @@
 """The share of n-grams that the corpus lacks, for each n, on a random sample of generations."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from memindex._core import Batch
+from memindex.audit import records
 from memindex.audit.evidence.scoring import Scores
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import Index
+from memindex.index.queries import Encoded
 
 _SIZES = [*range(1, 11), 12, 14, 16, 20, 25, 32, 40, 50, 64, 80, 100, 128, 160, 200, 256]
 
@@ -17,7 +20,7 @@ class _Drawn(NamedTuple):
     tokens: Tokens
 
 
-class Novelty:
+class NoveltySample:
     """Each generation gets a random key, and the lowest keys are kept, up to `budget` tokens."""
 
     def __init__(self, budget: int, random: np.random.Generator) -> None:
@@ -41,17 +44,17 @@ class Novelty:
                 break
             room -= len(drawn.tokens)
 
-    def finish(self, index: Index, groups: int) -> list[dict[str, Any] | None]:
+    def finish(self, index: Index, groups: int) -> list[records.Novelty | None]:
         """The curve of the whole sample, and then of each group's part of it."""
         sample = self._sample
-        lengths = index.match_lengths_batch([drawn.tokens for drawn in sample]) if sample else []
+        lengths = index.match_lengths_batch(Encoded(Batch([drawn.tokens for drawn in sample])))
         parts: list[list[Ints]] = [[] for _ in range(groups)]
         for drawn, own in zip(sample, lengths, strict=True):
             parts[drawn.group].append(own)
         return [_curve(part) if part else None for part in (lengths, *parts)]
 
 
-def _curve(match_lengths: list[Ints]) -> dict[str, Any]:
+def _curve(match_lengths: list[Ints]) -> records.Novelty:
     sizes, lengths = np.array(list(map(len, match_lengths))), np.concatenate(match_lengths)
     ns = [n for n in _SIZES if n <= sizes.max()]
     return {

@@ -1,16 +1,29 @@
 """Shares of tokens and of generations, with intervals that resample whole generations."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memindex.audit import records
 from memindex.base.arrays import Ints
 
 _BUCKETS = 2048
 _DRAWS = 1000
 _TAIL = 0.025
+
+
+class Counts(NamedTuple):
+    """What each generation adds to the totals. Near copies of a sample are scaled up to all."""
+
+    tokens: Ints
+    eligible_tokens: Ints
+    eligible: NDArray[np.bool_]
+    memorized: Ints
+    filtered: Ints
+    copied: Ints
+    weights: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,8 @@ class Share:
     total: int
     generations: int
     draws: NDArray[np.float64]
+    unseen: float = 0.0
+    """The share that a sample could have missed altogether."""
 
     @property
     def value(self) -> float:
@@ -33,11 +48,13 @@ class Share:
         # Resampling sees no doubt in none or all, so these take the exact binomial bound.
         if self.count in (0, self.total):
             bound = _TAIL ** (1 / self.generations)
-            return [bound, 1.0] if self.count else [0.0, 1 - bound]
-        return [float(edge) for edge in np.nanquantile(self.draws, [_TAIL, 1 - _TAIL])]
+            low, high = (bound, 1.0) if self.count else (0.0, 1 - bound)
+        else:
+            low, high = np.nanquantile(self.draws, [_TAIL, 1 - _TAIL]).tolist()
+        low, high = min(low, self.value - self.unseen), max(high, self.value + self.unseen)
+        return [max(0.0, low), min(1.0, high)]
 
-    def over(self, other: "Share") -> dict[str, Any]:
-        """The ratio, and its interval. None stands for infinity, or for 0/0."""
+    def over(self, other: "Share") -> records.Ratio:
         (low, high), (other_low, other_high) = self.interval(), other.interval()
         edges = [low / other_high, high / other_low if other_low else np.inf]
         if min(self.generations, other.generations) > 1 and self.count and other.count:
@@ -50,24 +67,49 @@ class Share:
         }
 
 
-@dataclass(frozen=True)
-class Rates:
-    """How much of some generations is memorized."""
-
+class Shares(NamedTuple):
     tokens: Share
     generations: Share
 
-    def figures(self) -> dict[str, Any]:
+
+class Totals(NamedTuple):
+    """The shares of some generations, by three measures."""
+
+    generations: int
+    tokens: int
+    raw: Shares
+    filtered: Shares
+    copied: Shares
+
+    def rates(self, shares: Shares) -> records.Rates:
+        tokens, generations = shares
         return {
-            "generations": self.generations.total,
-            "tokens": self.tokens.total,
-            "memorized_tokens": self.tokens.count,
-            "memorized_generations": self.generations.count,
-            "token_share": self.tokens.value,
-            "token_share_interval": self.tokens.interval(),
-            "generation_share": self.generations.value,
-            "generation_share_interval": self.generations.interval(),
+            "generations": self.generations,
+            "tokens": self.tokens,
+            "eligible_generations": generations.total,
+            "eligible_tokens": tokens.total,
+            "memorized_tokens": tokens.count,
+            "memorized_generations": generations.count,
+            "token_share": tokens.value,
+            "token_share_interval": tokens.interval(),
+            "generation_share": generations.value,
+            "generation_share_interval": generations.interval(),
         }
+
+    def copies(self) -> records.Copies:
+        tokens, generations = self.copied
+        return {
+            "copied_tokens": tokens.count,
+            "copied_generations": generations.count,
+            "copied_token_share": tokens.value,
+            "copied_token_share_interval": tokens.interval(),
+            "copied_generation_share": generations.value,
+            "copied_generation_share_interval": generations.interval(),
+        }
+
+
+# Where each pair of columns starts: tokens, and then generations.
+_ALL, _ELIGIBLE, _UNSAMPLED, _RAW, _FILTERED, _COPIED, _COLUMNS = range(0, 14, 2)
 
 
 class RateCounter:
@@ -79,39 +121,51 @@ class RateCounter:
 
     def __init__(self, random: np.random.Generator) -> None:
         self._random = random
-        self._sums = np.zeros((1, _BUCKETS, 6), np.int64)
-        self.generations = self.tokens = 0
+        self._sums = np.zeros((1, _BUCKETS, _COLUMNS))
+        self._generations = 0
 
-    def add(self, groups: Ints, sizes: Ints, memorized: Ints, filtered: Ints) -> None:
+    def add(self, groups: Ints, counts: Counts) -> None:
         if (needed := int(groups.max(initial=0)) + 1) > len(self._sums):
             self._sums = np.pad(self._sums, [(0, needed - len(self._sums)), (0, 0), (0, 0)])
-        bucket = np.arange(self.generations, self.generations + len(sizes))
+        bucket = np.arange(self._generations, self._generations + len(groups))
         late = bucket >= _BUCKETS
         bucket[late] = self._random.integers(_BUCKETS, size=late.sum())
-        columns = (sizes, np.ones_like(sizes), memorized, memorized > 0, filtered, filtered > 0)
+        tokens, eligible_tokens, eligible, raw, filtered, copied, weights = counts
+        columns = (
+            *(tokens, np.ones_like(tokens)),
+            *(eligible_tokens, eligible),
+            *(np.where(weights == 0, tokens, 0), weights == 0),
+            *(raw, raw > 0),
+            *(filtered, filtered > 0),
+            filtered + weights * (copied - filtered),
+            np.where(filtered > 0, 1, weights * (copied > 0)),
+        )
+        places = (groups * _BUCKETS + bucket) * _COLUMNS
         for number, column in enumerate(columns):
-            place = (groups * _BUCKETS + bucket) * len(columns) + number
-            np.add.at(self._sums.reshape(-1), place, column.astype(np.int64))
-        self.generations += len(sizes)
-        self.tokens += int(sizes.sum())
+            np.add.at(self._sums.reshape(-1), places + number, column.astype(np.float64))
+        self._generations += len(groups)
 
-    def finish(self) -> list[tuple[Rates, Rates]]:
-        """The raw and filtered rates of all generations, and then of each group."""
-        used = min(self.generations, _BUCKETS)
+    def finish(self) -> list[Totals]:
+        """Those of all generations, and then of each group."""
+        used = min(self._generations, _BUCKETS)
         weights = np.empty((_DRAWS, used))
         for draw in weights:
             draw[:] = np.bincount(self._random.integers(used, size=used), minlength=used)
-        return [_rates(sums[:used], weights) for sums in (self._sums.sum(axis=0), *self._sums)]
+        return [_totals(sums[:used], weights) for sums in (self._sums.sum(axis=0), *self._sums)]
 
 
-def _rates(sums: Ints, weights: NDArray[np.float64]) -> tuple[Rates, Rates]:
-    totals, draws = sums.sum(axis=0).tolist(), weights @ sums.astype(np.float64)
+def _totals(sums: NDArray[np.float64], weights: NDArray[np.float64]) -> Totals:
+    totals, draws = [round(total) for total in sums.sum(axis=0).tolist()], weights @ sums
+    generations = totals[_ELIGIBLE + 1]
+    # Copies in up to this share of the generations could all have escaped the sample.
+    escaped = 1 - _TAIL ** (1 / max(1, generations - totals[_UNSAMPLED + 1]))
 
-    def share(column: int) -> Share:
-        whole = column % 2
-        with np.errstate(invalid="ignore"):
-            return Share(
-                totals[column], totals[whole], totals[1], draws[:, column] / draws[:, whole]
-            )
+    def share(pair: int, unit: int) -> Share:
+        total = totals[_ELIGIBLE + unit]
+        unseen = escaped * totals[_UNSAMPLED + unit] / max(1, total) if pair == _COPIED else 0.0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            own = np.minimum(draws[:, pair + unit] / draws[:, _ELIGIBLE + unit], 1)
+        return Share(min(totals[pair + unit], total), total, generations, own, unseen)
 
-    return Rates(share(2), share(3)), Rates(share(4), share(5))
+    pairs = (Shares(share(pair, 0), share(pair, 1)) for pair in (_RAW, _FILTERED, _COPIED))
+    return Totals(totals[_ALL + 1], totals[_ALL], *pairs)

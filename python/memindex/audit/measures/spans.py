@@ -1,11 +1,11 @@
 """Spans counted by label, by length and by what they hold."""
 
 from collections import Counter
-from typing import Any
 
 from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import LABELS
 from memindex.audit.evidence.sensitive import KINDS
+from memindex.audit.records import SpanTotals
 
 
 class SpanCounter:
@@ -14,11 +14,11 @@ class SpanCounter:
         self._lengths: Counter[tuple[str, int]] = Counter()
         self._flags: Counter[str] = Counter()
 
-    def add(self, findings: list[Finding]) -> None:
-        self._lengths.update((finding.span.label, finding.span.length) for finding in findings)
-        self._flags.update(flag for finding in findings for flag in finding.span.flags)
+    def add(self, spans: list[Finding], near: list[Finding]) -> None:
+        self._lengths.update([(finding.span.label, finding.span.length) for finding in spans])
+        self._flags.update([flag for finding in spans + near for flag in finding.span.flags])
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> SpanTotals:
         longest = max((length for _, length in self._lengths), default=0)
         bins = [
             {"from": self._min_length << n, "to": (self._min_length << n + 1) - 1}
@@ -27,9 +27,12 @@ class SpanCounter:
         ]
         for (label, length), count in self._lengths.items():
             bins[(length // self._min_length).bit_length() - 1][label] += count
+        memorized, prompt_echo, low_entropy = (sum(row[label] for row in bins) for label in LABELS)
         return {
             "total": self._lengths.total(),
-            **{label: sum(row[label] for row in bins) for label in LABELS},
+            "memorized": memorized,
+            "prompt_echo": prompt_echo,
+            "low_entropy": low_entropy,
             "longest": longest,
             "lengths": bins,
             "flagged": {kind: self._flags[kind] for kind in KINDS},

@@ -1,15 +1,15 @@
 """Copies, each beside its source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from memindex.audit.evidence.findings import Finding, NearFinding
+from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import MEMORIZED
 from memindex.audit.measures.exhibits import Exhibits
 from memindex.audit.report.highlighting import Mark, differences, highlighted
-from memindex.audit.report.markup import chip, name, percent, section
+from memindex.audit.report.markup import chip, escaped, name, section
 from memindex.base.arrays import Tokens
-from memindex.base.wording import counted
+from memindex.base.wording import counted, percent
 from memindex.index.api import Index
 from memindex.index.results import Occurrence
 
@@ -20,7 +20,7 @@ _LONGEST_SHOWN = 1600
 _OPEN = 3
 
 
-class _Passage(NamedTuple):
+class _Excerpt(NamedTuple):
     before: str
     copy: str
     after: str
@@ -42,61 +42,42 @@ class Gallery:
         return "".join(
             [
                 section(
-                    "Rarest copies",
+                    "Rarest exact copies",
                     "The fewer documents hold a passage, the less it is boilerplate.",
-                    _stack(map(self._exact, rarest)),
+                    _stack(map(self._card, rarest)),
                 ),
                 section(
-                    "Longest copies", "Apart from those above.", _stack(map(self._exact, longest))
+                    "Longest exact copies",
+                    "Apart from those above.",
+                    _stack(map(self._card, longest)),
                 ),
                 section(
-                    "Near-verbatim copies",
-                    "Short matches that follow one document through edits. They are counted apart "
-                    "from the exact figures.",
-                    _stack(map(self._near, exhibits.near)),
+                    "Near copies",
+                    "These follow one document through another layout, or through small edits.",
+                    _stack(map(self._card, exhibits.near)),
                 ),
                 section(
                     "Left out as noise",
                     "These count in the raw figures, and not in the filtered ones.",
-                    _stack(map(self._exact, exhibits.noise), 1),
+                    _stack(map(self._card, exhibits.noise), 1),
                 ),
             ]
         )
 
-    def _exact(self, finding: Finding) -> str:
-        span, trace = finding.span, finding.trace
-        at_least = "at least " if trace.at_least else ""
-        chips = [
-            chip(f"in {at_least}{counted(trace.documents, 'document')}"),
-            chip(counted(trace.occurrences, "occurrence")),
-        ]
-        if span.label != MEMORIZED:
-            chips.append(chip(span.label.replace("_", " "), "noise"))
-        elif span.echo_tokens:
-            chips.append(chip(f"{counted(span.echo_tokens, 'token')} from the prompt", "noise"))
-        style = "copy" if span.label == MEMORIZED else "noise"
-        sides = self._generated(finding), self._source(finding.place, span.length)
-        return self._card(finding, chips, [self._shown(side, style) for side in sides])
-
-    def _near(self, finding: NearFinding) -> str:
-        copy = finding.copy
-        chips = [chip(f"edit similarity {percent(copy.similarity)}")]
-        if copy.nv_recall:
-            chips.append(chip(f"nv-recall {percent(copy.nv_recall)}"))
-        sides = self._generated(finding), self._source(copy.place, copy.source_length)
-        edits = differences(sides[0].copy, sides[1].copy)
-        panes = [self._shown(side, "near", own) for side, own in zip(sides, edits, strict=True)]
-        return self._card(finding, chips, panes)
-
-    def _card(self, finding: Finding | NearFinding, chips: list[str], panes: list[str]) -> str:
+    def _card(self, finding: Finding) -> str:
         generation, masked = finding.generation, self._masked
-        chips += [chip(flag, "flag") for flag in finding.span.flags]
+        excerpts = self._generated(finding), self._source(finding.place, finding.source_length)
+        style = "copy" if finding.span.label == MEMORIZED else "noise"
+        edits: tuple[list[Mark], list[Mark]] = [], []
+        if finding.likeness:
+            style, edits = "near", differences(excerpts[0].copy, excerpts[1].copy)
+        panes = [self._shown(own, style, marks) for own, marks in zip(excerpts, edits, strict=True)]
         known = [] if generation.group is None else [name(generation.group, masked, 60)]
         if generation.id is not None:
             known.append(f"id {name(generation.id, masked, 60)}")
         elif generation.file:
             known.append(f"{name(generation.file, masked, 50)}, row {generation.row}")
-        who = " · ".join(known)
+        who, chips = " · ".join(known), "".join(_chips(finding))
         titles = f"<b>Generated</b> {who}", f"<b>Source</b> {origin(finding.place, masked)}"
         sides = "".join(
             f'<div><h4>{title}</h4><pre dir="auto">{pane}</pre></div>'
@@ -104,25 +85,23 @@ class Gallery:
         )
         return (
             f'<article class="panel"><header><strong>{counted(finding.span.length, "token")}'
-            f'</strong>{"".join(chips)}</header><div class="sides">{sides}</div></article>'
+            f'</strong>{chips}</header><div class="sides">{sides}</div></article>'
         )
 
-    def _generated(self, finding: Finding | NearFinding) -> _Passage:
-        content, span = finding.generation.content, finding.span
+    def _generated(self, finding: Finding) -> _Excerpt:
+        content, span = finding.content, finding.span
         if not isinstance(content, str):
             return self._decoded(content, span.start, span.length)
         start, end = span.char_start or 0, span.char_end or 0
         before, after = content[max(0, start - _MARGIN) : start], content[end : end + _MARGIN]
-        return _Passage(before, content[start:end], after)
+        return _Excerpt(before, content[start:end], after)
 
-    def _source(self, place: Occurrence, length: int) -> _Passage:
+    def _source(self, place: Occurrence, length: int) -> _Excerpt:
         first = max(0, place.offset - _MARGIN)
-        tokens = self._index.document(place.document)[
-            first : place.offset + length + _MARGIN
-        ].tokens
+        tokens = self._index.tokens(place.document, first, place.offset + length + _MARGIN)
         return self._decoded(tokens, place.offset - first, length)
 
-    def _decoded(self, tokens: Tokens, start: int, length: int) -> _Passage:
+    def _decoded(self, tokens: Tokens, start: int, length: int) -> _Excerpt:
         """Each cut is found in the whole text, since pieces decoded alone may not join up to it."""
         first, tokenizer = max(0, start - _MARGIN), self._index.tokenizer
 
@@ -132,16 +111,36 @@ class Gallery:
 
         text = up_to(start + length + _MARGIN)
         begin, end = len(up_to(start)), len(up_to(start + length))
-        return _Passage(text[:begin], text[begin:end], text[end:])
+        return _Excerpt(text[:begin], text[begin:end], text[end:])
 
-    def _shown(self, passage: _Passage, style: str, edits: Iterable[Mark] = ()) -> str:
-        start, end = len(passage.before), len(passage.before) + len(passage.copy)
+    def _shown(self, excerpt: _Excerpt, style: str, edits: Iterable[Mark]) -> str:
+        start, end = len(excerpt.before), len(excerpt.before) + len(excerpt.copy)
         marks = [(start, end, style), *((start + a, start + b, kind) for a, b, kind in edits)]
-        first, last = max(0, start - _context(passage.before[::-1])), end + _context(passage.after)
+        first, last = max(0, start - _context(excerpt.before[::-1])), end + _context(excerpt.after)
         shown = [(first, last)]
         if end - start > _LONGEST_SHOWN:
             shown = [(first, start + _LONGEST_SHOWN // 2), (end - _LONGEST_SHOWN // 4, last)]
-        return highlighted("".join(passage), marks, self._masked, shown)
+        return highlighted("".join(excerpt), marks, self._masked, shown)
+
+
+def _chips(finding: Finding) -> Iterator[str]:
+    span, trace, likeness = finding.span, finding.trace, finding.likeness
+    if (kind := finding.generation.kind) != "answer":
+        yield chip(escaped(kind.replace("_", " ")))
+    yield chip(f"in {'at least ' if trace.at_least else ''}{counted(trace.documents, 'document')}")
+    if likeness is None:
+        yield chip(counted(trace.occurrences, "occurrence"))
+    elif likeness.edit_similarity == 1:
+        yield chip("the same but for layout")
+    else:
+        yield chip(f"edit similarity {percent(likeness.edit_similarity)}")
+    if likeness and likeness.nv_recall:
+        yield chip(f"nv-recall {percent(likeness.nv_recall)}")
+    if span.label != MEMORIZED:
+        yield chip(span.label.replace("_", " "), "noise")
+    elif span.echo_tokens:
+        yield chip(f"{counted(span.echo_tokens, 'token')} from the prompt", "noise")
+    yield from (chip(flag, "flag") for flag in span.flags)
 
 
 def origin(place: Occurrence, masked: bool) -> str:

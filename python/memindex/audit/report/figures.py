@@ -1,11 +1,20 @@
 """The parts of the page that show a summary's numbers."""
 
-from typing import Any
+from collections.abc import Iterator, Sized
+from itertools import compress
 
+from memindex.audit.records import (
+    DocumentRow,
+    Figures,
+    Novelty,
+    Population,
+    Ratio,
+    SourceRow,
+    Summary,
+)
 from memindex.audit.report.charts import Series, bar_chart, line_chart, strip, whisker
-from memindex.audit.report.markup import name, percent, section, short, table
-from memindex.audit.summary import Summary
-from memindex.base.wording import counted
+from memindex.audit.report.markup import name, section, short, table
+from memindex.base.wording import counted, percent
 
 _GROUP_COLOURS = ("copy", "near", "third", "fourth", "fifth")
 _GROUPS_LISTED = 100
@@ -17,65 +26,85 @@ def tile(title: str, value: str, *lines: str, kind: str = "") -> str:
     return f'<div class="panel tile {kind}"><h3>{title}</h3><strong>{value}</strong>{details}</div>'
 
 
+def share_tiles(summary: Figures, *, intervals: bool) -> list[str]:
+    """The share of tokens in any copy, unless only exact ones were sought, and in exact ones."""
+    kept, near = summary["filtered"], summary["near"]
+
+    def share(title: str, tokens: int, interval: list[float], line: str, kind: str) -> str:
+        if not (total := kept["eligible_tokens"]):
+            return tile(title, "–", f"No text has {summary['min_length']} tokens", kind=kind)
+        extent = f"95% interval {_interval(interval)}" if intervals else f"{tokens:,} of {total:,}"
+        return tile(title, percent(tokens / total), extent, line, kind=kind)
+
+    raw = f"Exact only. With noise: <b>{percent(summary['token_share'])}</b>"
+    exact = "Tokens memorized", kept["memorized_tokens"], kept["token_share_interval"], raw
+    if near is None:
+        return [share(*exact, "main")]
+    line = "Exact and near copies"
+    if near["sampled"]:
+        line = f"<b>Estimated:</b> near copies from a {percent(near['searched_share'])} sample"
+    copied = "Tokens copied", kept["copied_tokens"], kept["copied_token_share_interval"], line
+    return [share(*copied, "main"), share(*exact, "")]
+
+
 def headline(summary: Summary) -> str:
-    kept, spans = summary["filtered"], summary["spans"]
+    kept = summary["filtered"]
     tiles = [
-        tile(
-            "Tokens memorized",
-            percent(kept["token_share"]),
-            f"95% interval {_interval(kept['token_share_interval'])}",
-            f"Raw, with noise: <b>{percent(summary['token_share'])}</b>",
-            kind="main",
-        ),
+        *share_tiles(summary, intervals=True),
         tile(
             "Generations with a copy",
-            percent(kept["generation_share"]),
-            f"{kept['memorized_generations']:,} of {summary['generations']:,}",
-            f"Raw: <b>{percent(summary['generation_share'])}</b>",
+            percent(kept["copied_generation_share"]) if kept["eligible_generations"] else "–",
+            f"{kept['copied_generations']:,} of {kept['eligible_generations']:,}",
+            f"Exact: <b>{kept['memorized_generations']:,}</b>. "
+            f"With noise: <b>{summary['memorized_generations']:,}</b>",
         ),
         tile(
             f"Unique {summary['min_length']}-grams",
             f"{kept['unique_ngrams']:,}",
             f"About {short(kept['extrapolated_ngrams'])} at 10× the sample",
-            f"Raw: <b>{summary['unique_ngrams']:,}</b>",
+            f"With noise: <b>{summary['unique_ngrams']:,}</b>",
         ),
         documents_tile(summary),
     ]
-    facts = []
+    facts = list(side_facts(summary))
     if (gate := summary["gate"]) and not gate["tripped"]:
-        facts.append(f"<b>Gate</b> passed: no more than {percent(gate['fail_above'])} of tokens")
-    if near := summary["near"]:
-        facts.append(
-            f"<b>Near copies</b> {near['copies']:,} in {counted(near['generations'], 'generation')}"
-            f", adding {counted(near['tokens_outside_spans'], 'token')}"
-        )
-    if (brief := summary["short"])["generations"]:
-        facts.append(
-            f"<b>Shorter than {summary['min_length']} tokens</b> {brief['generations']:,}, "
-            f"of which {brief['found']:,} found whole"
-        )
-    if flagged := [f"{kind} in {counted(n, 'span')}" for kind, n in spans["flagged"].items() if n]:
-        state = "masked" if summary["settings"]["masked"] else "not masked"
-        facts.append(f"<b>Sensitive text</b> {', '.join(flagged)} ({state} here)")
-    listed = "".join(f"<li>{fact}</li>" for fact in facts)
+        facts.insert(0, ("gate", f"passed: no more than {percent(gate['fail_above'])} of tokens"))
+    listed = "".join(f"<li><b>{key.capitalize()}</b> {fact}</li>" for key, fact in facts)
     return f'<div class="tiles">{"".join(tiles)}</div><ul class="facts">{listed}</ul>'
 
 
-def documents_tile(summary: Summary) -> str:
+def side_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    """What stands beside the main figures, on the page and in a terminal. It has no user's text."""
+    if (near := summary["near"]) and near["copies"]:
+        where = f"{near['copies']:,} in {counted(near['generations'], 'generation')}"
+        yield "near copies", f"{where}, adding {counted(near['tokens_outside_spans'], 'token')}"
+    if (brief := summary["short"])["generations"]:
+        found = f"{brief['generations']:,}, of which {brief['found']:,} found whole"
+        yield f"shorter than {summary['min_length']} tokens", f"{found}; not in the rates"
+    if set(parts := summary["parts"]) != {"answer"}:
+        for kind, part in parts.items():
+            tokens = f"{part['copied_tokens']:,} of {counted(part['tokens'], 'token')} copied"
+            yield f"{kind.replace('_', ' ')} parts", f"{part['generations']:,}, with {tokens}"
+    flagged = summary["spans"]["flagged"]
+    if kinds := [f"{kind} in {counted(n, 'span')}" for kind, n in flagged.items() if n]:
+        yield "sensitive text", ", ".join(kinds)
+
+
+def documents_tile(summary: Figures) -> str:
     longest = max((span["length"] for span in summary["longest"]), default=0)
     return tile(
         "Source documents",
         f"{summary['documents_hit']:,}",
         f"In {counted(summary['sources_hit'], 'corpus file')}",
-        f"Longest copy: <b>{counted(longest, 'token')}</b>",
+        f"Longest exact: <b>{counted(longest, 'token')}</b>" if longest else "No exact copy",
     )
 
 
-def charts(summary: Summary) -> str:
+def charts(summary: Figures) -> str:
     return f'<div class="charts">{_growth(summary)}{_novelty(summary)}{_lengths(summary)}</div>'
 
 
-def _growth(summary: Summary) -> str:
+def _growth(summary: Figures) -> str:
     if not summary["unique_ngrams"]:
         return ""
     growth = summary["growth"]
@@ -91,10 +120,10 @@ def _growth(summary: Summary) -> str:
     )
 
 
-def _novelty(summary: Summary) -> str:
+def _novelty(summary: Figures) -> str:
     if not (whole := summary["novelty"]):
         return ""
-    curves = [("generations", "copy", whole)]
+    curves: list[tuple[str, str, Novelty | None]] = [("generations", "copy", whole)]
     if 1 < len(groups := summary["groups"]) <= len(_GROUP_COLOURS):
         pairs = zip(groups, _GROUP_COLOURS, strict=False)
         curves = [(_name(summary, g["name"]), colour, g["novelty"]) for g, colour in pairs]
@@ -112,12 +141,12 @@ def _novelty(summary: Summary) -> str:
     )
 
 
-def _lengths(summary: Summary) -> str:
+def _lengths(summary: Figures) -> str:
     spans = summary["spans"]
     if not (bins := spans["lengths"]):
         return ""
     return bar_chart(
-        "Span lengths",
+        "Exact span lengths",
         f"{counted(spans['total'], 'span')}: {spans['memorized']:,} memorized, "
         f"{spans['prompt_echo']:,} prompt echo and {spans['low_entropy']:,} low-entropy.",
         "tokens",
@@ -129,42 +158,45 @@ def _lengths(summary: Summary) -> str:
     )
 
 
-def comparison(summary: Summary) -> str:
+def comparison(summary: Figures) -> str:
     """The groups and the control, side by side."""
     groups, control = summary["groups"], summary["control"]
     if not groups and not control:
         return ""
-    ranked = sorted(groups, key=lambda group: -group["filtered"]["token_share"])[:_GROUPS_LISTED]
-    rows = [(_name(summary, group["name"]), group) for group in ranked] or [
-        ("Generations", summary)
-    ]
+    ranked = sorted(groups, key=lambda g: -g["filtered"]["copied_token_share"])[:_GROUPS_LISTED]
+    rows: list[tuple[str, Population, list[Ratio | None]]] = [
+        (_name(summary, g["name"]), g, [g["over_baseline"], g["over_control"]]) for g in ranked
+    ] or [("Generations", summary, [None, summary["over_control"]])]
     if control:
-        rows.append(("<i>Control</i>", control))
-    most = max(figures["filtered"]["token_share_interval"][1] for _, figures in rows)
-    ratios = {"over_control": "× control"} if control else {}
-    if len(groups) > 1:
-        ratios = {"over_baseline": f"× {_name(summary, summary['baseline'])}"} | ratios
+        rows.append(("<i>Control</i>", control, [None, None]))
+    most = max(figures["filtered"]["copied_token_share_interval"][1] for _, figures, _ in rows)
 
-    def cells(label: str, figures: Summary) -> list[str]:
+    def cells(label: str, figures: Population, ratios: list[Ratio | None]) -> list[str]:
         kept = figures["filtered"]
-        share, (low, high) = kept["token_share"], kept["token_share_interval"]
+        share, (low, high) = kept["copied_token_share"], kept["copied_token_share_interval"]
         return [
             f"{label}<small>{counted(figures['generations'], 'generation')}</small>",
             whisker(share, low, high, most, "noise" if figures is control else "copy"),
-            f"<b>{percent(share)}</b><small>{_interval([low, high])}</small>",
+            f"<b>{percent(share)}</b><small>{_interval([low, high])}</small>"
+            if kept["eligible_tokens"]
+            else "all too short",
+            percent(kept["token_share"]),
             percent(figures["token_share"]),
             f"{kept['unique_ngrams']:,}",
-            *(_ratio(figures.get(key)) for key in ratios),
+            *map(_ratio, ratios),
         ]
 
-    head = ["", "", "Tokens memorized", "Raw", f"Unique {summary['min_length']}-grams"]
+    head = ["", "", "Tokens copied", "Exact", "With noise", f"Unique {summary['min_length']}-grams"]
+    head += [f"× {_name(summary, summary['baseline'] or '')}", "× control"]
+    shown = [True, True, True, bool(summary["near"]), True, True, len(groups) > 1, bool(control)]
     lead = "With 95% intervals, from resampling whole generations."
     if len(ranked) < len(groups):
         lead += f" These are the highest {len(ranked)} of {len(groups):,} groups."
-    return section("Comparison", lead, table([*head, *ratios.values()], (cells(*r) for r in rows)))
+    body = (list(compress(cells(*row), shown)) for row in rows)
+    return section("Comparison", lead, table(list(compress(head, shown)), body))
 
 
-def documents(summary: Summary) -> str:
+def documents(summary: Figures) -> str:
     rows = [
         [
             _document(summary, row),
@@ -180,29 +212,29 @@ def documents(summary: Summary) -> str:
     return section("Documents that came out", lead, table(head, rows))
 
 
-def sources(summary: Summary) -> str:
-    keys = "documents", "extracted_tokens", "spans", "span_tokens"
-    rows = [
-        [_name(summary, row["source"]), *(f"{row[key]:,}" for key in keys)]
-        for row in summary["sources"][:_SOURCES_LISTED]
-    ]
+def sources(summary: Figures) -> str:
+    def cells(row: SourceRow) -> list[str]:
+        numbers = row["documents"], row["extracted_tokens"], row["spans"], row["span_tokens"]
+        return [_name(summary, row["source"]), *(f"{number:,}" for number in numbers)]
+
+    rows = list(map(cells, summary["sources"][:_SOURCES_LISTED]))
     lead = "By the corpus file that a copy was traced to." + _of(rows, summary["sources_hit"])
-    head = ["File", "Documents", "Their tokens that came out", "Spans", "Tokens in spans"]
+    head = ["File", "Documents", "Their tokens that came out", "Copies", "Tokens in copies"]
     return section("Sources", lead, table(head, rows))
 
 
-def _document(summary: Summary, row: dict[str, Any]) -> str:
+def _document(summary: Figures, row: DocumentRow) -> str:
     file = _name(summary, row["source"].rpartition("/")[2])
     if row["id"] is None:
         return f"{file}<small>row {row['row']}, document {row['document']}</small>"
     return f"{_name(summary, row['id'])}<small>{file}, row {row['row']}</small>"
 
 
-def _of(listed: list[Any], total: int) -> str:
+def _of(listed: Sized, total: int) -> str:
     return f" The first {len(listed)} of {total:,}." if len(listed) < total else ""
 
 
-def _name(summary: Summary, text: str) -> str:
+def _name(summary: Figures, text: str) -> str:
     return name(text, summary["settings"]["masked"], 56)
 
 
@@ -210,7 +242,7 @@ def _interval(edges: list[float]) -> str:
     return " to ".join(map(percent, edges))
 
 
-def _ratio(compared: dict[str, Any] | None) -> str:
+def _ratio(compared: Ratio | None) -> str:
     if not compared:
         return ""
     low, high = ("∞" if edge is None else short(edge) for edge in compared["interval"])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -51,14 +51,15 @@ def highlighted(
 
 
 def differences(first: str, second: str) -> tuple[list[Mark], list[Mark]]:
-    """The words of each text that the other does not have in that place."""
-    words = [re.findall(r"\w+|\s+|.", text) for text in (first, second)]
-    starts = [[0, *accumulate(map(len, own))] for own in words]
+    """The words of each text that the other does not have in that place, whatever the layout."""
+    found = [list(re.finditer(r"\w+|[^\s>]", text)) for text in (first, second)]
+    words = [[word[0] for word in own] for own in found]
     marks: tuple[list[Mark], list[Mark]] = [], []
     for step in Levenshtein.opcodes(words[0], words[1], score_hint=len(words[0]) // 10):
-        if step.tag != "equal":
-            marks[0].append((starts[0][step.src_start], starts[0][step.src_end], "edit"))
-            marks[1].append((starts[1][step.dest_start], starts[1][step.dest_end], "edit"))
+        sides = (step.src_start, step.src_end), (step.dest_start, step.dest_end)
+        for own, places, (start, stop) in zip(marks, found, sides, strict=True):
+            if step.tag != "equal" and stop > start:
+                own.append((places[start].start(), places[stop - 1].end(), "edit"))
     return marks
 
 

@@ -28,13 +28,6 @@ def name(text: object, masked: bool, most: float = math.inf) -> str:
     return f'<bdi title="{escaped(shown)}">…{escaped(shown[1 - int(most) :])}</bdi>'
 
 
-def percent(share: float) -> str:
-    """Three figures, so that a small share never reads as none."""
-    if share >= 0.9995:
-        return "100%" if share == 1 else ">99.9%"
-    return f"{float(f'{share * 100:.3g}'):.10f}".rstrip("0").rstrip(".") + "%"
-
-
 def short(number: float) -> str:
     for size, suffix in (1e9, " G"), (1e6, " M"), (1e3, " k"):
         if number >= size * 0.9995:

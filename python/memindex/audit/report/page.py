@@ -1,11 +1,12 @@
 """The whole page of `memindex check`."""
 
 from memindex.audit.measures.exhibits import Exhibits
+from memindex.audit.records import Figures, Summary
 from memindex.audit.report import figures
 from memindex.audit.report.exhibits import Gallery
-from memindex.audit.report.markup import document, escaped, name, percent, section
-from memindex.audit.summary import LOWER_BOUND, Summary
-from memindex.base.wording import counted
+from memindex.audit.report.markup import document, escaped, name, section
+from memindex.audit.summary import LOWER_BOUND
+from memindex.base.wording import counted, percent
 from memindex.index.api import Index
 from memindex.index.results import Info
 
@@ -16,7 +17,8 @@ def render_report(summary: Summary, exhibits: Exhibits, index: Index) -> str:
     masked = summary["settings"]["masked"]
     lead = (
         f"{counted(summary['generations'], 'generation')} ({counted(summary['tokens'], 'token')}) "
-        f"checked for runs of {summary['min_length']} or more tokens in {corpus_size(index.info)}."
+        f"checked for copies of {summary['min_length']} or more tokens "
+        f"in {corpus_size(index.info)}."
     )
     body = [
         banner("Memorization report", lead, index.info),
@@ -27,7 +29,7 @@ def render_report(summary: Summary, exhibits: Exhibits, index: Index) -> str:
         Gallery(index, masked).sections(exhibits),
         figures.documents(summary),
         figures.sources(summary),
-        method(summary, masked),
+        method(summary, summary["inputs"]),
     ]
     return document("Memorization report", "\n".join(body))
 
@@ -44,22 +46,27 @@ def banner(title: str, lead: str, info: Info) -> str:
     )
 
 
-def method(summary: Summary, masked: bool) -> str:
+def method(summary: Figures, inputs: list[str]) -> str:
     """What was measured, on what, and what a reader must know."""
     index, settings = summary["index"], summary["settings"]
+    masked, control = settings["masked"], summary["control"]
     chosen = (_setting(key, value) for key, value in settings.items() if value not in (None, []))
     tokenizer = escaped(index["tokenizer"] or "none, so only ids were compared")
     rows = {
         "Memorized": f"A token in a run of {summary['min_length']} or more that occurs anywhere "
         "inside one document of the corpus. Only generated tokens count.",
-        "Filtered": "Without tokens that echo the prompt, and without spans that only repeat "
-        "themselves or count.",
+        "Copied": summary["near"]
+        and "A token that is memorized, or in a stretch as long that follows one document apart "
+        f"from its whitespace, with an edit similarity of {percent(settings['min_similarity'])} "
+        "or more.",
+        "Noise": "Tokens that the prompt supplies, and copies that only repeat themselves or "
+        "count. A figure leaves these out unless it says otherwise.",
         "Index": f"<code>{escaped(index['fingerprint'])}</code>, "
         + ("<b>incomplete</b>" if index["incomplete"] else "complete"),
         "Tokenizer": tokenizer
         + (", on folded text" if index["fold"] else ", on the text as it is"),
-        "Inputs": _names(summary.get("inputs", []), masked),
-        "Control": _names((summary["control"] or {}).get("inputs", []), masked),
+        "Inputs": _names(inputs, masked),
+        "Control": _names(control["inputs"] if control else [], masked),
         "Settings": " · ".join(chosen),
         "Notes": "".join(f"<p>{name(note, masked)}</p>" for note in summary["notes"]),
         "Version": f"memindex {escaped(summary['memindex'])}",
@@ -86,7 +93,7 @@ def _failures(summary: Summary) -> str:
     texts = []
     if (gate := summary["gate"]) and gate["tripped"]:
         limit = percent(gate["fail_above"])
-        texts.append(f"<b>The gate failed:</b> more than {limit} of tokens are memorized.")
+        texts.append(f"<b>The gate failed:</b> more than {limit} of tokens are copied.")
     if rows := summary["unreadable_rows"]:
         texts.append(f"{counted(rows, 'row')} could not be read: see the notes below.")
     return "".join(f'<p class="warning">{text}</p>' for text in texts)
