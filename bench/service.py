@@ -21,6 +21,8 @@ from bench import data
 from bench.support.report import Report, options
 from bench.support.timing import MEMINDEX, each, in_turns, timed
 from bench.support.workloads import WORKLOADS, workload
+from memindex.base.access_tokens import PublishedToken, new_token
+from memindex.base.addresses import Address
 from memindex.service import index_pb2 as pb
 from memindex.service import verify
 from memindex.service.wire import SERVICE, write_integers
@@ -111,6 +113,12 @@ def empty_handler(use_asyncio: bool) -> Iterator[str]:
         process.join()
 
 
+def credentials(address: str) -> list[tuple[str, str]]:
+    """The empty handlers get a header of the same size."""
+    found = PublishedToken.find(Address.parse(address))
+    return [("authorization", f"Bearer {found.token if found else new_token()}")]
+
+
 def bare_channel(address: str) -> grpc.Channel:
     own = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
     return grpc.insecure_channel(address, own)
@@ -119,7 +127,10 @@ def bare_channel(address: str) -> grpc.Channel:
 def single(report: Report, phrases: Any, url: str, empty: list[str]) -> None:
     with memindex.open(url) as remote, ExitStack() as stack:
         channels = [stack.enter_context(bare_channel(address)) for address in empty]
-        calls: list[Any] = [channel.unary_unary(f"/{SERVICE}/Count") for channel in channels]
+        calls: list[Any] = [
+            partial(channel.unary_unary(f"/{SERVICE}/Count"), metadata=credentials(address))
+            for channel, address in zip(channels, empty, strict=True)
+        ]
         messages = [phrase.tobytes() for phrase in phrases]
         ours, *floors = in_turns(
             each(remote.count, list(phrases)), *(each(call, messages) for call in calls), turns=15
@@ -136,7 +147,9 @@ def single(report: Report, phrases: Any, url: str, empty: list[str]) -> None:
 
 def send_all(address: str, messages: list[bytes]) -> None:
     with bare_channel(address) as channel:
-        responses: Any = channel.stream_stream(f"/{SERVICE}/Verify")(iter(messages))
+        responses: Any = channel.stream_stream(f"/{SERVICE}/Verify")(
+            iter(messages), metadata=credentials(address)
+        )
         assert sum(1 for _ in responses) == len(messages)
 
 
@@ -227,7 +240,10 @@ def send_huge(address: str, queries: Any) -> int:
     message = request.SerializeToString()
     with ExitStack() as stack:
         channels = [stack.enter_context(bare_channel(address)) for _ in range(HUGE_REQUESTS)]
-        calls: list[Any] = [c.unary_unary(f"/{SERVICE}/Scan").future(message) for c in channels]
+        calls: list[Any] = [
+            c.unary_unary(f"/{SERVICE}/Scan").future(message, metadata=credentials(address))
+            for c in channels
+        ]
         codes = [call.code().name for call in calls]
     assert set(codes) <= {"OK", "RESOURCE_EXHAUSTED"}, codes
     return codes.count("OK")

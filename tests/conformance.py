@@ -9,12 +9,14 @@ import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
-from naive import NaiveIndex
+from naive import NaiveIndex, string_occurrences
 
 import memindex
+from memindex.text import load_tokenizer
 
 _ALPHABETS = {
     "binary": [0, 1],
@@ -22,6 +24,7 @@ _ALPHABETS = {
     "edges": [0, 255, 256, memindex._core.FIRST_WIDE_ID, 65535, 65536, 2_000_000],
     "text": list("abé 世😀\n"),
 }
+_GPT2 = "openai-community/gpt2"
 CORPORA = list(_ALPHABETS)
 
 
@@ -51,6 +54,9 @@ class Corpus:
         self.naive.occurrences = _remembering(self.naive.occurrences)
         self.queries = [self._query(self._splice()) for _ in range(40)] + [[], self.documents[1]]
         self.queries += [self._query(self.alphabet[:2] * 100), [2**40, 1], [4464, 70000]]
+        self.spelled = (
+            [[bytes([byte]) for byte in d.encode()] for d in self.documents] if self.is_text else []
+        )
         self.short = [query[: rng.randrange(6)] for query in self.queries] + self.queries[:8]
 
     def build(self, folder):
@@ -74,6 +80,27 @@ class Corpus:
             symbols += document[start : start + rng.randrange(120)]
             symbols += rng.choices(self.alphabet, k=rng.randrange(3))
         return symbols
+
+
+class SpelledCorpus:
+    """Text in GPT-2's ids, cut into tokens at random, and not as GPT-2 would cut it."""
+
+    def __init__(self):
+        rng = random.Random("spelled")
+        ids = {token: n for n, token in enumerate(load_tokenizer(_GPT2).token_bytes())}
+        words = ["cow", "Cow", "cows", "scow", "aaaa", "f(a,", "b)", "é", "Éa", "世界", "x_1", "\n"]
+        self.spelled = []
+        for _ in range(24):
+            rest = "".join(rng.choice(words) + rng.choice(["", " "]) for _ in range(20)).encode()
+            self.spelled.append(tokens := [])
+            while rest:
+                tokens.append(rng.choice([rest[:n] for n in range(1, 7) if rest[:n] in ids]))
+                rest = rest[len(tokens[-1]) :]
+        self.documents = [[ids[token] for token in tokens] for tokens in self.spelled]
+        self.naive = NaiveIndex(self.documents)
+
+    def build(self, folder):
+        return memindex.build(self.documents, folder, tokenizer=_GPT2, shard_tokens=300)
 
 
 def check_info(index, corpus):
@@ -129,6 +156,45 @@ def check_locate(index, corpus):
             assert len(given) == len(places[:limit])
             for document, _, source, row, id_ in found:
                 assert (source, row, id_) == ("<memory>", document, corpus.ids[document])
+
+
+@cache
+def _strings_and_places(corpus, words, ignore_case):
+    """Slices of the text and near misses, with ids among them, and where each occurs."""
+    rng = random.Random(0)
+    queries = ["", "absent", corpus.naive.documents[1][:2]]
+    for tokens in corpus.spelled:
+        text = b"".join(tokens).decode()
+        start = rng.randrange(len(text) + 1)
+        piece = text[start : start + rng.choice([1, 2, 3, 5, 12, 40])]
+        queries.append(rng.choice([piece, piece, piece.upper(), piece + "a"]))
+    return queries, [
+        string_occurrences(corpus.spelled, query, words, ignore_case)
+        if isinstance(query, str)
+        else corpus.naive.occurrences(query)
+        for query in queries
+    ]
+
+
+def check_strings(index, corpus):
+    for words, ignore_case in product((False, True), repeat=2) if corpus.spelled else ():
+        options = {"words": words, "ignore_case": ignore_case}
+        queries, expected = _strings_and_places(corpus, words, ignore_case)
+        assert sum(map(bool, expected)) > 3
+        documents = [len(dict(places)) for places in expected]
+        assert index.count_batch(queries, **options).tolist() == list(map(len, expected))
+        assert index.count_documents_batch(queries, **options).tolist() == documents
+        found = index.locate_batch(queries, None, **options)
+        assert [[place[:2] for place in places] for places in found] == expected
+        for (total, some), places in zip(
+            index.sources_batch(queries, 2, **options), expected, strict=True
+        ):
+            assert (total, len(some)) == (len(places), len(places[:2]))
+            assert {place[:2] for place in some} <= set(places)
+        for n in range(3, 8):
+            assert index.count(queries[n], **options) == len(expected[n])
+            assert index.count_documents(queries[n], 2, **options) == min(documents[n], 2)
+            assert index.locate(queries[n], None, **options) == found[n]
 
 
 def check_places(index, corpus):

@@ -65,3 +65,26 @@ class NaiveIndex:
             for start, length in enumerate(lengths)
             if length >= min_length and (start == 0 or lengths[start - 1] <= length)
         ]
+
+
+def string_occurrences(documents, text, words=False, ignore_case=False):
+    """(document, offset) pairs. Each document is a list of its tokens' bytes."""
+
+    def is_word(character):
+        return character.isalnum() or character == "_"
+
+    def joins(left, right):
+        return words and is_word(left) and is_word(right)
+
+    same = str.lower if ignore_case else str
+    found = []
+    for number, tokens in enumerate(documents):
+        whole = b"".join(tokens).decode()
+        token_of_byte = [offset for offset, token in enumerate(tokens) for _ in token]
+        for start in range(len(whole) if text else 0):
+            stop = start + len(text)
+            if same(whole[start:stop]) == same(text) and not (
+                joins(whole[:start][-1:], text[0]) or joins(text[-1], whole[stop : stop + 1])
+            ):
+                found.append((number, token_of_byte[len(whole[:start].encode())]))
+    return found

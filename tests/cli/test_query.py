@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -75,14 +76,62 @@ def test_no_match_is_an_answer_and_not_a_failure(ask):
     assert (found["length"], found["count"], found["occurrences"]) == (0, 0, [])
 
 
-def test_a_name_is_found_after_a_space_too(ask):
+def test_a_name_is_found_however_it_is_tokenized(ask):
     found = parsed(ask("count", "Jane Doe", "--documents", "--json"))
-    assert (found["count"], found["after_space"]) == (1, {"count": 2, "documents": 1})
-    assert '2 occurrences of " Jane Doe"' in ask("count", "Jane Doe").stdout
-    assert ask("locate", "Jane Doe").stdout.count("Jane Doe»") == 3
+    assert found == {"count": 3, "documents": 1, "incomplete": False}
+    assert ask("locate", "Jane Doe").stdout.count("«Jane Doe»") == 3
 
 
-def test_bytes_need_no_second_spelling_so_no_place_is_listed_twice(cli, tmp_path):
+def test_a_string_may_start_and_end_inside_tokens(ask):
+    assert ask("count", "uick brown fox jum").stdout == "1 occurrence\n"
+    assert "The q«uick brown fox jum»ps over" in ask("locate", "uick brown fox jum").stdout
+    assert "сказала «🦊 прив»ет" in ask("locate", "🦊 прив").stdout
+    shown = ask("locate", "t", "--limit", 1000).stdout
+    assert "every le«t»ter" in shown
+    assert "every let«t»er" in shown
+
+
+def test_whole_words_and_any_case(ask):
+    assert ask("count", "the").stdout == "2 occurrences\n"
+    assert ask("count", "the", "--words").stdout == "1 occurrence\n"
+    shown = ask("locate", "THE", "--words", "--ignore-case").stdout
+    assert re.findall("«(.*)»", shown) == ["The", "the"]
+
+
+def test_a_list_of_queries_as_people_save_it(ask, tmp_path):
+    lines = ["Jane Doe", "absent\x1b[2J", " row t", "привет"]
+    (tmp_path / "list").write_bytes(("\ufeff" + "\r\n\r\n".join(lines)).encode())
+    rows = [
+        json.loads(line)
+        for line in ask("locate", "--queries", "list", "--json").stdout.splitlines()
+    ]
+    assert [(row["query"], row["count"]) for row in rows] == list(
+        zip(lines, [3, 0, 2, 1], strict=True)
+    )
+    assert [place["id"] for place in rows[2]["occurrences"]] == ["dos", "dos"]
+    shown = ask("count", "--documents", "--queries", "-", input="\n".join(lines)).stdout
+    jane, absent, _, _ = shown.splitlines()
+    assert re.fullmatch('"Jane Doe": 3 occurrences in 1 document; .*row 1, id jane; …', jane)
+    assert absent == '"absent\\x1b[2J": 0 occurrences in 0 documents'
+    shown = ask("match", "--queries", "-", input="So the lazy dog ran").stdout
+    assert '3 of 5 tokens, " the lazy dog"; 1 occurrence;' in shown
+
+
+def test_one_bad_line_does_not_stop_a_list(cli, tmp_path):
+    memindex.build(
+        texts=["abc" * 100_000],
+        index=tmp_path / "corpus.memindex",
+        tokenizer="bytes",
+        shard_tokens=200_000,
+    )
+    too_long = "abc" * memindex.open(tmp_path / "corpus.memindex").info.max_query_tokens
+    done = cli("count", "--queries", "-", "--json", input=f"ab\n{too_long}\nca", status=1)
+    first, bad, last = map(json.loads, done.stdout.splitlines())
+    assert (first["count"], last["count"], "count" in bad) == (100_000, 99_999, False)
+    assert "1 of the 3" in done.stderr
+
+
+def test_offsets_in_bytes(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text(json.dumps(RECORDS[1]))
     cli("build", "a.jsonl", "--tokenizer", "bytes")
     found = parsed(cli("locate", "Jane Doe", "--json"))
@@ -97,8 +146,8 @@ def test_context_is_whole_characters_and_a_long_match_shows_its_ends(cli, tmp_pa
     assert line == f"{'я' * 30}«{passage[:30]} … {passage[-30:]}»{'🦊' * 30}"
 
 
-def test_a_text_cut_inside_a_word_names_the_part_that_occurs(ask):
-    done = ask("count", " quick brown fox jum")
+def test_a_text_that_is_not_found_names_the_part_that_occurs(ask):
+    done = ask("count", " quick brown fox runs")
     assert done.stdout == "0 occurrences\n"
     assert '" quick brown fox"' in done.stderr
 
@@ -164,6 +213,8 @@ def test_an_index_of_bare_ids(cli, ids_index):
         (("count", "--tokens", "1.5"), "'1.5'"),
         (("count", "--tokens", ""), "empty"),
         (("count", "text", "--tokens", "1"), "not both"),
+        (("count", "--tokens", "1", "--words"), "for text"),
+        (("locate", "text", "--queries", "list"), "not both"),
         (("show", 2), "no document 2"),
         (("show", 0, "--start", 5), "past the end"),
     ],

@@ -50,6 +50,26 @@ def test_the_space_that_is_tried_makes_no_match_longer(index):
     assert not len(index.scan([text], len(index.tokenizer.encode(text)) + 1))
 
 
+def test_a_string_that_occurs_nowhere_is_tried_with_plain_line_ends(index):
+    unix, dos = "words.\nLine 3", "cells\r\nRow 3"
+    texts = [unix, unix.replace("\n", "\r\n"), dos, dos.replace("\r", ""), "\r\n", "\r\n\r\n"]
+    assert index.count_batch(texts).tolist() == [1, 1, 1, 0, 11, 0]
+    assert index.count_batch(texts, as_given=True).tolist() == [1, 0, 1, 0, 11, 0]
+    with pytest.raises(TypeError, match="word: there is no such option"):
+        index.count_batch(texts, word=True)
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "fold"), [(GPT2, True), ("FacebookAI/xlm-roberta-base", False)]
+)
+def test_a_string_is_found_though_the_index_stores_it_changed(tmp_path, tokenizer, fold):
+    text = "The “\ufb01rst” Line\nand   the Cafe\u0301 after it"
+    index = memindex.build(texts=[text], index=tmp_path / "index", tokenizer=tokenizer, fold=fold)
+    assert index.document(0).text != text
+    pieces = [text, "The “\ufb01r", "ine\nand", "d   the C", "Cafe\u0301 af", "ine\nor"]
+    assert index.count_batch(pieces).tolist() == [1, 1, 1, 1, 1, 0]
+
+
 def test_covered_tokens_against_a_set():
     rng = random.Random(0)
     for _ in range(200):

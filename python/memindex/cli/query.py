@@ -1,38 +1,49 @@
-"""`match`, `count`, `locate`, `show` and `info`: the commands that only read an index."""
+"""`match`, `count` and `locate`: the commands that search for one query, or for a list."""
 
-import json
-from dataclasses import asdict
-from typing import Annotated
+from collections.abc import Callable
+from itertools import groupby
+from typing import Annotated, Any
 
 import typer
 
 from memindex.base.wording import counted
-from memindex.cli import common
 from memindex.cli.common import IndexOption, JsonOption, show_json, tell
-from memindex.cli.query_input import TextArgument, TokensOption, read_query, spelling_after_space
+from memindex.cli.query_input import (
+    QueriesOption,
+    TextArgument,
+    TokensOption,
+    read_lines,
+    read_query,
+)
 from memindex.cli.query_output import (
     indented,
-    one_line,
     origin,
-    print_places,
+    print_place,
     quoted,
-    readable,
+    string_in_context,
     tell_caveats,
+    tokens_in_context,
 )
-from memindex.errors import ArgumentError
+from memindex.errors import ArgumentError, InputError
 from memindex.index.api import Index
-from memindex.index.opening import resolve
-from memindex.index.results import Match
+from memindex.index.results import Match, Occurrence, Sources
+from memindex.index.strings import StringOptions
 from memindex.opening import open_index
 
 LimitOption = Annotated[int, typer.Option(min=0, metavar="N", help="Places to list.")]
+WordsOption = Annotated[bool, typer.Option("--words", help="Not inside a longer word.")]
+IgnoreCaseOption = Annotated[bool, typer.Option("--ignore-case", help="In any letter case.")]
 
-_LOST_LISTED = 20
+Row = dict[str, Any]
+"""The results of one query, as `--json` prints them."""
+
+_LINES_AT_ONCE = 1024
 
 
 def match(
     text: TextArgument = None,
     tokens: TokensOption = None,
+    queries: QueriesOption = None,
     min_length: Annotated[
         int, typer.Option(min=1, metavar="N", help="Ignore shorter matches, which is much faster.")
     ] = 1,
@@ -41,34 +52,41 @@ def match(
     as_json: JsonOption = False,
 ) -> None:
     """Find the longest part of a query that the corpus holds, and where it comes from."""
-    with _open(index) as corpus:
-        query = read_query(corpus, text, tokens)
-        spans = corpus.longest_matches([query], min_length)
+
+    def search(asked: list[Any]) -> list[Row]:
+        spans = corpus.longest_matches(asked, min_length)
         assert spans.queries
-        ids, found = spans.queries.batch.tokens.tolist(), Match(*spans[0][1:])
-        matched = ids[found.start : found.start + found.length]
-        passage = query[found.char_start : found.char_end] if isinstance(query, str) else None
-        total, places = corpus.count(matched), corpus.locate(matched, limit)
+        rows, all_ids = [], spans.queries.tokens(range(len(asked)))
+        found = zip(asked, all_ids, spans, corpus.span_sources(spans, limit), strict=True)
+        for query, ids, span, sources in found:
+            part = query[span.char_start : span.char_end] if isinstance(query, str) else None
+            matched = ids[span.start : span.start + span.length].tolist()
+            own = {"query_tokens": len(ids), "tokens": matched, "text": part}
+            rows.append(Match(*span[1:])._asdict() | own | _row(corpus, sources))
+        return rows
+
+    with _open(index) as corpus:
+        if queries is not None:
+            return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
+        (row,) = search([read_query(text, tokens)])
         if as_json:
-            show_json(
-                found._asdict()
-                | {"query_tokens": len(ids), "tokens": matched, "text": passage, "count": total}
-                | {"occurrences": [place._asdict() for place in places]}
-                | {"capped": len(places) < total, "incomplete": corpus.info.incomplete}
-            )
-        elif not found:
+            show_json(row)
+        elif not row["length"]:
             print("No match." if min_length == 1 else f"No match of {min_length:,} tokens or more.")
         else:
-            share = f"{found.length:,} of {counted(len(ids), 'token')}"
-            print(f"Longest match: {share}, from token {found.start}")
-            print(indented(" ".join(map(str, matched)) if passage is None else passage))
-            print(_summary(total, len(places)))
-            print_places(corpus, [(place, found.length) for place in places], context=True)
+            print(f"Longest match: {_matched_share(row)}, from token {row['start']}")
+            print(indented(" ".join(map(str, row["tokens"])) if tokens else row["text"]))
+            print(_summary(row))
+            for place in _places(row):
+                print_place(place, tokens_in_context(corpus, place, row["length"]))
 
 
 def count(
     text: TextArgument = None,
     tokens: TokensOption = None,
+    queries: QueriesOption = None,
+    words: WordsOption = False,
+    ignore_case: IgnoreCaseOption = False,
     documents: Annotated[
         bool, typer.Option("--documents", help="Also count distinct documents, which is slower.")
     ] = False,
@@ -76,118 +94,69 @@ def count(
     as_json: JsonOption = False,
 ) -> None:
     """Count the occurrences of a whole query, overlapping ones included."""
-    with _open(index) as corpus:
-        query = read_query(corpus, text, tokens)
+    options = _string_options(tokens, words, ignore_case)
 
-        def figures(form: str | list[int]) -> dict[str, int]:
-            distinct = {"documents": corpus.count_documents(form)} if documents else {}
-            return {"count": corpus.count(form)} | distinct
-
-        def sentence(found: dict[str, int]) -> str:
-            where = f" in {counted(found['documents'], 'document')}" if documents else ""
-            return counted(found["count"], "occurrence") + where
-
-        spaced = spelling_after_space(corpus, query)
-        bare, after_space = figures(query), figures(spaced) if spaced else None
-        if as_json:
-            show_json({**bare, "after_space": after_space, "incomplete": corpus.info.incomplete})
-        elif spaced and after_space and after_space["count"]:
-            print(f"{sentence(bare)} of {quoted(spaced[1:])}")
-            print(f"{sentence(after_space)} of {quoted(spaced)}, after a space")
+    def search(asked: list[Any]) -> list[Row]:
+        if queries is None:
+            totals = corpus.count_batch(asked, **options).tolist()
+            rows = [{"count": total, "incomplete": corpus.info.incomplete} for total in totals]
         else:
-            print(sentence(bare))
-            if not bare["count"]:
+            rows = [_row(corpus, own) for own in corpus.sources_batch(asked, 1, **options)]
+        if documents:
+            for row, total in zip(
+                rows, corpus.count_documents_batch(asked, **options), strict=True
+            ):
+                row["documents"] = int(total)
+        return rows
+
+    with _open(index) as corpus:
+        if queries is not None:
+            return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
+        (row,) = search([query := read_query(text, tokens)])
+        if as_json:
+            show_json(row)
+        else:
+            print(_total(row))
+            if not row["count"]:
                 _tell_nearest(corpus, query)
 
 
 def locate(
     text: TextArgument = None,
     tokens: TokensOption = None,
+    queries: QueriesOption = None,
+    words: WordsOption = False,
+    ignore_case: IgnoreCaseOption = False,
     limit: LimitOption = 10,
     every: Annotated[bool, typer.Option("--all", help="List every place, a line each.")] = False,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the places where a whole query occurs: document, input file and row."""
+    options = _string_options(tokens, words, ignore_case)
+
+    def search(asked: list[Any]) -> list[Row]:
+        found = corpus.sources_batch(asked, None if every else limit, **options)
+        return [_row(corpus, sources) for sources in found]
+
     with _open(index) as corpus:
-        query = read_query(corpus, text, tokens)
-        forms = [_ids(corpus, f) for f in (query, spelling_after_space(corpus, query)) if f]
-        total = int(corpus.count_batch(forms).sum())
-        located = zip(corpus.locate_batch(forms, None if every else limit), forms, strict=True)
-        places = sorted((place, len(ids)) for found, ids in located for place in found)
-        places = places if every else places[:limit]
+        if queries is not None:
+            return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
+        (row,) = search([query := read_query(text, tokens)])
         if as_json:
-            show_json(
-                {"count": total, "occurrences": [place._asdict() for place, _ in places]}
-                | {"capped": len(places) < total, "incomplete": corpus.info.incomplete}
-            )
-            return
-        print_places(corpus, places, context=not every)
-        tell(_summary(total, len(places)) + ("; --all lists them all" * (len(places) < total)))
-        if not total:
+            return show_json(row)
+        spelling = corpus.spellings([query], **options)[0] if isinstance(query, str) else None
+        for place, in_one_token in groupby(_places(row)):
+            for nth, _ in enumerate(in_one_token):
+                if every:
+                    print_place(place, None)
+                elif spelling is None:
+                    print_place(place, tokens_in_context(corpus, place, len(query)))
+                else:
+                    print_place(place, string_in_context(corpus, place, spelling, options, nth))
+        tell(_summary(row) + ("; --all lists them all" if row["capped"] else ""))
+        if not row["count"]:
             _tell_nearest(corpus, query)
-
-
-def show(
-    document: Annotated[int, typer.Argument(min=0, help="Its number, as `locate` gives it.")],
-    start: Annotated[int, typer.Option(min=0, metavar="N", help="The first token to show.")] = 0,
-    length: Annotated[int, typer.Option(min=0, metavar="N", help="Tokens to show.")] = 1_000_000,
-    index: IndexOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Print a document of the corpus, or a part of it, and where it came from."""
-    with open_index(index) as corpus:
-        whole = corpus.document(document)
-        size = counted(len(whole), "token")
-        if start and start >= len(whole):
-            raise ArgumentError(f"--start {start} is past the end of the document's {size}")
-        part = whole[start : start + length]
-        if as_json:
-            show_json(
-                {"document": document, "source": whole.source, "row": whole.row, "id": whole.id}
-                | {"metadata": whole.metadata, "document_tokens": len(whole), "start": start}
-                | {"tokens": part.tokens.tolist(), "text": part.text}
-            )
-            return
-        if len(part) < len(whole):
-            size = f"{len(part):,} of {size}, from token {start}"
-        print(f"document {document} ({size}): {origin(whole.source, whole.row, whole.id)}")
-        if whole.metadata:
-            print(one_line(json.dumps(whole.metadata, ensure_ascii=False)))
-        common.show("\n" + readable(part).replace("\r\n", "\n"))
-
-
-def info(index: IndexOption = None, as_json: JsonOption = False) -> None:
-    """Describe an index: its size, its tokenizer, and anything that qualifies its answers."""
-    with open_index(index) as corpus:
-        facts = corpus.info
-    if as_json:
-        show_json(asdict(facts) | {"incomplete": facts.incomplete})
-        return
-    tokenizer = facts.tokenizer or "none: queries are token ids"
-    per_token = f" ({facts.bytes / facts.tokens:.2f} a token)" if facts.tokens else ""
-    rows = [
-        ("index", resolve(index)),
-        ("tokens", f"{facts.tokens:,}"),
-        ("documents", f"{facts.documents:,}"),
-        ("shards", f"{facts.shards:,}"),
-        ("bytes", f"{facts.bytes:,}{per_token}"),
-        ("tokenizer", tokenizer + ", on folded text" * facts.fold),
-        ("fingerprint", facts.fingerprint),
-        ("format", str(facts.format)),
-    ]
-    if facts.max_query_tokens is not None:
-        rows.append(("query limit", counted(facts.max_query_tokens, "token")))
-    if not facts.checked:
-        rows.append(
-            ("unchecked", "damage could go unnoticed until `memindex verify --repair` has run")
-        )
-    rows += [("note", caveat) for caveat in facts.caveats]
-    rows += [("skipped", lost) for lost in facts.lost[:_LOST_LISTED]]
-    if (more := len(facts.lost) - _LOST_LISTED) > 0:
-        rows.append(("skipped", f"and {more:,} more, which --json lists"))
-    for name, value in rows:
-        print(f"{name:<12} {one_line(value)}")
 
 
 def _open(location: str | None) -> Index:
@@ -196,16 +165,77 @@ def _open(location: str | None) -> Index:
     return index
 
 
-def _ids(index: Index, query: str | list[int]) -> list[int]:
-    return index.require_tokenizer().encode(query).tolist() if isinstance(query, str) else query
+def _string_options(tokens: str | None, words: bool, ignore_case: bool) -> StringOptions:
+    if tokens is not None and (words or ignore_case):
+        raise ArgumentError("--words and --ignore-case are for text, not for --tokens")
+    return {"words": words, "ignore_case": ignore_case}
 
 
-def _summary(total: int, listed: int) -> str:
-    return counted(total, "occurrence") + (f", {listed:,} listed" if listed < total else "")
+def _answer_list(
+    index: Index, lines: list[str], search: Callable[[list[Any]], list[Row]], as_json: bool
+) -> None:
+    """Print a row for each line. One that cannot be searched does not stop the others."""
+
+    def rows_of(asked: list[str]) -> list[Row]:
+        try:
+            return search(asked)
+        except ArgumentError as error:
+            if len(asked) == 1:
+                return [{"error": str(error)}]
+        return rows_of(asked[: len(asked) // 2]) + rows_of(asked[len(asked) // 2 :])
+
+    index.require_tokenizer()
+    failed = 0
+    for first in range(0, len(lines), _LINES_AT_ONCE):
+        asked = lines[first : first + _LINES_AT_ONCE]
+        for query, row in zip(asked, rows_of(asked), strict=True):
+            failed += "error" in row
+            if as_json:
+                show_json({"query": query} | row)
+            else:
+                print(f"{quoted(query)}: {row.get('error') or _on_one_line(row)}")
+    if failed:
+        raise InputError(f"{failed:,} of the {len(lines):,} queries could not be searched")
+
+
+def _on_one_line(row: Row) -> str:
+    line = _total(row)
+    if "length" in row:
+        line = (
+            f"{_matched_share(row)}, {quoted(row['text'])}; {line}" if row["length"] else "no match"
+        )
+    origins = list(dict.fromkeys(origin(*place[2:]) for place in _places(row)))
+    return "; ".join([line, *origins, *(["…"] if origins and row["capped"] else [])])
+
+
+def _row(index: Index, sources: Sources) -> Row:
+    return {
+        "count": sources.total,
+        "occurrences": [place._asdict() for place in sources.places],
+        "capped": len(sources.places) < sources.total,
+        "incomplete": index.info.incomplete,
+    }
+
+
+def _places(row: Row) -> list[Occurrence]:
+    return [Occurrence(**place) for place in row["occurrences"]]
+
+
+def _matched_share(row: Row) -> str:
+    return f"{row['length']:,} of {counted(row['query_tokens'], 'token')}"
+
+
+def _total(row: Row) -> str:
+    where = f" in {counted(row['documents'], 'document')}" if "documents" in row else ""
+    return counted(row["count"], "occurrence") + where
+
+
+def _summary(row: Row) -> str:
+    return _total(row) + (f", {len(row['occurrences']):,} listed" if row["capped"] else "")
 
 
 def _tell_nearest(index: Index, query: str | list[int]) -> None:
-    """A text cut inside a word ends in other tokens, and a bare 0 would hide the rest of it."""
+    """One wrong character gives 0, which would hide that the rest of a text occurs."""
     if isinstance(query, str) and (found := index.longest_match(query)):
         part = quoted(query[found.char_start : found.char_end])
         tell(f"The longest part that occurs has {counted(found.length, 'token')}: {part}")

@@ -1,14 +1,13 @@
-"""The query of `match`, `count` and `locate`: an argument, standard input or `--tokens`."""
+"""What `match`, `count` and `locate` look for: an argument, standard input, ids or a list."""
 
 import os
 import re
 import sys
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import typer
 
 from memindex.errors import ArgumentError, InputError
-from memindex.index.api import Index
 
 TextArgument = Annotated[
     str | None,
@@ -18,11 +17,16 @@ TokensOption = Annotated[
     str | None,
     typer.Option(metavar="1,2,3", help="Token ids instead of text; - reads standard input."),
 ]
+QueriesOption = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="Many texts, one a line; - reads standard input."),
+]
 
 _MOST_BYTES = 16 << 20
+_MOST_LIST_BYTES = 256 << 20
 
 
-def read_query(index: Index, text: str | None, tokens: str | None) -> str | list[int]:
+def read_query(text: str | None, tokens: str | None) -> str | list[int]:
     if text is not None and tokens is not None:
         raise ArgumentError("give text or --tokens, not both")
     query: str | list[int]
@@ -33,32 +37,37 @@ def read_query(index: Index, text: str | None, tokens: str | None) -> str | list
     elif text is None and sys.stdin.isatty():
         raise ArgumentError("give the query as an argument, on standard input or with --tokens")
     else:
-        query = _with_line_ends_of_corpus(index, _standard_input().rstrip("\r\n"))
+        query = _standard_input().rstrip("\r\n")
     if not query:
         raise ArgumentError("the query is empty")
     return query
 
 
-def spelling_after_space(index: Index, query: str | list[int]) -> str | None:
-    """The text with a space before it, if that makes other tokens of its first word.
-
-    Most tokenizers join a space to the next word, so `Jane` is not a token of `said Jane`.
-    """
-    if not isinstance(query, str) or query[0].isspace():
-        return None
-    encode = index.require_tokenizer().encode
-    bare, spaced = encode(query).tolist(), encode(f" {query}").tolist()
-    return None if spaced[len(spaced) - len(bare) :] == bare else f" {query}"
+def read_lines(file: str, text: str | None, tokens: str | None) -> list[str]:
+    """The queries of `--queries`. Spaces count, and blank lines are left out."""
+    if text is not None or tokens is not None:
+        raise ArgumentError("give one query or --queries, not both")
+    if file == "-":
+        content = _read(sys.stdin.buffer, "standard input", _MOST_LIST_BYTES)
+    else:
+        with open(file, "rb") as opened:
+            content = _read(opened, file, _MOST_LIST_BYTES)
+    if not (lines := [line for line in re.split("\r\n?|\n", content) if line.strip()]):
+        raise InputError(f"{file} has no queries")
+    return lines
 
 
 def _standard_input() -> str:
-    data = sys.stdin.buffer.read(_MOST_BYTES + 1)
-    if len(data) > _MOST_BYTES:
+    return _read(sys.stdin.buffer, "standard input", _MOST_BYTES)
+
+
+def _read(file: BinaryIO, name: str, most: int) -> str:
+    if len(data := file.read(most + 1)) > most:
         raise InputError(
-            f"standard input is over {_MOST_BYTES >> 20} MiB, the limit for one query: "
+            f"{name} is over the limit of {most >> 20} MiB: "
             "use `memindex check` for files of generations"
         )
-    return _decode(data, "standard input")
+    return _decode(data, name)
 
 
 def _decode(data: bytes, name: str) -> str:
@@ -66,18 +75,6 @@ def _decode(data: bytes, name: str) -> str:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{name} is not UTF-8 text: see byte {error.start}") from None
-
-
-def _with_line_ends_of_corpus(index: Index, text: str) -> str:
-    """A file's carriage returns may be its editor's or its source's, so the corpus decides."""
-    if "\r" not in text:
-        return text
-
-    def matched_characters(form: str) -> int:
-        found = index.longest_match(form)
-        return len(form[found.char_start : found.char_end].replace("\r\n", "\n"))
-
-    return max(re.sub("\r\n?", "\n", text), text, key=matched_characters)
 
 
 def _parse_ids(listed: str) -> list[int]:

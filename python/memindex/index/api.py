@@ -20,6 +20,7 @@ from memindex.index.operations import QueryMethods
 from memindex.index.operations.matches import DEFAULT_MIN_LENGTH as DEFAULT_MIN_LENGTH
 from memindex.index.queries import Encoded, Queries, pack
 from memindex.index.results import Info, Label
+from memindex.index.strings import Speller
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
@@ -38,6 +39,7 @@ class Index(QueryMethods):
         self._tokenizer: Tokenizer | None = None
         self._is_folded = backend.info.fold
         self._folded_ids: FoldedIds | None = None
+        self._own_speller: Speller | None = None
         self._batch_of_ids = Batch.of_one
         if self._is_folded:
             index = weakref.proxy(self)  # so that dropping an index still unmaps it at once
@@ -143,6 +145,11 @@ class Index(QueryMethods):
         return encoded
 
     _encode = encode
+
+    def _speller(self) -> Speller:
+        if self._own_speller is None:
+            self._own_speller = Speller(self.require_tokenizer())
+        return self._own_speller
 
     def _check_folded(self, batch: Batch) -> None:
         if self._folded_ids is None:

@@ -11,6 +11,7 @@ from memindex.base.arrays import Ints, Tokens
 from memindex.errors import Error
 from memindex.index.results import DocumentRecord, Info, Label
 
+Sought = TypeVar("Sought")
 Settings = TypeVarTuple("Settings")
 Answer = TypeVar("Answer")
 
@@ -31,14 +32,17 @@ def cancelled_by(cancel: Cancellation | None) -> Iterator[None]:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Operation(Generic[*Settings, Answer]):
-    """One kind of search, described well enough for every backend and the server to run it."""
+class Operation(Generic[Sought, *Settings, Answer]):
+    """One kind of search, described well enough for every backend and the server to run it.
+
+    Its type arguments are what it looks for, the types of its settings, and its answer.
+    """
 
     name: str
     """The method of the gRPC service. Its messages are `{name}Request` and `{name}Response`."""
     method: str
     """The method of `Index` that the server calls, with the request's fields as keywords."""
-    search: Callable[[Searcher, Batch, *Settings, Cancellation | None], Answer]
+    search: Callable[[Searcher, Sought, *Settings, Cancellation | None], Answer]
     """The binding that searches the shards of one process."""
     combine: Callable[[list[Answer], *Settings], Answer]
     """Makes one answer from those of consecutive groups of shards."""
@@ -53,7 +57,7 @@ class Operation(Generic[*Settings, Answer]):
     """Whether a small request with these fields may take long, depending on the corpus."""
 
 
-AnyOperation: TypeAlias = Operation[*tuple[Any, ...], Any]
+AnyOperation: TypeAlias = Operation[Any, *tuple[Any, ...], Any]
 
 
 class Searches(dict[Any, Any]):
@@ -68,8 +72,8 @@ class Searches(dict[Any, Any]):
     if TYPE_CHECKING:
 
         def __getitem__(
-            self, operation: Operation[*Settings, Answer]
-        ) -> Callable[[Batch, *Settings, Cancellation | None], Answer]: ...
+            self, operation: Operation[Sought, *Settings, Answer]
+        ) -> Callable[[Sought, *Settings, Cancellation | None], Answer]: ...
 
 
 class Backend(Protocol):

@@ -38,8 +38,11 @@ class Form:
         self.operation = operation
         self.request_type: Any = getattr(pb, f"{operation.name}Request")
         self.response_type: Any = getattr(pb, f"{operation.name}Response")
+        self.takes_strings = "strings" in self.request_type.DESCRIPTOR.fields_by_name
 
-    def ask(self, index: Index, queries: Encoded, limits: Limits, **settings: Any) -> Any:
+    def ask(
+        self, index: Index, queries: Encoded | list[Any], limits: Limits, **settings: Any
+    ) -> Any:
         """On the server: what `Index` answers, unless that is too large for a response."""
         found = getattr(index, self.operation.method)(queries, **settings)
         if "query" in self.operation.columns:
@@ -95,10 +98,13 @@ class _RowsOrColumns(Form):
 
 
 class _Places(Form):
-    def ask(self, index: Index, queries: Encoded, limits: Limits, **settings: Any) -> Any:
+    def ask(
+        self, index: Index, queries: Encoded | list[Any], limits: Limits, **settings: Any
+    ) -> Any:
+        options = {name: value for name, value in settings.items() if name != "limit"}
         limit = min(settings.get("limit", DEFAULT_PLACES), limits.rows + 1)
-        if len(queries.batch) * limit > limits.rows:
-            rows = np.minimum(index.count_batch(queries), limit).sum()
+        if len(queries if isinstance(queries, list) else queries.batch) * limit > limits.rows:
+            rows = np.minimum(index.count_batch(queries, **options), limit).sum()
             limits.check_rows(int(rows), "occurrences", "lower the limit, or open the folder")
         return super().ask(index, queries, limits, **settings)
 
@@ -140,12 +146,15 @@ class _Locate(_Places, _RowsOrColumns):
 class _NextTokens(_RowsOrColumns):
     _STEP = 64
 
-    def ask(self, index: Index, queries: Encoded, limits: Limits, **settings: Any) -> Any:
+    def ask(
+        self, index: Index, queries: Encoded | list[Any], limits: Limits, **settings: Any
+    ) -> Any:
         # A whole vocabulary may follow each query, so the rows are counted as they come.
-        tokens, offsets = queries.batch.tokens, queries.batch.offsets
+        batch = index.encode(queries).batch
+        tokens, offsets = batch.tokens, batch.offsets
         found: list[tuple[Tokens, Ints]] = []
         rows = 0
-        for first in range(0, len(queries.batch), self._STEP):
+        for first in range(0, len(batch), self._STEP):
             bounds = offsets[first : first + self._STEP + 1]
             step = Batch.from_arrays(tokens[bounds[0] : bounds[-1]], bounds - bounds[0])
             found += super().ask(index, Encoded(step), limits, **settings)

@@ -32,6 +32,16 @@ class Query(_message.Message):
     text: str
     def __init__(self, tokens: _Optional[_Iterable[int]] = ..., text: _Optional[str] = ...) -> None: ...
 
+class StringOptions(_message.Message):
+    __slots__ = ("words", "ignore_case", "as_given")
+    WORDS_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_CASE_FIELD_NUMBER: _ClassVar[int]
+    AS_GIVEN_FIELD_NUMBER: _ClassVar[int]
+    words: bool
+    ignore_case: bool
+    as_given: bool
+    def __init__(self, words: _Optional[bool] = ..., ignore_case: _Optional[bool] = ..., as_given: _Optional[bool] = ...) -> None: ...
+
 class PackedIntegers(_message.Message):
     __slots__ = ("data", "width")
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -230,14 +240,16 @@ class ScanResponse(_message.Message):
     def __init__(self, fingerprint: _Optional[str] = ..., query: _Optional[_Iterable[int]] = ..., start: _Optional[_Iterable[int]] = ..., length: _Optional[_Iterable[int]] = ..., char_start: _Optional[_Iterable[int]] = ..., char_end: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CountRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed")
+    __slots__ = ("expect", "queries", "packed", "strings")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
+    STRINGS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+    strings: StringOptions
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., strings: _Optional[_Union[StringOptions, _Mapping]] = ...) -> None: ...
 
 class CountResponse(_message.Message):
     __slots__ = ("fingerprint", "counts")
@@ -248,16 +260,18 @@ class CountResponse(_message.Message):
     def __init__(self, fingerprint: _Optional[str] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CountDocumentsRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed", "limit")
+    __slots__ = ("expect", "queries", "packed", "limit", "strings")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
+    STRINGS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
     limit: int
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+    strings: StringOptions
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ..., strings: _Optional[_Union[StringOptions, _Mapping]] = ...) -> None: ...
 
 class CountDocumentsResponse(_message.Message):
     __slots__ = ("fingerprint", "counts")
@@ -268,18 +282,20 @@ class CountDocumentsResponse(_message.Message):
     def __init__(self, fingerprint: _Optional[str] = ..., counts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class LocateRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed", "limit", "columns")
+    __slots__ = ("expect", "queries", "packed", "limit", "columns", "strings")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    STRINGS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
     limit: int
     columns: bool
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ..., columns: _Optional[bool] = ...) -> None: ...
+    strings: StringOptions
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ..., columns: _Optional[bool] = ..., strings: _Optional[_Union[StringOptions, _Mapping]] = ...) -> None: ...
 
 class LocateResponse(_message.Message):
     __slots__ = ("fingerprint", "results", "columns")
@@ -314,16 +330,18 @@ class LocateResponse(_message.Message):
     def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[LocateResponse.Result, _Mapping]]] = ..., columns: _Optional[_Union[LocateResponse.Columns, _Mapping]] = ...) -> None: ...
 
 class PlacesRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed", "limit")
+    __slots__ = ("expect", "queries", "packed", "limit", "strings")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
+    STRINGS_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
     limit: int
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ...) -> None: ...
+    strings: StringOptions
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., limit: _Optional[int] = ..., strings: _Optional[_Union[StringOptions, _Mapping]] = ...) -> None: ...
 
 class PlacesResponse(_message.Message):
     __slots__ = ("fingerprint", "query", "document", "offset")

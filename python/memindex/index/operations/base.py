@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar,
 from memindex._core import Batch
 from memindex.index.backend import Backend, cancellation
 from memindex.index.queries import Encoded, Queries, Query
+from memindex.index.strings import Speller
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,6 +25,8 @@ class Searchable:
     if TYPE_CHECKING:
 
         def _encode(self, queries: Queries) -> Encoded: ...
+
+        def _speller(self) -> Speller: ...
 
 
 class Asynchronous:

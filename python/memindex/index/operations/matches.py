@@ -28,7 +28,7 @@ def _earliest_longest(answers: list[tuple[Ints, Ints]], _: int) -> tuple[Ints, I
     return np.where(lengths == longest, starts, NO_LIMIT).min(axis=0), longest
 
 
-LONGEST_MATCH: Operation[int, tuple[Ints, Ints]] = Operation(
+LONGEST_MATCH: Operation[Batch, int, tuple[Ints, Ints]] = Operation(
     "LongestMatch",
     "longest_matches",
     Searcher.longest_match,
@@ -36,13 +36,13 @@ LONGEST_MATCH: Operation[int, tuple[Ints, Ints]] = Operation(
     settings=("min_length",),
     columns=("start", "length"),
 )
-MATCH_LENGTHS: Operation[Ints] = Operation(
+MATCH_LENGTHS: Operation[Batch, Ints] = Operation(
     "MatchLengths",
     "match_lengths_batch",
     Searcher.match_lengths,
     lambda answers: reduce(np.maximum, answers),
 )
-SCAN: Operation[int, Columns] = Operation(
+SCAN: Operation[Batch, int, Columns] = Operation(
     "Scan",
     "scan",
     Searcher.scan,

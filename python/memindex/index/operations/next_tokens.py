@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from memindex._core import Searcher
+from memindex._core import Batch, Searcher
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.backend import Operation
 from memindex.index.operations.base import Searchable, cancel, query_method
@@ -24,7 +24,7 @@ def _add_counts(answers: list[Following]) -> Following:
     return keys.astype(np.uint32), totals, np.searchsorted(keys, firsts)
 
 
-NEXT_TOKENS: Operation[Following] = Operation(
+NEXT_TOKENS: Operation[Batch, Following] = Operation(
     "NextTokens", "next_tokens_batch", Searcher.next_tokens, _add_counts, open_ended=lambda _: True
 )
 

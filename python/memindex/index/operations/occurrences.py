@@ -1,19 +1,23 @@
 """How often, and where, a whole query occurs."""
 
+from collections.abc import Iterable
 from functools import reduce
 from hashlib import blake2b
 from itertools import chain, islice
+from typing import TypeAlias, Unpack
 
 import numpy as np
 
-from memindex._core import Searcher
+from memindex._core import Batch, Searcher
+from memindex._core.strings import Strings
 from memindex.base.arguments import whole_number
 from memindex.base.arrays import Ints, Tokens
-from memindex.errors import ArgumentError
-from memindex.index.backend import NO_LIMIT, Operation
+from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.index.backend import NO_LIMIT, Answer, Operation, Settings
 from memindex.index.operations.base import Searchable, cancel, query_method
-from memindex.index.queries import Queries, Query
+from memindex.index.queries import Encoded, Queries, Query, listed
 from memindex.index.results import Occurrence, Places, Sources, Spans
+from memindex.index.strings import StringOptions
 
 DEFAULT_PLACES = 10
 
@@ -21,14 +25,16 @@ _FEW = 1000
 """Visiting this many occurrences costs about as much as an ordinary small query."""
 _SPAN_TOKENS_AT_ONCE = 1 << 22
 
-COUNT: Operation[Ints] = Operation(
+Whole: TypeAlias = Batch | Strings
+
+COUNT: Operation[Whole, Ints] = Operation(
     "Count",
     "count_batch",
     Searcher.count,
     lambda answers: reduce(np.add, answers),
     columns=("counts",),
 )
-COUNT_DOCUMENTS: Operation[int, Ints] = Operation(
+COUNT_DOCUMENTS: Operation[Whole, int, Ints] = Operation(
     "CountDocuments",
     "count_documents_batch",
     Searcher.count_documents,
@@ -37,7 +43,7 @@ COUNT_DOCUMENTS: Operation[int, Ints] = Operation(
     columns=("counts",),
     open_ended=lambda fields: fields.get("limit", NO_LIMIT) > _FEW,
 )
-LOCATE: Operation[int, list[list[Occurrence]]] = Operation(
+LOCATE: Operation[Whole, int, list[list[Occurrence]]] = Operation(
     "Locate",
     "locate_batch",
     lambda searcher, queries, limit, cancel: searcher.locate(queries, limit, Occurrence, cancel),
@@ -56,7 +62,7 @@ def _first_places(answers: list[tuple[Ints, Ints, Ints]], limit: int) -> tuple[I
     return query[kept], document[order[kept]], offset[order[kept]]
 
 
-PLACES: Operation[int, tuple[Ints, Ints, Ints]] = Operation(
+PLACES: Operation[Whole, int, tuple[Ints, Ints, Ints]] = Operation(
     "Places",
     "places",
     Searcher.places,
@@ -68,64 +74,95 @@ PLACES: Operation[int, tuple[Ints, Ints, Ints]] = Operation(
 
 
 class Methods(Searchable):
+    """A `str` is found wherever the decoded text has it, whatever tokens spell it there."""
+
     @query_method
-    def count(self, tokens: Query) -> int:
+    def count(self, tokens: Query, *, words: bool = False, ignore_case: bool = False) -> int:
         """Occurrences of the whole query, overlapping ones included."""
         if isinstance(tokens, str):
-            return self.count_batch((tokens,)).item()
+            return self.count_batch((tokens,), words=words, ignore_case=ignore_case).item()
         return self.backend.searches[COUNT](self._batch_of_ids(tokens), cancel()).item()
 
     @query_method
-    def count_batch(self, queries: Queries) -> Ints:
-        return self.backend.searches[COUNT](self._encode(queries).batch, cancel())
+    def count_batch(self, queries: Queries, **options: Unpack[StringOptions]) -> Ints:
+        return self._search_whole(COUNT, queries, options)
 
     @query_method
-    def count_documents(self, tokens: Query, limit: int | None = None) -> int:
+    def count_documents(
+        self,
+        tokens: Query,
+        limit: int | None = None,
+        *,
+        words: bool = False,
+        ignore_case: bool = False,
+    ) -> int:
         """Distinct documents that hold the query. This visits each occurrence, up to `limit`."""
         if isinstance(tokens, str):
-            return self.count_documents_batch((tokens,), limit).item()
-        return self.backend.searches[COUNT_DOCUMENTS](
-            self._batch_of_ids(tokens), _limit(limit), cancel()
-        ).item()
+            return self.count_documents_batch(
+                (tokens,), limit, words=words, ignore_case=ignore_case
+            ).item()
+        batch = self._batch_of_ids(tokens)
+        return self.backend.searches[COUNT_DOCUMENTS](batch, _limit(limit), cancel()).item()
 
     @query_method
-    def count_documents_batch(self, queries: Queries, limit: int | None = None) -> Ints:
-        return self.backend.searches[COUNT_DOCUMENTS](
-            self._encode(queries).batch, _limit(limit), cancel()
-        )
+    def count_documents_batch(
+        self, queries: Queries, limit: int | None = None, **options: Unpack[StringOptions]
+    ) -> Ints:
+        return self._search_whole(COUNT_DOCUMENTS, queries, options, _limit(limit))
 
     @query_method
-    def locate(self, tokens: Query, limit: int | None = DEFAULT_PLACES) -> list[Occurrence]:
+    def locate(
+        self,
+        tokens: Query,
+        limit: int | None = DEFAULT_PLACES,
+        *,
+        words: bool = False,
+        ignore_case: bool = False,
+    ) -> list[Occurrence]:
         """Where the query occurs, in corpus order: `limit` of the places, or all if it is None."""
         if isinstance(tokens, str):
-            return self.locate_batch((tokens,), limit)[0]
+            return self.locate_batch((tokens,), limit, words=words, ignore_case=ignore_case)[0]
         limit = NO_LIMIT if limit is None else whole_number("limit", limit, 0)
         return self.backend.searches[LOCATE](self._batch_of_ids(tokens), limit, cancel())[0]
 
     @query_method
     def locate_batch(
-        self, queries: Queries, limit: int | None = DEFAULT_PLACES
+        self, queries: Queries, limit: int | None = DEFAULT_PLACES, **options: Unpack[StringOptions]
     ) -> list[list[Occurrence]]:
-        return self.backend.searches[LOCATE](self._encode(queries).batch, _limit(limit), cancel())
+        return self._search_whole(LOCATE, queries, options, _limit(limit))
 
     @query_method
-    def places(self, queries: Queries, limit: int | None = DEFAULT_PLACES) -> Places:
+    def places(
+        self, queries: Queries, limit: int | None = DEFAULT_PLACES, **options: Unpack[StringOptions]
+    ) -> Places:
         """As `locate_batch`, in columns and without labels, which is cheaper."""
-        batch = self._encode(queries).batch
-        return Places(*self.backend.searches[PLACES](batch, _limit(limit), cancel()))
+        return Places(*self._search_whole(PLACES, queries, options, _limit(limit)))
 
     @query_method
-    def sources_batch(self, queries: Queries, limit: int | None = DEFAULT_PLACES) -> list[Sources]:
+    def sources_batch(
+        self, queries: Queries, limit: int | None = DEFAULT_PLACES, **options: Unpack[StringOptions]
+    ) -> list[Sources]:
         """For each query, `count` and `locate` together."""
-        encoded = self._encode(queries)
         if _limit(limit) == 0:
-            return [Sources(total, []) for total in self.count_batch(encoded).tolist()]
-        found = [Sources(len(places), places) for places in self.locate_batch(encoded, limit)]
+            return [Sources(total, []) for total in self.count_batch(queries, **options).tolist()]
+        items = queries if isinstance(queries, Encoded) else listed(queries)
+        found = [Sources(len(own), own) for own in self.locate_batch(items, limit, **options)]
         if capped := [number for number, own in enumerate(found) if own.total == limit]:
-            totals = self.count_batch(encoded.tokens(capped)).tolist()
-            for number, total in zip(capped, totals, strict=True):
+            again = (
+                [items[n] for n in capped]
+                if isinstance(items, list)
+                else self._encode(items).tokens(capped)
+            )
+            for number, total in zip(
+                capped, self.count_batch(again, **options).tolist(), strict=True
+            ):
                 found[number] = Sources(total, found[number].places)
         return found
+
+    @query_method
+    def spellings(self, texts: Iterable[str], **options: Unpack[StringOptions]) -> list[str]:
+        """What is looked for in place of each string: itself, or the form that the index stores."""
+        return self._strings(list(texts), options).texts
 
     @query_method
     def span_sources(self, spans: Spans, limit: int | None = DEFAULT_PLACES) -> list[Sources]:
@@ -152,6 +189,31 @@ class Methods(Searchable):
         if waiting:
             found += self.sources_batch(waiting, limit)
         return [found[number] for number in rows]
+
+    def _search_whole(
+        self,
+        operation: Operation[Whole, *Settings, Answer],
+        queries: Queries,
+        options: StringOptions,
+        *settings: *Settings,
+    ) -> Answer:
+        if options and (unknown := options.keys() - StringOptions.__annotations__):
+            raise ArgumentTypeError(f"{', '.join(sorted(unknown))}: there is no such option")
+        search = self.backend.searches[operation]
+        items = queries if isinstance(queries, Encoded) else listed(queries)
+        if not isinstance(items, list) or not any(isinstance(query, str) for query in items):
+            return search(self._encode(items).batch, *settings, cancel())
+        # The empty query occurs nowhere, so it can keep the place of a query of the other kind.
+        strings = self._strings([q if isinstance(q, str) else "" for q in items], options)
+        found = search(strings, *settings, cancel())
+        if all(isinstance(query, str) for query in items):
+            return found
+        ids = self._encode([() if isinstance(query, str) else query for query in items]).batch
+        return operation.combine([found, search(ids, *settings, cancel())], *settings)
+
+    def _strings(self, texts: list[str], options: StringOptions) -> Strings:
+        count = self.backend.searches[COUNT]
+        return self._speller().strings(texts, options, lambda strings: count(strings, cancel()))
 
 
 def _limit(limit: int | None) -> int:

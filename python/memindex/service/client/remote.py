@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from memindex._core import Batch
+from memindex._core.strings import Strings
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
@@ -120,11 +121,11 @@ class RemoteBackend:
         stored: bytes = self._call("GetTokenizer").tokenizer
         return stored
 
-    def _search(self, form: Form, queries: Batch, *arguments: Any) -> Any:
+    def _search(self, form: Form, queries: Any, *arguments: Any) -> Any:
         *settings, cancel = arguments
 
         def search(served: Served) -> Any:
-            def send(batch: Batch, *values: Any) -> Any:
+            def send(batch: Batch | Strings, *values: Any) -> Any:
                 fields = dict(zip(form.operation.settings, values, strict=True))
                 return form.read(self._send(form, batch, {**fields, **form.request_fields}, served))
 
@@ -215,14 +216,33 @@ class RemoteBackend:
             lambda served: self.connection.call(method, kind(expect=served.expect, **fields))
         )
 
-    def _send(self, form: Form, batch: Batch, fields: dict[str, Any], served: Served) -> Parts:
+    def _send(
+        self, form: Form, sought: Batch | Strings, fields: dict[str, Any], served: Served
+    ) -> Parts:
         """Send the queries in as many requests as the server's limits need."""
-        check_lengths(batch, served.limits.query_tokens, served.info.max_query_tokens)
-        method, tokens, offsets = form.operation.name, batch.tokens, batch.offsets
+        method = form.operation.name
+        if isinstance(sought, Batch):
+            check_lengths(sought, served.limits.query_tokens, served.info.max_query_tokens)
+            tokens, offsets = sought.tokens, sought.offsets
+        else:
+            # This index has chosen the spellings, and every group of a cluster must use them.
+            options = {"words": sought.words, "ignore_case": sought.ignore_case, "as_given": True}
+            fields, texts = fields | {"strings": options}, sought.texts
+            # A character takes no more bytes than a token, and each query takes a few besides.
+            offsets = np.cumsum([0, *(len(text) + 2 for text in texts)])
 
         def request(queries: range) -> Any:
             message = form.request_type(expect=served.expect, **fields)
-            wire.write_queries(message.packed, tokens, offsets[queries.start : queries.stop + 1])
+            if isinstance(sought, Batch):
+                wire.write_queries(
+                    message.packed, tokens, offsets[queries.start : queries.stop + 1]
+                )
+            else:
+                for text in texts[queries.start : queries.stop]:
+                    message.queries.add(text=text)
+            if len(queries) == 1 and message.ByteSize() > served.limits.message_bytes:
+                limit = f"{served.limits.message_bytes:,} bytes"
+                raise ArgumentError(f"query {queries.start} is past the server's limit of {limit}")
             return message
 
         answered: Parts = []

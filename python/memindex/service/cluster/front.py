@@ -91,7 +91,7 @@ class Front:
                 f"group {group}/{len(self._members)} of the shards is out of reach: {error}"
             ) from None
 
-    def _search(self, operation: AnyOperation, queries: Batch, *arguments: Any) -> Any:
+    def _search(self, operation: AnyOperation, queries: Any, *arguments: Any) -> Any:
         """Combine every group's answer. When one fails, the others are stopped."""
         (*settings, cancel), stop = arguments, Cancellation()
 

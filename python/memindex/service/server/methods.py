@@ -6,11 +6,14 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
+from memindex._core import Batch
 from memindex.index.api import Index
 from memindex.index.queries import Encoded
 from memindex.service.forms import FORMS, Form
 from memindex.service.limits import Limits, check_lengths
 from memindex.service.wire import Request
+
+_SHORT_STRING = 3
 
 
 @dataclass
@@ -23,15 +26,29 @@ class Work:
     tokens: int = 0
     """How many were searched, for the metrics."""
 
-    def queries(self) -> Encoded:
-        """The queries of all the requests, in order."""
+    def encoded(self) -> Encoded:
+        """The queries of all the requests, in order, with text tokenized."""
         if len(self.requests) == 1 and not self.requests[0].texts:
             encoded = self.index.encode(self.requests[0].batch)
         else:
-            encoded = self.index.encode([q for request in self.requests for q in request.queries()])
-        check_lengths(encoded.batch, self.limits.query_tokens, self.index.info.max_query_tokens)
-        self.tokens = encoded.batch.size
+            encoded = self.index.encode(self._queries())
+        self._count(encoded.batch)
         return encoded
+
+    def ids_and_strings(self) -> Encoded | list[Any]:
+        """The same, with text left as it is."""
+        if not any(request.texts for request in self.requests):
+            return self.encoded()
+        for request in self.requests:
+            self._count(request.batch)
+        return self._queries()
+
+    def _queries(self) -> list[Any]:
+        return [query for request in self.requests for query in request.queries()]
+
+    def _count(self, batch: Batch) -> None:
+        check_lengths(batch, self.limits.query_tokens, self.index.info.max_query_tokens)
+        self.tokens += batch.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +62,20 @@ class Method:
     open_ended: Callable[[Request, Mapping[str, Any]], bool] = lambda *_: False
     """Whether a small request, with these settings, may take long."""
 
+    def settings_of(self, request: Request) -> dict[str, Any]:
+        """Those that the request gives. `Index` has the defaults of the others."""
+        given = {}
+        for field, value in request.fields.ListFields():
+            if field.name == "strings":
+                given.update({option.name: True for option, _ in value.ListFields()})
+            elif field.name in self.settings:
+                given[field.name] = value
+        return given
+
 
 def _answer(form: Form, work: Work, **settings: Any) -> list[Any]:
-    found = form.ask(work.index, work.queries(), work.limits, **settings)
+    queries = work.ids_and_strings() if form.takes_strings else work.encoded()
+    found = form.ask(work.index, queries, work.limits, **settings)
     bounds = accumulate((len(request.batch) for request in work.requests), initial=0)
     responses = []
     for request, (first, stop) in zip(work.requests, pairwise(bounds), strict=True):
@@ -56,14 +84,18 @@ def _answer(form: Form, work: Work, **settings: Any) -> list[Any]:
     return responses
 
 
+def _is_open_ended(form: Form, request: Request, settings: Mapping[str, Any]) -> bool:
+    # Much of the vocabulary holds a short string, and `words` looks at what is beside each place.
+    is_slow = form.takes_strings and any(
+        len(text) <= _SHORT_STRING or settings.get("words") for _, text in request.texts
+    )
+    return is_slow or form.operation.open_ended(settings)
+
+
 def _method_of(form: Form) -> Method:
-    operation = form.operation
+    name, settings = form.operation.name, form.operation.settings
     return Method(
-        operation.name,
-        form.request_type,
-        partial(_answer, form),
-        operation.settings,
-        lambda _, settings: operation.open_ended(settings),
+        name, form.request_type, partial(_answer, form), settings, partial(_is_open_ended, form)
     )
 
 

@@ -208,11 +208,9 @@ class Scheduler:
     def _read(
         self, method: Method, snapshot: Snapshot, data: bytes
     ) -> tuple[Request, dict[str, Any]]:
-        """The request, and the settings that it gives. `Index` has the defaults of the others."""
         request = decode(method.request_type, data, self._limits)
         snapshot.check(request.fields.expect)
-        given = request.fields.ListFields()
-        return request, {f.name: value for f, value in given if f.name in method.settings}
+        return request, method.settings_of(request)
 
 
 def _deliver(jobs: list[_Job], answers: list[Answer]) -> None:

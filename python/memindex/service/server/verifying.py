@@ -16,7 +16,7 @@ def _verify(
     work: Work, min_length: int = DEFAULT_MIN_LENGTH, sources: int = DEFAULT_SOURCES
 ) -> list[pb.VerifyResponse]:
     index, limits = work.index, work.limits
-    spans = index.scan(work.queries(), min_length)
+    spans = index.scan(work.encoded(), min_length)
     assert spans.queries
     offsets = spans.queries.batch.offsets.tolist()
     responses = [

@@ -1,0 +1,59 @@
+"""From the strings that callers pass to what is looked for in the decoded documents."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypedDict
+
+from memindex._core import strings as native
+from memindex.base.arrays import Ints
+
+if TYPE_CHECKING:
+    from memindex.text import Tokenizer
+
+
+class StringOptions(TypedDict, total=False):
+    """How a string is matched. Each is off by default, and none applies to token ids."""
+
+    words: bool
+    """Not inside a longer word."""
+    ignore_case: bool
+    as_given: bool
+    """Do not fold the string, and try no other spelling of it."""
+
+
+class Speller:
+    """Makes the string queries of one index."""
+
+    def __init__(self, tokenizer: "Tokenizer") -> None:
+        self._tokenizer = tokenizer
+        self._vocabulary = native.Vocabulary(tokenizer.token_bytes(), tokenizer.drops_first_space)
+
+    def strings(
+        self, given: Sequence[str], options: StringOptions, count: Callable[[native.Strings], Ints]
+    ) -> native.Strings:
+        """Each string as it was given or, if that occurs nowhere, as a build would have stored it.
+
+        A build reads the line ends of a text file as plain ones, and some tokenizers change text.
+        """
+        from memindex.text import fold_text, repair
+
+        def compiled(texts: list[str]) -> native.Strings:
+            words, ignore_case = options.get("words", False), options.get("ignore_case", False)
+            return native.Strings(self._vocabulary, texts, bool(words), bool(ignore_case))
+
+        if options.get("as_given"):
+            return compiled(list(map(repair, given)))
+        texts = list(map(fold_text if self._tokenizer.fold else repair, given))
+        for respell in (_with_plain_line_ends, self._tokenizer.as_stored):
+            if others := {n: new for n, text in enumerate(texts) if (new := respell(text)) != text}:
+                counts = count(
+                    compiled([text if n in others else "" for n, text in enumerate(texts)])
+                )
+                for number, other in others.items():
+                    if not counts[number]:
+                        texts[number] = other
+        return compiled(texts)
+
+
+def _with_plain_line_ends(text: str) -> str:
+    # Whoever looks for line ends alone means the ones that they gave.
+    return text if text.isspace() else text.replace("\r\n", "\n")
