@@ -21,7 +21,7 @@ from memindex.base.addresses import Address
 from memindex.index.api import Index
 from memindex.service import index_pb2 as pb
 from memindex.service.server.access import Access
-from memindex.service.server.running import Settings, serve
+from memindex.service.server.running import ServerSettings, serve
 from memindex.service.server.snapshots import Snapshot, open_local
 from memindex.service.wire import SERVICE
 
@@ -108,7 +108,7 @@ class ThreadServer(_Observed):
 
         listen, metrics = Address("127.0.0.1", port), Address("127.0.0.1", 0)
         defaults = {"grace": 5, "access": Access(waive_token=True)}
-        settings = Settings(listen, metrics=metrics, **defaults | settings)
+        settings = ServerSettings(listen, metrics=metrics, **defaults | settings)
         started = Future()
 
         async def main():

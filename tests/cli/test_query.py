@@ -117,17 +117,11 @@ def test_a_list_of_queries_as_people_save_it(ask, tmp_path):
     assert '3 of 5 tokens, " the lazy dog"; 1 occurrence;' in shown
 
 
-def test_one_bad_line_does_not_stop_a_list(cli, tmp_path):
-    memindex.build(
-        texts=["abc" * 100_000],
-        index=tmp_path / "corpus.memindex",
-        tokenizer="bytes",
-        shard_tokens=200_000,
-    )
-    too_long = "abc" * memindex.open(tmp_path / "corpus.memindex").info.max_query_tokens
-    done = cli("count", "--queries", "-", "--json", input=f"ab\n{too_long}\nca", status=1)
+def test_one_bad_line_does_not_stop_a_list(ask):
+    lines = ["Jane", "a" * (17 << 20), "Copy"]
+    done = ask("count", "--queries", "-", "--json", input="\n".join(lines), status=1)
     first, bad, last = map(json.loads, done.stdout.splitlines())
-    assert (first["count"], last["count"], "count" in bad) == (100_000, 99_999, False)
+    assert (first["count"], last["count"], "count" in bad) == (3, 25, False)
     assert "1 of the 3" in done.stderr
 
 

@@ -82,7 +82,7 @@ def serve(
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     from memindex.service.credentials import find_token
     from memindex.service.server.access import Access, Tls
-    from memindex.service.server.running import Settings, serve_until_signalled
+    from memindex.service.server.running import ServerSettings, serve_until_signalled
     from memindex.service.server.snapshots import open_local
 
     if shards and ray:
@@ -95,7 +95,7 @@ def serve(
     elif tls_cert or tls_key or tls_client_ca:
         raise ArgumentError("TLS needs both --tls-cert and --tls-key")
     folder = local_folder(index).absolute()
-    settings = Settings(
+    settings = ServerSettings(
         listen=Address.parse(listen),
         access=Access(find_token(file=token_file), tls, waive_token=no_auth, waive_tls=no_tls),
         watch=folder,

@@ -12,8 +12,8 @@ from memindex.errors import Error
 from memindex.index.results import DocumentRecord, Info, Label
 
 Sought = TypeVar("Sought")
-Settings = TypeVarTuple("Settings")
-Answer = TypeVar("Answer")
+SearchSettings = TypeVarTuple("SearchSettings")
+Found = TypeVar("Found")
 
 NO_LIMIT = 2**63 - 1
 
@@ -32,7 +32,7 @@ def cancelled_by(cancel: Cancellation | None) -> Iterator[None]:
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Operation(Generic[Sought, *Settings, Answer]):
+class Operation(Generic[Sought, *SearchSettings, Found]):
     """One kind of search, described well enough for every backend and the server to run it.
 
     Its type arguments are what it looks for, the types of its settings, and its answer.
@@ -42,9 +42,9 @@ class Operation(Generic[Sought, *Settings, Answer]):
     """The method of the gRPC service. Its messages are `{name}Request` and `{name}Response`."""
     method: str
     """The method of `Index` that the server calls, with the request's fields as keywords."""
-    search: Callable[[Searcher, Sought, *Settings, Cancellation | None], Answer]
+    search: Callable[[Searcher, Sought, *SearchSettings, Cancellation | None], Found]
     """The binding that searches the shards of one process."""
-    combine: Callable[[list[Answer], *Settings], Answer]
+    combine: Callable[[list[Found], *SearchSettings], Found]
     """Makes one answer from those of consecutive groups of shards."""
     settings: tuple[str, ...] = ()
     """The fields of the request that hold the settings, in the order that `search` takes them."""
@@ -72,8 +72,8 @@ class Searches(dict[Any, Any]):
     if TYPE_CHECKING:
 
         def __getitem__(
-            self, operation: Operation[Sought, *Settings, Answer]
-        ) -> Callable[[Sought, *Settings, Cancellation | None], Answer]: ...
+            self, operation: Operation[Sought, *SearchSettings, Found]
+        ) -> Callable[[Sought, *SearchSettings, Cancellation | None], Found]: ...
 
 
 class Backend(Protocol):

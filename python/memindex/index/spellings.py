@@ -38,9 +38,13 @@ def search_best_spellings(
     return queries, found
 
 
+def with_plain_line_ends(text: str) -> str:
+    return re.sub("\r\n?", "\n", text)
+
+
 def _with_plain_line_ends(queries: Encoded) -> dict[int, str]:
     return {
-        number: re.sub("\r\n?", "\n", text)
+        number: with_plain_line_ends(text)
         for number, text in enumerate(queries.given)
         if isinstance(text, str) and "\r" in text
     }

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from memindex.errors import ArgumentError
 
-File = str | os.PathLike[str]
+FilePath = str | os.PathLike[str]
 
 
-def read_pem(file: File) -> bytes:
+def read_pem(file: FilePath) -> bytes:
     """A key or certificates."""
     text = _read(file)
     if "-----BEGIN " not in text:
@@ -17,7 +17,7 @@ def read_pem(file: File) -> bytes:
     return text.encode()
 
 
-def find_token(token: str | None = None, file: File | None = None) -> str | None:
+def find_token(token: str | None = None, file: FilePath | None = None) -> str | None:
     """The token given, else that of the file, `$MEMINDEX_TOKEN` or `$MEMINDEX_TOKEN_FILE`."""
     origin = "the token"
     if token is None and file is None:
@@ -32,7 +32,7 @@ def find_token(token: str | None = None, file: File | None = None) -> str | None
     return token
 
 
-def _read(file: File) -> str:
+def _read(file: FilePath) -> str:
     try:
         return Path(file).expanduser().read_text(encoding="utf-8-sig")
     except OSError as error:

@@ -21,13 +21,13 @@ from memindex.index.queries import Encoded
 from memindex.index.results import Occurrence, Spans
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
-from memindex.service.wire import Request, read_integers, write_integers, write_occurrences
+from memindex.service.wire import DecodedRequest, read_integers, write_integers, write_occurrences
 
 Parts = list[tuple[range, Any]]
 """Consecutive ranges of a client's queries, each with its response."""
 
 
-class Form:
+class AnswerForm:
     """An answer in the columns that the operation names."""
 
     request_fields: ClassVar[Mapping[str, bool]] = {}
@@ -49,7 +49,7 @@ class Form:
             limits.check_rows(len(found.query), "rows", "send less, or ask for longer matches")
         return found
 
-    def write(self, response: Any, request: Request, found: Any, queries: slice) -> None:
+    def write(self, response: Any, request: DecodedRequest, found: Any, queries: slice) -> None:
         """Fill the response to one of the requests that were asked together."""
         names, rows = self.operation.columns, queries
         if "query" in names:
@@ -77,8 +77,10 @@ class Form:
         return columns[0] if len(columns) == 1 else tuple(columns)
 
 
-class _MatchLengths(Form):
-    def write(self, response: Any, request: Request, found: list[Ints], queries: slice) -> None:
+class _MatchLengthsForm(AnswerForm):
+    def write(
+        self, response: Any, request: DecodedRequest, found: list[Ints], queries: slice
+    ) -> None:
         if not request.is_packed:
             for lengths in found[queries]:
                 response.results.add(lengths=lengths.tolist())
@@ -89,7 +91,7 @@ class _MatchLengths(Form):
         return np.concatenate([read_integers(part.packed) for _, part in parts], dtype=np.int64)
 
 
-class _RowsOrColumns(Form):
+class _RowsOrColumns(AnswerForm):
     """Many rows for each query, given as `results` or, on request, as `columns`."""
 
     request_fields: ClassVar[Mapping[str, bool]] = {"columns": True}
@@ -97,7 +99,7 @@ class _RowsOrColumns(Form):
     queries_per_request = 1 << 11
 
 
-class _Places(Form):
+class _PlacesForm(AnswerForm):
     def ask(
         self, index: Index, queries: Encoded | list[Any], limits: Limits, **settings: Any
     ) -> Any:
@@ -109,9 +111,9 @@ class _Places(Form):
         return super().ask(index, queries, limits, **settings)
 
 
-class _Locate(_Places, _RowsOrColumns):
+class _LocateForm(_PlacesForm, _RowsOrColumns):
     def write(
-        self, response: Any, request: Request, found: list[list[Occurrence]], queries: slice
+        self, response: Any, request: DecodedRequest, found: list[list[Occurrence]], queries: slice
     ) -> None:
         if not request.fields.columns:
             for places in found[queries]:
@@ -143,7 +145,7 @@ class _Locate(_Places, _RowsOrColumns):
         return found
 
 
-class _NextTokens(_RowsOrColumns):
+class _NextTokensForm(_RowsOrColumns):
     _STEP = 64
 
     def ask(
@@ -163,7 +165,11 @@ class _NextTokens(_RowsOrColumns):
         return found
 
     def write(
-        self, response: Any, request: Request, found: list[tuple[Tokens, Ints]], queries: slice
+        self,
+        response: Any,
+        request: DecodedRequest,
+        found: list[tuple[Tokens, Ints]],
+        queries: slice,
     ) -> None:
         if not request.fields.columns:
             for ids, counts in found[queries]:
@@ -186,10 +192,10 @@ class _NextTokens(_RowsOrColumns):
         )
 
 
-_OWN_FORMS: dict[object, type[Form]] = {
-    MATCH_LENGTHS: _MatchLengths,
-    LOCATE: _Locate,
-    PLACES: _Places,
-    NEXT_TOKENS: _NextTokens,
+_OWN_FORMS: dict[object, type[AnswerForm]] = {
+    MATCH_LENGTHS: _MatchLengthsForm,
+    LOCATE: _LocateForm,
+    PLACES: _PlacesForm,
+    NEXT_TOKENS: _NextTokensForm,
 }
-FORMS = [_OWN_FORMS.get(operation, Form)(operation) for operation in OPERATIONS]
+FORMS = [_OWN_FORMS.get(operation, AnswerForm)(operation) for operation in OPERATIONS]

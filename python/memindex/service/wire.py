@@ -27,7 +27,7 @@ _FEW = 2048
 """Finding a narrower width for fewer values takes longer than sending them as they are."""
 
 
-class Request(NamedTuple):
+class DecodedRequest(NamedTuple):
     """A request, as the server has read it."""
 
     fields: Any

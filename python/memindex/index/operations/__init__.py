@@ -7,7 +7,9 @@ from memindex.index.backend import AnyOperation, Operation
 from memindex.index.operations import matches, next_tokens, occurrences
 
 
-class QueryMethods(matches.Methods, occurrences.Methods, next_tokens.Methods):
+class QueryMethods(
+    matches.MatchMethods, occurrences.OccurrenceMethods, next_tokens.NextTokenMethods
+):
     """`Index` has these as they are, and `AsyncIndex` has them as coroutines."""
 
 

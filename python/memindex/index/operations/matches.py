@@ -52,7 +52,7 @@ SCAN: Operation[Batch, int, Columns] = Operation(
 )
 
 
-class Methods(Searchable):
+class MatchMethods(Searchable):
     @query_method
     def longest_match(self, tokens: Query, min_length: int = 1) -> Match:
         """The longest match, the earliest of equals. A higher `min_length` is much cheaper."""

@@ -29,7 +29,7 @@ NEXT_TOKENS: Operation[Batch, Following] = Operation(
 )
 
 
-class Methods(Searchable):
+class NextTokenMethods(Searchable):
     @query_method
     def next_tokens(self, tokens: Query) -> tuple[Tokens, Ints]:
         """The ids that follow the query in the corpus, ascending, and how often each does."""

@@ -13,7 +13,7 @@ from memindex._core.strings import Strings
 from memindex.base.arguments import whole_number
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.index.backend import NO_LIMIT, Answer, Operation, Settings
+from memindex.index.backend import NO_LIMIT, Found, Operation, SearchSettings
 from memindex.index.operations.base import Searchable, cancel, query_method
 from memindex.index.queries import Encoded, Queries, Query, listed
 from memindex.index.results import Occurrence, Places, Sources, Spans
@@ -73,7 +73,7 @@ PLACES: Operation[Whole, int, tuple[Ints, Ints, Ints]] = Operation(
 )
 
 
-class Methods(Searchable):
+class OccurrenceMethods(Searchable):
     """A `str` is found wherever the decoded text has it, whatever tokens spell it there."""
 
     @query_method
@@ -192,11 +192,11 @@ class Methods(Searchable):
 
     def _search_whole(
         self,
-        operation: Operation[Whole, *Settings, Answer],
+        operation: Operation[Whole, *SearchSettings, Found],
         queries: Queries,
         options: StringOptions,
-        *settings: *Settings,
-    ) -> Answer:
+        *settings: *SearchSettings,
+    ) -> Found:
         if options and (unknown := options.keys() - StringOptions.__annotations__):
             raise ArgumentTypeError(f"{', '.join(sorted(unknown))}: there is no such option")
         search = self.backend.searches[operation]

@@ -19,7 +19,7 @@ from memindex.index.operations.base import Asynchronous
 from memindex.index.queries import Query
 from memindex.index.results import Info
 from memindex.service.client.remote import open_remote
-from memindex.service.client.stream import Generations, Verdict, Verification
+from memindex.service.client.stream import Generations, Verdict, VerifyStream
 from memindex.service.wire import DEFAULT_SOURCES
 
 T = TypeVar("T")
@@ -28,7 +28,7 @@ _CONCURRENT_CALLS = 64
 _VERDICTS_AHEAD = 256
 
 
-class Passage(NamedTuple):
+class DocumentSlice(NamedTuple):
     """A slice of a document, already read. `length` is the whole document's."""
 
     number: int
@@ -80,15 +80,15 @@ class AsyncIndex(Asynchronous, QueryMethods):
     def info(self) -> Info:
         return self.blocking.info
 
-    async def document(self, number: int, start: int = 0, stop: int | None = None) -> Passage:
+    async def document(self, number: int, start: int = 0, stop: int | None = None) -> DocumentSlice:
         """Tokens `start` to `stop` of a document, with its label."""
 
-        def read() -> Passage:
+        def read() -> DocumentSlice:
             whole = self.blocking.document(number)
             tokens, tokenizer = whole[start:stop].tokens, self.blocking.tokenizer
             label = whole.source, whole.row, whole.id, whole.metadata
             text = tokenizer.decode(tokens) if tokenizer else None
-            return Passage(whole.number, len(whole), *label, tokens, text)
+            return DocumentSlice(whole.number, len(whole), *label, tokens, text)
 
         return await _run(self._pool, read)
 
@@ -103,7 +103,7 @@ class AsyncIndex(Asynchronous, QueryMethods):
         puller = None
         if isinstance(generations, AsyncIterable):
             generations = puller = _Puller(generations, loop)
-        verification = Verification(self.blocking, generations, min_length, sources)
+        verification = VerifyStream(self.blocking, generations, min_length, sources)
         arrived: asyncio.Queue[Verdict | BaseException | None] = asyncio.Queue()
         room = threading.Semaphore(_VERDICTS_AHEAD)
 

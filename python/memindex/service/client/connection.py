@@ -16,7 +16,7 @@ from memindex.base.access_tokens import PublishedToken
 from memindex.errors import CancelledError, Error
 from memindex.index.backend import cancellation
 from memindex.service import index_pb2 as pb
-from memindex.service.client.options import Metadata, Options, open_channel, published_token
+from memindex.service.client.options import ClientOptions, Metadata, open_channel, published_token
 from memindex.service.errors import (
     TOO_LARGE,
     AnswerTooLargeError,
@@ -69,7 +69,7 @@ class _Link(NamedTuple):
 class Connection:
     """Connects on first use, so that one can be unpickled anywhere."""
 
-    def __init__(self, url: str, options: Options) -> None:
+    def __init__(self, url: str, options: ClientOptions) -> None:
         self.url = url
         self.options = options
         self._lock = threading.Lock()

@@ -10,7 +10,7 @@ from memindex.base.access_tokens import PublishedToken
 from memindex.base.addresses import Address
 from memindex.base.arguments import parse_share
 from memindex.errors import ArgumentError, ArgumentTypeError
-from memindex.service.credentials import File, find_token, read_pem
+from memindex.service.credentials import FilePath, find_token, read_pem
 
 Metadata = tuple[tuple[str, str], ...]
 
@@ -35,14 +35,14 @@ _CHANNEL = (
 
 
 @dataclass(frozen=True)
-class Options:
+class ClientOptions:
     """The keywords of `memindex.open` for an address. docs/serving.md describes them."""
 
     token: str | None = field(default=None, repr=False)
-    token_file: File | None = None
-    tls_ca: File | bytes | None = None
-    tls_cert: File | bytes | None = None
-    tls_key: File | bytes | None = field(default=None, repr=False)
+    token_file: FilePath | None = None
+    tls_ca: FilePath | bytes | None = None
+    tls_cert: FilePath | bytes | None = None
+    tls_key: FilePath | bytes | None = field(default=None, repr=False)
     tls_name: str | None = None
     plaintext_token: bool = False
     timeout: float | None = None
@@ -52,7 +52,7 @@ class Options:
     subset: tuple[int, int] | None = None
 
     @classmethod
-    def of(cls, keywords: dict[str, Any]) -> "Options":
+    def of(cls, keywords: dict[str, Any]) -> "ClientOptions":
         known = [option.name for option in fields(cls)]
         if unknown := keywords.keys() - known:
             raise ArgumentTypeError(
@@ -74,14 +74,14 @@ class Options:
         )
 
 
-def published_token(url: str, options: Options) -> PublishedToken | None:
+def published_token(url: str, options: ClientOptions) -> PublishedToken | None:
     """The token that a server of this user made for that address, unless the caller names one."""
     is_named = options.token is not None or options.token_file is not None
     return None if is_named else PublishedToken.find(_address(url))
 
 
 def open_channel(
-    url: str, options: Options, own: PublishedToken | None
+    url: str, options: ClientOptions, own: PublishedToken | None
 ) -> tuple[grpc.Channel, Metadata]:
     """A channel, and the metadata for its calls."""
     address = _address(url)
@@ -113,6 +113,6 @@ def _address(url: str) -> Address:
     return Address.parse(url.partition("://")[2].removesuffix("/"))
 
 
-def _pem(options: Options, name: str) -> bytes | None:
+def _pem(options: ClientOptions, name: str) -> bytes | None:
     value = getattr(options, name) or os.environ.get(f"MEMINDEX_{name.upper()}") or None
     return value if value is None or isinstance(value, bytes) else read_pem(value)

@@ -21,10 +21,10 @@ from memindex.index.results import DocumentRecord, Info, Label
 from memindex.service import index_pb2 as pb
 from memindex.service import wire
 from memindex.service.client.connection import Connection
-from memindex.service.client.options import Options
+from memindex.service.client.options import ClientOptions
 from memindex.service.client.windows import scan_in_windows
 from memindex.service.errors import AnswerTooLargeError, IndexChangedError
-from memindex.service.forms import FORMS, Form, Parts
+from memindex.service.forms import FORMS, AnswerForm, Parts
 from memindex.service.limits import Limits, check_lengths
 
 log = logging.getLogger("memindex.service")
@@ -59,8 +59,8 @@ def open_remote(
 
 
 def connect(address: str, **keywords: Any) -> "RemoteBackend":
-    """Connect to `grpc://host:port` or `grpcs://host:port`. The keywords are `Options`."""
-    connection = Connection(address.strip(), Options.of(keywords))
+    """Connect to `grpc://host:port` or `grpcs://host:port`. The keywords are `ClientOptions`."""
+    connection = Connection(address.strip(), ClientOptions.of(keywords))
     try:
         return RemoteBackend(connection, _ask(connection, connection.options.wait))
     except BaseException:
@@ -121,7 +121,7 @@ class RemoteBackend:
         stored: bytes = self._call("GetTokenizer").tokenizer
         return stored
 
-    def _search(self, form: Form, queries: Any, *arguments: Any) -> Any:
+    def _search(self, form: AnswerForm, queries: Any, *arguments: Any) -> Any:
         *settings, cancel = arguments
 
         def search(served: Served) -> Any:
@@ -217,7 +217,7 @@ class RemoteBackend:
         )
 
     def _send(
-        self, form: Form, sought: Batch | Strings, fields: dict[str, Any], served: Served
+        self, form: AnswerForm, sought: Batch | Strings, fields: dict[str, Any], served: Served
     ) -> Parts:
         """Send the queries in as many requests as the server's limits need."""
         method = form.operation.name

@@ -99,7 +99,7 @@ def verify(
 
     Another thread takes from `generations`, so making them and checking them overlap.
     """
-    return Verification(index, generations, min_length, sources).verdicts()
+    return VerifyStream(index, generations, min_length, sources).verdicts()
 
 
 class _Sent(NamedTuple):
@@ -109,7 +109,7 @@ class _Sent(NamedTuple):
     """If set, the message is empty, and only keeps the generation's place in the order."""
 
 
-class Verification:
+class VerifyStream:
     def __init__(self, index: Index, generations: Generations, min_length: int, sources: int):
         if not isinstance(index.backend, RemoteBackend):
             raise ArgumentError("verify streams to a server: on a local index, use index.scan")

@@ -11,7 +11,7 @@ import uvloop
 from memindex.base.addresses import Address
 from memindex.errors import Error, import_extra
 from memindex.service.server.access import Access
-from memindex.service.server.running import Settings, serve
+from memindex.service.server.running import ServerSettings, serve
 from memindex.service.server.snapshots import open_local
 
 
@@ -32,7 +32,7 @@ class GroupServer:
 
         if self._running is None or not self._running[0].is_alive():
             started: Future[Address | Error] = Future()
-            settings = Settings(
+            settings = ServerSettings(
                 Address(ray.util.get_node_ip_address(), 0), self._access, threads=self._threads
             )
             thread = threading.Thread(target=self._serve, args=(settings, started), daemon=True)
@@ -42,7 +42,7 @@ class GroupServer:
             self._running = thread, outcome
         return self._running[1]
 
-    def _serve(self, settings: Settings, started: Future[Address | Error]) -> None:
+    def _serve(self, settings: ServerSettings, started: Future[Address | Error]) -> None:
         def ready(address: Address, _: object) -> None:
             started.set_result(address)
 

@@ -10,7 +10,7 @@ from memindex.service import index_pb2 as pb
 from memindex.service.server.methods import Method, Work
 from memindex.service.wire import (
     MOST_LABELS,
-    Request,
+    DecodedRequest,
     optional,
     read_integers,
     write_integers,
@@ -48,7 +48,7 @@ def _document(work: Work, request: pb.GetDocumentRequest) -> pb.GetDocumentRespo
     return response
 
 
-def _reads_much(request: Request, _: object) -> bool:
+def _reads_much(request: DecodedRequest, _: object) -> bool:
     fields: pb.GetDocumentRequest = request.fields
     tokens = optional(fields, "stop", NO_LIMIT) - fields.start
     is_long = fields.view != pb.VIEW_LABEL and tokens > _SHORT_SLICE

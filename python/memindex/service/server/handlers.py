@@ -17,7 +17,7 @@ from memindex.service.server.decoding import parse
 from memindex.service.server.documents import GET_DOCUMENT, GET_TOKENIZER, READ
 from memindex.service.server.methods import QUERY_METHODS, Method
 from memindex.service.server.metrics import Metrics
-from memindex.service.server.scheduler import Answer, Scheduler
+from memindex.service.server.scheduler import Reply, Scheduler
 from memindex.service.server.snapshots import Snapshots
 from memindex.service.server.stream import Stream
 from memindex.service.server.verifying import VERIFY
@@ -56,7 +56,7 @@ class Handlers:
         for stream in self._streams:
             stream.stop()
 
-    def _call(self, name: str, body: Callable[[Any], Awaitable[Answer | None]]) -> Any:
+    def _call(self, name: str, body: Callable[[Any], Awaitable[Reply | None]]) -> Any:
         """Adds what all methods share: the count of calls, statuses and metrics."""
         calls, is_stream = self._metrics.calls, name == VERIFY.name
         succeeded = calls.labels(name, "OK")
@@ -86,7 +86,7 @@ class Handlers:
 
         return handle
 
-    async def _query(self, method: Method, context: Any) -> Answer:
+    async def _query(self, method: Method, context: Any) -> Reply:
         admission = self.admission
         answer = await self._scheduler.submit(method, await admission.receive(context))
         admission.release(context, admission.held_by(context))
@@ -94,7 +94,7 @@ class Handlers:
             admission.hold(context, len(answer) * ANSWER_COPIES)  # until the call ends
         return answer
 
-    async def _info(self, context: Any) -> Answer:
+    async def _info(self, context: Any) -> Reply:
         parse(pb.GetInfoRequest, await self.admission.receive(context))
         # Whoever connects after a commit must see it, or would be told at once that it changed.
         await asyncio.shield(self._snapshots.refresh())

@@ -9,9 +9,9 @@ from typing import Any
 from memindex._core import Batch
 from memindex.index.api import Index
 from memindex.index.queries import Encoded
-from memindex.service.forms import FORMS, Form
+from memindex.service.forms import FORMS, AnswerForm
 from memindex.service.limits import Limits, check_lengths
-from memindex.service.wire import Request
+from memindex.service.wire import DecodedRequest
 
 _SHORT_STRING = 3
 
@@ -20,7 +20,7 @@ _SHORT_STRING = 3
 class Work:
     """Requests of one method, with equal settings, that are answered together."""
 
-    requests: Sequence[Request]
+    requests: Sequence[DecodedRequest]
     index: Index
     limits: Limits
     tokens: int = 0
@@ -59,10 +59,10 @@ class Method:
     """Takes a `Work`, and its settings as keywords. Gives a response for each request."""
     settings: Sequence[str] = ()
     """The fields that must be equal in requests that are answered together."""
-    open_ended: Callable[[Request, Mapping[str, Any]], bool] = lambda *_: False
+    open_ended: Callable[[DecodedRequest, Mapping[str, Any]], bool] = lambda *_: False
     """Whether a small request, with these settings, may take long."""
 
-    def settings_of(self, request: Request) -> dict[str, Any]:
+    def settings_of(self, request: DecodedRequest) -> dict[str, Any]:
         """Those that the request gives. `Index` has the defaults of the others."""
         given = {}
         for field, value in request.fields.ListFields():
@@ -73,7 +73,7 @@ class Method:
         return given
 
 
-def _answer(form: Form, work: Work, **settings: Any) -> list[Any]:
+def _answer(form: AnswerForm, work: Work, **settings: Any) -> list[Any]:
     queries = work.ids_and_strings() if form.takes_strings else work.encoded()
     found = form.ask(work.index, queries, work.limits, **settings)
     bounds = accumulate((len(request.batch) for request in work.requests), initial=0)
@@ -84,7 +84,7 @@ def _answer(form: Form, work: Work, **settings: Any) -> list[Any]:
     return responses
 
 
-def _is_open_ended(form: Form, request: Request, settings: Mapping[str, Any]) -> bool:
+def _is_open_ended(form: AnswerForm, request: DecodedRequest, settings: Mapping[str, Any]) -> bool:
     # Much of the vocabulary holds a short string, and `words` looks at what is beside each place.
     is_slow = form.takes_strings and any(
         len(text) <= _SHORT_STRING or settings.get("words") for _, text in request.texts
@@ -92,7 +92,7 @@ def _is_open_ended(form: Form, request: Request, settings: Mapping[str, Any]) ->
     return is_slow or form.operation.open_ended(settings)
 
 
-def _method_of(form: Form) -> Method:
+def _method_of(form: AnswerForm) -> Method:
     name, settings = form.operation.name, form.operation.settings
     return Method(
         name, form.request_type, partial(_answer, form), settings, partial(_is_open_ended, form)

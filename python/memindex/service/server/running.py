@@ -37,7 +37,7 @@ _Status = health_pb2.HealthCheckResponse
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     listen: Address
     access: Access = field(default_factory=Access)
     limits: Limits = field(default_factory=Limits)
@@ -53,7 +53,9 @@ Ready = Callable[[Address, Address | None], None]
 """Told where the service and the metrics listen."""
 
 
-def serve_until_signalled(open_: Callable[[], Snapshot], settings: Settings, ready: Ready) -> None:
+def serve_until_signalled(
+    open_: Callable[[], Snapshot], settings: ServerSettings, ready: Ready
+) -> None:
     async def main() -> None:
         stop = asyncio.Event()
 
@@ -68,7 +70,7 @@ def serve_until_signalled(open_: Callable[[], Snapshot], settings: Settings, rea
 
 
 async def serve(
-    open_: Callable[[], Snapshot], settings: Settings, ready: Ready, stop: asyncio.Event
+    open_: Callable[[], Snapshot], settings: ServerSettings, ready: Ready, stop: asyncio.Event
 ) -> None:
     """Serve the snapshots that `open_` gives, until `stop` is set."""
     settings.access.check(settings.listen)
@@ -146,7 +148,7 @@ class _Symbols:
             return descriptor_pool.Default().FindFileContainingSymbol(symbol)
 
 
-def _bind(server: grpc.aio.Server, settings: Settings) -> list[Address]:
+def _bind(server: grpc.aio.Server, settings: ServerSettings) -> list[Address]:
     """Bind every address that the name means here. gRPC would be content with any one of them."""
     listen, tls = settings.listen, settings.access.tls
     bound: list[Address] = []

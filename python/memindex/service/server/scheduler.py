@@ -19,11 +19,11 @@ from memindex.service.server.decoding import decode
 from memindex.service.server.methods import Method, Work
 from memindex.service.server.metrics import Metrics
 from memindex.service.server.snapshots import Snapshot, Snapshots
-from memindex.service.wire import Request
+from memindex.service.wire import DecodedRequest
 
 log = logging.getLogger("memindex.service")
 
-Answer = bytes | Failure
+Reply = bytes | Failure
 """A serialized response, or why there is none."""
 
 _SMALL_BYTES = 64 << 10
@@ -33,7 +33,7 @@ _LINGER_SECONDS = 0.005
 _SMALL_THREADS, _LARGE_THREADS, _OPEN_ENDED_THREADS = 16, 4, 4
 
 
-class _Kind(NamedTuple):
+class _SearchKey(NamedTuple):
     """Requests can share a search if these are equal."""
 
     method: Method
@@ -43,25 +43,25 @@ class _Kind(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Job:
+class _Pending:
     """One request, from its arrival to its answer."""
 
     data: bytes
-    answer: asyncio.Future[Answer]
-    request: Request | None = None
+    answer: asyncio.Future[Reply]
+    request: DecodedRequest | None = None
     is_repeated: bool = False
 
 
 @dataclass
 class _Group:
-    kind: _Kind
-    jobs: list[_Job] = field(default_factory=list)
+    kind: _SearchKey
+    jobs: list[_Pending] = field(default_factory=list)
     size: int = 0
     waiting: int = 0
     cancel: Cancellation = field(default_factory=Cancellation)
     timer: asyncio.Handle | None = None
 
-    def on_done(self, answer: asyncio.Future[Answer]) -> None:
+    def on_done(self, answer: asyncio.Future[Reply]) -> None:
         self.waiting -= 1
         if not self.waiting and answer.cancelled() and self.timer is None:
             self.cancel.cancel()
@@ -81,30 +81,30 @@ class Scheduler:
         self._small = ThreadPoolExecutor(max(_SMALL_THREADS, threads), "memindex-small")
         self._large = ThreadPoolExecutor(_LARGE_THREADS, "memindex-large")
         self._open_ended = ThreadPoolExecutor(_OPEN_ENDED_THREADS, "memindex-open-ended")
-        self._forming: dict[_Kind, _Group] = {}
+        self._forming: dict[_SearchKey, _Group] = {}
         self._reviews: set[asyncio.Task[None]] = set()
 
-    def submit(self, method: Method, data: bytes, more: bool = False) -> asyncio.Future[Answer]:
+    def submit(self, method: Method, data: bytes, more: bool = False) -> asyncio.Future[Reply]:
         """Cancelling the future stops the search, once no other request shares it.
 
         With `more`, the caller expects further requests at once, and waiting for them pays.
         """
-        job = _Job(data, self._loop.create_future())
+        job = _Pending(data, self._loop.create_future())
         self._enqueue(method, job, more)
         return job.answer
 
-    def _enqueue(self, method: Method, job: _Job, more: bool) -> None:
+    def _enqueue(self, method: Method, job: _Pending, more: bool) -> None:
         snapshot = self._snapshots.current
         own_pool: ThreadPoolExecutor | None
         if len(job.data) > _SMALL_BYTES:
-            kind, own_pool = _Kind(method, snapshot, None), self._large
+            kind, own_pool = _SearchKey(method, snapshot, None), self._large
         else:
             try:
                 job.request, settings = self._read(method, snapshot, job.data)
             except Error as error:
                 job.answer.set_result(Failure.of(error))
                 return
-            kind = _Kind(method, snapshot, tuple(settings.items()))
+            kind = _SearchKey(method, snapshot, tuple(settings.items()))
             own_pool = self._open_ended if method.open_ended(job.request, settings) else None
 
         group = None if own_pool else self._forming.get(kind)
@@ -151,7 +151,7 @@ class Scheduler:
         self._loop.call_soon_threadsafe(self._finish, group.kind, jobs, answers, may_answer)
 
     def _finish(
-        self, kind: _Kind, jobs: list[_Job], answers: list[Answer], may_answer: bool
+        self, kind: _SearchKey, jobs: list[_Pending], answers: list[Reply], may_answer: bool
     ) -> None:
         kind.snapshot.users -= 1
         for answer in answers:
@@ -163,7 +163,7 @@ class Scheduler:
             self._reviews.add(review := asyncio.create_task(self._review(kind, jobs, answers)))
             review.add_done_callback(self._reviews.remove)
 
-    async def _review(self, kind: _Kind, jobs: list[_Job], answers: list[Answer]) -> None:
+    async def _review(self, kind: _SearchKey, jobs: list[_Pending], answers: list[Reply]) -> None:
         """After a commit or damage: give the answers if they still stand, or search once more."""
         await self._snapshots.examine(kind.snapshot)
         if not (failure := kind.snapshot.withdrawn):
@@ -176,7 +176,7 @@ class Scheduler:
                 job.is_repeated = True
                 self._enqueue(kind.method, job, more=False)
 
-    def _answer(self, kind: _Kind, jobs: list[_Job]) -> list[Answer]:
+    def _answer(self, kind: _SearchKey, jobs: list[_Pending]) -> list[Reply]:
         method, snapshot, _ = kind
         try:
             if kind.settings is None:
@@ -186,7 +186,7 @@ class Scheduler:
                 requests = [job.request for job in jobs if job.request]
                 settings = dict(kind.settings)
             work = Work(requests, snapshot.index, self._limits)
-            answers: list[Answer] = []
+            answers: list[Reply] = []
             for response in method.run(work, **settings):
                 response.fingerprint = snapshot.info.fingerprint
                 answers.append(response.SerializeToString())
@@ -207,13 +207,13 @@ class Scheduler:
 
     def _read(
         self, method: Method, snapshot: Snapshot, data: bytes
-    ) -> tuple[Request, dict[str, Any]]:
+    ) -> tuple[DecodedRequest, dict[str, Any]]:
         request = decode(method.request_type, data, self._limits)
         snapshot.check(request.fields.expect)
         return request, method.settings_of(request)
 
 
-def _deliver(jobs: list[_Job], answers: list[Answer]) -> None:
+def _deliver(jobs: list[_Pending], answers: list[Reply]) -> None:
     for job, answer in zip(jobs, answers, strict=True):
         if not job.answer.done():
             job.answer.set_result(answer)

@@ -15,7 +15,7 @@ from memindex.service.errors import Failure, IndexChangedError, OverloadedError,
 from memindex.service.server.admission import ANSWER_COPIES, Admission
 from memindex.service.server.decoding import parse
 from memindex.service.server.metrics import Metrics
-from memindex.service.server.scheduler import Answer, Scheduler
+from memindex.service.server.scheduler import Reply, Scheduler
 from memindex.service.server.verifying import VERIFY
 
 _AHEAD_MESSAGES = 128
@@ -25,9 +25,9 @@ _ENDS_THE_STREAM = (IndexChangedError, OverloadedError, UnavailableError)
 
 
 @dataclass(slots=True)
-class _Generation:
+class _Received:
     request: bytes
-    outcome: asyncio.Future[Answer] | Answer
+    outcome: asyncio.Future[Reply] | Reply
 
 
 class Stream:
@@ -38,7 +38,7 @@ class Stream:
         self._scheduler = scheduler
         self._admission = admission
         self._metrics = metrics
-        self._unanswered: deque[_Generation] = deque()
+        self._unanswered: deque[_Received] = deque()
         self._answered = asyncio.Event()
         self._written = asyncio.Event()
         self._reader = asyncio.create_task(self._read())
@@ -69,7 +69,7 @@ class Stream:
                 return failure
             # A client that did not wait for its last answer is likely to send more.
             pending = self._scheduler.submit(VERIFY, data, more=bool(unanswered))
-            unanswered.append(_Generation(data, pending))
+            unanswered.append(_Received(data, pending))
             pending.add_done_callback(partial(self._keep, unanswered[-1]))
             # Not reading is the back-pressure: HTTP/2 then stops the client's writes.
             while unanswered and (
@@ -81,7 +81,7 @@ class Stream:
                 await self._written.wait()
         return None
 
-    def _keep(self, generation: _Generation, pending: asyncio.Future[Answer]) -> None:
+    def _keep(self, generation: _Received, pending: asyncio.Future[Reply]) -> None:
         if self._unanswered:  # or else the stream has ended
             answer = pending.result()
             generation.outcome = (
