@@ -44,7 +44,7 @@ def test_the_same_inputs_are_recognized():
     for options in (TEXT, IDS, {"texts": ["held in memory"]}):
         memindex.add(**options)
     assert (files(), info().format, info().documents) == (before, 1, 7)
-    everything = IDS | TEXT | {"inputs": [*TEXT["inputs"], "ids.bin"]}
+    everything = IDS | TEXT | {"inputs": os.listdir(STORED / "inputs"), "skip_bad": True}
     with pytest.raises(memindex.Error, match="it has 1 other input"):  # the one from memory
         memindex.build(**everything, tokenizer="bytes")
     memindex.remove(sources="<memory>")

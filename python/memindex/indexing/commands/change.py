@@ -75,7 +75,9 @@ class Change:
         if not self._dry_run and not self._share:
             # A new file that is left out adds no shard, but it goes on record.
             updated = account.with_found(gathered.found)
-            if {*updated.skipped, *updated.lost} != {*account.skipped, *account.lost}:
+            # Skipped files alone are no reason to change the format of an older index.
+            skips = updated.skipped != account.skipped and current.format == _core.FORMAT_VERSION
+            if skips or set(updated.lost) != set(account.lost):
                 current = updated.save(self.folder, current)
                 current.commit(self.folder)
             tidy(self.folder, current)
