@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import random
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -75,10 +76,11 @@ def test_a_file_that_may_hold_text_stops_the_build_unless_it_is_left_out(cli):
     write_jsonl("in/a.jsonl", ["alpha"])
     write_jsonl("in/b.jsonl.part", ["bravo"])
     build = ["build", "in", "--tokenizer", "bytes"]
-    assert "b.jsonl.part" in cli(*build, status=1).stderr
+    told = cli(*build, status=1).stderr
+    assert "pass --skip-bad" in told
     cli(*build, "--skip-bad")
     assert (info().incomplete, lost_rows()) == (True, {"in/b.jsonl.part": 0})
-    cli(*build, "--exclude", "*.part")
+    cli(*build, *re.search(r"pass (--exclude) (\S+)\. ", told).groups())
     assert (info().incomplete, names(account().skipped)) == (False, ["in/b.jsonl.part"])
     assert "b.jsonl.part: excluded" in cli("account").stdout
     assert json.loads(cli("account", "--json").stdout)["files"] == 2
@@ -193,4 +195,4 @@ def test_ids_must_bear_out_their_tokenizer_in_every_command():
         with pytest.raises(memindex.Error, match="did not make the ids"):
             command()
     memindex.build(own, "bare", overwrite=True)
-    assert memindex.attach(gpt2, "bare").count("class ArgumentParser(") == 1
+    assert memindex.attach(gpt2, "bare").document(1).text == gpt2.decode(own[1])

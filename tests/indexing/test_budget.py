@@ -121,6 +121,13 @@ def test_too_little_memory_is_refused_at_once_with_the_amount_that_works(cli):
     cli("build", "ids.bin", *RAW, "--memory", re.search(r"--memory (\d+M)", told)[1])
 
 
+def test_texts_from_a_generator_are_refused_before_they_outgrow_the_budget():
+    texts = itertools.repeat("word " * 10_000, 20_000)  # 4 GB of ids
+    with pytest.raises(memindex.Error, match="too little: holding the texts"):
+        memindex.build(texts=texts, tokenizer="bytes", memory="200M")
+    assert len(list(texts)) > 19_000
+
+
 def test_shards_that_a_search_has_mapped_do_not_count_against_the_budget(monkeypatch):
     memindex.build(texts=["kept", "erased"], tokenizer="bytes")
     peaks = itertools.chain([0], itertools.repeat(4 * GIB))  # as after reading a large shard

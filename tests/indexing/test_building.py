@@ -161,9 +161,10 @@ def test_other_peoples_files_are_safe():
 
 def test_an_index_inside_its_input_folder_is_not_input():
     write_jsonl("a.jsonl", ["text"])
-    for _ in range(2):
-        memindex.build(".", tokenizer="bytes")
-    assert texts() == ["text"]
+    memindex.build(".", tokenizer="bytes")
+    before = files()
+    memindex.build(".", tokenizer="bytes")
+    assert (texts(), files()) == (["text"], before)
 
 
 def test_a_bad_row_stops_the_build_unless_its_loss_is_recorded(cli):

@@ -1,6 +1,7 @@
 """`memindex build` and `memindex add`."""
 
 import os
+import shlex
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -11,11 +12,14 @@ from typing import Annotated, Any
 
 import typer
 
+from memindex.base.losses import Loss
 from memindex.base.progress import Progress
 from memindex.base.wording import counted, format_size
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
 from memindex.cli.options import with_options
 from memindex.cli.progress import showing_progress
+from memindex.errors import InputError
+from memindex.files.account import LeftOutError
 from memindex.index.opening import local_folder, resolve
 from memindex.indexing.commands.building import run_add, run_build
 from memindex.indexing.commands.change import Outcome
@@ -49,8 +53,11 @@ def _command(run: Callable[..., Outcome], declared: type, summary: str) -> Calla
         **options: Any,
     ) -> None:
         start = time.monotonic()
-        with changing_index(index) as progress:
-            outcome = run(inputs, index, options | {"progress": progress}, dry_run, task)
+        try:
+            with changing_index(index) as progress:
+                outcome = run(inputs, index, options | {"progress": progress}, dry_run, task)
+        except LeftOutError as error:
+            raise InputError(f"{error}\n{_how_to_leave_out(error.loss)}") from error
         _show_outcome(outcome, resolve(index), as_json, time.monotonic() - start)
 
     command.__doc__ = summary
@@ -65,6 +72,13 @@ build = _command(
 add = _command(
     run_add, AddOptions, "Index the inputs that an index lacks, without touching its shards."
 )
+
+
+def _how_to_leave_out(loss: Loss) -> str:
+    return (
+        f"To go on without this file, pass --exclude {shlex.quote(loss.source)}. To go on without "
+        "whatever cannot be read, and mark the index incomplete, pass --skip-bad."
+    )
 
 
 def _show_outcome(outcome: Outcome, index: str, as_json: bool, seconds: float) -> None:

@@ -91,7 +91,7 @@ def run_build(
     folder, named = change.folder, options.get("tokenizer")
     files.check_usable(folder)
     tokenizer = None if named is None else load_tokenizer(named, fold=options.get("fold", False))
-    gathered = gather(inputs, folder, options, tokenizer, None)
+    gathered = gather(inputs, folder, options, tokenizer, None, change.budget)
     with change.lock():
         try:
             current = Manifest.find(folder)
@@ -133,7 +133,7 @@ def run_add(
             if not tokenizer:
                 check_stored_ids(folder, current, other)
                 tokenizer = other
-        gathered = gather(inputs, folder, options, tokenizer, current)
+        gathered = gather(inputs, folder, options, tokenizer, current, change.budget)
         held = compare(folder, current, gathered, change.budget, erased_is_new=True)
         if held.conflict:
             raise InputError(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,6 +19,7 @@ from memindex.indexing.commands.options import Options
 from memindex.indexing.documents import in_memory
 from memindex.indexing.documents.in_memory import MemoryInput
 from memindex.indexing.documents.inputs import FileInput, text_scale
+from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage.upkeep import Upkeep
 from memindex.text import DEFAULT_TOKENIZER, Tokenizer, load_tokenizer
 
@@ -82,6 +83,7 @@ def gather(
     options: Options,
     tokenizer: Tokenizer | None,
     base: Manifest | None,
+    budget: Budget,
 ) -> InputSet:
     """Settle how to read the inputs. `base` is the index that they will join, if any."""
     progress = options.get("progress") or Progress()
@@ -116,8 +118,9 @@ def gather(
         _refuse(options, ("eos",), "token ids")
     used = tokenizer_for(has_text, [] if has_text else ["this input"])
     documents = MemoryInput.of(
-        options["texts"] if has_text else given,
-        used if has_text else None,
+        in_memory.tokenized(options["texts"], used, budget.require)
+        if has_text and used
+        else in_memory.packed(given),
         options.get("ids"),
         options.get("metadata"),
         options.get("source", in_memory.SOURCE),
@@ -129,7 +132,7 @@ def gather(
             "this input", len(batch), lambda n, size: batch.document(n)[:size], largest, used
         )
     corpus.check_tokenizers([], used, earlier=[*earlier, documents.evidence])
-    return InputSet([documents], used, corpus.Discovery((), (), ()), has_text)
+    return InputSet([documents], used, corpus.Discovery(), has_text)
 
 
 def check_documents(
@@ -161,7 +164,10 @@ def _discover(
         exclude=tuple(strings("exclude", options.get("exclude"), os.PathLike)),
         skip_bad=bool(options.get("skip_bad")),
     )
-    return corpus.discover(paths, reading, tokenizer=tokenizer, outputs=[folder])
+    found = corpus.discover(paths, reading, tokenizer=tokenizer, outputs=[folder])
+    # The index may lie among its inputs, but it is not one of them.
+    own = {os.path.abspath(folder), os.path.realpath(folder)}
+    return replace(found, skipped=tuple(file for file in found.skipped if file.name not in own))
 
 
 def _refuse(options: Mapping[str, object], names: Sequence[str], meant_for: str) -> None:

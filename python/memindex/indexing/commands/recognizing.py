@@ -60,7 +60,8 @@ def compare(
         elif old.stamp == now.stamp or (not old.stamp and _holds_first_documents(given, *opened())):
             entries[number] = old._replace(stamp=now.stamp, identity=old.identity or now.identity)
         else:
-            result.conflict = f"{given.name} was read in another way when it was indexed"
+            moved = "" if old.place == now.place else ", under another path"
+            result.conflict = f"{given.name} was read in another way when it was indexed{moved}"
         if result.conflict:
             break
     account = replace(result.account, inputs=tuple(entries))

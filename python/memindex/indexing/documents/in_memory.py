@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -13,13 +13,19 @@ import numpy as np
 
 from memindex import _core
 from memindex.base.arguments import whole_number
+from memindex.base.arrays import Ints, Tokens
 from memindex.corpus import DocumentBatch, Evidence
+from memindex.corpus.batch import offsets_of
 from memindex.corpus.ids.boundaries import Divider
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.indexing.documents.inputs import Bounds, Reading
 from memindex.text import Tokenizer, repair
 
 SOURCE = "<memory>"
+
+_CHARACTERS_AT_ONCE = 2**22
+_BYTES_PER_CHARACTER = 8
+"""While a text is tokenized."""
 
 
 @dataclass(frozen=True)
@@ -32,19 +38,14 @@ class MemoryInput:
     @classmethod
     def of(
         cls,
-        documents: Iterable[Any],
-        tokenizer: Tokenizer | None,
+        documents: tuple[Tokens, Ints],
         ids: Sequence[str | int | None] | None,
         metadata: Sequence[Mapping[str, Any] | None] | None,
         source: str,
         eos: int | None,
     ) -> "MemoryInput":
-        """Texts if there is a `tokenizer` to read them, and otherwise ids, which `eos` divides."""
-        if tokenizer:
-            tokens, offsets = tokenizer.encode_batch(_texts(documents))
-        else:
-            packed = _pack(documents)
-            tokens, offsets = packed.tokens, packed.offsets
+        """`documents` are all tokens and their offsets. They are divided at the separator `eos`."""
+        tokens, offsets = documents
         count = len(offsets) - 1
         if not count:
             raise ArgumentError("no documents were given")
@@ -56,7 +57,7 @@ class MemoryInput:
         names = None if ids is None else [None if i is None else repair(str(i)) for i in ids]
         stored = None if metadata is None else list(map(_as_json, metadata))
         batch = DocumentBatch(tokens, offsets, repair(str(source)), np.arange(count), names, stored)
-        if eos is not None and not tokenizer:
+        if eos is not None:
             marks = np.flatnonzero(tokens == whole_number("eos", eos, 0))
             if (divided := next(Divider().divide(batch, marks), None)) is None:
                 raise ArgumentError(f"the documents hold nothing but the separator {eos}")
@@ -105,19 +106,39 @@ class MemoryInput:
         yield self.batch[bounds.get("start") : bounds.get("stop")]
 
 
-def _texts(texts: Iterable[Any]) -> list[str]:
-    texts = [texts] if isinstance(texts, str) else list(texts)
+def tokenized(
+    texts: Iterable[Any], tokenizer: Tokenizer, require: Callable[[int, str], None]
+) -> tuple[Tokens, Ints]:
+    """`require` refuses more memory than is left, since a generator's texts may never end."""
+    tokens, lengths, size = [np.empty(0, np.uint32)], [np.empty(0, np.int64)], 0
+    for some in _batched([texts] if isinstance(texts, str) else texts):
+        # Joining the parts at the end copies them all.
+        require(size + _BYTES_PER_CHARACTER * sum(map(len, some)), "holding the texts so far")
+        ids, offsets = tokenizer.encode_batch(some)
+        tokens.append(ids)
+        lengths.append(np.diff(offsets))
+        size += ids.nbytes + 2 * offsets.nbytes
+    return np.concatenate(tokens), offsets_of(np.concatenate(lengths))
+
+
+def _batched(texts: Iterable[Any]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size = 0
     for number, text in enumerate(texts):
         if not isinstance(text, str):
             raise ArgumentTypeError(f"text {number} is {type(text).__name__}, not str")
-    return texts
+        batch.append(text)
+        if (size := size + len(text) + 16) >= _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
-def _pack(documents: Any) -> _core.Batch:
+def packed(documents: Any) -> tuple[Tokens, Ints]:
     if len(documents) and isinstance(documents[0], Integral):
         documents = [documents]
     try:
-        return _core.Batch(documents)
+        batch = _core.Batch(documents)
     except (ArgumentError, ArgumentTypeError) as error:
         # The core's message is about queries, so find the document that it refused.
         for number, document in enumerate(documents):
@@ -127,6 +148,7 @@ def _pack(documents: Any) -> _core.Batch:
                 problem = f"document {number} is not a flat sequence of whole numbers from 0 up"
                 raise type(error)(problem) from None
         raise
+    return batch.tokens, batch.offsets
 
 
 def _as_json(metadata: Mapping[str, Any] | None) -> bytes | None:
