@@ -1,9 +1,11 @@
 import argparse
+import json
 import random
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tokenizers
 
 from memindex.text import load_tokenizer
 
@@ -56,6 +58,14 @@ def test_separators_padding_and_some_odd_spellings_are_tolerated(gpt2, prose):
     assert gpt2.reproduces([np.concatenate(rows).astype(np.uint16)]) is True
 
 
+@pytest.mark.parametrize("dropout", [0.1, 0.3, 1.0])
+def test_ids_that_are_spelled_oddly_throughout(gpt2, gpt2_definition, text, dropout):
+    gpt2_definition["model"]["dropout"] = dropout
+    ids = tokenizers.Tokenizer.from_str(json.dumps(gpt2_definition)).encode(text[:40_000]).ids
+    assert gpt2.reproduces([ids]) is True
+    assert load_tokenizer("EleutherAI/pythia-70m").reproduces([ids]) is False
+
+
 def test_too_little_evidence(gpt2):
     for runs in [], [[]], [[15496, 995]], [[262] * 10_000], [[50_256] * 500], [[1, 2, 3] * 900]:
         assert gpt2.reproduces(runs) is None
@@ -72,4 +82,6 @@ def test_bytes(gpt2, prose):
     assert utf8.reproduces([gpt2.encode(text)]) is False
     assert gpt2.reproduces([utf8.encode(text)]) is False
     # The ids of a vocabulary of characters, such as nanoGPT's.
-    assert utf8.reproduces([np.unique(list(text), return_inverse=True)[1] % 256]) is False
+    assert utf8.reproduces([np.unique(list(prose[:3000]), return_inverse=True)[1]]) is not True
+    assert utf8.reproduces([np.unique(list(prose[:900].lower()), return_inverse=True)[1]]) is False
+    assert utf8.reproduces([list(random.Random(0).randbytes(3000))]) is None

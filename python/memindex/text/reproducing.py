@@ -7,8 +7,12 @@ ids are also tried in a shuffled order. That shows how many a wrong tokenizer wo
 
 A model that samples spells some rare words oddly, and those pairs are lost too. They seldom occur
 twice, so where all the pairs leave a doubt, those that occur in several windows decide.
+
+Ids that were spelled oddly throughout, by BPE dropout or letter by letter, lose as many pairs as a
+wrong tokenizer's. What tells them apart is that their pairs merge into real words.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -37,6 +41,13 @@ _FEWEST_EXPECTED = 24
 _RIGHT_BELOW = 0.1
 _WRONG_ABOVE = 0.7
 _WRONG_ABOVE_IF_RECURRING = 0.15
+
+_SHORT_WORD, _LONG_WORD = 3, 5
+_WHOLE_ELSEWHERE = 0.3
+"""A share of the merged words. BPE dropout gives over 0.4, and a wrong tokenizer under 0.2."""
+_TIMES_CHANCE = 3
+_FEW = 4
+"""Added to each bound, so that a handful of tokens decides nothing."""
 
 
 def reproduces(tokenizer: "Tokenizer", runs: Iterable[ArrayLike]) -> bool | None:
@@ -93,24 +104,44 @@ class _RoundTrip:
     def verdict(self, ids: Ints) -> bool | None:
         shuffled = ids.copy()
         shuffled[ids != _CUT] = np.random.default_rng(0).permutation(ids[ids != _CUT])
-        lost_by_chance, _ = self._pairs(shuffled)
+        again, shuffled_again = self.again(ids), self.again(shuffled)
+        lost_by_chance, _ = _pairs(shuffled, shuffled_again)
         chance = int(lost_by_chance.sum()) / max(len(lost_by_chance), 1)
-        lost, recurring = self._pairs(ids)
+        lost, recurring = _pairs(ids, again)
+        if self._merges_into_words(ids, again, self._merged(shuffled, shuffled_again)):
+            return True
         for pairs, limit in (lost, _WRONG_ABOVE), (lost[recurring], _WRONG_ABOVE_IF_RECURRING):
             expected, count = chance * len(pairs), int(pairs.sum())
             if expected >= _FEWEST_EXPECTED and not _RIGHT_BELOW < count / expected < limit:
                 return count / expected < limit
         return None
 
-    def _pairs(self, ids: Ints) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """For each distinct pair of neighbours: is it lost, and is it in several windows?"""
-        is_cut = ids == _CUT
-        padded = np.pad(is_cut, _MARGIN, constant_values=True)
-        near_cut = np.convolve(padded, np.ones(2 * _MARGIN + 2, np.bool_))[2 * _MARGIN + 1 :]
-        places = np.flatnonzero(~near_cut[: len(ids) - 1])
-        once_a_window = np.unique([_pack_pairs(ids)[places], is_cut.cumsum()[places]], axis=1)[0]
-        pairs, windows = np.unique(once_a_window, return_counts=True)
-        return ~np.isin(pairs, _pack_pairs(self.again(ids))), windows > 1
+    def _merges_into_words(self, ids: Ints, again: Ints, by_chance: dict[int, int]) -> bool:
+        """Whether the merged tokens occur whole elsewhere, or are far longer than by chance."""
+        merged = self._merged(ids, again)
+        words = [token for token, size in merged.items() if size >= _SHORT_WORD]
+        if np.isin(words, ids).sum() > _WHOLE_ELSEWHERE * len(words) + _FEW:
+            return True
+        long, long_by_chance = (
+            sum(size >= _LONG_WORD for size in sizes.values()) for sizes in (merged, by_chance)
+        )
+        return long > _TIMES_CHANCE * (long_by_chance + _FEW)
+
+    def _merged(self, ids: Ints, again: Ints) -> dict[int, int]:
+        """The tokens that came back more often than they went in, with their sizes in bytes."""
+        gained = Counter(again.tolist()) - Counter(ids.tolist())
+        return {token: len(self._token_bytes[token].strip()) for token in gained}
+
+
+def _pairs(ids: Ints, again: Ints) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """For each distinct pair of neighbours: is it lost, and is it in several windows?"""
+    is_cut = ids == _CUT
+    padded = np.pad(is_cut, _MARGIN, constant_values=True)
+    near_cut = np.convolve(padded, np.ones(2 * _MARGIN + 2, np.bool_))[2 * _MARGIN + 1 :]
+    places = np.flatnonzero(~near_cut[: len(ids) - 1])
+    once_a_window = np.unique([_pack_pairs(ids)[places], is_cut.cumsum()[places]], axis=1)[0]
+    pairs, windows = np.unique(once_a_window, return_counts=True)
+    return ~np.isin(pairs, _pack_pairs(again)), windows > 1
 
 
 def _pack_pairs(ids: Ints) -> Ints:
@@ -122,5 +153,8 @@ def _is_printable(texts: list[str]) -> bool | None:
     text = "".join(part[_MARGIN:-_MARGIN] for part in texts)
     if len(text) < 256:
         return None
-    odd = sum(c == "\ufffd" or (c < " " and c not in "\t\n\r") for c in text)
-    return odd <= len(text) // 50
+    controls = sum(c < " " and c not in "\t\n\r" for c in text)
+    if controls + text.count("\ufffd") <= len(text) // 50:
+        return True
+    # A vocabulary of characters numbers them from 0. Anything else may be binary data.
+    return False if controls > len(text) // 4 and len(set(text)) > 30 else None

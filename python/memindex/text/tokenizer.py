@@ -105,8 +105,8 @@ class Tokenizer:
     def reproduces(self, runs: Iterable[ArrayLike]) -> bool | None:
         """Whether these runs of ids came from this tokenizer; None if they are too few to tell.
 
-        A run may be cut anywhere, and hold separators and padding. A few hundred varied ids are
-        enough, and at most 16,384 are looked at.
+        A run may be cut anywhere, hold separators and padding, and be spelled in unusual tokens. A
+        thousand varied ids are usually enough, and at most 16,384 are looked at.
         """
         return reproduces(self, runs)
 
