@@ -117,7 +117,7 @@ def test_files(check, tmp_path, name):
 def test_plain_text(check, tmp_path):
     path = tmp_path / "g.txt"
     path.write_bytes(f"{TEXT}\r\n\r\n{TEXT}\r\n".encode("utf-8-sig"))
-    assert found(check(path)) == [(221, 200)]
+    assert found(check(path)) == [(224, 200)]
     result = check(path, lines=True)
     assert (found(result), [item["row"] for item in result.items]) == ([(110, 100)] * 2, [0, 2])
 
@@ -139,7 +139,7 @@ def test_a_batch_is_joined_to_its_requests_and_failures_are_counted(check, tmp_p
     )
     assert found(result) == [(110, 80)]
     verdicts = [(item["id"], item["verdict"]) for item in result.items]
-    assert verdicts == [("r2", "skipped"), ("r3", "skipped"), ("r1", "memorized")]
+    assert verdicts == [("r2", "failed"), ("r3", "failed"), ("r1", "memorized")]
     assert (result.summary["skipped_rows"], result.summary["groups"][0]["name"]) == (2, "m")
 
 
@@ -154,14 +154,14 @@ def test_lm_eval_filters_and_likelihoods_are_not_generations(check):
 
 def test_doubts_are_errors_that_a_field_settles(check):
     both = [{"text": novel(1, 60), "output": TEXT, "asked": {"first": PROMPT}}]
-    with pytest.raises(InputError, match="'text' or 'output': name one with --field"):
+    with pytest.raises(InputError, match="one or more of --field text, --field output"):
         check(both)
     assert found(check(both, field="Output", prompt_field="asked.first")) == [(110, 80)]
     with pytest.raises(InputError, match="no field 'outptu'"):
         check(both, field="outptu")
     with pytest.raises(ArgumentError, match="--prompt-field 'promt'"):
         check(both, field="output", prompt_field="promt")
-    with pytest.raises(InputError, match="'question', 'choices' with --field"):
+    with pytest.raises(InputError, match="one of --field question, --field choices"):
         check([{"question": TEXT, "choices": ["a", "b"]}])
 
 
@@ -190,7 +190,7 @@ def test_ids_must_be_known_to_be_the_indexs(check, index, folded, tmp_path):
 def test_damaged_rows_are_named_and_the_rest_are_checked(check, tmp_path):
     path = tmp_path / "g.jsonl"
     path.write_bytes(b"\n".join([LINE, b'{"other": 1}', b'{"ids": [1, -2]}', LINE, LINE[:50]]))
-    with pytest.warns(UnreadableRowsWarning, match=r"3 rows \(1, 2, 4\)"):
+    with pytest.warns(UnreadableRowsWarning, match="row 1: it has no usual field"):
         result = check(path, tokenizer="index")
     assert found(result) == [(110, 80)] * 2
     assert [item["row"] for item in result.items if item["verdict"] == "unreadable"] == [1, 2, 4]
@@ -236,7 +236,9 @@ def test_any_record_is_read_or_refused_with_a_reason(index):
 
     read = 0
     for _ in range(5000):
-        layout = Layout(*draw.choices([None, None, "text", "body.0"], k=2), False, "index", ())
+        layout = Layout.of(
+            *draw.choices([None, None, "text", "body.0"], k=2), False, "index", (), (), False
+        )
         with suppress(InputError, ArgumentError):
             generations = list(Reader([record(3)], index, layout).read())
             read += len(score(index, generations, 2).sizes)
@@ -257,7 +259,7 @@ def test_a_folder_that_also_holds_summaries_and_an_earlier_report(index, tmp_pat
         summary = memindex.check([tmp_path, tmp_path / "run.0-of-1.jsonl"], index=index, out=out)
         assert summary["generations"] == 1
     assert "empty.jsonl" in summary["notes"][0]
-    assert "plot.png" in summary["notes"][1]
+    assert "plot.png" in summary["notes"][0]
 
 
 @pytest.mark.parametrize(

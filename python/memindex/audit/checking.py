@@ -50,9 +50,11 @@ def check(
     index: Index | Location | None = None,
     out: Location | None = None,
     min_length: int = AuditSettings.min_length,
-    field: str | None = None,
+    field: str | Sequence[str] | None = None,
     prompt_field: str | None = None,
     lines: bool = False,
+    exclude: str | Sequence[str] = (),
+    skip_bad: bool = False,
     requests: Inputs | None = None,
     tokenizer: str | None = None,
     group_by: str | Sequence[str] = (),
@@ -77,7 +79,6 @@ def check(
     settings = AuditSettings(
         min_length, exact, near, min_similarity, max_sources, max_documents, novelty_sample, seed
     )
-    group_by = (group_by,) if isinstance(group_by, str) else tuple(group_by)
     threads = None if threads is None else whole_number("--threads", threads, 1)
     if baseline is not None and not group_by:
         raise ArgumentError("--baseline names one of the groups of --group-by")
@@ -87,7 +88,7 @@ def check(
     with ExitStack() as stack:
         if not isinstance(index, Index):
             index = stack.enter_context(open_index(index, threads=threads_for_a_batch(threads)))
-        layout = Layout(field, prompt_field, lines, tokenizer, group_by)
+        layout = Layout.of(field, prompt_field, lines, tokenizer, group_by, exclude, skip_bad)
         reader, *_ = readers = _readers(generations, control, requests, index, layout)
         files = None
         if out is not None:
@@ -109,7 +110,7 @@ def check(
         summary = _with_inputs(figures, readers, _gate(figures, fail_above))
         if files:
             _write_summary(files, summary, render_report(summary, auditors[0].exhibits, index))
-    if summary["unreadable_rows"]:
+    if summary["unreadable_rows"] and not skip_bad:
         warnings.warn(summary["notes"][0], UnreadableRowsWarning, stacklevel=2)
     if problem := reader.unmatched(baseline):
         raise UnmatchedOptionError(problem, summary)
@@ -127,7 +128,7 @@ def _readers(
     if control is None:
         return [Reader(generations, index, layout, requests)]
     human = Reader(control, index, layout.for_control(), is_control=True)
-    return [Reader(generations, index, layout, requests, others=human.paths), human]
+    return [Reader(generations, index, layout, requests, control=human), human]
 
 
 def _audit(
@@ -169,16 +170,18 @@ def _gate(figures: Figures, fail_above: float | None) -> Gate | None:
 
 
 def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> Summary:
-    damage = [note for reader in readers for note in reader.account.damage_notes()]
+    damage = [note for reader in readers for note in reader.account.loss_notes()]
     others = [note for reader in readers for note in reader.notes()]
     if figures["control"]:
         figures["control"]["inputs"] = readers[1].names
+        figures["control"]["account"] = readers[1].account.record()
     return {
         **figures,
         "settings": orjson.loads(orjson.dumps(figures["settings"])),  # as summary.json has them
         "notes": damage + others + figures["notes"],
         "inputs": readers[0].names,
-        "skipped_rows": sum(reader.account.skipped.total() for reader in readers),
-        "unreadable_rows": sum(reader.account.unreadable for reader in readers),
+        "account": readers[0].account.record(),
+        "skipped_rows": sum(reader.account.skipped_rows for reader in readers),
+        "unreadable_rows": sum(reader.account.rows["unreadable"] for reader in readers),
         "gate": gate,
     }

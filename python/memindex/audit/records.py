@@ -2,6 +2,8 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from memindex.audit.generations import AccountRecord
+
 
 class Rates(TypedDict):
     """How much of some generations lies in exact spans."""
@@ -67,6 +69,7 @@ class Group(Population):
 
 class Control(Population):
     inputs: list[str]
+    account: NotRequired[AccountRecord]
 
 
 class Growth(TypedDict):
@@ -209,6 +212,7 @@ class Summary(Figures):
     """All of summary.json."""
 
     inputs: list[str]
+    account: AccountRecord
     skipped_rows: int
     unreadable_rows: int
     gate: Gate | None

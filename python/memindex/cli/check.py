@@ -63,13 +63,21 @@ def check(
     ] = False,
     threads: ThreadsOption = None,
     as_json: JsonOption = False,
-    field: Annotated[str | None, _input("The field to check. Dots lead inside.", "NAME")] = None,
+    field: Annotated[
+        list[str] | None, _input("A field to check. Dots lead inside. Repeatable.", "NAME")
+    ] = None,
     prompt_field: Annotated[str | None, _input("The field with the prompt.", "NAME")] = None,
     lines: Annotated[
         bool, _input("Plain text has a generation a line, not a file.", None, "--lines")
     ] = False,
+    exclude: Annotated[
+        list[str] | None, _input("Leave out the files that match. Repeatable.", "PATTERN")
+    ] = None,
+    skip_bad: Annotated[
+        bool, _input("Leave out, on record, what cannot be read.", None, "--skip-bad")
+    ] = False,
     requests: Annotated[
-        list[str] | None, _input("The input of an OpenAI batch, for its prompts.", "FILE")
+        list[str] | None, _input("The input of a batch, for its prompts.", "FILE")
     ] = None,
     tokenizer: Annotated[
         str | None, _input("For ids: their tokenizer, or `index` if it is the index's.", "NAME")
@@ -117,6 +125,8 @@ def check(
             field=field,
             prompt_field=prompt_field,
             lines=lines,
+            exclude=exclude or (),
+            skip_bad=skip_bad,
             requests=requests,
             tokenizer=tokenizer,
             group_by=[name.strip() for names in group_by or () for name in names.split(",")],
@@ -148,7 +158,7 @@ def check(
         )
         tell(f"memindex: {share} of tokens are copied, above --fail-above {most}")
         raise typer.Exit(GATE_TRIPPED)
-    if rows := summary["unreadable_rows"]:
+    if not skip_bad and (rows := summary["unreadable_rows"]):
         tell(f"memindex: {counted(rows, 'row')} could not be read; the rest were checked")
         raise typer.Exit(1)
 

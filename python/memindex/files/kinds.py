@@ -104,16 +104,12 @@ def classify(name: str, head: bytes) -> Kind:
     if name.endswith(CSV_SUFFIXES):
         return Kind.CSV
     # Read as text, the escapes of JSON under another name would hide its matches.
-    if name.endswith(JSON_SUFFIXES) or starts_with_record(head):
+    if name.endswith(JSON_SUFFIXES) or _FIRST_KEY.match(head):
         return Kind.JSON_LINES if is_json_lines(head) else Kind.JSON
     # Text from a PDF or a terminal may have a stray zero byte. UTF-16 has one in two.
     start = head[:8192]
     allowed = len(start) // 4 if name.endswith(TEXT_SUFFIXES) else 0
     return Kind.BINARY if start.count(0) > allowed or head.startswith(b"%PDF-") else Kind.TEXT
-
-
-def starts_with_record(head: bytes) -> bool:
-    return _FIRST_KEY.match(head) is not None
 
 
 def is_json_lines(head: bytes) -> bool:

@@ -14,11 +14,11 @@ NOT_UTF8 = "is not UTF-8: convert the file, for example with iconv"
 
 
 @contextmanager
-def open_text(file: File) -> Iterator[TextIO]:
-    """The text of a file, compressed or not, without a BOM and with `\\n` for every line end."""
+def open_text(file: File, newline: str | None = None) -> Iterator[TextIO]:
+    """The text of a file, compressed or not, without a BOM. `newline` is as for `open`."""
     with open_decompressed(file) as stream:
         try:
-            yield io.TextIOWrapper(stream, encoding="utf-8-sig")
+            yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline=newline)
         except UnicodeDecodeError as error:
             raise InputError(f"{file.name} {NOT_UTF8}") from error
 

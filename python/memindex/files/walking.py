@@ -11,7 +11,6 @@ from memindex.errors import ArgumentError, InputError
 from memindex.files import File, reading, remote, stat
 from memindex.files.account import Account, loss_of
 from memindex.files.names import basename, is_url, natural_order, parent, public_name
-from memindex.files.old_walking import Walk as Walk
 
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".cache", ".ipynb_checkpoints", "__pycache__", "__MACOSX"}
 
@@ -26,6 +25,10 @@ class Listing:
     """The folder itself was asked for."""
     known: dict[str, File] = field(default_factory=dict)
     """By path, the files whose size and version came with a remote listing."""
+    named: set[str] = field(default_factory=set)
+    """The names that were asked for one by one, or by a pattern."""
+    wanted_by: dict[str, int] = field(default_factory=dict)
+    """For each name, the number of the first input that leads to it."""
 
     def file(self, name: str) -> File:
         return self.known.get(self.paths[name]) or stat(self.paths[name])
@@ -36,38 +39,47 @@ def walk(
     account: Account,
     exclude: Iterable[str | os.PathLike[str]] = (),
     outputs: Iterable[str | os.PathLike[str]] = (),
+    matched: set[str] | None = None,
 ) -> dict[str, Listing]:
     """The listing of each folder, in a repeatable order. Links are followed.
 
     Every file is entered in the account, and every folder that is not listed. `exclude` has glob
     patterns for the end of a path. `outputs` are folders that the command itself writes.
+    A pattern that matches nothing is an error, unless `matched` is given to collect the others.
     """
-    walker = _Walker(account, exclude, outputs)
+    patterns = [os.fspath(pattern) for pattern in exclude]
+    walker = _Walker(account, patterns, outputs, set() if matched is None else matched)
     for given in inputs:
         walker.add(os.fspath(given))
-    if walker.unused_patterns:
-        raise ArgumentError(
-            f"no input matches {min(walker.unused_patterns)!r}, which is to be excluded"
-        )
+    if matched is None:
+        refuse_unmatched(patterns, walker.matched)
     return walker.listings
+
+
+def refuse_unmatched(patterns: Iterable[str], matched: set[str]) -> None:
+    for pattern in patterns:
+        if pattern not in matched:
+            raise ArgumentError(f"no input matches {pattern!r}, which is to be excluded")
 
 
 class _Walker:
     def __init__(
         self,
         account: Account,
-        exclude: Iterable[str | os.PathLike[str]],
+        patterns: list[str],
         outputs: Iterable[str | os.PathLike[str]],
+        matched: set[str],
     ) -> None:
         self.listings: dict[str, Listing] = {}
         self._account = account
-        self._patterns = [os.fspath(pattern) for pattern in exclude]
-        self.unused_patterns = set(self._patterns)
+        self._patterns, self.matched = patterns, matched
+        self._inputs = 0
         self._outputs = set(map(os.path.realpath, outputs))
         self._visited: dict[str, str] = {}
 
     def add(self, given: str) -> None:
         given = given.removeprefix("file://")
+        self._inputs += 1
         if not given:
             raise InputError("an input's name is empty")
         with reading(public_name(given)):
@@ -82,6 +94,8 @@ class _Walker:
     def _add_file(self, path: str) -> None:
         listing = self.listings.setdefault(parent(path), Listing())
         first = listing.paths.setdefault(basename(path), path)
+        listing.named.add(basename(path))
+        listing.wanted_by.setdefault(basename(path), self._inputs)
         self._account.find(public_name(first))
         if first != path and "?" in first + path:
             raise InputError(
@@ -119,7 +133,9 @@ class _Walker:
         for path in paths.values():
             self._account.find(public_name(path))
         known = {path: File(path, *status) for path, status in files.items() if status}
-        self.listings[folder.rstrip("/") or "/"] = Listing(paths, True, known)
+        listing = self.listings.setdefault(folder.rstrip("/") or "/", Listing())
+        listing.paths, listing.whole, listing.known = paths | listing.paths, True, known
+        listing.wanted_by = dict.fromkeys(paths, self._inputs) | listing.wanted_by
 
         inner = {basename(path): path for path in folders}
         is_hub_cache = "blobs" in inner and "snapshots" in inner
@@ -142,7 +158,7 @@ class _Walker:
         name = public_name(path).rstrip("/")
         matched = [p for p in self._patterns if _matches(name, p, with_folders)]
         if matched:
-            self.unused_patterns.difference_update(matched)
+            self.matched.update(matched)
             detail = f"excluded by {public_name(matched[0])!r}"
             self._account.lose(Loss(public_name(path), Reason.EXCLUDED, detail=detail))
         return bool(matched)

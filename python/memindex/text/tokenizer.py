@@ -67,6 +67,11 @@ class Tokenizer:
         header = self._header._replace(fold=native.FOLD_VERSION)
         return Tokenizer(header, self._definition, self._compiled)
 
+    def unfolded(self) -> "Tokenizer":
+        """This tokenizer as a model uses it, with no folding."""
+        header = self._header._replace(fold=0)
+        return Tokenizer(header, self._definition, self._compiled) if self.fold else self
+
     def token_bytes(self) -> list[bytes]:
         """What each id adds to the middle of a text, as UTF-8; perhaps part of a character."""
         return self._any_engine().token_bytes()

@@ -1,12 +1,24 @@
 """Saved generations, as people hold them.
 
-`files` gives records, `shapes` finds the parts of each, and `unpacker` makes generations of those.
-`reader` runs them over all the inputs, and keeps an `account` of the rows that gave none.
+`inputs` finds the files and gives their records, and `streams` joins the chunks of one answer.
+`shapes` finds the parts of a record, with `messages` for conversations and `harnesses` for the
+logs of evaluation tools. `unpacker` makes generations of the parts. `reader` runs all this, and
+keeps the `account` of every file and row.
 """
 
-from memindex.audit.generations.files import Inputs
+from memindex.audit.generations.account import AccountRecord
 from memindex.audit.generations.generation import EarlierTurns, Generation, Omission, Prompt
+from memindex.audit.generations.inputs import Inputs
+from memindex.audit.generations.layout import Layout
 from memindex.audit.generations.reader import Reader
-from memindex.audit.generations.unpacker import Layout
 
-__all__ = ["EarlierTurns", "Generation", "Inputs", "Layout", "Omission", "Prompt", "Reader"]
+__all__ = [
+    "AccountRecord",
+    "EarlierTurns",
+    "Generation",
+    "Inputs",
+    "Layout",
+    "Omission",
+    "Prompt",
+    "Reader",
+]

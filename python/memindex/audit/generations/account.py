@@ -1,67 +1,146 @@
-"""What became of each row."""
+"""What became of each file and row of generations."""
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any, TypedDict
 
 from memindex.audit.generations.generation import Omission
+from memindex.audit.generations.inputs import short_name
+from memindex.audit.generations.parts import FAILED, WITHHELD
+from memindex.base.losses import Loss, Reason
 from memindex.errors import InputError
-from memindex.files.losses import LostRows, bad_row
+from memindex.files.account import Account, LeftOutError, LostRows, bad_row
+
+IN_MEMORY = "the records"
 
 _PATIENCE = 100
 """A file whose first rows are all unreadable is misunderstood, not damaged."""
 _NAMED = 10
+_ROW_OUTCOMES = ("scored", "no_output", "repeated", "joined", WITHHELD, FAILED, "unreadable")
+_STOPPED = {WITHHELD: "the model refused, or a filter stopped it", FAILED: "the request failed"}
 
 
-class Account:
-    """The rows of all inputs."""
+class AccountRecord(TypedDict):
+    """`account` in summary.json. In `files` and in `rows`, `found` is the sum of the others."""
 
-    def __init__(self) -> None:
-        self.sound = self.unreadable = 0
+    files: dict[str, int]
+    rows: dict[str, int]
+    withheld: int
+    """Answers, with or without text."""
+    failed: int
+    ignored: list[dict[str, str]]
+    losses: list[dict[str, Any]]
+
+
+class GenerationAccount:
+    """For all the inputs of one reader."""
+
+    def __init__(self, files: Account) -> None:
+        self.files = files
+        self.rows: Counter[str] = Counter()
+        self.stopped: Counter[str] = Counter()
+        """Answers that were withheld, and those that failed."""
         self.skipped: Counter[str] = Counter()
-        self.damage: list[str] = []
-        self.empty_files: list[str] = []
+        """Rows with no output, by the reason."""
+        self.row_losses: list[Loss] = []
 
-    def damage_notes(self) -> list[str]:
-        return [f"Unreadable, and left out: {note}." for note in first_few(self.damage)]
+    @property
+    def skipped_rows(self) -> int:
+        """Sound rows that have nothing to score."""
+        return self.rows["no_output"] + self.rows[WITHHELD] + self.rows[FAILED]
+
+    def record(self) -> AccountRecord:
+        files = self.files
+        return {
+            "files": {
+                "found": len(files.found),
+                "read": len(files.files_read),
+                "ignored": len(files.ignored),
+                "left_out": len(files.files_lost),
+            },
+            "rows": {name: self.rows[name] for name in ("found", *_ROW_OUTCOMES)},
+            "withheld": self.stopped[WITHHELD],
+            "failed": self.stopped[FAILED],
+            "ignored": [{"file": short_name(n), "why": why} for n, why in files.ignored.items()],
+            "losses": [
+                asdict(loss) | {"reason": loss.reason.value, "rows": list(loss.rows)}
+                for loss in self._losses()
+            ],
+        }
+
+    def loss_notes(self) -> list[str]:
+        return [f"Left out: {note}." for note in first_few(list(map(str, self._losses())))]
+
+    def other_notes(self) -> list[str]:
+        notes = [f"Rows skipped because {why}: {n:,}." for why, n in self.skipped.items()]
+        ignored = [f"{short_name(name)} ({why})" for name, why in self.files.ignored.items()]
+        return notes + ([f"Not read: {', '.join(first_few(ignored))}."] if ignored else [])
+
+    def _losses(self) -> list[Loss]:
+        losses = self.row_losses + self.files.losses
+        return [replace(loss, source=short_name(loss.source)) for loss in losses]
 
 
 class Rows:
     """The rows of one input: a file, or with no name the records that were given in memory."""
 
-    def __init__(
-        self, name: str | None, account: Account, omit: Callable[[Omission], None]
-    ) -> None:
-        self.name, self._account, self._omit = name, account, omit
-        self._lost = LostRows(name or "the records")
-        self.sound = self._unreadable = 0
-        self._first_fault: InputError | None = None
+    def __init__(self, name: str | None, skip_bad: bool, omit: Callable[[Omission], None]) -> None:
+        self.name, self._skip_bad, self._omit = name, skip_bad, omit
+        self.found = self.scored = 0
+        self.counts: Counter[str] = Counter()
+        """The rows that were not scored, by their outcome."""
+        self.stopped: Counter[str] = Counter()
+        self._skipped: Counter[str] = Counter()
+        self._lost = LostRows(name or IN_MEMORY)
+        self._first_fault: LeftOutError | None = None
 
-    def fault(self, row: int, reason: str) -> InputError:
-        return bad_row(self.name or "the records", row, reason)
+    def skip(self, row: int, why: str, name: str | int | None) -> None:
+        self.counts["no_output"] += 1
+        self._skipped[why] += 1
+        self._omit(Omission(name, self.name, row, "skipped", why))
 
-    def skip(self, row: int, reason: str, name: str | int | None) -> None:
-        self._account.skipped[reason] += 1
-        self._omit(Omission(name, self.name, row, "skipped", reason))
+    def stop(self, row: int, outcome: str, has_text: bool, name: str | int | None) -> None:
+        """An answer was withheld or failed."""
+        self.stopped[outcome] += 1
+        if not has_text:
+            self._omit(Omission(name, self.name, row, outcome, _STOPPED[outcome]))
 
-    def lose(self, row: int, reason: str, name: str | int | None = None) -> None:
-        self._unreadable += 1
-        self._first_fault = self._first_fault or self.fault(row, reason)
-        if self._unreadable >= _PATIENCE and not self.sound:
+    def unparsed(self, row: int, reason: Reason, detail: str) -> None:
+        """The `OnBad` of the file's parser, which gives no record for such a row."""
+        self.found += 1
+        self.lose(row, reason, detail)
+
+    def lose(self, row: int, reason: Reason, detail: str, name: str | int | None = None) -> None:
+        self._first_fault = self._first_fault or self._fault(row, reason, detail)
+        self._lost(row, reason, detail)
+        if self._lost.count >= _PATIENCE:
+            self.check_understood()
+        self._omit(Omission(name, self.name, row, "unreadable", detail))
+
+    def refuse(self, row: int, detail: str, name: str | int | None) -> None:
+        """The row can be read in several ways. So can the others, so this stops the command."""
+        if not self._skip_bad:
+            raise self._fault(row, Reason.UNKNOWN_FORMAT, detail)
+        self.lose(row, Reason.UNKNOWN_FORMAT, detail, name)
+
+    def check_understood(self) -> None:
+        if self._first_fault and not (self.scored or self.stopped or self._skip_bad):
             raise self._first_fault
-        self._lost(row, reason)
-        self._omit(Omission(name, self.name, row, "unreadable", reason))
 
-    def finish(self) -> None:
-        if self._first_fault and not self.sound:
-            raise self._first_fault
-        account = self._account
-        if self.name and not self.sound:
-            account.empty_files.append(self.name)
-        account.sound += self.sound
-        account.unreadable += self._unreadable
-        account.damage += self._lost.summary()
+    def add_to(self, account: GenerationAccount) -> None:
+        counts = self.counts + Counter(scored=self.scored, unreadable=self._lost.count)
+        if counts.total() != self.found:
+            raise InputError(f"the rows of {self.name} do not add up, which is a bug in memindex")
+        account.rows += counts + Counter(found=self.found)
+        account.stopped += self.stopped
+        account.skipped += self._skipped
+        account.row_losses += self._lost.losses()
+
+    def _fault(self, row: int, reason: Reason, detail: str) -> LeftOutError:
+        return bad_row(self.name or IN_MEMORY, row, detail, reason)
 
 
 def first_few(names: list[str]) -> list[str]:
     more = len(names) - _NAMED
-    return names[:_NAMED] + [f"and {more:,} more"] * (more > 0)
+    return names[:_NAMED] + ([f"and {more:,} more"] if more > 0 else [])

@@ -1,6 +1,6 @@
 """What is audited."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, TypeAlias
@@ -41,16 +41,16 @@ class Generation:
     """`answer`, `reasoning`, `tool_call` or `refusal`."""
     outcome: str | None = None
     """`withheld` or `failed`, if the model was stopped after it had written this much."""
-    ids: Sequence[int] | Tokens | None = None
-    """The record's own ids for its text, if they are known to be the index's."""
+    ids: Tokens | None = None
+    """The ids that were saved with its text, if they could be the index's."""
 
 
 class Omission(NamedTuple):
-    """A row that gave no generation."""
+    """A row, or one of its answers, that gave no generation."""
 
     id: str | int | None
     file: str | None
     row: int
     verdict: str
-    """`skipped` if it holds none, as for a failed request, and `unreadable` if it is damaged."""
+    """`skipped` if it holds no output, `withheld`, `failed`, or `unreadable` if it is damaged."""
     reason: str

@@ -1,268 +1,458 @@
-"""What a record holds: its generations, each with its prompt."""
+"""What a record holds: all that the model wrote, each part with its prompt."""
 
-import re
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
-from itertools import islice
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-import orjson
 
-from memindex.audit.generations.conversations import (
-    SPEAKERS,
-    answers,
+from memindex.audit.generations.cells import is_ids, unpacked
+from memindex.audit.generations.layout import Layout
+from memindex.audit.generations.messages import (
+    add_conversation,
+    add_message,
+    is_by_model,
     is_conversation,
     is_message,
-    prompt_of,
-    text_of,
+    shown_text,
 )
-from memindex.audit.generations.generation import EarlierTurns
-from memindex.files.records.fields import MISSING, look_up, plain_key
+from memindex.audit.generations.parts import (
+    ANSWER,
+    FAILED,
+    TOOL_CALL,
+    WITHHELD,
+    AmbiguousError,
+    Found,
+    Part,
+    RawPrompt,
+    UnreadableError,
+    inside,
+    is_record,
+    outcome_of,
+    outcome_of_error,
+)
+from memindex.audit.generations.plans import REQUESTS, Plan, holds_ids, kind_of_field, new_plan
+from memindex.audit.generations.streams import joined_list
+from memindex.base.losses import Reason
+from memindex.files.records.fields import MISSING, listed, look_up, plain_key
 
-RawPrompt: TypeAlias = list[str] | list[int] | EarlierTurns | None
+Record: TypeAlias = Mapping[Any, Any]
 
-Part: TypeAlias = tuple[str | None, Any, RawPrompt]
-"""A generation's text and its ids, of which one may be missing, and its prompt."""
-
-_TEXT_FIELDS = """text generation generations generated_text generated completion completions
-    response responses output outputs output_text continuation prediction content message""".split()  # noqa: SIM905
-_ID_FIELDS = ("output_ids", "output_token_ids", "generated_ids", "token_ids", "tokens", "ids")
-_PROMPT_ID_FIELDS = ("prompt_token_ids", "prompt_ids", "input_ids")
-_CONVERSATION_FIELDS = ("messages", "conversations", "conversation")
-_PROMPT_FIELDS = ("system", "system_prompt", "instructions", "instruction", "prefix", "input")
-_QUESTION_FIELDS = ("context", "question", "query")
-"""Prompts too, except beside --field, where they are more likely the rest of a benchmark item."""
-_NAME_FIELDS = ("custom_id", "id", "doc_id", "request_id", "task_id", "question_id", "uuid", "_id")
-
-_IDS_AS_TEXT = re.compile(r"\s*\[\s*\d+(?:[,\s]+\d+)*\s*\]\s*")
-_NUMBER = re.compile(r"-?(\d+\.\d*(e-?\d+)?|inf)")
-_MOST_PLANS = 1 << 12
-_LONGEST_WAIT = 16
+_MAX_PLANS = 1 << 12
+_MAX_WAITING = 64
 """Messages, each a row, that are kept as the prompt of the next answer."""
-
-
-class UnreadableError(Exception):
-    """A record should hold a generation, and none can be read from it."""
-
-
-class AmbiguousError(Exception):
-    """A record could be read in several ways, and so could the others of its file."""
-
-
-class NoGenerationError(Exception):
-    """A sound record holds no generation. The message says why, in the same words each time."""
-
-
-class Plan(NamedTuple):
-    """The keys at which records of one layout keep things."""
-
-    keys: dict[str, Any]
-    """Each key, under its plain name."""
-    texts: list[Any]
-    ids: Any
-    prompts: list[Any]
-    prompt_ids: Any
-    name: Any
-    is_flat: bool
-    """One field of `texts`, and at most one of `prompts`, is all there is to read."""
+_LONGEST_PATH = 60
 
 
 class Shapes:
-    """Takes records apart. With `lenient`, one that lacks `field` is read as usual."""
+    """Takes records apart. With `lenient`, one that lacks the named fields is read as usual."""
 
     def __init__(
-        self, field: str | None, prompt_field: str | None, *, lenient: bool, has_tokenizer: bool
+        self, layout: Layout, *, lenient: bool = False, has_tokenizer: bool = True
     ) -> None:
-        self._field, self._prompt_field = field, prompt_field
+        self._fields, self._prompt_field = layout.field, layout.prompt_field
         self._lenient, self._has_tokenizer = lenient, has_tokenizer
-        self.plan = lru_cache(_MOST_PLANS)(partial(self._new_plan, field=field))
+        self.plan = lru_cache(_MAX_PLANS)(new_plan)
         """The plan of records with these keys."""
-        self._inner_plan = lru_cache(_MOST_PLANS)(partial(self._new_plan, field=None))
-        self._unanswered: list[Mapping[Any, Any]] = []
-        self._samples: set[int] = set()
-        self.saw_prompt_field = False
+        named = {plain_key(name) for field in self._fields for name in field.split(".")}
+        self._plan_beside_fields = lru_cache(_MAX_PLANS)(partial(new_plan, named=named))
+        self.met: set[str] = set()
+        """The fields that the user named, and that some record has."""
+        self.start_input(is_csv=False)
 
-    def start_input(self) -> None:
+    def start_input(self, is_csv: bool) -> None:
         """Forget the rows of the one before."""
-        self._unanswered, self._samples = [], set()
+        self._is_csv = is_csv
+        self._waiting: list[Record] = []
 
-    def is_repeat(self, record: Mapping[Any, Any], plan: Plan) -> bool:
-        """lm-eval writes each sample once for each of its filters."""
-        if "resps" not in plan.keys:
-            return False
-        key = hash(repr([record.get(field) for field in ("doc_id", "arguments", "resps")]))
-        repeated = key in self._samples
-        self._samples.add(key)
-        return repeated
-
-    def parts(self, record: Mapping[Any, Any], plan: Plan) -> list[Part]:
-        prompt = self._prompt(record, plan)
-        if self._field is not None:
-            if (value := look_up(record, self._field)) is not MISSING:
-                is_ids = plain_key(self._field) in _ID_FIELDS + _PROMPT_ID_FIELDS
-                return self._value(_parsed(value, is_ids), prompt)
-            if not self._lenient:
-                raise UnreadableError(f"it has no field {self._field!r}, only {listed(record)}")
-        if len(plan.texts) <= 1 and is_message(record):  # a conversation with a message a row
-            found = self._value([*self._unanswered, record], prompt)
-            self._unanswered = [] if found else [*self._unanswered[-_LONGEST_WAIT:], record]
+    def parts(self, record: Any, plan: Plan | None) -> Found:
+        """`plan` is None for a record with no fields: text, ids or a conversation."""
+        found, named = Found(), self._named_prompt(record)
+        if self._fields and self._add_named(found, record, named):
             return found
-        return self._record(record, plan, prompt)
+        if self._fields and not self._lenient:
+            has = f": name one of {_options(_text_paths(record))}" if plan else ""
+            wanted = " or ".join(map(repr, self._fields))
+            raise UnreadableError(f"it has no field {wanted}{has}", Reason.MISSING_FIELD)
+        if plan is None:
+            if isinstance(record, int | float):
+                raise UnreadableError("it is a number, and not a record, text or a list of ids")
+            self._add(found, record, named, "")
+        elif plan.harness:
+            try:
+                plan.harness(found, record, named)
+            except (KeyError, TypeError, AttributeError, ValueError):
+                raise UnreadableError("it is not laid out as its evaluation tool writes") from None
+            found.unread.clear()
+        elif len(plan.texts) <= 1 and is_message(record):
+            self._add_row_of_conversation(found, record, plan, named)
+        elif not self._add_record(found, record, plan, named, ""):
+            paths = _text_paths(record)
+            advice = f"name one of {_options(paths)}" if paths else f"it has {listed(record)}"
+            raise UnreadableError(f"it has no usual field: {advice}", Reason.MISSING_FIELD)
+        self._refuse_unread(found)
+        return found
 
-    def bare_parts(self, value: Any) -> list[Part]:
-        """For a record with no fields: text, ids or a conversation."""
-        if isinstance(value, int | float):
-            raise UnreadableError("it is a number, and not a record, text or a list of ids")
-        return self._value(value, None)
+    def prompt(self, record: Record, plan: Plan, outer: RawPrompt = None) -> RawPrompt:
+        """What the record's own fields add to the prompt of the record around it."""
+        if self._prompt_field or (outer and not isinstance(next(iter(outer)), str)):
+            return outer
+        texts: list[Any] = list(outer or ())
+        for key in plan.prompts + plan.conversations:
+            value = unpacked(record[key], False, self._is_csv)
+            if plain_key(key) in REQUESTS and is_record(value):
+                texts += self.prompt(value, self.plan(tuple(value))) or ()
+            elif not is_ids(value):
+                texts.append(shown_text(_split_at_answer(value)[0]))
+            elif plain_key(key) != "context":  # Ollama's `context` ends with its own answer
+                return list(value)
+        if plan.prompt_ids is not None and not (self._has_tokenizer and any(texts)):
+            ids = unpacked(record[plan.prompt_ids], True)
+            return list(ids) if is_ids(ids) else outer
+        return [text for text in texts if text and isinstance(text, str)] or outer
 
-    def _new_plan(self, layout: tuple[Any, ...], field: str | None) -> Plan:
-        keys = {plain_key(key): key for key in reversed(layout)}
-        named = plain_key(field).partition(".")[0] if field else None
+    def _named_prompt(self, record: Any) -> RawPrompt:
+        if (field := self._prompt_field) is None:
+            return None
+        values = [unpacked(v, holds_ids(field), self._is_csv) for v, _ in _follow(record, field)]
+        if values:
+            self.met.add(field)
+        if values and is_ids(values[0]):
+            return list(values[0])
+        return [shown_text(_split_at_answer(value)[0]) for value in values]
 
-        def present(*names: str) -> list[Any]:
-            return [keys[name] for name in names if name in keys and name != named]
+    def _add_named(self, found: Found, record: Any, named: RawPrompt) -> bool:
+        """False if the record has none of the fields that the user named."""
+        has_any = False
+        for field in self._fields:
+            for value, around in _follow(record, field):
+                has_any, since, prompt, outcome = True, found.mark(), named, None
+                self.met.add(field)
+                for outer in around:
+                    plan = self._plan_beside_fields(tuple(outer))
+                    prompt = self.prompt(outer, plan, prompt)
+                    outcome = _outcome(outer, plan, has_text=bool(_size(value))) or outcome
+                if not (outcome and value == ""):
+                    self._add(found, value, prompt, field)
+                found.stop(outcome, since)
+        return has_any
 
-        texts = present(*_TEXT_FIELDS)
-        if "output" in keys and "status" in keys:  # the Responses API, where `text` is a setting
-            texts = [keys["output"]]
-        ids, prompt_ids = present(*_ID_FIELDS), present(*_PROMPT_ID_FIELDS)
-        if not (texts or ids or named) and "input_ids" in keys:
-            ids, prompt_ids = [keys["input_ids"]], prompt_ids[:-1]
-        prompts = present(*_PROMPT_FIELDS, *(() if named else _QUESTION_FIELDS), "prompt")
-        if texts or named:
-            prompts += present(*_CONVERSATION_FIELDS)
-        special = keys.keys() & {"custom_id", "resps", "choices", *SPEAKERS}
-        is_plain = self._has_tokenizer and not (special or self._prompt_field or prompt_ids)
-        return Plan(
-            keys,
-            texts,
-            next(iter(ids), None),
-            prompts,
-            next(iter(prompt_ids), None),
-            next(iter(present(*_NAME_FIELDS)), None),
-            len(texts) == 1 and len(prompts) <= 1 and is_plain and not field,
+    def _add_row_of_conversation(
+        self, found: Found, message: Record, plan: Plan, named: RawPrompt
+    ) -> None:
+        own = {key: message[key] for key in message if key not in plan.prompts}
+        if not is_by_model(message):
+            if self._waiting and self._waiting[-1] is _ANSWERED:
+                self._waiting = []
+            add_conversation(found, [own], None, "")
+            self._waiting = [*self._waiting[-_MAX_WAITING:], own]
+            return
+        asked = [m for m in self._waiting if m is not _ANSWERED]
+        since, prompt = found.mark(), self.prompt(message, plan, named)
+        add_conversation(found, [*asked, own], prompt, "")
+        found.stop(_outcome(message, plan, has_text=bool(found.parts)), since)
+        found.paths = dict.fromkeys(map(str, plan.texts + plan.beside))
+        self._waiting = [*asked, _ANSWERED]
+
+    def _add_record(
+        self, found: Found, record: Record, plan: Plan, outer: RawPrompt, path: str
+    ) -> bool:
+        """False if the record has no usual field."""
+        since = found.mark()
+        if outcome := _failed_request(record, plan):
+            found.stop(outcome, since)
+            return True
+        replies = _replies(record, plan, path)
+        ids: Any = None if plan.ids is None else unpacked(record[plan.ids], True)
+        has_ids = _are_tokens(ids, plan.ids)
+        has_output = bool(plan.texts) or has_ids or replies is not None
+        conversations = {
+            key: unpacked(record[key]) for key in plan.conversations if record[key] is not None
+        }
+        if not has_output:
+            return self._add_transcripts(found, record, plan, conversations, outer, path)
+
+        prompt = self.prompt(record, plan, outer)
+        _add_beside(found, record, plan, prompt, path)
+        found.unread += ((inside(path, k), record[k]) for k in plan.others if k != replies)
+        keys = [key for key in plan.texts if record[key] is not None]
+        if replies is not None:
+            found.unread += ((inside(path, key), record[key]) for key in keys)
+            keys = [replies]
+        first = len(found.parts)
+        if keys:
+            self._add_one_of(found, record, keys, prompt, path)
+        added = found.parts[first:]
+        if has_ids and len(added) == 1 and added[0].ids is None and is_ids(ids):
+            found.parts[first] = added[0]._replace(ids=ids)
+        elif has_ids and not (added and self._has_tokenizer):
+            del found.parts[first:]
+            self._add(found, ids if len(ids) else np.empty(0, int), prompt, inside(path, plan.ids))
+        for key in plan.conversations + plan.prompts:
+            self._add_earlier_answers(found, record, key, first, path)
+        self._finish(found, record, plan, since)
+        return True
+
+    def _add_transcripts(
+        self,
+        found: Found,
+        record: Record,
+        plan: Plan,
+        conversations: dict[Any, Any],
+        outer: RawPrompt,
+        path: str,
+    ) -> bool:
+        """For a record whose output is in no field but its conversation."""
+        since = found.mark()
+        transcripts = {key: value for key, value in conversations.items() if is_conversation(value)}
+        prompt = self.prompt(record, plan._replace(conversations=[]), outer)
+        for key, messages in conversations.items():
+            if key in transcripts and not found.parts[since[0] :]:
+                add_conversation(found, messages, prompt, inside(path, key))
+            else:
+                found.unread.append((inside(path, key), messages))
+        if transcripts:
+            _add_beside(found, record, plan, found.parts[-1].prompt if found.parts else None, path)
+        found.unread += ((inside(path, key), record[key]) for key in plan.others)
+        self._finish(found, record, plan, since)
+        return bool(transcripts or found.stopped[since[1] :]) or record.get("choices") == []
+
+    def _add_one_of(
+        self, found: Found, record: Record, keys: list[Any], prompt: RawPrompt, path: str
+    ) -> None:
+        """Several usual fields are read if one has all that the others have."""
+        if len(keys) > 1:
+            texts = {}
+            for key in keys:
+                self._add(own := Found(), record[key], prompt, inside(path, key))
+                texts[key] = {(part.text or "").strip() for part in own.parts} - {""}
+            fullest = max(keys, key=lambda key: len(texts[key]))
+            if any(own - texts[fullest] for own in texts.values()):
+                options = _options(inside(path, key) for key in keys)
+                raise AmbiguousError(
+                    f"the generation may be in several fields: name one or more of {options}"
+                )
+            keys = [fullest]
+        self._add(found, record[keys[0]], prompt, inside(path, keys[0]))
+
+    def _add_earlier_answers(
+        self, found: Found, record: Record, key: Any, first: int, path: str
+    ) -> None:
+        """A conversation beside an answer is its prompt, unless it ends with a turn of the model.
+
+        If that turn is the same answer, the conversation is a transcript, and is read in its place.
+        """
+        if not (last_turn := _split_at_answer(messages := unpacked(record[key]))[1]):
+            return
+        transcript = Found()
+        add_conversation(transcript, last_turn, None, "")
+        answers = {(part.text or "").strip() for part in found.parts[first:]}
+        if len(answers) == 1 and answers <= {(p.text or "").strip() for p in transcript.parts}:
+            del found.parts[first:]
+            plan = self.plan(tuple(record))
+            others = [other for other in plan.prompts if other != key]
+            plan = plan._replace(prompts=others, conversations=[])
+            prompt = self.prompt(record, plan, self._named_prompt(record))
+            add_conversation(found, messages, prompt, inside(path, key))
+        elif plain_key(self._prompt_field) == plain_key(inside(path, key)):
+            # The user says that the model was given this turn, to go on from it.
+            given = [shown_text(messages)]
+            found.parts[first:] = (part._replace(prompt=given) for part in found.parts[first:])
+        else:
+            found.unread += ((inside(path, key), part.text) for part in transcript.parts)
+
+    def _finish(self, found: Found, record: Record, plan: Plan, since: tuple[int, int]) -> None:
+        """Record how the answer ended. An empty text counts only if there is nothing else."""
+        written = [p for p in found.parts[since[0] :] if p.text or _size(p.ids)]
+        outcome = _outcome(record, plan, has_text=bool(written))
+        if outcome or (plan.beside and written):
+            found.parts[since[0] :] = written
+        found.stop(outcome, since)
+
+    def _add(self, found: Found, value: Any, prompt: RawPrompt, path: str) -> None:
+        """Add a value that the model wrote, of any form."""
+        name = path.rpartition(".")[2]
+        value = unpacked(value, isinstance(value, str) and holds_ids(name), self._is_csv)
+        if value is None:
+            return
+        if isinstance(value, list) and value and is_record(value[0]):
+            value = joined_list(value)
+        if (kind := kind_of_field(name)) == TOOL_CALL:
+            add_message(found, {"tool_calls": value}, prompt, path)
+        elif isinstance(value, str | int | float):
+            found.parts.append(Part(str(value) if value == value else "", None, prompt, kind))
+        elif is_ids(value):
+            found.parts.append(Part(None, value, prompt, kind))
+        elif is_conversation(value):
+            add_conversation(found, value, prompt, path)
+        elif isinstance(value, list | tuple | np.ndarray):
+            if len(value) and all(is_record(block) and "type" in block for block in value):
+                add_message(found, list(value), prompt, path)
+            elif len(value) and holds_ids(name) and all(isinstance(t, str) for t in value):
+                found.parts.append(Part("".join(value), None, prompt))
+            else:
+                for inner in value:
+                    self._add(found, inner, prompt, path)
+                return
+        elif is_record(value):
+            return self._add_inner_record(found, value, prompt, path)
+        else:
+            raise UnreadableError(f"it holds {type(value).__name__}, and not text or ids")
+        found.paths[path] = None
+
+    def _add_inner_record(self, found: Found, record: Record, prompt: RawPrompt, path: str) -> None:
+        plan, since = self.plan(tuple(record)), found.mark()
+        if is_message(record) or "parts" in record or path.endswith("delta"):
+            if is_message(record) and not is_by_model(record):
+                found.unread.append((path, record))
+                return
+            add_message(found, record, self.prompt(record, plan, prompt), path, plan.prompts)
+            if found.mark() == since and record.get("content") == "":
+                found.parts.append(Part("", None, prompt, ANSWER))
+        elif not self._add_record(found, record, plan, prompt, path):
+            options = _options(_text_paths(record, path))
+            detail = f"it has no usual field: name one of {options}"
+            raise UnreadableError(detail, Reason.MISSING_FIELD)
+
+    def _refuse_unread(self, found: Found) -> None:
+        if not (unread := found.unread_text()):
+            return
+        read = [path for path in found.paths if path]
+        advice = [f"If the model wrote it, pass {_options([*read, *unread], ' ')}"]
+        if read and len(unread) == 1 and not self._prompt_field:
+            advice.append(f"if the model was given it, {_options(unread, flag='--prompt-field')}")
+        if read:
+            advice.append(f"to leave it out, {_options(read, ' ')}")
+        raise AmbiguousError(
+            f"it has long text in {listed(unread)}, which is not a usual field for output or for "
+            f"a prompt. {'; '.join(advice)}"
         )
 
-    def _prompt(self, record: Mapping[Any, Any], plan: Plan) -> RawPrompt:
-        if self._prompt_field is None:
-            values = [record[key] for key in plan.prompts]
-        elif (value := look_up(record, self._prompt_field)) is MISSING:
-            return None
+
+_ANSWERED: Record = {}
+"""Among the waiting messages, this marks that the model has replied to them."""
+
+
+def _replies(record: Record, plan: Plan, path: str) -> Any:
+    """The key under which an API's reply has its answers, or None."""
+    for name in "choices", "candidates":
+        value = record[plan.keys[name]] if name in plan.keys else None
+        # The choices of a multiple-choice question are not answers.
+        if isinstance(value, list) and value and is_record(first := value[0]):
+            is_reply = not {"message", "delta", "turns", "index", "finish_reason"}.isdisjoint(first)
+            if is_reply or not (plan.texts or "label" in first):
+                return plan.keys[name]
+    if "body" in record and ("status_code" in record or path == "response"):
+        return "body"  # an OpenAI batch
+    if "result" in record and "custom_id" in record:
+        return "result"  # an Anthropic batch
+    return "turns" if "turns" in record and path.endswith("choices") else None  # MT-Bench
+
+
+def _failed_request(record: Record, plan: Plan) -> str | None:
+    if "status_code" in record and "body" in record and record["status_code"] != 200:
+        return outcome_of_error(record["body"])
+    if record.get("type") in ("errored", "canceled", "expired") and not plan.texts:
+        return FAILED
+    return None
+
+
+def _outcome(record: Record, plan: Plan, has_text: bool) -> str | None:
+    for key in plan.finishes:
+        if outcome := outcome_of(record[key]):
+            return outcome
+    if outcome := outcome_of(record.get("incomplete_details")):
+        return outcome
+    feedback = record.get("promptFeedback") or record.get("prompt_feedback")
+    if isinstance(feedback, Mapping) and (
+        feedback.get("blockReason") or feedback.get("block_reason")
+    ):
+        return WITHHELD
+    error = record.get("error")
+    is_error = error and isinstance(error, str | Mapping | bool) and not has_text
+    return outcome_of_error(error) if is_error else None
+
+
+def _split_at_answer(value: Any) -> tuple[Any, list[Any]]:
+    """A conversation without the turn of the model that it ends with, and that turn."""
+    if not is_conversation(value):
+        return value, []
+    end = len(value)
+    while end and is_by_model(value[end - 1]):
+        end -= 1
+    return value[:end], value[end:]
+
+
+def _are_tokens(value: Any, key: Any) -> bool:
+    """Ids, several lists of them, or the strings of tokens."""
+    if not isinstance(value, list) or not value:
+        return isinstance(value, list | np.ndarray)
+    return is_ids(value) or is_ids(value[0]) or (key == "tokens" and isinstance(value[0], str))
+
+
+def _add_beside(found: Found, record: Record, plan: Plan, prompt: RawPrompt, path: str) -> None:
+    """Add reasoning, tool calls and a refusal. One word in such a field is a setting or a label."""
+    for key in plan.beside:
+        value = record[key]
+        if isinstance(value, str) and value.isascii() and value.isidentifier():
+            continue
+        if not any(part.text == value for part in found.parts[-1:] if isinstance(value, str)):
+            add_message(own := Found(), {plain_key(key): value}, prompt, path)
+            found.parts += own.parts
+            found.stopped += own.stopped
+            found.unread += own.unread
+            found.paths |= {inside(path, key): None} if own.parts else {}
+
+
+def _size(value: Any) -> int:
+    return 0 if value is None else len(value) if hasattr(value, "__len__") else 1
+
+
+def _follow(value: Any, path: str) -> Iterator[tuple[Any, list[Record]]]:
+    """Each value at a path, with the records around it. A name leads into all of a list."""
+    if isinstance(value, list) and not path.partition(".")[0].isdecimal():
+        for inner in value:
+            yield from _follow(inner, path)
+        return
+    around = [value] if is_record(value) else []
+    # The name of a field may have dots of its own.
+    for end in [*(at for at, mark in enumerate(path) if mark == "."), len(path)]:
+        head = path[:end]
+        if "." in head and not (around and head in value):
+            continue
+        if (inner := look_up(value, head)) is MISSING:
+            continue
+        if end == len(path):
+            yield inner, around
         else:
-            values, self.saw_prompt_field = [value], True
-        if values and self._has_tokenizer and not _is_ids(values[-1]):
-            return list(map(prompt_of, values))
-        if plan.prompt_ids is not None:
-            values.append(record[plan.prompt_ids])
-        return next((list(ids) for value in values if _is_ids(ids := _parsed(value, True))), None)
-
-    def _record(self, record: Mapping[Any, Any], plan: Plan, prompt: RawPrompt) -> list[Part]:
-        def get(name: str) -> Any:
-            return record[plan.keys[name]] if name in plan.keys else None
-
-        if "custom_id" in plan.keys and ("error" in plan.keys or _has(get("response"), "body")):
-            response = get("response")
-            if not _has(response, "body") or response.get("status_code", 200) != 200:
-                raise NoGenerationError("their requests failed")
-            return self._value(response["body"], prompt)
-        if "resps" in plan.keys:
-            return _harness_parts(get("resps"), get("arguments"))
-        if isinstance(choices := get("choices"), list) and choices and _has(choices[0]):
-            return self._value(choices, prompt)
-
-        ids = None if plan.ids is None else _parsed(record[plan.ids], True)
-        ids = ids if _is_ids(ids) else None
-        filled = [key for key in plan.texts if record[key] is not None]
-        if len(filled) > 1:
-            names = " or ".join(map(repr, filled))
-            raise AmbiguousError(f"the generation may be in {names}: name one with --field")
-        if filled and isinstance(text := record[filled[0]], str):
-            return [(text, ids, prompt)]
-        if filled and (ids is None or self._has_tokenizer):
-            return self._value(record[filled[0]], prompt)
-        if ids is not None:
-            return [(None, ids, prompt)]
-        if plan.texts:
-            return []
-        for name in _CONVERSATION_FIELDS:
-            if isinstance(messages := get(name), str) and messages.startswith("["):
-                messages = _json(messages)
-            if isinstance(messages, list):
-                return self._value(messages, prompt)
-        if plan.ids is not None and record[plan.ids] == []:
-            return [(None, [], prompt)]
-        raise UnreadableError(f"it has no usual field: name one of {listed(record)} with --field")
-
-    def _value(self, value: Any, prompt: RawPrompt) -> list[Part]:
-        if isinstance(value, str):
-            return [(value, None, prompt)]
-        if _is_ids(value):
-            return [(None, value, prompt)]
-        if is_conversation(value):
-            shown = [part for part in prompt or () if isinstance(part, str)]
-            return [(text, None, seen) for text, seen in answers(value, shown)]
-        if isinstance(value, list | tuple | np.ndarray):
-            if len(value) and all(_has(part, "type") for part in value):  # one message's parts
-                return [(text, None, prompt)] if (text := text_of(list(value))) else []
-            return [part for inner in value for part in self._value(inner, prompt)]
-        if isinstance(value, Mapping):
-            plan = self._inner_plan(tuple(value))
-            return self._record(value, plan, prompt or self._prompt(value, plan))
-        if value is None:
-            return []
-        if isinstance(value, int | float):
-            return [(str(value), None, prompt)]
-        raise UnreadableError(f"it holds {type(value).__name__}, and not text or ids")
+            for found, others in _follow(unpacked(inner), path[end + 1 :]):
+                yield found, around + others
 
 
-def _harness_parts(responses: Any, arguments: Any) -> list[Part]:
-    """An lm-eval sample has requests, and each its repeats. Scores are saved as strings too."""
-    requests = list(arguments.values()) if isinstance(arguments, Mapping) else arguments or []
-    if not isinstance(responses, list) or not isinstance(requests, list):
-        raise UnreadableError("its `resps` and `arguments` are not as lm-eval writes them")
-    parts: list[Part] = []
-    for number, repeats in enumerate(responses):
-        request = requests[number] if number < len(requests) else []
-        request = list(request.values()) if isinstance(request, Mapping) else request
-        request = request if isinstance(request, list) else [request]
-        prompt = [text_of(request[0])] if request else None
-        parts += [
-            (text, None, prompt)
-            for text in (repeats if isinstance(repeats, list) else [repeats])
-            if isinstance(text, str) and not (len(request) == 1 and _NUMBER.fullmatch(text))
-        ]
-    if not parts:
-        raise NoGenerationError("they hold log-likelihoods, not generations")
-    return parts
+def _text_paths(value: Any, path: str = "") -> list[str]:
+    """The fields that the user could name, those with the most text first."""
+    sizes: dict[str, int] = {}
+
+    def visit(value: Any, path: str) -> None:
+        if isinstance(value, str) or (is_conversation(value) and any(map(is_by_model, value))):
+            sizes[path] = sizes.get(path, 0) + len(shown_text(value))
+        elif is_ids(value):
+            sizes.setdefault(path, 0)
+        elif is_record(value):
+            for key, inner in value.items():
+                visit(inner, inside(path, key))
+        elif isinstance(value, list) and not is_conversation(value):
+            for inner in value:
+                visit(inner, path)
+
+    visit(value, path)
+    return sorted(sizes, key=lambda path: -sizes[path])[:10]
 
 
-def _has(value: Any, *keys: str) -> bool:
-    return isinstance(value, Mapping) and all(value.get(key) is not None for key in keys)
-
-
-def _is_ids(value: Any) -> bool:
-    """By its first element. Whether all are sound is checked if they are used."""
-    if isinstance(value, np.ndarray):
-        return value.ndim == 1 and value.dtype.kind in "iuf"
-    return isinstance(value, list | tuple) and bool(value) and isinstance(value[0], int | float)
-
-
-def _parsed(value: Any, expects_ids: bool) -> Any:
-    """A list of ids from the text that a CSV cell holds it as, which would match nothing."""
-    if isinstance(value, str) and _IDS_AS_TEXT.fullmatch(value):
-        numbers = re.findall(r"\d{1,18}", value)
-        if expects_ids or len(numbers) >= 32:
-            return list(map(int, numbers))
-    return value
-
-
-def _json(text: str) -> Any:
-    try:
-        return orjson.loads(text)
-    except ValueError:
-        raise UnreadableError("its messages are not valid JSON") from None
-
-
-def listed(names: Iterable[Any]) -> str:
-    return ", ".join(map(repr, islice(names, 20))) or "no fields"
+def _options(paths: Iterable[str], between: str = ", ", flag: str = "--field") -> str:
+    """As they are typed. A long name is not shown, since it is likely to be someone's text."""
+    shown = (path for path in paths if len(path) <= _LONGEST_PATH)
+    return (
+        between.join(f"{flag} {shlex.quote(path)}" for path in shown) or f"its fields with {flag}"
+    )

@@ -75,6 +75,12 @@ def headline(summary: Summary) -> str:
 
 def side_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     """What stands beside the main figures, on the page and in a terminal. It has no user's text."""
+    account = summary["account"]
+    for outcome, answers in ("withheld", account["withheld"]), ("failed", account["failed"]):
+        if answers:
+            yield f"answers {outcome}", f"{answers:,}; not counted as clean"
+    if files := account["files"]["left_out"]:
+        yield "files left out", f"{files:,}"
     if (near := summary["near"]) and near["copies"]:
         where = f"{near['copies']:,} in {counted(near['generations'], 'generation')}"
         yield "near copies", f"{where}, adding {counted(near['tokens_outside_spans'], 'token')}"

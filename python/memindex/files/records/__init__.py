@@ -69,7 +69,7 @@ def text_records(
 
 
 def _texts(file: File, lines: bool) -> Iterator[tuple[int, str]]:
-    with open_text(file) as text:
+    with open_text(file, newline="") as text:
         read = text.readline if lines else text.read
         for row, piece in enumerate(iter(lambda: read(MAX_TEXT + 1), "")):
             if len(piece) > MAX_TEXT:
@@ -77,4 +77,4 @@ def _texts(file: File, lines: bool) -> Iterator[tuple[int, str]]:
                 detail = f"it is over the limit of {MAX_TEXT:,} characters for {what}"
                 raise bad_row(file.name, row, detail, Reason.TOO_LARGE)
             if not piece.isspace():
-                yield row, piece.removesuffix("\n")
+                yield row, piece.removesuffix("\n").removesuffix("\r")

@@ -10,7 +10,6 @@ from typing import TextIO
 from memindex.base.losses import Loss, Reason
 from memindex.files import File
 from memindex.files.account import LeftOutError, OnBad, bad_row, stop_at_bad_row
-from memindex.files.kinds import CSV_SUFFIXES as CSV_SUFFIXES
 from memindex.files.limits import CORPUS_ROWS, MAX_COLUMNS, RowLimits
 from memindex.files.plain_text import open_text
 

@@ -13,10 +13,7 @@ from memindex import _core
 from memindex.base.losses import Reason
 from memindex.errors import InputError
 from memindex.files import reading
-from memindex.files.account import OnBad, bad_row, stop_at_bad_row
-from memindex.files.kinds import JSON_SUFFIXES as JSON_SUFFIXES
-from memindex.files.kinds import is_json_lines as is_json_lines
-from memindex.files.kinds import starts_with_record as starts_with_record
+from memindex.files.account import OnBad, bad_row
 from memindex.files.limits import CORPUS_ROWS, MAX_DEPTH, MAX_LONG_TEXT, RowLimits, over_limit
 from memindex.files.plain_text import NOT_UTF8
 from memindex.files.records.long_text import LONG_STRING, LongText, restore
@@ -104,11 +101,3 @@ def _complaint(error: ValueError) -> str:
     if isinstance(error, UnicodeDecodeError):
         return NOT_UTF8
     return f"is not valid JSON: {error.msg if isinstance(error, json.JSONDecodeError) else error}"
-
-
-def line_records(stream: BinaryIO, name: str, on_bad: OnBad, **options: Any) -> Iterator[Any]:
-    return stream_records(stream, name, on_bad, lines=True, **options)
-
-
-def value_records(stream: BinaryIO, name: str) -> Iterator[tuple[int, Any]]:
-    return stream_records(stream, name, stop_at_bad_row(name), lines=False, spool=True)

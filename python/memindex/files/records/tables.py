@@ -12,7 +12,6 @@ from memindex.base.wording import format_size
 from memindex.errors import InputError
 from memindex.files import File, is_url, read_exactly, reading
 from memindex.files.account import LeftOutError, OnBad
-from memindex.files.kinds import TABLE_SUFFIXES as TABLE_SUFFIXES
 from memindex.files.limits import MAX_BATCH, RowLimits, over_limit
 from memindex.files.records.table_sizes import dictionary_entries, largest_compressed_batch
 
