@@ -174,13 +174,13 @@ def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> 
     others = [note for reader in readers for note in reader.notes()]
     if figures["control"]:
         figures["control"]["inputs"] = readers[1].names
-        figures["control"]["account"] = readers[1].account.record()
     return {
         **figures,
         "settings": orjson.loads(orjson.dumps(figures["settings"])),  # as summary.json has them
         "notes": damage + others + figures["notes"],
         "inputs": readers[0].names,
         "account": readers[0].account.record(),
+        "control_account": readers[1].account.record() if readers[1:] else None,
         "skipped_rows": sum(reader.account.skipped_rows for reader in readers),
         "unreadable_rows": sum(reader.account.rows["unreadable"] for reader in readers),
         "gate": gate,

@@ -69,7 +69,6 @@ class Group(Population):
 
 class Control(Population):
     inputs: list[str]
-    account: NotRequired[AccountRecord]
 
 
 class Growth(TypedDict):
@@ -213,6 +212,7 @@ class Summary(Figures):
 
     inputs: list[str]
     account: AccountRecord
+    control_account: AccountRecord | None
     skipped_rows: int
     unreadable_rows: int
     gate: Gate | None
