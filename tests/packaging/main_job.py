@@ -85,6 +85,16 @@ def jsonl(records):
     return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
+def warc(html):
+    response = f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n{html}"
+    return (
+        "WARC/1.0\r\nWARC-Type: response\r\nWARC-Record-ID: <urn:uuid:1>\r\n"
+        "WARC-Target-URI: http://example.org/\r\n"
+        "Content-Type: application/http; msgtype=response\r\n"
+        f"Content-Length: {len(response)}\r\n\r\n{response}\r\n\r\n"
+    ).encode()
+
+
 def build():
     records = [{"id": name, "text": text} for name, text in sorted(topics.items())]
     Path("shards").mkdir()
@@ -92,13 +102,15 @@ def build():
     with pyarrow.output_stream("shards/a.jsonl.zst") as file:
         file.write(jsonl(records[:30]))
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records[30:60]), "shards/b.parquet")
+    Path("shards/page.warc").write_bytes(warc("<html><body><p>Fish &amp; chips</p></body></html>"))
     Path("web/c.jsonl").write_bytes(jsonl(records[60:]))
     assert b"\x1b[" in on_a_terminal("build", "shards/", "--index", "drawn", "--tokenizer", "bytes")
     with web_server("web") as url:
         cli("build", "shards/", f"{url}/c.jsonl")
     cli("verify")
     with memindex.open("corpus.memindex") as index:
-        assert index.info.documents == len(records)
+        assert index.info.documents == len(records) + 1
+        assert index.count("Fish & chips") == 1
         assert index.tokenizer.fingerprint == GPT2_FINGERPRINT
 
 

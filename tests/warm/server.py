@@ -54,7 +54,18 @@ def _import_everything():
         if name != "memindex.__main__":
             with suppress(ImportError):  # the command reports it, if it needs the module
                 importlib.import_module(name)
-    gc.freeze()
+
+
+def _load_the_default_tokenizer():
+    """Into memindex's own caches. A download would leave threads, which a fork does not copy."""
+    from huggingface_hub import try_to_load_from_cache
+
+    from memindex.text import DEFAULT_TOKENIZER, Tokenizer, load_tokenizer
+
+    files = "tokenizer.json", "tokenizer_config.json"
+    if all(try_to_load_from_cache(DEFAULT_TOKENIZER, file) for file in files):
+        stored = Tokenizer.from_bytes(load_tokenizer().to_bytes())
+        stored.encode_batch(["enough texts to compile the whole vocabulary"] * 100, threads=1)
 
 
 def _accept_in_a_fork(listener):
@@ -128,6 +139,8 @@ def _run_the_command():
 if __name__ == "__main__":
     listener = socket.socket(fileno=int(sys.argv[1]))
     _import_everything()
+    _load_the_default_tokenizer()
+    gc.freeze()
     connection = _accept_in_a_fork(listener)
     _take_the_place_of_the_client(connection)
     if pid := os.fork():

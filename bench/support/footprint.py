@@ -1,1 +1,0 @@
-from testkit.footprint import watched as watched
