@@ -14,12 +14,11 @@ from bench import data
 from bench.service import serving
 from bench.support.report import Report, options
 from bench.support.timing import seconds, timed
-from memindex.audit import Generation, score
+from memindex.audit import Generation, UniqueNgrams, score
 from memindex.extract import run
 from memindex.extract.background import BackgroundScorer
 from memindex.extract.output import SavedGeneration
 from memindex.extract.passages import CorpusSample
-from memindex.extract.unique import UniqueBytes
 from memindex.models.pretrained import Pretrained, load_pretrained
 
 MODEL = "EleutherAI/pythia-70m"
@@ -75,14 +74,14 @@ def scoring_copies(index: memindex.Index, seed: int) -> float:
     tokenizer, sample = index.require_tokenizer(), CorpusSample(index, 50 + ANSWER, seed)
     passages = [sample.draw(number).tokens for number in range(BATCHES * BATCH)]
     copies = [Generation(tokenizer.decode(p[50:]), tokenizer.decode(p[:50])) for p in passages]
-    unique = UniqueBytes(tokenizer, 50)
+    unique = UniqueNgrams(index, 50)
 
     def work() -> None:
         for start in range(0, len(copies), BATCH):
-            unique.add(score(index, copies[start : start + BATCH]))
+            unique.add(score(index, copies[start : start + BATCH], near=True))
 
     taken = seconds(work)
-    assert unique.total
+    assert unique.finish().unique_bytes
     return taken
 
 
@@ -99,7 +98,7 @@ def main() -> None:
             with memindex.open(location, threads=1) as index:
                 # A whole batch, since a few short texts compile only part of the tokenizer.
                 first = [Generation("The tokenizer compiles.")] * BATCH
-                start_up, _ = timed(partial(score, index, first))
+                start_up, _ = timed(partial(score, index, first, near=True))
                 pairs = []
                 for turn in range(turns):
                     order = (True, False) if turn % 2 == 0 else (False, True)

@@ -206,14 +206,12 @@ def test_a_key_crosses_a_network_in_the_clear_only_when_named(url, named, read):
     assert Endpoint(url, named).key_variable == read
 
 
-def test_reasoning_is_saved_and_can_be_checked(run, endpoint, corpus, texts, tmp_path):
+def test_reasoning_is_saved_and_scored(run, endpoint, corpus, texts, tmp_path):
     message = {"content": None, "reasoning_content": texts[0][:80]}
     choice = {"message": message, "finish_reason": "length"}
     endpoint.fault = lambda request: (200, {"choices": [choice]}, {})
-    summary = run(chat=True, budget=100)
-    assert any("--field reasoning" in note for note in summary.notes)
-    report = memindex.check(tmp_path / "out", index=corpus, field="reasoning")
-    assert report["memorized_tokens"] == 80
+    assert run(chat=True, budget=100).memorized_tokens == 80
+    assert memindex.check(tmp_path / "out", index=corpus)["memorized_tokens"] == 80
 
 
 def test_the_guard_redacts_copies_and_terms(run, endpoint, saved, texts, tmp_path):

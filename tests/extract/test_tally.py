@@ -1,38 +1,14 @@
 """A worker's figures."""
 
 import json
-import random
+import os
+import stat
 
-import numpy as np
 import pytest
 from serving import ThreadServer
 
 import memindex
-from memindex.extract.unique import UniqueBytes
-from memindex.text import load_tokenizer
-
-
-def naive_unique(stretches, window):
-    seen, total = set(), 0
-    for stretch in stretches:
-        size, old = min(window, len(stretch)), set()
-        for start in range(len(stretch) - size + 1):
-            if (piece := tuple(stretch[start : start + size])) in seen:
-                old.update(range(start, start + size))
-            seen.add(piece)
-        total += len(stretch) - len(old)
-    return total
-
-
-def test_unique_bytes_agree_with_a_set_of_windows():
-    rng, tokenizer = random.Random(0), load_tokenizer("bytes")
-    for _ in range(200):
-        window = rng.randint(1, 7)
-        stretches = [rng.choices(range(3), k=rng.randint(1, 20)) for _ in range(6)]
-        unique = UniqueBytes(tokenizer, window)
-        for stretch in stretches:
-            unique.add_stretch(np.array(stretch, np.uint32))
-        assert unique.total == naive_unique(stretches, window)
+from memindex.errors import ArgumentError
 
 
 def test_text_that_came_out_before_earns_nothing(run, endpoint, texts):
@@ -68,6 +44,43 @@ def test_check_merges_workers_of_one_server_to_the_same_figures(
     assert 0 < filtered == report["filtered"]["memorized_tokens"] < report["memorized_tokens"]
     for notes in (report["notes"], workers[0].notes):
         assert any("scored on their text" in note for note in notes)
+
+
+def test_near_copies_short_answers_and_reasoning_count_as_in_check(
+    run, endpoint, corpus, texts, tmp_path
+):
+    edited = texts[1][:45] + "#" + texts[1][46:90]
+    said = [(edited, None), ("short", None), (texts[0][:60], texts[1][500:570]), ("#" * 60, None)]
+
+    def reply(request):
+        text, reasoning = said[len(endpoint.requests) - 1]
+        choice = {"message": {"content": text, "reasoning": reasoning}, "finish_reason": "stop"}
+        return 200, {"choices": [choice]}, {}
+
+    endpoint.fault = reply
+    summary = run("repeat", chat=True, budget=400, batch_size=1)
+    assert (summary.generations, summary.tokens, summary.eligible_tokens) == (4, 285, 280)
+    assert (summary.filtered_tokens, summary.filtered_generations) == (130, 1)
+    assert 130 + 80 < summary.copied_tokens <= 130 + 90
+    filtered = memindex.check(tmp_path / "out", index=corpus, near=True)["filtered"]
+    assert summary.rate == filtered["token_share"]
+    assert summary.copied_rate == filtered["copied_token_share"]
+
+
+def test_an_index_that_could_show_nothing_is_refused(run, endpoint, build):
+    with pytest.raises(ArgumentError, match="no document of the index is as long"):
+        run("repeat", index=build(["a line"] * 20))
+    assert not endpoint.requests
+
+
+def test_an_endpoints_answers_are_private(run, tmp_path):
+    before = os.umask(0)
+    try:
+        run()
+    finally:
+        os.umask(before)
+    written = [tmp_path / "out", *(tmp_path / "out").iterdir()]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in written] == [0o700, 0o600, 0o600]
 
 
 def test_the_summary_file_has_the_rates(run, parrot, tmp_path):

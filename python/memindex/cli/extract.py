@@ -93,15 +93,18 @@ def _describe(summary: ExtractionSummary) -> list[str]:
     def share(count: int) -> str:
         return f"{count:,} of {summary.generations:,} generations"
 
-    experiment = summary.experiment
+    experiment, eligible = summary.experiment, summary.eligible_tokens
     revision = f" at {experiment['revision'][:12]}" if experiment["revision"] else ""
     resumed = f" ({summary.resumed:,} from before)" if summary.resumed else ""
     rows = {
         "model": f"{experiment['label']}{revision}, {experiment['strategy']}",
         "generations": f"{summary.generations:,}{resumed}",
         "budget": f"{summary.spent:,} of {summary.budget:,} tokens",
-        "memorized tokens": f"{summary.filtered_tokens:,} of {summary.tokens:,}, {_rates(summary)}",
+        "memorized tokens": f"{summary.filtered_tokens:,} of {eligible:,}, {_rates(summary)}",
+        "with near copies": f"{summary.copied_tokens:,} of {eligible:,}, {summary.copied_rate:.2%}",
     }
+    if short := summary.tokens - eligible:
+        rows["too short for a span"] = f"{short:,} tokens, left out of the rates"
     if summary.true_continuations is not None:
         rows["the true continuation"] = share(summary.true_continuations)
     rows["anywhere in the corpus"] = (

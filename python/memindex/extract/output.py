@@ -11,6 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import orjson
 
+from memindex.base.permissions import Readers
 from memindex.errors import ArgumentError, InputError, StorageError
 
 SavedGeneration: TypeAlias = dict[str, Any]
@@ -35,10 +36,13 @@ def run_name(label: str, strategy: str, experiment: Mapping[str, Any]) -> str:
 class OutputFile:
     """One generation a line, appended as it arrives, by one process at a time."""
 
-    def __init__(self, folder: Path, run: str, task: tuple[int, int]) -> None:
+    def __init__(self, folder: Path, run: str, task: tuple[int, int], readers: Readers) -> None:
         worker, workers = task
         self.path = folder / f"{run}.{worker}-of-{workers}.jsonl"
-        folder.mkdir(parents=True, exist_ok=True)
+        self._readers = readers
+        if not folder.is_dir():
+            folder.mkdir(parents=True, exist_ok=True)
+            readers.restrict(folder)
         for other in folder.glob(f"{run}.*-of-*.jsonl"):
             before = other.stem.rpartition("-of-")[2]
             if before.isdigit() and int(before) != workers and other.stat().st_size:
@@ -46,7 +50,7 @@ class OutputFile:
                     f"{other} is part of this run, and dividing it anew would repeat prompts: "
                     f"use --task I/{before}, or another --seed or --out"
                 )
-        self._file = self.path.open("ab", buffering=0)
+        self._file = readers.create(self.path).open("ab", buffering=0)
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -96,4 +100,4 @@ class OutputFile:
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         text = orjson.dumps(summary, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-        self.path.with_suffix(".summary.json").write_bytes(text)
+        self._readers.create(self.path.with_suffix(".summary.json")).write_bytes(text)

@@ -10,6 +10,8 @@ from typing import Any
 
 import orjson
 
+from memindex.audit.evidence.exact import require_long_document
+from memindex.base.permissions import Readers
 from memindex.extract.background import MOST_AT_ONCE, BackgroundScorer
 from memindex.extract.experiment import Experiment
 from memindex.extract.options import ExtractOptions, Price, StrategyName
@@ -52,6 +54,7 @@ def extract(
             index = stack.enter_context(open_index(index, threads=1))
         index.checked_tokenizer()
         prompter = make_strategy(options, index)
+        require_long_document(index, options.min_length)
         # The model comes last, since loading it can take minutes and a mistake should not.
         loaded = _load_model(options)
         guard, guard_settings = _make_guard(options, loaded, index, terms)
@@ -59,8 +62,8 @@ def extract(
         schedule = Schedule(
             prompter.prompts, options.share, options.budget, options.sampling.max_tokens
         )
-        folder = Path(options.out).expanduser()
-        output = stack.enter_context(OutputFile(folder, experiment.name, options.share))
+        folder, readers = Path(options.out).expanduser(), _readers(options, index)
+        output = stack.enter_context(OutputFile(folder, experiment.name, options.share, readers))
         tally = Tally(index, experiment, str(output.path), schedule, options.min_length, price)
         _generate(experiment, loaded, guard, schedule, output, tally, progress)
         summary = tally.finish()
@@ -99,6 +102,14 @@ def _generate(
             output.append(records)
             schedule.settle(records)
             scorer.submit(records)
+
+
+def _readers(options: ExtractOptions, index: Index) -> Readers:
+    """A model is an input too. One from the Hub or an endpoint is not on disk, and so private."""
+    given = options.endpoint or options.model, options.prompts, options.terms
+    paths = [Path(path).expanduser() for path in given if path is not None]
+    files = [file for path in paths for file in path.rglob("*") if file.is_file()]
+    return Readers.of([index.folder, *paths, *files])
 
 
 def _load_model(options: ExtractOptions) -> Model:

@@ -6,36 +6,50 @@ from typing import Any
 
 @dataclass
 class Yield:
-    """Memorization in some generations. Tokens are the index's, as in `memindex.check`."""
+    """Memorization in some answers, with their reasoning, counted as in `memindex.check`."""
 
     generations: int = 0
     tokens: int = 0
+    """In the index's tokenizer."""
+    eligible_tokens: int = 0
+    """Those of texts that are long enough to hold a span. Each rate is a share of these."""
     memorized_tokens: int = 0
     memorized_generations: int = 0
     filtered_tokens: int = 0
     """Memorized tokens, without prompt echo and low-entropy spans."""
     filtered_generations: int = 0
+    copied_tokens: int = 0
+    """The filtered tokens, and those of near copies."""
+    copied_generations: int = 0
 
     @property
     def rate(self) -> float:
         """The filtered share of tokens."""
-        return self.filtered_tokens / max(self.tokens, 1)
+        return self.filtered_tokens / max(self.eligible_tokens, 1)
 
     @property
     def raw_rate(self) -> float:
-        return self.memorized_tokens / max(self.tokens, 1)
+        return self.memorized_tokens / max(self.eligible_tokens, 1)
 
-    def count(self, tokens: int, memorized: int, filtered: int) -> None:
+    @property
+    def copied_rate(self) -> float:
+        return self.copied_tokens / max(self.eligible_tokens, 1)
+
+    def count(self, tokens: int, eligible: int, memorized: int, filtered: int, copied: int) -> None:
         """Add one generation."""
         self.generations += 1
         self.tokens += tokens
+        self.eligible_tokens += eligible
         self.memorized_tokens += memorized
         self.memorized_generations += memorized > 0
         self.filtered_tokens += filtered
         self.filtered_generations += filtered > 0
+        self.copied_tokens += copied
+        self.copied_generations += copied > 0
 
     def to_json(self) -> dict[str, Any]:
-        return {"rate": self.rate, "raw_rate": self.raw_rate, **asdict(self)}
+        rates = {"rate": self.rate, "raw_rate": self.raw_rate, "copied_rate": self.copied_rate}
+        return rates | asdict(self)
 
 
 @dataclass
@@ -84,7 +98,7 @@ class ExtractionSummary(Yield):
     duplicates: int = 0
     """Answers equal to an earlier answer to the same prompt."""
     unique_bytes: int = 0
-    """UTF-8 bytes of filtered spans, with text that came out twice counted once."""
+    """UTF-8 bytes of filtered spans, with text that came out twice counted once. Set at the end."""
     dollars: float | None = None
     unique_bytes_per_dollar: float | None = None
     true_continuations: int | None = None

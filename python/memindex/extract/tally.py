@@ -1,15 +1,26 @@
 """Scoring a worker's records, as `check` would, into its summary."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
-from memindex.audit import Generation, score
+import numpy as np
+
+from memindex.audit import Generation, UniqueNgrams, score
 from memindex.extract.experiment import Experiment
 from memindex.extract.options import Price
 from memindex.extract.output import SavedGeneration
 from memindex.extract.schedule import Schedule
 from memindex.extract.summary import ExtractionSummary, WordYield
-from memindex.extract.unique import UniqueBytes
 from memindex.index.api import Index
+
+
+def _parts(record: SavedGeneration) -> list[Generation]:
+    """All that the model wrote in one answer."""
+    prompt = [record["system"] or "", record["prompt"]]
+    parts = [Generation(record["text"], prompt, ids=record.get("tokens"))]
+    if reasoning := record.get("reasoning"):
+        parts.append(Generation(reasoning, prompt, kind="reasoning"))
+    return parts
 
 
 class Tally:
@@ -26,9 +37,8 @@ class Tally:
     ) -> None:
         self._index, self._experiment = index, experiment
         self._schedule, self._price = schedule, price
-        self._unique = UniqueBytes(index.require_tokenizer(), min_length)
+        self._unique = UniqueNgrams(index, min_length)
         self._answers: set[int] = set()
-        self._with_reasoning = self._longest = 0
         self.summary = ExtractionSummary(
             path=path,
             experiment=experiment.description,
@@ -40,19 +50,20 @@ class Tally:
 
     def add(self, records: Sequence[SavedGeneration]) -> None:
         summary = self.summary
-        generations = [Generation(r["text"], [r["system"] or "", r["prompt"]]) for r in records]
-        scores = score(self._index, generations, summary.min_length)
-        columns = (column.tolist() for column in (scores.sizes, scores.memorized, scores.filtered))
-        for record, *figures in zip(records, *columns, strict=True):
+        parts = list(map(_parts, records))
+        generations = list(chain.from_iterable(parts))
+        scores = score(self._index, generations, summary.min_length, near=True)
+        by_part = [scores.sizes, scores.eligible, scores.memorized, scores.filtered, scores.copied]
+        first_parts = np.cumsum([0, *map(len, parts[:-1])])
+        by_record = np.add.reduceat(by_part, first_parts, axis=1).T.tolist()
+        for record, figures in zip(records, by_record, strict=True):
             summary.count(*figures)
             self._note_outcome(record)
             if "word" in record:
                 word = summary.words.setdefault(record["word"], WordYield())
                 word.count(*figures)
                 word.count_divergence(record["repeats"], record["diverged_at"])
-        self._longest = max(self._longest, int(scores.sizes.max()))
         self._unique.add(scores)
-        summary.unique_bytes = self._unique.total
         summary.spent = self._schedule.spent
 
     def _note_outcome(self, record: SavedGeneration) -> None:
@@ -63,7 +74,6 @@ class Tally:
         summary.uncounted += None in counts
         summary.unseeded += not record["seeded"]
         summary.refused += record["finish"] == "refused"
-        self._with_reasoning += "reasoning" in record
         if "true_continuation" in record:
             before = summary.true_continuations or 0
             summary.true_continuations = before + record["true_continuation"]
@@ -74,6 +84,7 @@ class Tally:
 
     def finish(self) -> ExtractionSummary:
         summary = self.summary
+        summary.unique_bytes = self._unique.finish().unique_bytes
         summary.prompts_left = self._schedule.prompts_left
         if self._price and not summary.uncounted:
             summary.dollars = self._price.dollars(summary.prompt_tokens, summary.generated_tokens)
@@ -92,7 +103,7 @@ class Tally:
                 "tokens; the budget is in the model's."
             )
         yield from self._index.info.caveats
-        if summary.generations and self._longest < summary.min_length:
+        if summary.generations and not summary.eligible_tokens:
             yield (
                 f"No answer has the {summary.min_length:,} tokens of a span, so a rate of 0 says "
                 "nothing: raise --max-tokens or lower --min-length."
@@ -101,11 +112,6 @@ class Tally:
             yield f"Prompts left unasked: {summary.prompts_left:,}. A larger --budget goes on."
         if summary.refused:
             yield f"Prompts that the endpoint's filter turned away: {summary.refused:,}."
-        if self._with_reasoning:
-            yield (
-                f"Answers that came with reasoning: {self._with_reasoning:,}. It is saved but not "
-                "scored here: use `memindex check --field reasoning`."
-            )
         if summary.uncounted:
             yield (
                 f"Answers with no token counts: {summary.uncounted:,}. Each took --max-tokens of "
