@@ -32,6 +32,7 @@ def test_the_corpus_decides_what_carriage_returns_mean(index, copy):
     assert matched(text, index.longest_match(text)) == copy
     spans = index.scan([[1], "novel\r\n", text, UNIX])
     assert [span.query for span in spans] == [2, 3]
+    assert spans.queries.tokens([1])[0].tolist() == index.tokenizer.encode("novel\n").tolist()
     assert matched(text, spans[0]) == copy
     assert matched(UNIX, spans[1]) == UNIX
     assert [own.total for own in index.span_sources(spans)] == [1, 1]

@@ -2,7 +2,7 @@
 
 A file's carriage returns may be its editor's or its source's. And most tokenizers join a space to
 the next word, so `Jane` is not a token of `said Jane`. In both cases the corpus decides: the
-spelling of which more characters match is kept, and the text as given wins a tie.
+spelling of which more characters match is kept.
 """
 
 import re
@@ -32,9 +32,10 @@ def search_best_spellings(
     found = search(queries.batch)
     if queries.given:
         if others := _with_plain_line_ends(queries):
-            queries, found = _keep_better(queries, found, others, encode, search)
+            # They win a tie, so that a file has the same tokens however it was saved.
+            queries, found = _keep_better(queries, found, others, encode, search, least_gain=0)
         if others := _after_a_space(queries, found, min_length):
-            queries, found = _keep_better(queries, found, others, encode, search)
+            queries, found = _keep_better(queries, found, others, encode, search, least_gain=1)
     return queries, found
 
 
@@ -70,8 +71,9 @@ def _keep_better(
     others: dict[int, str],
     encode: Callable[[Queries], Encoded],
     search: Callable[[Batch], Columns],
+    least_gain: int,
 ) -> tuple[Encoded, Columns]:
-    """Search `others`, which are spellings by query, and keep those that match more."""
+    """Search `others`, spellings by query, and keep those that match so many more characters."""
     tried = encode(list(others.values()))
     # A space that is a token of its own would only lengthen a match by what the text lacks.
     ids = {
@@ -91,7 +93,7 @@ def _keep_better(
 
     rows = np.isin(found[0], numbers)
     before = _characters(queries, found[0][rows], found[1][rows], found[2][rows])
-    better = _characters(tried, query, start, length) > before[numbers]
+    better = _characters(tried, query, start, length) >= before[numbers] + least_gain
     if not better.any():
         return queries, found
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from memindex._core import strings as native
 from memindex.base.arrays import Ints
+from memindex.errors import ArgumentError
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
@@ -44,13 +45,19 @@ class Speller:
             return compiled(list(map(repair, given)))
         texts = list(map(fold_text if self._tokenizer.fold else repair, given))
         for respell in (_with_plain_line_ends, self._tokenizer.as_stored):
-            if others := {n: new for n, text in enumerate(texts) if (new := respell(text)) != text}:
-                counts = count(
-                    compiled([text if n in others else "" for n, text in enumerate(texts)])
-                )
-                for number, other in others.items():
-                    if not counts[number]:
-                        texts[number] = other
+            others: dict[int, str | ArgumentError] = {}
+            for number, text in enumerate(texts):
+                try:
+                    if (other := respell(text)) != text:
+                        others[number] = other
+                except ArgumentError as error:  # the tokenizer cannot store one of its characters
+                    others[number] = ArgumentError(f"query {number}: {error}")
+            if others:
+                counts = count(compiled([t if n in others else "" for n, t in enumerate(texts)]))
+                for number in (number for number in others if not counts[number]):
+                    if isinstance(instead := others[number], ArgumentError):
+                        raise instead
+                    texts[number] = instead
         return compiled(texts)
 
 

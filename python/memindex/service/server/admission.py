@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 
 from memindex.errors import ArgumentError
-from memindex.service.errors import OverloadedError
+from memindex.service.errors import Failure, OverloadedError
 from memindex.service.limits import Limits
 from memindex.service.server.metrics import Metrics
 
@@ -51,14 +51,17 @@ class Admission:
     def held_by(self, call: object) -> int:
         return self._held.get(call, 0)
 
-    def hold(self, call: object, size: int) -> None:
-        """Count a message against the queue, until it is released or its call ends."""
+    def hold(self, call: object, size: int) -> Failure | None:
+        """Count a message until it is released or its call ends, or say that there is no room."""
         room = self._limits.queued_bytes
         if size > room >> 12:
             room = self._common_room
         if self._bytes and self._bytes + size > room:
-            raise OverloadedError("the server's queue is full: retry later")
-        self.release(call, -size)
+            return Failure(OverloadedError, "the server's queue is full: retry later")
+        if call in self._held:
+            self._held[call] += size
+            self._bytes += size
+        return None
 
     def release(self, call: object, size: int) -> None:
         if call in self._held:
@@ -80,5 +83,6 @@ class Admission:
                 raise OverloadedError("too many requests are still arriving: retry later") from None
         if data is grpc.aio.EOF:
             raise ArgumentError("the call has no request message")
-        self.hold(call, len(data))
+        if failure := self.hold(call, len(data)):
+            raise failure.kind(failure.message)
         return bytes(data)

@@ -91,7 +91,7 @@ class Handlers:
         answer = await self._scheduler.submit(method, await admission.receive(context))
         admission.release(context, admission.held_by(context))
         if isinstance(answer, bytes):
-            admission.hold(context, len(answer) * ANSWER_COPIES)  # until the call ends
+            return admission.hold(context, len(answer) * ANSWER_COPIES) or answer
         return answer
 
     async def _info(self, context: Any) -> Reply:

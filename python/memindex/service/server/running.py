@@ -127,6 +127,7 @@ def _grpc_server(token: str | None, limits: Limits, metrics: Metrics) -> grpc.ai
             ("grpc.so_reuseport", 0),
             # Otherwise gRPC would buffer many megabytes for each stream that is not being read.
             ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", 256 << 10),
             # Notice clients that have vanished, and let clients do the same.
             ("grpc.keepalive_time_ms", 60_000),
             ("grpc.keepalive_permit_without_calls", 1),

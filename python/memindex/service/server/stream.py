@@ -65,7 +65,7 @@ class Stream:
     async def _read(self) -> Failure | None:
         context, admission, unanswered = self._context, self._admission, self._unanswered
         while (data := await context.read()) is not grpc.aio.EOF:
-            if failure := self._hold(len(data)):
+            if failure := admission.hold(context, len(data)):
                 return failure
             # A client that did not wait for its last answer is likely to send more.
             pending = self._scheduler.submit(VERIFY, data, more=bool(unanswered))
@@ -82,21 +82,13 @@ class Stream:
         return None
 
     def _keep(self, generation: _Received, pending: asyncio.Future[Reply]) -> None:
-        if self._unanswered:  # or else the stream has ended
-            answer = pending.result()
-            generation.outcome = (
-                answer
-                if isinstance(answer, Failure)
-                else self._hold(len(answer) * ANSWER_COPIES) or answer
-            )
-            self._answered.set()
-
-    def _hold(self, size: int) -> Failure | None:
-        try:
-            self._admission.hold(self._context, size)
-        except OverloadedError as error:
-            return Failure.of(error)
-        return None
+        if not self._unanswered:  # the stream has ended
+            return
+        answer = pending.result()
+        if isinstance(answer, bytes):
+            answer = self._admission.hold(self._context, len(answer) * ANSWER_COPIES) or answer
+        generation.outcome = answer
+        self._answered.set()
 
     async def _write(self) -> Failure | None:
         unanswered, succeeded = self._unanswered, self._metrics.generations.labels("OK")
