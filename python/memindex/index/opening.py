@@ -1,9 +1,8 @@
 """Where an index is, and opening one that is a folder. `memindex.opening` adds addresses."""
 
 import os
-from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from memindex._core import MANIFEST
 from memindex.base.arguments import whole_number
@@ -51,15 +50,3 @@ def commit_stamp(folder: Location) -> tuple[int, ...] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size
-
-
-def open_index(index: Location | None = None, **options: Any) -> Index:
-    """Moved to `memindex.opening`. To be deleted when its callers have moved."""
-    opened: Index = import_module("memindex.opening").open_index(index, **options)
-    return opened
-
-
-def shared_index(index: Index | Location | None) -> Index:
-    """Moved to `memindex.opening`. To be deleted when its callers have moved."""
-    opened: Index = import_module("memindex.opening").shared_index(index)
-    return opened
