@@ -69,7 +69,7 @@ def remove(
         show("\n".join(_preview(receipt) if dry_run else _receipt(receipt, resolve(index))))
     if receipt.status == "removed":
         tell("Audits can no longer see this text: a model that emits it will not be reported.")
-        tell("A program that has the index open sees the old one until it opens it again.")
+        tell("`serve` and `ui` follow by themselves. Other programs must open the index again.")
 
 
 def _show_as_json(receipt: Receipt) -> None:
