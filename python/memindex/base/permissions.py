@@ -25,20 +25,23 @@ class Readers:
 
         Whatever is not on disk is taken as private: a URL, a pipe, or `None` for data in memory.
         """
-        paths: set[Path] = set()
+        readers, folders = cls(everyone=True), set[str]()
         for given in inputs:
-            if given is None or not (os.path.isfile(given) or os.path.isdir(given)):
+            if given is None or not os.path.exists(given):
                 return cls()
-            paths.add(Path(os.path.realpath(given)))
-        folders = {folder for parent in {p.parent for p in paths} for folder in _upwards(parent)}
-        found = [cls.allowed_by(path, os.R_OK) for path in paths if path.is_file()]
-        found += [cls.allowed_by(path, os.X_OK) for path in paths | folders if path.is_dir()]
-        return reduce(cls.__and__, found, cls(everyone=True))
+            path = os.path.realpath(given) if os.path.islink(given) else given
+            folders.add(os.fspath(path) if os.path.isdir(path) else os.path.dirname(path))
+            if (readers := readers & cls._allowed_by(path)) == cls():
+                return readers
+        for folder in map(Path, map(os.path.realpath, folders)):
+            readers = reduce(cls.__and__, map(cls._allowed_by, (folder, *folder.parents)), readers)
+        return readers
 
     @classmethod
-    def allowed_by(cls, path: Path, access: int) -> "Readers":
-        """Those whom the mode of this one path gives that access."""
-        status = path.stat()
+    def _allowed_by(cls, path: str | os.PathLike[str]) -> "Readers":
+        """Those whom its own mode lets read a file, or enter a folder."""
+        status = os.stat(path)
+        access = {stat.S_IFREG: os.R_OK, stat.S_IFDIR: os.X_OK}.get(stat.S_IFMT(status.st_mode), 0)
         # An access control list can exclude anyone, whatever the mode says.
         if not status.st_mode & access << 3 or _has_access_list(path):
             return cls()
@@ -80,11 +83,7 @@ class Readers:
         return path
 
 
-def _upwards(folder: Path) -> list[Path]:
-    return [folder, *folder.parents]
-
-
-def _has_access_list(path: Path) -> bool:
+def _has_access_list(path: str | os.PathLike[str]) -> bool:
     with suppress(OSError, AttributeError):  # the system has no such lists
         return "system.posix_acl_access" in os.listxattr(path)
     return False

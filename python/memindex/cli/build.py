@@ -19,6 +19,7 @@ from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
 from memindex.cli.options import with_options
 from memindex.cli.progress import showing_progress
 from memindex.errors import InputError
+from memindex.files import is_url
 from memindex.files.account import LeftOutError
 from memindex.index.opening import local_folder, resolve
 from memindex.indexing.commands.building import run_add, run_build
@@ -75,10 +76,10 @@ add = _command(
 
 
 def _how_to_leave_out(loss: Loss) -> str:
-    return (
-        f"To go on without this file, pass --exclude {shlex.quote(loss.source)}. To go on without "
-        "whatever cannot be read, and mark the index incomplete, pass --skip-bad."
-    )
+    advice = "To go on without what cannot be read, and mark the index incomplete, pass --skip-bad."
+    if loss.rows or not (is_url(loss.source) or os.path.lexists(loss.source)):
+        return advice
+    return f"To go on without this file, pass --exclude {shlex.quote(loss.source)}. {advice}"
 
 
 def _show_outcome(outcome: Outcome, index: str, as_json: bool, seconds: float) -> None:

@@ -41,6 +41,8 @@ class DocumentBatch:
     def __getitem__(self, documents: slice) -> "DocumentBatch":
         """Some consecutive documents. Their tokens are not copied."""
         first, last, _ = documents.indices(len(self))
+        if last - first == len(self) and not self.offsets[0]:
+            return self
         start = self.offsets[first]
         return replace(
             self,
@@ -79,6 +81,9 @@ class DocumentBatch:
         With `read`, `tokens` is not used: `offsets` are places in a file, and `read(start, stop)`
         gives the tokens there.
         """
+        if read is None and len(self) and len(self.tokens) <= size:
+            yield self
+            return
         read = read or (lambda start, stop: self.tokens[start:stop])
         first = 0
         while first < len(self):

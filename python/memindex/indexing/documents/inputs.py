@@ -19,6 +19,7 @@ from memindex.text import Tokenizer
 Bounds: TypeAlias = dict[str, Any]
 """Names a part of an input, in JSON values. An empty one is the whole."""
 
+_as_json = json.JSONEncoder(sort_keys=True).encode
 _IDENTIFYING_BYTES = 2**12
 _SAMPLED_SOURCES = 8
 _SAMPLED_TOKENS = 2**15
@@ -120,7 +121,9 @@ class FileInput:
         return {key: value for key, value in values.items() if value != getattr(self.source, key)}
 
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
-        return corpus.read(replace(self.source, **bounds), **vars(reading))
+        return corpus.read(
+            replace(self.source, **bounds) if bounds else self.source, **vars(reading)
+        )
 
 
 def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:
@@ -143,4 +146,4 @@ def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) ->
 
 def digest(*values: object) -> str:
     """A name for some JSON values."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(_as_json(values).encode()).hexdigest()[:16]
