@@ -1,113 +1,234 @@
-"""A damaged index fails with a message, and never crashes the process."""
+"""A damaged index gives the right answer or an error, and never crashes the process."""
 
+import mmap
+import os
 import random
 import shutil
-from contextlib import suppress
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import memindex
 from memindex.errors import DamagedIndexError
-
-TEXTS = ["".join(random.Random(seed).choices("abc é\n", k=400)) for seed in range(12)]
+from memindex.index.manifest import Manifest
+from testkit.damage import PAGE, build_samples, overwrite, run_trials, trial
 
 
 @pytest.fixture(scope="module")
-def sound(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("damage") / "index"
-    labels = {"ids": list("abcdefghijkl"), "metadata": [{"n": n} for n in range(12)]}
-    memindex.build(texts=TEXTS, index=folder, tokenizer="bytes", shard_tokens=1500, **labels)
-    return folder
+def samples(tmp_path_factory):
+    return build_samples(tmp_path_factory.mktemp("damage"))
 
 
 @pytest.fixture
-def folder(sound, tmp_path):
-    return shutil.copytree(sound, tmp_path / "index")
+def sample(samples, tmp_path):
+    return replace(samples[0], folder=shutil.copytree(samples[0].folder, tmp_path / "index"))
 
 
-def files(folder):
-    """The files that queries use."""
-    patterns = ("manifest.json", "shard-*", "router-*", "tokenizer-*")
-    found = sorted(path for pattern in patterns for path in folder.glob(pattern))
-    assert len(found) > 10
-    return found
+@pytest.fixture
+def folder(sample):
+    return sample.folder
 
 
-def flip(path, rng, start=0):
-    """Flip some bits, in a new file so that no mapping changes."""
-    data = bytearray(path.read_bytes())
-    for _ in range(rng.choice([1, 5, 200])):
-        data[rng.randrange(start, len(data))] ^= 1 << rng.randrange(8)
-    path.unlink()
-    path.write_bytes(data)
+def first(folder, suffix):
+    """A file of the first shard, or the router."""
+    manifest = Manifest.read(folder)
+    return folder / (manifest.shards[0].name + suffix if suffix else manifest.derived[0].file)
 
 
-def answers(index):
-    queries = [np.frombuffer(text.encode(), np.uint8) for text in TEXTS]
-    short = [query[start : start + size] for query in queries for start, size in [(0, 2), (9, 60)]]
-    return [
-        lambda: list(index.scan(queries)),
-        lambda: index.longest_match_batch(short),
-        lambda: [
-            lengths.tolist() for lengths in index.match_lengths_batch([q[::-1] for q in queries])
-        ],
-        lambda: index.count_batch(short).tolist(),
-        lambda: index.count_documents_batch(short).tolist(),
-        lambda: index.locate_batch(short, None),
-        lambda: [counts.tolist() for _, counts in index.next_tokens_batch([*short, []])],
-        lambda: [index.document(number).tokens.tolist() for number in range(len(TEXTS))],
+def drop_checksums(folder):
+    """Make it an index as format 1 stored it."""
+    manifest = Manifest.read(folder)
+    replace(manifest, shards=[replace(s, checked=False) for s in manifest.shards]).commit(folder)
+    for path in folder.glob("*.checksums"):
+        path.unlink()
+
+
+def test_every_answer_is_right_or_an_error(samples):
+    assert len(Manifest.read(samples[1].folder).derived) == 2
+    counts = run_trials(samples[:1], range(130)) + run_trials(samples[1:], range(40))
+    noticed = {kind for kind, _, outcome in counts if outcome == "error"}
+    assert noticed == {"json", "text", "suffixes", "fences", "checksums", "router", "tokenizer"}
+    assert counts["text", "zeroed page", "right"] > 50  # other pages still answer
+
+
+def test_without_checksums_those_trials_find_wrong_answers_but_no_crash(sample):
+    drop_checksums(sample.folder)
+    trials = (trial(sample, random.Random(seed)) for seed in range(60))
+    misled = {kind for outcomes in trials for kind, _, outcome in outcomes if outcome == "wrong"}
+    assert misled == {"text", "suffixes"}
+
+
+def test_an_unchecked_index_says_so_until_it_is_repaired(sample):
+    folder, info = sample.folder, memindex.open(sample.folder).info
+    written = {path: path.read_bytes() for path in folder.glob("*.checksums")}
+    drop_checksums(folder)
+    assert (info.checked, memindex.open(folder).info.checked) == (True, False)
+    assert (bool(found := memindex.verify(folder)), found.outdated) == (True, True)
+    assert len(memindex.verify(folder, repair=True).repaired) == info.shards
+    assert (memindex.open(folder).info, memindex.verify(folder).outdated) == (info, False)
+    assert {path: path.read_bytes() for path in written} == written
+
+
+def test_a_repair_gives_no_checksums_to_damaged_text(folder):
+    drop_checksums(folder)
+    data = (path := first(folder, ".text")).read_bytes()
+    overwrite(path, data[:PAGE] + bytes(PAGE) + data[2 * PAGE :])
+    assert [p.file for p in memindex.verify(folder, repair=True).problems] == [
+        path.name
     ]
+    assert [shard.checked for shard in Manifest.read(folder).shards] == [False, True]
 
 
 @pytest.mark.parametrize("keep", [None, 0, 0.5, 0.999])
 def test_a_missing_or_truncated_file_fails_at_open(folder, keep):
-    for path in files(folder):
+    patterns = ("manifest.json", "shard-*", "router-*", "tokenizer-*")
+    paths = [path for pattern in patterns for path in folder.glob(pattern)]
+    assert len(paths) == 11
+    for path in paths:
         data = path.read_bytes()
-        path.unlink()
-        if keep is not None:
-            path.write_bytes(data[: int(len(data) * keep)])
-        with pytest.raises(memindex.Error, match=f"{path.name}|no index"):
+        overwrite(path, None if keep is None else data[: int(len(data) * keep)])
+        with pytest.raises(DamagedIndexError, match=path.name):
             memindex.open(folder)
-        path.write_bytes(data)
+        overwrite(path, data)
 
 
-def test_a_file_of_another_shard_fails_at_open(folder):
-    first, second, *_ = sorted(folder.glob("*.suffixes"))
-    shutil.copy(first, second)
+@pytest.mark.parametrize("suffix", [".text", ".suffixes", ".fences", ".checksums"])
+def test_a_file_of_another_shard_fails_at_open(folder, suffix):
+    shutil.copy(*folder.glob(f"*{suffix}"))
     with pytest.raises(DamagedIndexError, match="another shard"):
         memindex.open(folder)
 
 
-def test_no_damage_crashes_a_query(folder):
-    rng, opened = random.Random(0), 0
-    for path in files(folder) * 12:
+def test_shards_that_changed_places_fail_at_open(folder):
+    one, other = (shard.name for shard in Manifest.read(folder).shards)
+    for path in list(folder.glob(f"{one}.*")):
         data = path.read_bytes()
-        flip(path, rng, rng.choice([0, min(640, len(data) - 1)]))
-        with suppress(memindex.Error), memindex.open(folder) as index:
-            opened += 1
-            for answer in answers(index):
-                with suppress(memindex.Error):
-                    answer()
-        path.unlink()
-        path.write_bytes(data)
-    assert opened > 50
+        path.with_stem(other).replace(path)
+        path.with_stem(other).write_bytes(data)
+    with pytest.raises(DamagedIndexError, match="not the shard that the manifest describes"):
+        memindex.open(folder)
 
 
-def test_damaged_fences_and_routers_never_change_an_answer(folder):
-    expected = [answer() for answer in answers(memindex.open(folder))]
-    rng, noticed = random.Random(1), 0
-    derived = [path for path in files(folder) if "fences" in path.name or "router" in path.name]
-    for path in derived * 20:
-        data = path.read_bytes()
-        flip(path, rng, 640)
-        try:
-            assert [answer() for answer in answers(memindex.open(folder))] == expected
-        except DamagedIndexError:
-            noticed += 1
+def test_removing_by_id_does_not_trust_a_damaged_label(folder):
+    path = first(folder, ".text")
+    overwrite(path, path.read_bytes().replace(b"document-500", b"document-5oo"))
+    with pytest.raises(DamagedIndexError, match=path.name):
+        memindex.remove(folder, ids="document-500")
+
+
+def zero_with_a_write(path):
+    overwrite(path, path.read_bytes()[:640].ljust(path.stat().st_size, b"\0"))
+
+
+def zero_and_restore_the_time(path):
+    status = path.stat()
+    zero_with_a_write(path)
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def zero_through_a_mapping(path):
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[640:] = bytes(len(mapped) - 640)
+    time.sleep(0.15)  # the kernel does not report this, so it is found by the next `stat`
+
+
+def truncate_where_no_watch_sees_it(path):
+    """As with a file that another NFS client deleted, only the failed read shows it."""
+    with path.open("r+b") as file:
         path.unlink()
-        path.write_bytes(data)
-    assert noticed > 20
+        file.truncate(0)
+
+
+def truncate(path):
+    os.truncate(path, PAGE)
+
+
+@pytest.mark.parametrize("suffix", [".text", ".suffixes", ".fences", ""])
+@pytest.mark.parametrize(
+    ("change", "earlier_queries"),
+    [
+        (zero_with_a_write, 1),
+        (zero_with_a_write, 50),
+        (zero_and_restore_the_time, 50),
+        (zero_through_a_mapping, 1),
+        (truncate, 1),
+        (truncate, 50),
+        (truncate_where_no_watch_sees_it, 1),
+    ],
+)
+def test_a_file_that_changes_under_an_open_index_is_an_error(
+    sample, suffix, change, earlier_queries
+):
+    index, queries = memindex.open(sample.folder), sample.documents[::20]
+    for _ in range(earlier_queries):
+        assert len(index.scan(queries)) == len(queries)
+    sound = (path := first(sample.folder, suffix)).read_bytes()
+    change(path)
+    with pytest.raises(DamagedIndexError, match="while it was open"):
+        index.scan(queries)
+    overwrite(path, sound)
+    with pytest.raises(DamagedIndexError):
+        index.count([1])
+    assert len(memindex.open(sample.folder).scan(queries)) == len(queries)
+
+
+def test_a_write_that_the_kernel_does_not_report_is_found_soon(sample):
+    index, deadline = memindex.open(sample.folder), time.monotonic() + 20
+    for _ in range(50):
+        index.count([1])
+    zero_through_a_mapping(first(sample.folder, ".text"))
+    with pytest.raises(DamagedIndexError, match="while it was open"):  # noqa: PT012
+        while time.monotonic() < deadline:
+            index.count([1])
+
+
+@pytest.mark.parametrize("earlier_queries", [1, 50])
+def test_commits_repairs_and_new_modes_are_not_damage(sample, earlier_queries):
+    folder, queries = sample.folder, sample.documents[::20]
+    index = memindex.open(folder)
+    for _ in range(earlier_queries):
+        index.count([1])
+    first(folder, ".text").chmod(0o400)
+    first(folder, ".fences").unlink()
+    assert memindex.verify(folder, repair=True).repaired
+    assert len(index.scan(queries)) == len(queries)
+    memindex.remove(folder, ids="document-0")
+    shutil.rmtree(folder)
+    assert len(index.scan(queries)) == len(queries)
+
+
+_OTHER_MAPPING = """
+import faulthandler, mmap, os, sys, memindex
+folder, text, order = sys.argv[1:]
+if order == "before":
+    faulthandler.enable()
+index = memindex.open(folder)
+if order == "after":
+    faulthandler.enable()
+index.count([1])
+os.truncate(text, 0)
+try:
+    index.count([101])
+except memindex.errors.DamagedIndexError:
+    print("survived", flush=True)
+with open(f"{folder}/mine", "w+b") as file:
+    file.truncate(10_000)
+    mapped = mmap.mmap(file.fileno(), 0)
+    file.truncate(0)
+    mapped[9000]
+"""
+
+
+@pytest.mark.parametrize("order", ["never", "before", "after"])
+def test_a_bus_error_elsewhere_still_reaches_its_handler(folder, order):
+    command = [sys.executable, "-c", _OTHER_MAPPING, folder, first(folder, ".text"), order]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, done.stdout) == (-signal.SIGBUS, "survived\n")
+    assert ("Bus error" in done.stderr) == (order != "never")
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):

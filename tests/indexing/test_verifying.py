@@ -1,17 +1,19 @@
 import json
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
-from indexing.helpers import INDEX, info, shards
+from indexing.helpers import INDEX, files, info, shards
 
 import memindex
-from memindex.errors import DamagedIndexError
+from memindex.errors import DamagedIndexError, IndexNotFoundError
 
 TEXTS = [
     np.random.default_rng(seed).integers(97, 123, 3000, np.uint8).tobytes().decode()
     for seed in range(7)
 ]
-DERIVED = ["shard-*.suffixes", "shard-*.fences", "router-*"]
+DERIVED = ["shard-*.suffixes", "shard-*.fences", "shard-*.checksums", "router-*"]
 PERMANENT = ["shard-*.text", "tokenizer-*", "inputs-*", "tombstones-*"]
 
 
@@ -80,7 +82,7 @@ def test_a_rebuild_restores_the_record_of_inputs():
 
 def test_shards_that_changed_places_are_found():
     first, second, _ = shards()
-    for suffix in (".text", ".suffixes", ".fences"):
+    for suffix in (".text", ".suffixes", ".fences", ".checksums"):
         (INDEX / (first + suffix)).rename("spare")
         (INDEX / (second + suffix)).rename(INDEX / (first + suffix))
         (INDEX.parent / "spare").rename(INDEX / (second + suffix))
@@ -102,3 +104,76 @@ def test_the_command(cli):
     assert (done.stdout.count(path.name), "--repair" in done.stderr) == (1, True)
     assert json.loads(cli("verify", "--repair", "--json").stdout)["ok"]
     assert "sound" in cli("verify").stdout
+
+
+def test_shards_without_a_manifest_are_replaced_only_on_request():
+    (INDEX / "manifest.json").unlink()
+    before = files()
+    with pytest.raises(DamagedIndexError, match=r"manifest\.json: it is missing"):
+        memindex.open()
+    for task in (None, "0/2"):
+        with pytest.raises(DamagedIndexError, match="--overwrite"):
+            memindex.build(texts=TEXTS, tokenizer="bytes", task=task)
+    assert files() == before
+    assert memindex.build(texts=TEXTS, tokenizer="bytes", overwrite=True).info.documents == 6
+    assert memindex.verify().leftovers == 0
+
+
+def test_an_unfinished_first_build_is_not_taken_for_a_lost_manifest():
+    memindex.build(texts=TEXTS, tokenizer="bytes", index="new", task="0/1")
+    with pytest.raises(IndexNotFoundError):
+        memindex.open("new")
+    assert memindex.build(texts=TEXTS, tokenizer="bytes", index="new").info.documents == 7
+    Path("new/manifest.json").unlink()
+    with pytest.raises(DamagedIndexError):
+        memindex.open("new")
+
+
+def refused_build():
+    with pytest.raises(memindex.Error, match="holds an index already"):
+        memindex.build(texts=["other"], tokenizer="bytes")
+
+
+@pytest.mark.parametrize(
+    "writer",
+    [
+        refused_build,
+        lambda: memindex.add(texts=["other"], task="0/2"),
+        lambda: memindex.remove(ids=1, confirm=lambda _: False),
+        lambda: memindex.compact(shard_tokens=1),
+        lambda: memindex.attach("bytes"),
+        lambda: memindex.verify(repair=True),
+    ],
+    ids=["refused build", "one task", "declined removal", "compact", "attach", "repair"],
+)
+def test_any_writer_completes_an_erasure_that_was_killed_after_its_commit(writer):
+    def holders():
+        stored = TEXTS[0].encode("utf-16-le")
+        return [path for path in INDEX.iterdir() if stored in path.read_bytes()]
+
+    old = {path: path.read_bytes() for path in INDEX.glob("[sr]*-*")}
+    memindex.remove(ids=0)
+    assert not holders()
+    deleted = [path for path in old if not path.exists()]
+    for path in deleted:
+        path.write_bytes(old[path])
+    assert holders()
+    writer()
+    assert (holders(), [path for path in deleted if path.exists()]) == ([], [])
+    assert memindex.verify()
+
+
+@pytest.mark.parametrize(("folder", "file"), [(0o700, 0o600), (0o750, 0o640), (0o755, 0o644)])
+def test_new_files_are_readable_by_no_more_than_their_folder(folder, file):
+    umask = os.umask(0o022)
+    try:
+        INDEX.chmod(folder)
+        before = files()
+        max(INDEX.glob("*.suffixes")).unlink()
+        max(INDEX.glob("router-*")).unlink()
+        memindex.verify(repair=True)
+    finally:
+        os.umask(umask)
+    written = [name for name, _ in files().items() - before.items()]
+    assert len(written) == 5
+    assert {(INDEX / name).stat().st_mode & 0o777 for name in written} == {file}

@@ -161,7 +161,7 @@ class UnsyncedShard:
 
 @final
 class Shard:
-    """The stored documents of one shard. Needs only the text file."""
+    """The stored documents of one shard. Reading a damaged page raises."""
 
     def __new__(cls, stem: _Path) -> Shard: ...
     @property
@@ -169,9 +169,6 @@ class Shard:
     @property
     def label_bytes(self) -> int:
         """The stored size of all but the units."""
-    @property
-    def sort_memory(self) -> int:
-        """The memory that `rederive_shard` takes."""
     def verify(self) -> None:
         """Read the text file against its checksums."""
     def offsets(self, start: int = 0, stop: int | None = None) -> Ints:
@@ -188,9 +185,6 @@ def estimate_size(tokens: int, documents: int, shards: int) -> tuple[int, int, i
 
 def prepare_shard(stem: _Path, shards: int) -> None:
     """Do a shard's part of the commit early, for an index of that many shards. Needs its text."""
-
-def rederive_shard(stem: _Path) -> None:
-    """Sort an intact text file again, and replace the shard's other files by renames."""
 
 def shard_is_stored(folder: _Path, json: str) -> bool:
     """Whether the files of a `ShardEntry` are all there, at full length."""
@@ -214,6 +208,8 @@ class Manifest:
     @property
     def size(self) -> int: ...
     @property
+    def is_checked(self) -> bool: ...
+    @property
     def fingerprint(self) -> str: ...
     @property
     def max_query_tokens(self) -> int | None: ...
@@ -232,7 +228,14 @@ class Manifest:
     def verify_shard(self, folder: _Path, number: int) -> list[_Problem]: ...
     def verify_derived(self, folder: _Path, threads: int) -> list[_Problem]: ...
     def verify_small_files(self, folder: _Path) -> list[_Problem]: ...
+    def shards_to_repair(self, folder: _Path, damaged: Sequence[str]) -> list[tuple[int, int]]:
+        """Those with sound text and another file damaged or lacking, with the memory needed."""
+    def repair_shard(self, folder: _Path, number: int, damaged: Sequence[str]) -> dict[str, Any]:
+        """Make its files again from its text. Returns the fields of its new `ShardEntry`."""
     def derived_is_current(self, folder: _Path) -> bool: ...
+
+def begin_writing(folder: _Path) -> None:
+    """Complete an interrupted commit's deletions, or mark a new folder's first build."""
 
 def fresh_name(kind: str) -> str:
     """A stem that was never used. The kinds are listed in rust/core/src/index/folder.rs."""

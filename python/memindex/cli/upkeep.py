@@ -192,8 +192,8 @@ def verify(
         tell("`memindex verify --repair` rebuilds suffix arrays, fences and routers.")
     if found.outdated:
         tell(
-            "Another release wrote its routers, so some queries are slower than they need be: "
-            "`memindex verify --repair` writes them anew."
+            "Another release wrote this index, so queries may miss damage or be slower than they "
+            "need be: `memindex verify --repair` brings it up to date."
         )
     if not found:
         raise typer.Exit(1)

@@ -26,6 +26,8 @@ class ShardEntry:
     """Tokens at the end that belong to the next shard."""
     content_hash: str
     bytes: int
+    checked: bool = False
+    """Whether it has page checksums."""
 
     @property
     def new_documents(self) -> int:
@@ -74,6 +76,7 @@ class Manifest:
     @classmethod
     def parse(cls, stored: _core.Manifest) -> "Manifest":
         fields = stored.fields()
+        del fields["superseded"]  # only the core uses it
         fields["shards"] = [ShardEntry(**shard) for shard in fields["shards"]]
         fields["derived"] = [DerivedEntry(**entry) for entry in fields["derived"]]
         fields["tokenizer"] = fields["tokenizer"] and TokenizerEntry(**fields["tokenizer"])
@@ -127,5 +130,6 @@ class Manifest:
             format=self.format,
             max_query_tokens=core.max_query_tokens,
             packed=self.packed,
+            checked=core.is_checked,
             lost=tuple(map(str, self.lost)),
         )

@@ -11,7 +11,7 @@ use pyo3::types::PySlice;
 use crate::errors::{ArgumentError, InputError, OrRaise};
 use crate::ids::{self, Ints, Refusal, from_ints, to_ints};
 use crate::manifest::{from_json, to_python};
-use crate::searcher::{LabelRow, label_row};
+use crate::searcher::label_row;
 
 /// Documents to add, with `offsets` into ids that are given beside them.
 struct Documents<'a> {
@@ -154,6 +154,13 @@ struct Shard {
     text: Text,
 }
 
+impl Shard {
+    /// What was read, unless the file has turned out to be damaged.
+    fn confirmed<T>(&self, read: T) -> PyResult<T> {
+        self.text.confirm().map(|()| read).or_raise()
+    }
+}
+
 #[pymethods]
 impl Shard {
     #[new]
@@ -171,29 +178,43 @@ impl Shard {
         self.text.label_bytes()
     }
 
-    #[getter]
-    fn sort_memory(&self) -> usize {
-        self.text.sort_memory()
-    }
-
     fn verify(&self, py: Python<'_>) -> PyResult<()> {
         py.detach(|| self.text.verify()).or_raise()
     }
 
     #[pyo3(signature = (start=0, stop=None))]
-    fn offsets<'py>(&self, py: Python<'py>, start: usize, stop: Option<usize>) -> Ints<'py> {
+    fn offsets<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        stop: Option<usize>,
+    ) -> PyResult<Ints<'py>> {
         let stop = stop.unwrap_or(usize::MAX).min(self.text.summary.documents);
-        to_ints(py, (start..=stop).map(|n| self.text.token_range(n).start).collect())
+        self.confirmed(to_ints(
+            py,
+            (start..=stop).map(|n| self.text.token_range(n).start).collect(),
+        ))
     }
 
-    fn tokens<'py>(&self, py: Python<'py>, start: usize, stop: usize) -> Bound<'py, PyArray1<u32>> {
+    fn tokens<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        stop: usize,
+    ) -> PyResult<Bound<'py, PyArray1<u32>>> {
         let mut tokens = Vec::new();
         py.detach(|| self.text.read_tokens(start..stop, &mut tokens));
-        PyArray1::from_vec(py, tokens)
+        self.confirmed(PyArray1::from_vec(py, tokens))
     }
 
     #[pyo3(signature = (start, stop, max_bytes=None))]
-    fn labels(&self, start: usize, stop: usize, max_bytes: Option<usize>) -> Vec<LabelRow<'_>> {
+    fn labels<'py>(
+        &self,
+        py: Python<'py>,
+        start: usize,
+        stop: usize,
+        max_bytes: Option<usize>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let labels = (start..stop.min(self.text.summary.documents)).map(|n| self.text.label(n));
         let mut bytes = 0;
         let has_room = |label: &Label| {
@@ -203,7 +224,9 @@ impl Shard {
             bytes += size;
             max_bytes.is_none_or(|most| before <= most)
         };
-        labels.take_while(has_room).map(label_row).collect()
+        self.confirmed(
+            labels.take_while(has_room).map(label_row).collect::<Vec<_>>().into_pyobject(py)?,
+        )
     }
 }
 
@@ -224,11 +247,6 @@ fn prepare_shard(py: Python<'_>, stem: PathBuf, shards: usize) -> PyResult<()> {
 }
 
 #[pyfunction]
-fn rederive_shard(py: Python<'_>, stem: PathBuf) -> PyResult<()> {
-    py.detach(|| core::rederive_shard(&stem)).or_raise()
-}
-
-#[pyfunction]
 fn shard_is_stored(folder: PathBuf, json: &str) -> PyResult<bool> {
     Ok(from_json::<core::ShardEntry>(json)?.is_stored(&folder))
 }
@@ -240,6 +258,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(shard_memory, module)?)?;
     module.add_function(wrap_pyfunction!(estimate_size, module)?)?;
     module.add_function(wrap_pyfunction!(prepare_shard, module)?)?;
-    module.add_function(wrap_pyfunction!(rederive_shard, module)?)?;
     module.add_function(wrap_pyfunction!(shard_is_stored, module)?)
 }

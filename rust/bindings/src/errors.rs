@@ -1,6 +1,7 @@
 //! The exceptions of `memindex.errors`, and which one each error of the core becomes.
 
 use memindex_core::Error as Fault;
+use memindex_core::folder::MANIFEST;
 use pyo3::{PyErr, PyResult, import_exception};
 
 import_exception!(memindex.errors, Error);
@@ -23,6 +24,10 @@ fn exception(fault: Fault) -> PyErr {
             "{fault}: run `memindex build` (again, if one was interrupted), or name another with \
              --index or $MEMINDEX_INDEX"
         )),
+        // Nothing can be verified without the manifest.
+        Fault::Damaged { ref path, .. } if path.ends_with(MANIFEST) => {
+            DamagedIndexError::new_err(fault.to_string())
+        }
         Fault::Damaged { .. } => {
             DamagedIndexError::new_err(format!("{fault}; run `memindex verify`"))
         }

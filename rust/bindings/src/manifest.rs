@@ -64,6 +64,11 @@ impl Manifest {
     }
 
     #[getter]
+    fn is_checked(&self) -> bool {
+        self.0.is_checked()
+    }
+
+    #[getter]
     fn fingerprint(&self) -> String {
         self.0.fingerprint()
     }
@@ -123,9 +128,36 @@ impl Manifest {
         rows(py.detach(|| self.0.verify_small_files(&folder)))
     }
 
+    fn shards_to_repair(
+        &self,
+        folder: PathBuf,
+        damaged: Vec<String>,
+    ) -> PyResult<Vec<(usize, usize)>> {
+        let shards =
+            self.0.shards.iter().enumerate().filter(|(_, shard)| shard.needs_repair(&damaged));
+        shards
+            .map(|(n, shard)| Ok((n, shard.repair_memory(&folder, &damaged).or_raise()?)))
+            .collect()
+    }
+
+    fn repair_shard<'py>(
+        &self,
+        py: Python<'py>,
+        folder: PathBuf,
+        number: usize,
+        damaged: Vec<String>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        to_python(py, &py.detach(|| self.0.shards[number].repair(&folder, &damaged)).or_raise()?)
+    }
+
     fn derived_is_current(&self, folder: PathBuf) -> bool {
         self.0.derived_is_current(&folder)
     }
+}
+
+#[pyfunction]
+fn begin_writing(py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+    py.detach(|| folder::begin_writing(&folder)).or_raise()
 }
 
 #[pyfunction]
@@ -150,6 +182,7 @@ fn load(py: Python<'_>, folder: PathBuf, name: &str) -> PyResult<Vec<u8>> {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Manifest>()?;
+    module.add_function(wrap_pyfunction!(begin_writing, module)?)?;
     module.add_function(wrap_pyfunction!(fresh_name, module)?)?;
     module.add_function(wrap_pyfunction!(is_index_file, module)?)?;
     module.add_function(wrap_pyfunction!(store, module)?)?;

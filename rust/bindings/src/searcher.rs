@@ -21,7 +21,7 @@ const ROWS_BETWEEN_PAUSES: usize = 4096;
 type Tokens<'py> = Bound<'py, PyArray1<u32>>;
 type SpanColumns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
 /// Source, row, id and metadata.
-pub type LabelRow<'a> = (Cow<'a, str>, u64, Option<Cow<'a, str>>, Option<&'a [u8]>);
+type LabelRow<'a> = (Cow<'a, str>, u64, Option<Cow<'a, str>>, Option<&'a [u8]>);
 
 pub fn label_row(label: Label<'_>) -> LabelRow<'_> {
     let text = String::from_utf8_lossy;

@@ -7,19 +7,23 @@
 //! | `folder` | Which files belong to an index, and which are left over? |
 //! | `commit` | How does a change become the folder's state? |
 //! | `verify` | Is every file sound and up to date? |
+//! | `watch` | Can what a query has just read be trusted? |
 
 mod commit;
 pub mod folder;
 mod format1;
 pub(crate) mod manifest;
 mod verify;
+mod watch;
 
 use std::num::NonZero;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
 pub use commit::estimate_size;
 use manifest::Manifest;
+use watch::Watch;
 
 use crate::derived::router::Routers;
 use crate::{Error, Result, Searcher};
@@ -48,6 +52,7 @@ pub struct Index {
     shards: Range<usize>,
     tokenizer: Option<Vec<u8>>,
     searcher: Searcher,
+    watch: Watch,
 }
 
 impl Index {
@@ -73,6 +78,8 @@ impl Index {
 
     /// Open the files that `manifest` names, whether or not it is committed.
     pub fn open_at(folder: &Path, manifest: &Manifest, options: Options) -> Result<Self> {
+        // The files are watched by their paths, and the working directory may change.
+        let folder = &std::path::absolute(folder).map_err(Error::io(folder))?;
         let (group, groups) = options.group;
         let shards = manifest.groups(groups).get(group).cloned().ok_or_else(|| {
             Error::Argument(format!("there is no group {group} of {groups}: groups count from 0"))
@@ -87,8 +94,15 @@ impl Index {
             options.threads,
             manifest.max_query_tokens(),
         )?;
+        entries.iter().zip(&searcher.shards).try_for_each(|(entry, shard)| entry.require(shard))?;
         let tokenizer = manifest.read_tokenizer(folder)?;
-        Ok(Self { manifest: manifest.clone(), shards, tokenizer, searcher })
+        Ok(Self {
+            manifest: manifest.clone(),
+            shards,
+            tokenizer,
+            searcher,
+            watch: Watch::new(folder),
+        })
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -105,9 +119,15 @@ impl Index {
         self.tokenizer.as_deref()
     }
 
-    /// Run queries. What `ask` returns cannot borrow from the index's files.
+    /// Run queries, and then confirm that the files that they read were sound.
+    ///
+    /// If not, this and every later call fails with [`Error::Damaged`], until the index is opened
+    /// again. So what `ask` sees is tentative, and what it returns cannot borrow from the files.
     pub fn query<R>(&self, ask: impl FnOnce(&Searcher) -> Result<R>) -> Result<R> {
-        ask(&self.searcher)
+        // Wrong bytes may break what a search assumes. Then they are the cause to report.
+        let answer = panic::catch_unwind(AssertUnwindSafe(|| ask(&self.searcher)));
+        self.watch.confirm(self.searcher.files())?;
+        answer.unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 }
 

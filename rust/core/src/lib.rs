@@ -46,6 +46,12 @@
 //! is open keeps the state that it opened. Readers need no lock, but the caller must ensure that
 //! nobody else writes during a commit.
 //!
+//! # Damage
+//!
+//! Each page of a shard is checked against a checksum when a query first reads it. [`Index::query`]
+//! fails if one was bad, or if a file was truncated or overwritten since it was opened. To survive a
+//! truncation, the crate handles SIGBUS for its own mappings, and passes any other on.
+//!
 //! # Costs and limits
 //!
 //! - A shard is sorted on one thread in about 6.3 bytes per token ([`shard_memory`]). Write several
@@ -67,18 +73,19 @@ mod shard;
 mod storage;
 mod units;
 
-use derived::router;
-pub use derived::router::verify::verify_router;
-pub use derived::router::writer::write_router;
+#[doc(hidden)] // Tests write routers that no commit would.
+pub use derived::router::{verify::verify_router, writer::write_router};
 pub use derived::{DerivedEntry, Size, prepare_shard};
 pub use error::{Error, Problem, Result};
 pub use index::manifest::{Loss, Manifest, TokenizerEntry};
 pub use index::{Index, Options, estimate_size, folder};
 pub use machine::memory::reserve;
 pub use machine::parallel;
-pub use search::*;
+pub use search::{
+    Occurrence, Queries, Searcher, Sought, Span, Stop, Strings, Vocabulary, maximal_spans,
+};
 pub use shard::ShardEntry;
-pub use shard::suffixes::{rederive_shard, shard_memory};
+pub use shard::suffixes::shard_memory;
 pub use shard::text::{Label, Summary, Text};
 pub use shard::verify::verify_shard;
 pub use shard::writer::{OVERLAP, ShardWriter, UnsyncedShard};

@@ -2,6 +2,9 @@
 
 pub(crate) mod compare;
 #[allow(unsafe_code)]
+pub(crate) mod faults;
+#[allow(unsafe_code)]
 pub(crate) mod memory;
 pub(crate) mod pager;
 pub mod parallel;
+pub(crate) mod writes;

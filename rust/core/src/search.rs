@@ -28,9 +28,10 @@ pub use occurrences::{Occurrence, Sought};
 pub use queries::Queries;
 pub use strings::{Strings, Vocabulary};
 
+use crate::derived::router::table::Router;
 use crate::machine::pager::{Coldness, Pager};
-use crate::router::table::Router;
 use crate::shard::Shard;
+use crate::storage::container::Container;
 use crate::{Error, Result};
 
 /// Asked between rounds of work, from any thread. True ends the call with `Error::Cancelled`.
@@ -39,8 +40,9 @@ pub type Stop<'a> = &'a (dyn Fn() -> bool + Sync);
 /// Positions within a query are 32-bit, and a token is up to two units.
 const MAX_QUERY_TOKENS: usize = 1 << 30;
 
+/// The queries of an open index. [`crate::Index::query`] lends one.
 pub struct Searcher {
-    shards: Vec<Shard>,
+    pub(crate) shards: Vec<Shard>,
     first_documents: Vec<usize>,
     /// Longest window first.
     routers: Vec<Router>,
@@ -51,6 +53,8 @@ pub struct Searcher {
 
 impl Searcher {
     /// Open shards, each given with the number of its first document, in the order of those.
+    /// Only tests call this: without [`crate::Index`], nothing reports damage.
+    #[doc(hidden)]
     pub fn open(
         shards: &[(PathBuf, usize)],
         routers: &[impl AsRef<Path>],
@@ -73,6 +77,11 @@ impl Searcher {
             max_query_tokens: max_query_tokens.unwrap_or(usize::MAX).min(MAX_QUERY_TOKENS),
             coldness: Coldness::default(),
         })
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Container> + Clone {
+        let routers = self.routers.iter().map(|router| &router.file);
+        self.shards.iter().flat_map(Shard::files).chain(routers)
     }
 
     fn pager<'a>(&'a self, stop: Stop<'a>) -> Pager<'a> {

@@ -4,3 +4,4 @@ pub(crate) mod columns;
 pub(crate) mod container;
 pub(crate) mod files;
 pub(crate) mod packed;
+pub(crate) mod pages;

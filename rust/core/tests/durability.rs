@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Mutex;
 
-use memindex_core::{Label, Manifest, ShardEntry, ShardWriter, folder, rederive_shard};
+use memindex_core::{Label, Manifest, ShardEntry, ShardWriter, folder};
 
 /// The inode of each name in a folder.
 type Names = BTreeMap<String, u64>;
@@ -129,7 +129,8 @@ fn files_and_names_reach_the_disk_before_anything_depends_on_them() {
     let manifest = manifest.commit(path, 1).unwrap();
     assert_settled(path, 2);
 
-    rederive_shard(&path.join(&manifest.shards[1].name)).unwrap();
+    let shard = &manifest.shards[1];
+    assert_eq!(&shard.repair(path, &[format!("{}.fences", shard.name)]).unwrap(), shard);
     assert_settled(path, 2);
 
     manifest.write(path).unwrap();

@@ -4,11 +4,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from memindex import _core
 from memindex.base.progress import Progress, Stage
-from memindex.base.wording import format_size
-from memindex.errors import Error
-from memindex.index.manifest import Manifest
+from memindex.index.manifest import Manifest, ShardEntry
 from memindex.index.opening import Location, local_folder
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.resources.budget import Budget
@@ -34,7 +31,7 @@ class Verification:
     leftovers: int
     """Files of unfinished commands, which are no part of the index."""
     outdated: bool
-    """This release would write other routers. Answers are the same, but some come slower."""
+    """It lacks page checksums, or this release would write other routers."""
 
     def __bool__(self) -> bool:
         return not self.problems
@@ -50,8 +47,8 @@ def verify(
 ) -> Verification:
     """Check checksums, suffix order, fences, routers and document tables.
 
-    With `repair`, damaged suffix arrays, fences and routers are made again from the stored text,
-    and so are outdated routers.
+    With `repair`, every damaged file that can be is made again from the stored text, and an index
+    that another release wrote is brought up to date.
     """
     folder, progress = local_folder(index), progress or Progress()
     budget = Budget.of(memory, threads, None)
@@ -64,13 +61,14 @@ def verify(
         repaired = []
         if repair:
             tidy(folder, manifest)
+            before = manifest
             manifest, left = _repair(folder, manifest, problems, budget, progress)
-            problems, repaired = left, [problem for problem in problems if problem not in left]
-        outdated = not problems and not manifest.to_core().derived_is_current(folder)
-        if outdated and repair:
-            manifest, outdated = commit(folder, manifest, budget), False
-            repaired += (Problem(entry.file, "it was outdated", True) for entry in manifest.derived)
-        leftovers = len(manifest.to_core().leftovers(folder))
+            repaired = [problem for problem in problems if problem not in left]
+            repaired += _updates(before, manifest, {problem.file for problem in problems})
+            problems = left
+        core = manifest.to_core()
+        outdated = not problems and not (core.is_checked and core.derived_is_current(folder))
+        leftovers = len(core.leftovers(folder))
     return Verification(len(manifest.shards), problems, repaired, leftovers, outdated)
 
 
@@ -101,31 +99,49 @@ def _repair(
     folder: Path, manifest: Manifest, problems: list[Problem], budget: Budget, progress: Progress
 ) -> tuple[Manifest, list[Problem]]:
     """The index afterwards, and the problems that it still has."""
-    damaged = tuple(problem.file for problem in problems if problem.repairable)
+    damaged = [problem.file for problem in problems]
     left = [problem for problem in problems if not problem.repairable]
-    shards = {
-        number: shard
-        for number, shard in enumerate(manifest.shards)
-        if any(file.startswith(shard.name) for file in damaged)
-    }
-    if shards:
-        needed = max(_core.Shard(folder / shard.name).sort_memory for shard in shards.values())
-        if budget.held() + needed > budget.memory:
-            raise Error(
-                f"sorting again needs {format_size(budget.held() + needed)}: raise --memory"
-            )
+    if repairs := manifest.to_core().shards_to_repair(folder, damaged):
+        manifest = _repair_shards(folder, manifest, dict(repairs), damaged, budget, progress)
         core = manifest.to_core()
-
-        def sort_again(number: int) -> list[Problem]:
-            _core.rederive_shard(folder / shards[number].name)
-            progress.advance(Stage.SORTING, shards[number].tokens)
-            return [_with_remedy(*problem) for problem in core.verify_shard(folder, number)]
-
-        progress.begin(Stage.SORTING, sum(shard.tokens for shard in shards.values()))
-        for found in in_parallel(sort_again, list(shards), budget.threads_with(needed)):
-            left += found
-        progress.end(Stage.SORTING)
+        for number, _ in repairs:
+            if any(file.startswith(manifest.shards[number].name) for file in damaged):
+                left += [_with_remedy(*problem) for problem in core.verify_shard(folder, number)]
     sound = [entry for entry in manifest.derived if entry.file not in damaged]
-    if sound != manifest.derived:
+    if sound != manifest.derived or not (left or manifest.to_core().derived_is_current(folder)):
         manifest = commit(folder, replace(manifest, derived=sound), budget)
     return manifest, left
+
+
+def _repair_shards(
+    folder: Path,
+    manifest: Manifest,
+    memory: dict[int, int],
+    damaged: list[str],
+    budget: Budget,
+    progress: Progress,
+) -> Manifest:
+    """`memory` has the number of each shard to repair, and the bytes that this takes."""
+    needed, core, shards = max(memory.values()), manifest.to_core(), list(manifest.shards)
+    budget.require(needed, "repairing a shard")
+
+    def repair(number: int) -> None:
+        shards[number] = ShardEntry(**core.repair_shard(folder, number, damaged))
+        progress.advance(Stage.SORTING, shards[number].tokens)
+
+    progress.begin(Stage.SORTING, sum(shards[number].tokens for number in memory))
+    in_parallel(repair, list(memory), budget.threads_with(needed))
+    progress.end(Stage.SORTING)
+    manifest = replace(manifest, shards=shards)
+    manifest.commit(folder)
+    return manifest
+
+
+def _updates(before: Manifest, after: Manifest, damaged: set[str]) -> list[Problem]:
+    """What a repair changed because it was out of date."""
+    pairs = zip(before.shards, after.shards, strict=True)
+    names = [new.name for old, new in pairs if new.checked and not old.checked]
+    updates = [Problem(name, "it had no page checksums", True) for name in names]
+    if after.derived != before.derived and damaged.isdisjoint(e.file for e in before.derived):
+        updates += (Problem(entry.file, "it was outdated", True) for entry in after.derived)
+    return updates

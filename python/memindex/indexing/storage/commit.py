@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from memindex import _core
+from memindex.errors import DamagedIndexError
 from memindex.index.manifest import Manifest, TokenizerEntry
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
@@ -19,6 +20,11 @@ def commit(folder: Path, manifest: Manifest, budget: Budget) -> Manifest:
 
 def tidy(folder: Path, manifest: Manifest | None) -> None:
     """Delete what interrupted commands have left, but not the shards that they finished."""
+    if manifest is None:
+        try:
+            Manifest.find(folder)
+        except DamagedIndexError:
+            return  # without a sound manifest, leftovers look the same as the files of the index
     committed = manifest.shards if manifest else []
     finished = {s.name for s in Journal(folder).shards()} - {s.name for s in committed}
     kinds = ["journal", "plan"] if finished else []

@@ -41,6 +41,7 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
     """Hold the writers' lock, which the system releases however the process ends.
 
     Those who only add files under fresh names share it. Committing and deleting need it whole.
+    Either kind first completes an erasure that was interrupted after its commit.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,6 +57,7 @@ def locked(folder: Path, *, shared: bool = False) -> Iterator[None]:
                     f"another memindex is writing to {folder}: try again when it has finished"
                 ) from None
             try:
+                _core.begin_writing(folder)
                 yield
             finally:
                 fcntl.flock(lock, fcntl.LOCK_UN)  # a forked child would keep it past `close`

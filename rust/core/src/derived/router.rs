@@ -62,7 +62,7 @@ impl Derived for Routers {
     }
 
     fn prepare(&self, window: usize, stem: &Path) -> Result<()> {
-        keys::load(stem, &Text::open(stem)?, Scheme::for_window(window)?).map(drop)
+        keys::load(stem, &Text::open_unchecked(stem)?, Scheme::for_window(window)?).map(drop)
     }
 
     fn write(

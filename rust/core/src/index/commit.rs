@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::folder::{delete, fresh_name, list};
+use super::folder::fresh_name;
 use super::manifest::Manifest;
 use crate::derived::{self, Derived, Size};
 use crate::{DerivedEntry, Error, Result};
@@ -18,11 +18,12 @@ impl Manifest {
             .map(|(structure, variant)| self.derive(folder, structure, variant, threads));
         let written = written.collect::<Result<_>>()?;
         let earlier = std::mem::replace(&mut self.derived, written);
+        let mut superseded = self.unused_stems(folder)?;
+        // That does not recognize a structure that only another release has.
+        superseded.extend(earlier.into_iter().map(|entry| entry.file));
+        self.superseded = superseded.into_iter().collect();
         self.write(folder)?;
-        // The sweep would not recognize a structure that only another release has.
-        let mut stale = list(folder)?;
-        stale.retain(|name| earlier.iter().any(|entry| entry.file == *name));
-        delete(folder, &stale)?;
+        self.delete_superseded(folder)?;
         self.sweep(folder, &[])?;
         Ok(Self { stored_format: Some(crate::FORMAT_VERSION), ..self })
     }

@@ -3,7 +3,7 @@
 //! Every file but the manifest is named `KIND-DIGITS`, its *stem*, and then perhaps a suffix that
 //! starts with a dot. Only such names are ever deleted, so a user's own files in the folder are safe.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -12,11 +12,13 @@ use sha2::{Digest, Sha256};
 
 use super::manifest::Manifest;
 use crate::storage::files::{
-    DRAFT, random_digits, remove_if_present, sync_folder, write_atomically,
+    DRAFT, create, random_digits, remove_if_present, sync_folder, write_atomically,
 };
 use crate::{Error, Result, derived, shard};
 
 pub const MANIFEST: &str = "manifest.json";
+/// An empty file that is there from the start of a folder's first build until its commit.
+const FIRST_BUILD: &str = "unfinished-0000000000000000";
 const DIGITS: usize = 16;
 
 /// With the kinds in [`derived::ALL`], these are all the kinds of file that an index's folder has.
@@ -30,6 +32,7 @@ const KINDS: &[&str] = &[
     // The builder's unfinished work, which no manifest names.
     "plan",
     "journal",
+    "unfinished",
 ];
 
 fn is_kind(kind: &str) -> bool {
@@ -87,6 +90,31 @@ pub fn is_index_file(name: &str) -> bool {
         || name.starts_with(MANIFEST) && name.ends_with(DRAFT)
 }
 
+/// Every writer calls this before it writes, even one that only adds shards beside other writers.
+///
+/// It deletes what an interrupted commit had still to delete, so that an erasure is completed. In a
+/// new folder, it marks the shards that follow as those of a first build.
+pub fn begin_writing(folder: &Path) -> Result<()> {
+    match Manifest::read(folder) {
+        Ok(manifest) => manifest.delete_superseded(folder),
+        Err(Error::NoIndex { .. }) => match create(&folder.join(FIRST_BUILD)) {
+            Err(Error::Io { source, .. }) if source.kind() == ErrorKind::AlreadyExists => Ok(()),
+            created => created.and_then(|_| sync_folder(folder)),
+        },
+        // The writer meets this error too, and may have been told to replace the index.
+        Err(_) => Ok(()),
+    }
+}
+
+/// Whether the folder has shards, and neither a manifest nor a first build that would explain that.
+pub(super) fn has_lost_manifest(folder: &Path) -> bool {
+    let is_shard = |name: &String| name.starts_with("shard-") && is_index_file(name);
+    // In this order, because a first build may be writing or committing right now.
+    list(folder).is_ok_and(|names| names.iter().any(is_shard))
+        && !folder.join(FIRST_BUILD).exists()
+        && !folder.join(MANIFEST).exists()
+}
+
 impl Manifest {
     /// The names of the files that make up the index, besides the manifest.
     pub fn files(&self) -> impl Iterator<Item = String> {
@@ -110,6 +138,7 @@ impl Manifest {
         let mut names = list(folder)?;
         names.retain(|name| is_index_file(name) && !used.contains(name));
         names.retain(|name| name.ends_with(DRAFT) || !kept.contains(stem_of(name)));
+        names.retain(|name| name != FIRST_BUILD || folder.join(MANIFEST).exists());
         names.sort_unstable();
         Ok(names)
     }
@@ -120,9 +149,28 @@ impl Manifest {
     pub fn sweep(&self, folder: &Path, keep: &[String]) -> Result<()> {
         delete(folder, &self.leftovers(folder, keep)?)
     }
+
+    /// The stems of the leftovers that any later writer may delete, even beside other writers.
+    pub(super) fn unused_stems(&self, folder: &Path) -> Result<BTreeSet<String>> {
+        let leftovers = self.leftovers(folder, &[])?;
+        let mut stems: BTreeSet<_> =
+            leftovers.iter().map(|name| stem_of(name).to_owned()).collect();
+        self.files().for_each(|name| _ = stems.remove(stem_of(&name)));
+        // These names are used again, and hold no text.
+        stems.retain(|stem| !stem.starts_with("plan-") && stem != stem_of(MANIFEST));
+        Ok(stems)
+    }
+
+    pub(super) fn delete_superseded(&self, folder: &Path) -> Result<()> {
+        let used: HashSet<_> = self.files().collect();
+        let superseded: HashSet<_> = self.superseded.iter().map(String::as_str).collect();
+        let mut names = list(folder)?;
+        names.retain(|name| superseded.contains(stem_of(name)) && !used.contains(name));
+        delete(folder, &names)
+    }
 }
 
-pub(super) fn list(folder: &Path) -> Result<Vec<String>> {
+fn list(folder: &Path) -> Result<Vec<String>> {
     let names = fs::read_dir(folder).and_then(|entries| {
         entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
     });
@@ -130,7 +178,7 @@ pub(super) fn list(folder: &Path) -> Result<Vec<String>> {
 }
 
 /// The folder is synced, so that a crash does not bring erased text back.
-pub(super) fn delete(folder: &Path, names: &[String]) -> Result<()> {
+fn delete(folder: &Path, names: &[String]) -> Result<()> {
     names.iter().try_for_each(|name| remove_if_present(&folder.join(name)))?;
     if names.is_empty() { Ok(()) } else { sync_folder(folder) }
 }

@@ -33,6 +33,10 @@ pub struct Manifest {
     pub lost: Vec<Loss>,
     /// Settings that the builder must remember. Their type is the builder's own.
     pub upkeep: Map<String, Value>,
+    /// The stems of the files that the commit of this state was about to delete. It may have been
+    /// interrupted, and they may hold erased text: see [`folder::begin_writing`].
+    #[serde(default)]
+    pub superseded: Vec<String>,
     /// The format that it was read from. It is always written in the newest.
     #[serde(skip)]
     pub stored_format: Option<u64>,
@@ -77,9 +81,11 @@ impl Manifest {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(MANIFEST);
         let bytes = fs::read(&path).map_err(|error| match error.kind() {
-            ErrorKind::NotFound | ErrorKind::NotADirectory => {
-                Error::NoIndex { folder: folder.into() }
-            }
+            ErrorKind::NotFound if folder::has_lost_manifest(folder) => Error::damaged(
+                &path,
+                "it is missing, but the folder holds the shards of an index: restore it from a copy",
+            ),
+            ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NoIndex { folder: folder.into() },
             _ => Error::io(&path)(error),
         })?;
         let damaged = |cause: &dyn std::fmt::Display| {
@@ -120,6 +126,11 @@ impl Manifest {
 
     pub fn documents(&self) -> usize {
         self.shards.iter().map(ShardEntry::new_documents).sum()
+    }
+
+    /// Whether every shard has page checksums. If not, damage can give a wrong answer.
+    pub fn is_checked(&self) -> bool {
+        self.shards.iter().all(|shard| shard.checked)
     }
 
     /// The size of the files that queries search.

@@ -8,32 +8,62 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use memmap2::{Advice, Mmap, MmapMut, UncheckedAdvice};
 
+use super::faults::Guard;
 use crate::{Error, Result};
 
-/// Map a file of the index, to be read a page at a time.
-pub fn map(file: &File) -> io::Result<Arc<Mmap>> {
-    // SAFETY: the bytes must not change while mapped. Index files are written once under a new
-    // name, and afterwards only unlinked or renamed over, which leaves a mapping as it was.
-    let map = unsafe { Mmap::map(file)? };
-    map.advise(Advice::Random)?;
-    Ok(Arc::new(map))
+/// A file of the index, mapped to be read a page at a time.
+pub struct Mapping {
+    /// Declared first, so that it is dropped before the file is unmapped.
+    guard: Guard,
+    map: Mmap,
+}
+
+impl Mapping {
+    pub fn new(file: &File) -> io::Result<Arc<Self>> {
+        // SAFETY: the bytes should not change while mapped. Index files are written once under a new
+        // name, and afterwards only unlinked or renamed over, which leaves a mapping as it was. If
+        // another program changes one, its bytes are still valid plain integers, every index into
+        // memory that comes from them is bounds-checked, and the answer is discarded.
+        let map = unsafe { Mmap::map(file)? };
+        map.advise(Advice::Random)?;
+        // SAFETY: this is the whole mapping, the guard is dropped first, and zeroes are such a change.
+        let guard = unsafe { Guard::new(&map)? };
+        Ok(Arc::new(Self { guard, map }))
+    }
+
+    /// Whether a read has failed. The mapping then holds only zeroes.
+    pub fn has_faulted(&self) -> bool {
+        self.guard.has_faulted()
+    }
+}
+
+impl Deref for Mapping {
+    type Target = Mmap;
+
+    fn deref(&self) -> &Mmap {
+        &self.map
+    }
 }
 
 /// A typed part of a mapped file, which keeps the mapping alive.
 pub struct Mapped<T: 'static> {
     items: &'static [T],
-    map: Arc<Mmap>,
+    map: Arc<Mapping>,
     bytes: Range<usize>,
 }
 
 impl<T: Pod> Mapped<T> {
     /// None if the range is out of bounds or misaligned.
-    pub fn new(map: &Arc<Mmap>, bytes: Range<usize>) -> Option<Self> {
+    pub fn new(map: &Arc<Mapping>, bytes: Range<usize>) -> Option<Self> {
         let items: &[T] = bytemuck::try_cast_slice(map.get(bytes.clone())?).ok()?;
         // SAFETY: a mapping never moves, `map` keeps it for as long as `self` lives, and `deref`
         // lends the slice for no longer than that.
         let items = unsafe { std::slice::from_raw_parts(items.as_ptr(), items.len()) };
         Some(Self { items, map: map.clone(), bytes })
+    }
+
+    pub fn has_faulted(&self) -> bool {
+        self.map.has_faulted()
     }
 
     /// Let the kernel read ahead until the result is dropped, for a pass from end to end.
@@ -54,7 +84,7 @@ impl<T> Deref for Mapped<T> {
 
 #[must_use]
 pub struct InOrder {
-    map: Arc<Mmap>,
+    map: Arc<Mapping>,
     bytes: Range<usize>,
 }
 

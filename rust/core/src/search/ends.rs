@@ -42,7 +42,6 @@ use super::probe::{self, Goal, Probe, ROUND};
 use super::queries::{Queries, Spelled};
 use super::repeats::Repeat;
 use crate::Result;
-use crate::machine::compare::common_suffix;
 use crate::machine::pager::Pager;
 use crate::shard::Shard;
 use crate::units::{is_lead, is_trail};
@@ -171,14 +170,14 @@ impl Ends {
             }
             probe::run(&mut probes, pager)?;
             for ((task, start), probe) in running.drain(..).zip(probes.drain(..)) {
-                let text = &shards[task.shard as usize].text.units;
-                let before = text.get(..probe.position).unwrap_or_default();
+                let text = &shards[task.shard as usize].text;
                 let mismatch = start + probe.matched as u32;
                 let ends_on_lead = probe.matched > 0 && is_lead(units[mismatch as usize - 1]);
                 let end = mismatch - u32::from(ends_on_lead);
                 // The occurrence that was found settles earlier starts for as far as it agrees.
-                let first =
-                    start - common_suffix(&units[task.low as usize..start as usize], before) as u32;
+                let first = start
+                    - text.agree_before(probe.position, &units[task.low as usize..start as usize])
+                        as u32;
                 self.record(task.query, first..start + 1, end);
 
                 let long = LONG_MATCH.max(self.thresholds[task.query as usize]);

@@ -7,7 +7,6 @@ use super::{Queries, Searcher, Stop};
 use crate::Result;
 use crate::machine::pager::Pager;
 use crate::shard::Shard;
-use crate::units::token_at;
 
 /// Follows a query that ends its document. It sorts last, as the separator does.
 pub(super) const NOTHING: u32 = u32::MAX;
@@ -61,8 +60,8 @@ pub(super) fn runs(
     if ranks.is_empty() {
         return Ok(Vec::new());
     }
-    let (text, positions) = (&*shard.text.units, &shard.suffixes.positions);
-    let sample = |rank| (rank, token_at(text, positions.get(rank) + units).unwrap_or(NOTHING));
+    let (text, positions) = (&shard.text, &shard.suffixes.positions);
+    let sample = |rank| (rank, text.token_at(positions.get(rank) + units).unwrap_or(NOTHING));
     let middle = |(low, high): &(Sample, Sample)| low.0.midpoint(high.0);
     let (first, last) = (sample(ranks.start), sample(ranks.end - 1));
     let (mut starts, mut waiting, mut round) = (vec![first], Vec::new(), Vec::new());
@@ -76,9 +75,7 @@ pub(super) fn runs(
         round.extend(waiting.drain(waiting.len().saturating_sub(ROUND)..));
         round.iter().for_each(|pair| pager.request::<8>(positions.address(middle(pair))));
         for pair in &round {
-            pager.request::<2>(
-                text.as_ptr().wrapping_add(positions.get(middle(pair)) + units).cast(),
-            );
+            pager.request::<2>(text.units.address(positions.get_unchecked(middle(pair)) + units));
         }
         for pair in round.drain(..) {
             let between = sample(middle(&pair));

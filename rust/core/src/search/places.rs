@@ -31,7 +31,7 @@ impl Places {
             Self::Ranks(ranks) => (ranks, None),
             Self::Position(position) => (0..0, Some(position)),
         };
-        suffixes.own(ranks).map(|rank| suffixes.positions.get(rank)).chain(position)
+        suffixes.own(ranks).map(suffixes.positions.ascending_reader()).chain(position)
     }
 }
 
@@ -73,7 +73,7 @@ impl<'a> DocumentCount<'a> {
         current.places += places.count(shard).min(limit.saturating_mul(64));
         current.seen.expect(current.places.min(limit), documents);
         if current.finder.is_none() && current.places > 16 * documents {
-            current.finder = Some(Box::new(shard.text.document_finder(usize::MAX)));
+            current.finder = Some(Box::new(shard.text.document_finder()));
         }
         for (position, step) in places.positions(shard).zip(1usize..) {
             if self.total == limit || current.unseen == 0 {

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable as select;
 use std::ops::Range;
 
 use crate::Result;
-use crate::machine::compare::{STEP, common_prefix};
+use crate::machine::compare::STEP;
 use crate::machine::pager::Pager;
 use crate::shard::Shard;
 use crate::shard::fences::{self, KEY_UNITS, Key, NODE_BYTES};
@@ -132,14 +132,24 @@ impl<'a> Probe<'a> {
         (self.low + self.high) / 2
     }
 
+    /// Whether the probe lies between two neighbouring fences, even of the largest shards.
+    #[inline(always)]
+    fn is_narrow(&self) -> bool {
+        self.fenced.1 - self.fenced.0 <= 129
+    }
+
     /// Ask for the text of the middle suffix.
     #[inline(always)]
     fn aim(&mut self, pager: &Pager) {
         let Shard { text, suffixes, .. } = self.shard;
         let middle = self.middle();
-        self.next = suffixes.positions.get(middle);
+        // `run` has checked the positions of a narrow probe already.
+        if !self.is_narrow() {
+            suffixes.positions.check(middle..middle + 1);
+        }
+        self.next = suffixes.positions.get_unchecked(middle);
         let unseen = self.next + self.shared_low.min(self.shared_high);
-        pager.request::<{ 2 * STEP }>(text.units.as_ptr().wrapping_add(unseen).cast());
+        pager.request::<{ 2 * STEP }>(text.units.address(unseen));
         if self.fenced.1 - self.fenced.0 > 65 && self.high - self.low > NEARBY {
             pager.request::<8>(suffixes.positions.address((self.low + middle) / 2));
             pager.request::<8>(suffixes.positions.address((middle + 1 + self.high) / 2));
@@ -154,8 +164,9 @@ impl<'a> Probe<'a> {
             let (low, high) = ranges[node];
             let middle = (low + high) / 2;
             (ranges[2 * node], ranges[2 * node + 1]) = ((low, middle), (middle + 1, high));
-            let start = text.units.as_ptr().wrapping_add(suffixes.positions.get(middle));
-            pager.request::<{ 2 * STEP }>(start.cast());
+            pager.request::<{ 2 * STEP }>(
+                text.units.address(suffixes.positions.get_unchecked(middle)),
+            );
         }
     }
 
@@ -163,13 +174,13 @@ impl<'a> Probe<'a> {
     #[inline(always)]
     fn halve(&mut self) -> bool {
         let known = self.shared_low.min(self.shared_high);
-        let text = self.shard.text.units.get(self.next + known..).unwrap_or_default();
-        let more = common_prefix(text, &self.query[known..], self.len - known);
+        let (more, unit) =
+            self.shard.text.agree_from(self.next + known, &self.query[known..], self.len - known);
         let (shared, middle) = (known + more, self.middle());
         self.position = select(shared >= self.matched, self.next, self.position);
         self.matched = self.matched.max(shared);
         let whole = shared == self.len;
-        let is_lower = text.get(more).copied().unwrap_or(0) < self.query[shared];
+        let is_lower = unit < self.query[shared];
         let go_up = select(whole, self.goal == Goal::PastLast, is_lower);
         self.low = select(go_up, middle + 1, self.low);
         self.high = select(go_up, self.high, middle);
@@ -197,6 +208,9 @@ pub fn run(probes: &mut [Probe<'_>], pager: &mut Pager) -> Result<()> {
     probes.iter_mut().for_each(|probe| probe.enter(pager));
     let (mut active, mut count) = ([0u8; ROUND], 0);
     for (number, probe) in probes.iter_mut().enumerate() {
+        if probe.is_narrow() {
+            probe.shard.suffixes.positions.check(probe.low..probe.high);
+        }
         probe.aim(pager);
         active[count] = number as u8;
         count += usize::from(probe.low < probe.high);

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::ends::Task;
 use crate::Result;
+use crate::derived::router::hits::Hit;
+use crate::derived::router::table::Router;
 use crate::machine::pager::Pager;
-use crate::router::hits::Hit;
-use crate::router::table::Router;
 
 /// Probing fewer shards in vain costs less than screening does.
 const SHARDS_TO_SCREEN: usize = 4;

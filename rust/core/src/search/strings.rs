@@ -24,7 +24,7 @@ use super::{Searcher, Stop};
 use crate::machine::pager::Pager;
 use crate::machine::parallel;
 use crate::shard::Shard;
-use crate::{Error, Result, units};
+use crate::{Error, Result};
 
 /// The longest string that can be sought, in bytes.
 const MAX_STRING_BYTES: usize = 1 << 24;
@@ -171,12 +171,13 @@ impl Searcher {
         let whole = strings.pattern(text, 0, Edge::Anything).right;
         let at_starts = parallel::map(threads, self.shards.iter(), |shard: &Shard| {
             let is_cut = shard.text.summary.continues_at > 0;
-            let starts_with_string = |document: &&[u16]| {
-                let bytes = units::decode(document).flat_map(|id| strings.vocabulary.spelling(id));
+            let starts_with_string = |&start: &usize| {
+                let bytes =
+                    shard.text.tokens_from(start).flat_map(|id| strings.vocabulary.spelling(id));
                 let state = whole.read(State::default(), bytes);
                 state.is_some_and(|state| whole.is_done(state) || whole.read_end(state).is_some())
             };
-            let documents = shard.text.documents().skip(is_cut.into());
+            let documents = shard.text.document_starts().skip(is_cut.into());
             let count = documents.filter(starts_with_string).count();
             self.pager(stop).end_round().map(|()| count)
         })?;

@@ -7,9 +7,9 @@ use super::ends::{Ends, Task};
 use super::routing::Tasks;
 use super::{Queries, Searcher, Stop, routing};
 use crate::Result;
+use crate::derived::router::hits::Hit;
+use crate::derived::router::table::Router;
 use crate::machine::parallel;
-use crate::router::hits::Hit;
-use crate::router::table::Router;
 
 /// Tokens that a thread takes at a time: few enough for their state to stay in its cache.
 const LARGEST_CHUNK: usize = 1 << 16;

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use bytemuck::Pod;
 use libsais::{IsValidOutputFor, OutputElement, SuffixArrayConstruction};
 
+use super::checksums::{Checksums, OF_SUFFIXES};
 use super::text::Text;
-use super::{FENCES, SUFFIXES, fences};
+use super::{SUFFIXES, fences};
 use crate::machine::memory::{drain, huge_buffer};
 use crate::storage::columns::{Ints, IntsWriter};
-use crate::storage::container::{Container, ContainerWriter, Kind};
-use crate::storage::files::{Unsynced, remove_if_present, rename_durably, with_suffix};
+use crate::storage::container::{Container, ContainerWriter, Kind, PageChecksums};
+use crate::storage::files::{Unsynced, with_suffix};
 use crate::units::{count_tokens, starts_token};
 use crate::{Error, Result};
 
@@ -28,9 +29,12 @@ pub struct Suffixes {
 }
 
 impl Suffixes {
-    pub fn open(path: &Path, text: &Text) -> Result<Self> {
-        let file = Container::open(path, KIND)?;
+    pub(super) fn open(stem: &Path, text: &Text, checksums: Option<&Checksums>) -> Result<Self> {
+        let mut file = Container::open(&with_suffix(stem, SUFFIXES), KIND)?;
         text.require_identity(&file, file.parameters()[0])?;
+        if let Some(checksums) = checksums {
+            checksums.apply(OF_SUFFIXES, &mut file)?;
+        }
         Ok(Self {
             positions: Ints::open(&file, 0, text.stored_tokens())?,
             overlap_ranks: Ints::open(&file, 1, text.summary.overlap)?,
@@ -60,6 +64,13 @@ pub fn shard_memory(units: usize) -> usize {
     units.saturating_mul(2 + position_bytes).saturating_add(units / 3 + (16 << 20))
 }
 
+pub(super) struct Sorted {
+    pub suffixes: Unsynced,
+    pub fences: Unsynced,
+    /// Of the suffix array's file.
+    pub checksums: PageChecksums,
+}
+
 /// Write the suffix array and the fences of `units`, at `paths` in that order.
 pub(super) fn sort_and_write(
     units: &[u16],
@@ -67,7 +78,7 @@ pub(super) fn sort_and_write(
     identity: u64,
     fence_stride: usize,
     paths: &[PathBuf; 2],
-) -> Result<[Unsynced; 2]> {
+) -> Result<Sorted> {
     if units.len() <= MOST_FOR_32_BITS {
         sort_and_write_as::<i32>(units, overlap, identity, fence_stride, paths)
     } else {
@@ -81,7 +92,7 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     identity: u64,
     fence_stride: usize,
     [suffixes_path, fences_path]: &[PathBuf; 2],
-) -> Result<[Unsynced; 2]> {
+) -> Result<Sorted> {
     let bytes = (units.len() + SORT_SLACK) * size_of::<P>();
     let mut buffer = huge_buffer(bytes)?;
     let sorted: &mut [P] = bytemuck::cast_slice_mut(&mut buffer);
@@ -95,14 +106,15 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     let overlap_ranks = overlap_ranks(units, overlap, sorted.iter().map(|&entry| position(entry)));
 
     let sorted_bytes = size_of_val(sorted);
-    let mut file = ContainerWriter::create(suffixes_path, KIND)?;
+    let mut file = ContainerWriter::create(suffixes_path, KIND)?.with_checksums();
     let mut column = IntsWriter::begin(&mut file, units.len().saturating_sub(1) as u64)?;
     drain(buffer, sorted_bytes, |part| {
         column.extend(bytemuck::cast_slice(part), |entry| position(entry) as u64)
     })?;
     column.end()?;
     Ints::write_all(&mut file, &overlap_ranks)?;
-    Ok([file.finish(&[identity])?, fences])
+    let (suffixes, checksums) = file.finish_with_checksums(&[identity])?;
+    Ok(Sorted { suffixes, fences, checksums })
 }
 
 pub(super) fn overlap_ranks(
@@ -117,24 +129,12 @@ pub(super) fn overlap_ranks(
     positions.zip(0..).filter(|&(position, _)| position >= first).map(|(_, rank)| rank).collect()
 }
 
-/// Sort an intact text file again, and put new suffixes and fences in place of any old ones.
-pub fn rederive_shard(stem: &Path) -> Result<()> {
-    let text = Text::open(stem)?;
-    text.verify()?;
-    let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
-    let drafts = paths.clone().map(|path| with_suffix(&path, ".tmp"));
-    drafts.iter().try_for_each(|draft| remove_if_present(draft))?;
-    let (overlap, stride) = (text.summary.overlap, fences::usual_stride(text.units.len()));
-    let written = sort_and_write(&text.units, overlap, text.identity(), stride, &drafts)?;
-    written.into_iter().try_for_each(|file| file.sync().map(drop))?;
-    drafts.iter().zip(&paths).try_for_each(|(draft, path)| rename_durably(draft, path))
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
 
     use super::*;
+    use crate::shard::FENCES;
     use crate::units::SEPARATOR;
 
     #[test]

@@ -6,11 +6,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::TEXT;
+use super::checksums::{Checksums, OF_TEXT};
 use crate::Result;
-use crate::machine::memory::Mapped;
-use crate::storage::columns::{Ints, Strings};
+use crate::machine::compare::{common_prefix, common_suffix};
+use crate::storage::columns::{Ints, StringColumn};
 use crate::storage::container::{Container, Kind};
 use crate::storage::files::with_suffix;
+use crate::storage::pages::Checked;
 use crate::units;
 
 pub(super) const KIND: Kind = *b"text    ";
@@ -71,28 +73,40 @@ pub(crate) fn combine_content_hashes(shards: impl Iterator<Item = Summary>) -> u
     })
 }
 
-/// The stored documents of one shard. Reading them needs none of the shard's other files.
+/// The stored documents of one shard. Call [`confirm`](Self::confirm) after reading them.
 pub struct Text {
     pub(crate) file: Container,
-    pub(crate) units: Mapped<u16>,
+    pub(crate) units: Checked<u16>,
     pub summary: Summary,
     pub(super) samples: Ints,
     pub(super) unit_starts: Ints,
     pub(super) token_starts: Ints,
     source_numbers: Ints,
     rows: Ints,
-    sources: Strings,
-    ids: Strings,
-    metadata: Strings,
+    sources: StringColumn,
+    ids: StringColumn,
+    metadata: StringColumn,
 }
 
 impl Text {
     pub fn open(stem: &Path) -> Result<Self> {
-        let file = Container::open(&with_suffix(stem, TEXT), KIND)?;
+        Self::open_with(stem, Checksums::open_if_present(stem)?.as_ref())
+    }
+
+    /// For a reader that calls `verify`. It needs none of the shard's other files.
+    pub(crate) fn open_unchecked(stem: &Path) -> Result<Self> {
+        Self::open_with(stem, None)
+    }
+
+    pub(super) fn open_with(stem: &Path, checksums: Option<&Checksums>) -> Result<Self> {
+        let mut file = Container::open(&with_suffix(stem, TEXT), KIND)?;
+        if let Some(checksums) = checksums {
+            checksums.apply(OF_TEXT, &mut file)?;
+        }
         let [tokens, documents, continues_at, overlap, sources, hash_low, hash_high, ..] =
             file.parameters().map(|parameter| parameter as usize);
         let content_hash = (hash_high as u128) << 64 | hash_low as u128;
-        let units = file.items::<u16>(0)?;
+        let units = file.checked::<u16>(0)?;
         if tokens.saturating_add(overlap).saturating_add(documents) > units.len() {
             return Err(file.damaged("its header counts more tokens than it holds"));
         }
@@ -103,9 +117,9 @@ impl Text {
             token_starts: Ints::open(&file, 3, documents)?,
             source_numbers: Ints::open(&file, 4, documents)?,
             rows: Ints::open(&file, 5, documents)?,
-            sources: Strings::open(&file, 6, sources)?,
-            ids: Strings::open(&file, 8, documents)?,
-            metadata: Strings::open(&file, 10, documents)?,
+            sources: StringColumn::open(&file, 6, sources)?,
+            ids: StringColumn::open(&file, 8, documents)?,
+            metadata: StringColumn::open(&file, 10, documents)?,
             units,
             file,
         })
@@ -116,6 +130,11 @@ impl Text {
         self.file.verify()
     }
 
+    /// Fails if what has been read so far may be wrong.
+    pub fn confirm(&self) -> Result<()> {
+        self.file.confirm()
+    }
+
     /// The 16-bit units of its documents, with their separators and the overlap.
     pub fn unit_count(&self) -> usize {
         self.units.len()
@@ -124,11 +143,6 @@ impl Text {
     /// The stored size of everything but the units: mostly the labels.
     pub fn label_bytes(&self) -> usize {
         self.file.whole().len() - 2 * self.units.len()
-    }
-
-    /// The memory that sorting it again takes. The units are mapped, so they take none.
-    pub fn sort_memory(&self) -> usize {
-        crate::shard_memory(self.units.len()) - 2 * self.units.len()
     }
 
     /// Files derived from the units carry this, so that none is used with another shard's.
@@ -179,19 +193,65 @@ impl Text {
         ranges.map(|(start, end)| self.units.get(start..end.saturating_sub(1)).unwrap_or_default())
     }
 
+    /// Where each document starts among the units.
+    pub(crate) fn document_starts(&self) -> impl Iterator<Item = usize> {
+        self.unit_starts.iter()
+    }
+
+    #[inline(always)]
+    pub(crate) fn unit(&self, position: usize) -> Option<u16> {
+        Some(self.units.get(position..position + 1)?[0])
+    }
+
+    /// The token that starts at `position`, if one does.
+    #[inline(always)]
+    pub(crate) fn token_at(&self, position: usize) -> Option<u32> {
+        self.units.check(position..position + 2);
+        units::token_at(self.units.unchecked(), position)
+    }
+
+    /// The tokens from `position` to the end of their document.
+    pub(crate) fn tokens_from(&self, mut position: usize) -> impl Iterator<Item = u32> {
+        std::iter::from_fn(move || {
+            let id = self.token_at(position)?;
+            position += 1 + usize::from(id >= units::FIRST_WIDE_ID);
+            Some(id)
+        })
+    }
+
+    /// How many units from `position` on agree with `query`, up to `limit`; and the unit after
+    /// those, or 0 at the end of the shard.
+    #[inline(always)]
+    pub(crate) fn agree_from(&self, position: usize, query: &[u16], limit: usize) -> (usize, u16) {
+        let units = self.units.unchecked().get(position..).unwrap_or_default();
+        let same = common_prefix(units, query, limit);
+        self.units.check(position..position + same + 1);
+        (same, units.get(same).copied().unwrap_or(0))
+    }
+
+    /// How many units just before `position` agree with the end of `query`.
+    #[inline(always)]
+    pub(crate) fn agree_before(&self, position: usize, query: &[u16]) -> usize {
+        let same = common_suffix(query, self.units.unchecked().get(..position).unwrap_or_default());
+        self.units.check(position.saturating_sub(same + 1)..position);
+        same
+    }
+
     pub(crate) fn document_at(&self, position: usize) -> usize {
         self.unit_starts.count_below(position + 1).saturating_sub(1)
     }
 
-    /// A quicker `document_at`. If the expected `calls` repay it, a table replaces most searches.
-    pub(crate) fn document_finder(&self, calls: usize) -> impl Fn(usize) -> usize {
+    /// A quicker `document_at`, for very many calls: it first makes a table that replaces most searches.
+    pub(crate) fn document_finder(&self) -> impl Fn(usize) -> usize {
         let block = (self.units.len() / self.summary.documents.max(1) / 4).max(64).ilog2();
         let blocks = (self.units.len() >> block) + 1;
-        let tabled = if calls > 2 * blocks { blocks + 1 } else { 0 };
-        let table: Vec<_> = (0..tabled).map(|number| self.document_at(number << block)).collect();
+        let table: Vec<_> = (0..=blocks).map(|number| self.document_at(number << block)).collect();
+        self.unit_starts.check(0..self.unit_starts.len());
         move |position| match table.get(position >> block..) {
             Some([this, next, ..]) if next.wrapping_sub(*this) <= 1 => {
-                this + usize::from((next > this) & (self.unit_starts.get(*next) <= position))
+                this + usize::from(
+                    (next > this) & (self.unit_starts.get_unchecked(*next) <= position),
+                )
             }
             _ => self.document_at(position),
         }
@@ -213,13 +273,21 @@ impl Text {
     /// Append the tokens in a range of the shard's, cut short at the overlap.
     pub fn read_tokens(&self, range: Range<usize>, tokens: &mut Vec<u32>) {
         let len = range.end.min(self.summary.tokens).saturating_sub(range.start);
-        let block = self.samples.count_below(range.start.saturating_add(1)).saturating_sub(1);
-        let skipped = range.start.saturating_sub(self.samples.get(block));
-        let units = self.units.get(block * SAMPLE_UNITS..).unwrap_or_default();
-        let _ahead = (len > 1 << 16).then(|| self.units.read_in_order());
-        if len > 0 {
-            tokens.reserve(len);
-            tokens.extend(units::decode(units).skip(skipped).take(len));
+        if len == 0 {
+            return;
         }
+        let block = self.samples.count_below(range.start + 1).saturating_sub(1);
+        let (units, first) = (self.units.unchecked(), block * SAMPLE_UNITS);
+        let (mut start, mut skipped) = (first, range.start.saturating_sub(self.samples.get(block)));
+        // A token takes a unit or more, so this never passes the one that is wanted.
+        while let Some(passed) = units.get(start..start + skipped).filter(|_| skipped > 16) {
+            (start, skipped) = (start + skipped, skipped - units::count_tokens(passed));
+        }
+        let _ahead = (len > 1 << 16).then(|| self.units.read_in_order());
+        let mut positions = start..units.len();
+        let ids = positions.by_ref().filter_map(|position| units::token_at(units, position));
+        tokens.reserve(len);
+        tokens.extend(ids.skip(skipped).take(len));
+        self.units.check(first..positions.start + 1);
     }
 }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::text::{self, EMPTY_ID, HASH_BASE, Label, SAMPLE_UNITS, Summary};
-use super::{FENCES, SUFFIXES, ShardEntry, TEXT, fences, file_paths, suffixes};
+use super::{
+    CHECKSUMS, FENCES, SUFFIXES, ShardEntry, TEXT, checksums, fences, file_paths, suffixes,
+};
 use crate::machine::memory::reserve;
-use crate::storage::columns::{Ints, StringsBuilder};
-use crate::storage::container::ContainerWriter;
+use crate::storage::columns::{Ints, StringColumnBuilder};
+use crate::storage::container::{ContainerWriter, PageChecksums};
 use crate::storage::files::{Unsynced, with_suffix};
 use crate::units::{self, MAX_ID, SEPARATOR};
 use crate::{Error, Result};
@@ -32,9 +34,9 @@ pub struct ShardWriter {
     token_starts: Vec<u64>,
     source_numbers: Vec<u64>,
     rows: Vec<u64>,
-    sources: StringsBuilder,
-    ids: StringsBuilder,
-    metadata: StringsBuilder,
+    sources: StringColumnBuilder,
+    ids: StringColumnBuilder,
+    metadata: StringColumnBuilder,
 }
 
 impl ShardWriter {
@@ -119,7 +121,7 @@ impl ShardWriter {
             content_hash: self.content_hash(),
         };
         // Created before the clean-up below applies, which must never delete another shard.
-        let text = ContainerWriter::create(&with_suffix(stem, TEXT), text::KIND)?;
+        let text = ContainerWriter::create(&with_suffix(stem, TEXT), text::KIND)?.with_checksums();
         let files = self.write(text, stem, &summary).inspect_err(|_| {
             file_paths(stem).for_each(|path| drop(std::fs::remove_file(path)));
         })?;
@@ -133,14 +135,15 @@ impl ShardWriter {
         summary: &Summary,
     ) -> Result<Vec<Unsynced>> {
         // The text goes first, so that the disk writes it during the sort.
-        let (text, identity) = self.write_text(text, summary)?;
+        let (text, of_text, identity) = self.write_text(text, summary)?;
         let stride = self.fence_stride.map_or(fences::usual_stride(self.units()), NonZero::get);
         let units = std::mem::take(&mut self.units);
         drop(self);
         let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
-        let [suffixes, fences] =
-            suffixes::sort_and_write(&units, summary.overlap, identity, stride, &paths)?;
-        Ok(vec![text, suffixes, fences])
+        let sorted = suffixes::sort_and_write(&units, summary.overlap, identity, stride, &paths)?;
+        let checksums =
+            checksums::write(&with_suffix(stem, CHECKSUMS), [of_text, sorted.checksums])?;
+        Ok(vec![text, sorted.suffixes, sorted.fences, checksums])
     }
 
     fn content_hash(&self) -> u128 {
@@ -151,8 +154,12 @@ impl ShardWriter {
         })
     }
 
-    /// Returns the file and the shard's identity.
-    fn write_text(&self, mut file: ContainerWriter, summary: &Summary) -> Result<(Unsynced, u64)> {
+    /// Returns the file, its checksums and the shard's identity.
+    fn write_text(
+        &self,
+        mut file: ContainerWriter,
+        summary: &Summary,
+    ) -> Result<(Unsynced, PageChecksums, u64)> {
         let identity = file.add_section(&self.units)?;
         let samples: Vec<u64> = token_samples(&self.units).map(|count| count as u64).collect();
         let per_document =
@@ -163,7 +170,7 @@ impl ShardWriter {
         for column in [&self.sources, &self.ids, &self.metadata] {
             column.write(&mut file)?;
         }
-        let file = file.finish(&[
+        let (file, checksums) = file.finish_with_checksums(&[
             summary.tokens as u64,
             summary.documents as u64,
             summary.continues_at as u64,
@@ -172,7 +179,7 @@ impl ShardWriter {
             summary.content_hash as u64,
             (summary.content_hash >> 64) as u64,
         ])?;
-        Ok((file, identity))
+        Ok((file, checksums, identity))
     }
 }
 
@@ -190,7 +197,7 @@ impl UnsyncedShard {
     pub fn sync(self) -> Result<ShardEntry> {
         let bytes = self.files.into_iter().map(Unsynced::sync).sum::<Result<_>>()?;
         let name = self.stem.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(ShardEntry { name, summary: self.summary, bytes })
+        Ok(ShardEntry { name, summary: self.summary, bytes, checked: true })
     }
 }
 

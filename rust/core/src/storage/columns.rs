@@ -1,21 +1,24 @@
 //! Columns of integers and of strings, as sections of a container.
 //!
-//! Reading one never fails: damage gives a wrong value, which `verify` finds by its checksum.
+//! Reading one never fails. Damage gives a wrong value, and then `Container::confirm` fails.
+
+use std::ops::Range;
 
 use super::container::{Container, ContainerWriter};
 use super::packed::{self, MAX_WIDTH, PADDING};
-use crate::machine::memory::{InOrder, Mapped};
+use super::pages::Checked;
+use crate::machine::memory::InOrder;
 use crate::{Error, Result};
 
 pub struct Ints {
-    bytes: Mapped<u8>,
+    bytes: Checked<u8>,
     width: u32,
     len: usize,
 }
 
 impl Ints {
     pub fn open(file: &Container, section: usize, len: usize) -> Result<Self> {
-        let (bytes, width) = (file.items::<u8>(section)?, file.section(section).width);
+        let (bytes, width) = (file.checked::<u8>(section)?, file.section(section).width);
         let expected = len.saturating_mul(width as usize).div_ceil(8) + PADDING;
         if width > MAX_WIDTH.into() || bytes.len() != expected {
             return Err(file.damaged(format!("section {section} does not hold {len} integers")));
@@ -35,12 +38,38 @@ impl Ints {
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> usize {
-        packed::get(&self.bytes, self.width, index) as usize
+        self.check(index..index.wrapping_add(1));
+        self.get_unchecked(index)
+    }
+
+    /// As `get`, for a prefetch, or for an integer that the caller passes to `check`.
+    #[inline(always)]
+    pub fn get_unchecked(&self, index: usize) -> usize {
+        packed::get(self.bytes.unchecked(), self.width, index) as usize
+    }
+
+    #[inline(always)]
+    pub fn check(&self, range: Range<usize>) {
+        let byte = |index: usize| index.wrapping_mul(self.width as usize) / 8;
+        self.bytes.check(byte(range.start)..byte(range.end) + 1);
     }
 
     #[inline(always)]
     pub fn address(&self, index: usize) -> *const u8 {
-        self.bytes.as_ptr().wrapping_add(index.wrapping_mul(self.width as usize) / 8)
+        self.bytes.address(index.wrapping_mul(self.width as usize) / 8)
+    }
+
+    /// As `get`, but quicker for indices that ascend, since it checks a run of them at a time.
+    pub fn ascending_reader(&self) -> impl FnMut(usize) -> usize {
+        const RUN: usize = 64;
+        let mut checked_end = 0;
+        move |index| {
+            if index >= checked_end {
+                checked_end = index + RUN;
+                self.check(index..checked_end);
+            }
+            self.get_unchecked(index)
+        }
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> {
@@ -49,13 +78,21 @@ impl Ints {
 
     /// In an ascending column, how many integers are less than `value`.
     pub fn count_below(&self, value: usize) -> usize {
+        if self.len == 0 {
+            return 0;
+        }
         let (mut below, mut rest) = (0, self.len);
         while rest > 1 {
             let half = rest / 2;
-            below += std::hint::select_unpredictable(self.get(below + half) < value, half, 0);
+            below +=
+                std::hint::select_unpredictable(self.get_unchecked(below + half) < value, half, 0);
             rest -= half;
         }
-        below + usize::from(rest == 1 && self.get(below) < value)
+        below += usize::from(self.get_unchecked(below) < value);
+        // The search has compared both neighbours of its answer. If they are sound, they prove it,
+        // whatever else was read on the way.
+        self.check(below.saturating_sub(1)..below + 1);
+        below
     }
 
     pub fn read_in_order(&self) -> InOrder {
@@ -96,15 +133,15 @@ impl<'a> IntsWriter<'a> {
 }
 
 /// Two sections: where each string ends, and their bytes.
-pub struct Strings {
+pub struct StringColumn {
     ends: Ints,
-    bytes: Mapped<u8>,
+    bytes: Checked<u8>,
 }
 
-impl Strings {
+impl StringColumn {
     pub fn open(file: &Container, first_section: usize, len: usize) -> Result<Self> {
         let ends = Ints::open(file, first_section, len)?;
-        Ok(Self { ends, bytes: file.items(first_section + 1)? })
+        Ok(Self { ends, bytes: file.checked(first_section + 1)? })
     }
 
     pub fn get(&self, index: usize) -> &[u8] {
@@ -114,12 +151,12 @@ impl Strings {
 }
 
 #[derive(Default)]
-pub struct StringsBuilder {
+pub struct StringColumnBuilder {
     ends: Vec<u64>,
     bytes: Vec<u8>,
 }
 
-impl StringsBuilder {
+impl StringColumnBuilder {
     pub fn push(&mut self, string: &[u8]) {
         self.bytes.extend_from_slice(string);
         self.ends.push(self.bytes.len() as u64);

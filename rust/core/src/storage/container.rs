@@ -1,17 +1,18 @@
 //! A file of sections, after a header that gives its kind, its parameters and their checksums.
 
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use memmap2::Mmap;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::files::{self, Unsynced};
-use crate::machine::memory::{self, Mapped};
+use super::pages::{self, Checked, Pages};
+use crate::machine::memory::{self, Mapped, Mapping};
+use crate::machine::pager::PAGE;
 use crate::{Error, Result};
 
 const MAGIC: [u8; 8] = *b"MEMINDEX";
@@ -54,10 +55,19 @@ pub struct Section {
     pub checksum: u64,
 }
 
+/// The checksum of each page of a file, and that of its header, which tells whose they are.
+pub struct PageChecksums {
+    pub header: u64,
+    pub pages: Vec<u32>,
+}
+
 pub struct Container {
     path: PathBuf,
-    map: Arc<Mmap>,
+    map: Arc<Mapping>,
     header: Header,
+    pages: Arc<Pages>,
+    /// As it was when the file was opened.
+    status: Metadata,
 }
 
 impl Container {
@@ -68,7 +78,8 @@ impl Container {
             Err(error) if error.kind() == ErrorKind::NotFound => return damaged("it is missing"),
             opened => opened.map_err(Error::io(path))?,
         };
-        let map = memory::map(&file).map_err(Error::io(path))?;
+        let status = file.metadata().map_err(Error::io(path))?;
+        let map = Mapping::new(&file).map_err(Error::io(path))?;
         let Some(header) = map.get(..HEADER_BYTES) else {
             return damaged("truncated within its header");
         };
@@ -86,7 +97,17 @@ impl Container {
             let (found, expected) = (map.len(), header.file_bytes);
             return damaged(&format!("truncated or extended: {found} bytes, not {expected}"));
         }
-        Ok(Self { path: path.into(), map, header })
+        let pages = Arc::new(Pages::new(whole(&map), None));
+        Ok(Self { path: path.into(), map, header, pages, status })
+    }
+
+    /// Sections that `checked` gives from now on are checked against these, page by page.
+    pub fn check_pages_with(&mut self, checksums: Mapped<u32>) {
+        self.pages = Arc::new(Pages::new(self.whole(), Some(checksums)));
+    }
+
+    pub fn header_checksum(&self) -> u64 {
+        self.header.checksum
     }
 
     pub fn path(&self) -> &Path {
@@ -101,6 +122,12 @@ impl Container {
         self.header.sections[number]
     }
 
+    /// A section that queries rely on. Call `confirm` after reading it.
+    pub fn checked<T: Pod>(&self, number: usize) -> Result<Checked<T>> {
+        Ok(Checked::new(self.items(number)?, self.pages.clone()))
+    }
+
+    /// A section that the caller checks in some other way.
     pub fn items<T: Pod>(&self, number: usize) -> Result<Mapped<T>> {
         let Section { offset, bytes, .. } = self.section(number);
         Mapped::new(&self.map, offset as usize..offset.saturating_add(bytes) as usize)
@@ -108,7 +135,7 @@ impl Container {
     }
 
     pub fn whole(&self) -> Mapped<u8> {
-        Mapped::new(&self.map, 0..self.map.len()).expect("a mapping holds itself")
+        whole(&self.map)
     }
 
     pub fn no_items<T: Pod>(&self) -> Mapped<T> {
@@ -141,9 +168,48 @@ impl Container {
         Ok(())
     }
 
+    /// Read the whole file, as it is now.
+    pub fn page_checksums(&self) -> PageChecksums {
+        let _ahead = self.whole().read_in_order();
+        PageChecksums {
+            header: self.header.checksum,
+            pages: pages::checksums(&self.map, 0).collect(),
+        }
+    }
+
+    /// Fails if what has been read from the file may be wrong.
+    pub fn confirm(&self) -> Result<()> {
+        self.confirm_unchanged().and_then(|()| self.confirm_reads())
+    }
+
+    /// Fails if a read has faulted or met a bad page. It makes no system call.
+    pub fn confirm_reads(&self) -> Result<()> {
+        if self.map.has_faulted() {
+            return Err(self.damaged("it was truncated, deleted or lost while it was open"));
+        }
+        let bad = |page| Err(self.damaged(format!("page {page} fails its checksum")));
+        self.pages.first_bad().map_or(Ok(()), bad)
+    }
+
+    /// Fails if the file has been written to since it was opened.
+    pub fn confirm_unchanged(&self) -> Result<()> {
+        // If the name is gone or is another file's, as after a commit, the mapping is as it was.
+        let Ok(now) = fs::metadata(&self.path) else { return Ok(()) };
+        let identity = |status: &Metadata| (status.dev(), status.ino());
+        let version = |status: &Metadata| (status.len(), status.mtime(), status.mtime_nsec());
+        if identity(&now) == identity(&self.status) && version(&now) != version(&self.status) {
+            return Err(self.damaged("it was changed while it was open"));
+        }
+        Ok(())
+    }
+
     pub fn damaged(&self, problem: impl Into<String>) -> Error {
         Error::damaged(&self.path, problem)
     }
+}
+
+fn whole(map: &Arc<Mapping>) -> Mapped<u8> {
+    Mapped::new(map, 0..map.len()).expect("a mapping holds itself")
 }
 
 /// Writes the header last, so that a file cut short by a crash never opens.
@@ -156,6 +222,8 @@ pub struct ContainerWriter {
     buffer: Vec<u8>,
     flushed: u64,
     durable: bool,
+    /// If they are wanted: the checksums so far, and the first page, whose header is written last.
+    pages: Option<(Vec<u32>, Vec<u8>)>,
 }
 
 impl ContainerWriter {
@@ -170,12 +238,18 @@ impl ContainerWriter {
             buffer: vec![0; HEADER_BYTES],
             flushed: 0,
             durable: true,
+            pages: None,
         })
     }
 
     /// For a file that is checked before use and can be made again, so need never reach the disk.
     pub fn scratch(self) -> Self {
         Self { durable: false, ..self }
+    }
+
+    /// Compute each page's checksum as it is written, for `finish_with_checksums`.
+    pub fn with_checksums(self) -> Self {
+        Self { pages: Some(Default::default()), ..self }
     }
 
     pub fn begin_section(&mut self, width: u32) {
@@ -219,6 +293,12 @@ impl ContainerWriter {
 
     fn flush(&mut self) -> Result<()> {
         self.file.write_all_at(&self.buffer, self.flushed).map_err(Error::io(&self.path))?;
+        if let Some((checksums, first_page)) = &mut self.pages {
+            if checksums.is_empty() {
+                first_page.extend(self.buffer.iter().take(PAGE));
+            }
+            checksums.extend(pages::checksums(&self.buffer, checksums.len()));
+        }
         self.flushed += self.buffer.len() as u64;
         self.buffer.clear();
         if self.durable {
@@ -228,12 +308,30 @@ impl ContainerWriter {
     }
 
     pub fn finish(mut self, parameters: &[u64]) -> Result<Unsynced> {
+        self.write_header(parameters)?;
+        Ok(Unsynced::new(self.path, self.file))
+    }
+
+    pub fn finish_with_checksums(
+        mut self,
+        parameters: &[u64],
+    ) -> Result<(Unsynced, PageChecksums)> {
+        self.write_header(parameters)?;
+        let (mut pages, mut first_page) = self.pages.expect("`with_checksums` was called");
+        first_page[..HEADER_BYTES].copy_from_slice(bytemuck::bytes_of(&self.header));
+        pages.splice(..1, pages::checksums(&first_page, 0));
+        Ok((
+            Unsynced::new(self.path, self.file),
+            PageChecksums { header: self.header.checksum, pages },
+        ))
+    }
+
+    fn write_header(&mut self, parameters: &[u64]) -> Result<()> {
         self.flush()?;
         self.header.file_bytes = self.flushed;
         self.header.parameters[..parameters.len()].copy_from_slice(parameters);
         self.header.checksum = self.header.expected_checksum();
         let header = bytemuck::bytes_of(&self.header);
-        self.file.write_all_at(header, 0).map_err(Error::io(&self.path))?;
-        Ok(Unsynced::new(self.path, self.file))
+        self.file.write_all_at(header, 0).map_err(Error::io(&self.path))
     }
 }

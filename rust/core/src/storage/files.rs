@@ -31,6 +31,10 @@ impl Unsynced {
         Self { path, file }
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Wait for the disk, and return the file's size.
     pub fn sync(self) -> Result<u64> {
         let synced = self.file.sync_all().and_then(|()| self.file.metadata());

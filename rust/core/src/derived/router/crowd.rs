@@ -86,6 +86,7 @@ impl Crowd {
                 end_run(&mut keys)?;
             }
         }
+        text.confirm()?;
         end_run(&mut keys)?;
         file.finish(&[])?;
         let file = Container::open(scratch, KIND)?;

@@ -28,6 +28,7 @@ pub(super) fn load(stem: &Path, text: &Text, scheme: Scheme) -> Result<Mapped<u6
     for document in text.documents() {
         minimizers.for_each(document, |stretch| hashes.push(stretch.hash));
     }
+    text.confirm()?;
     hashes.sort_unstable();
     hashes.dedup();
     remove_if_present(&path)?;

@@ -8,12 +8,12 @@ use super::gallop::count_below;
 use super::keys;
 use super::minimizers::Scheme;
 use super::table::{Router, Shape};
-use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::machine::parallel;
 use crate::shard::text::Text;
 use crate::storage::files::with_suffix;
 use crate::storage::packed::{self, width_of};
+use crate::{Error, Result};
 
 /// A block has between half this many entries and this many, on average.
 const BLOCK_ENTRY_BITS: u32 = 9;
@@ -86,6 +86,14 @@ impl Sources {
 
     fn fresh(&self) -> impl Iterator<Item = &Mapped<u64>> {
         self.minimizers.iter().chain(&self.windows).map(|(_, keys)| keys)
+    }
+
+    /// Fails if a source could not be read while the router at `path` was merged from them.
+    pub fn confirm(&self, path: &Path) -> Result<()> {
+        if self.fresh().any(Mapped::has_faulted) {
+            return Err(Error::damaged(path, "a scratch file was lost while it was being merged"));
+        }
+        self.previous.iter().try_for_each(|router| router.file.confirm())
     }
 
     pub fn ideal_shape(&self) -> Shape {

@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -19,6 +18,7 @@ use crate::machine::pager::Pager;
 use crate::shard::text::Text;
 use crate::storage::container::{Container, Kind};
 use crate::storage::packed::{self, MAX_WIDTH};
+use crate::storage::pages::Bits;
 
 pub(super) const KIND: Kind = *b"router  ";
 pub(super) const PLAIN_LAYOUT: u64 = 2;
@@ -92,7 +92,7 @@ impl Holders {
 }
 
 pub struct Router {
-    pub(super) file: Container,
+    pub file: Container,
     pub scheme: Scheme,
     pub(super) shape: Shape,
     pub(super) entries: Mapped<u8>,
@@ -100,7 +100,7 @@ pub struct Router {
     /// For each shard that the file names, its number among the caller's shards.
     pub(super) shards: Vec<Option<u32>>,
     /// A bit for each block that has passed its checksum.
-    checked: Vec<AtomicU64>,
+    checked: Bits,
 }
 
 impl Router {
@@ -130,7 +130,7 @@ impl Router {
         }
         Ok(Some(Self {
             shards: identities.iter().map(|identity| unpaired.get_mut(identity)?.pop()).collect(),
-            checked: (0..blocks.len().div_ceil(64)).map(|_| AtomicU64::new(0)).collect(),
+            checked: Bits::new(blocks.len()),
             entries: file.items(0)?,
             file,
             scheme,
@@ -152,11 +152,11 @@ impl Router {
     /// A block's entries, checked: one bad bit here would hide a match.
     #[inline(always)]
     pub(super) fn block(&self, number: usize) -> Result<(&[u8], usize)> {
-        if self.checked[number / 64].load(Relaxed) & 1 << (number % 64) == 0 {
+        if !self.checked.get(number) {
             self.check(number)?;
         }
         let block = self.blocks[number];
-        Ok((&self.entries[block.offset as usize..], block.entries as usize))
+        Ok((self.entries.get(block.offset as usize..).unwrap_or_default(), block.entries as usize))
     }
 
     #[cold]
@@ -167,7 +167,7 @@ impl Router {
         if bytes.is_none_or(|bytes| Block::checksum_of(number, entries, bytes) != checksum) {
             return Err(self.file.damaged(format!("block {number} fails its checksum")));
         }
-        self.checked[number / 64].fetch_or(1 << (number % 64), Relaxed);
+        self.checked.set(number);
         Ok(())
     }
 

@@ -16,7 +16,8 @@ const PIECE: usize = 1 << 16;
 /// Check a router's checksums, and that it names each of these shards for all of its windows.
 pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
     Container::open(path, KIND)?.verify()?;
-    let texts = stems.iter().map(|stem| Text::open(stem.as_ref())).collect::<Result<Vec<_>>>()?;
+    let texts =
+        stems.iter().map(|stem| Text::open_unchecked(stem.as_ref())).collect::<Result<Vec<_>>>()?;
     let Some(router) = Router::open(path, &texts.iter().collect::<Vec<_>>())? else {
         return Ok(());
     };
@@ -24,7 +25,7 @@ pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
     let mut pager = Pager::new(&coldness, &|| false);
     for (text, shard) in texts.iter().zip(0..) {
         let _ahead = text.units.read_in_order();
-        for piece in pieces(&text.units, PIECE, router.scheme.window) {
+        for piece in pieces(text.units.all(), PIECE, router.scheme.window) {
             if !has_all_windows(&router, shard, piece, &mut pager)? {
                 let lacking = text.file.path().display();
                 return Err(router.file.damaged(format!("it lacks entries of {lacking}")));

@@ -28,7 +28,8 @@ pub fn write_router(
     threads: usize,
 ) -> Result<()> {
     let scheme = Scheme::for_window(window)?;
-    let texts = stems.iter().map(|stem| Text::open(stem.as_ref())).collect::<Result<Vec<_>>>()?;
+    let texts =
+        stems.iter().map(|stem| Text::open_unchecked(stem.as_ref())).collect::<Result<Vec<_>>>()?;
     let gather = |previous| -> Result<(Shape, Sources)> {
         let mut sources = Sources::new(previous, stems, &texts, scheme, threads)?;
         if refines(window) {
@@ -52,6 +53,7 @@ pub fn write_router(
 
     let mut file = ContainerWriter::create(path, KIND)?;
     let blocks = write_entries(&sources, &mut file, shape)?;
+    sources.confirm(path)?;
     file.add_section(&blocks)?;
     file.add_section(&texts.iter().map(Text::identity).collect::<Vec<_>>())?;
     let layout = if shape.is_refined { REFINED_LAYOUT } else { PLAIN_LAYOUT };

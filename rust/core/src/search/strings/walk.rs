@@ -12,7 +12,7 @@ use crate::search::following::{NOTHING, runs};
 use crate::search::places::Places;
 use crate::search::probe::{self, Probe, ROUND};
 use crate::shard::Shard;
-use crate::units::{self, SEPARATOR, UNKNOWN, is_trail, token_at};
+use crate::units::{self, SEPARATOR, UNKNOWN, is_trail};
 use crate::{FIRST_WIDE_ID, Result};
 
 /// So few occurrences are quicker to read in the text than to narrow down.
@@ -149,9 +149,7 @@ impl<'a> Walk<'a> {
             let round = first..found.ranks.end.min(first + ROUND);
             let positions = round.map(|rank| suffixes.positions.get(rank));
             for position in positions.clone() {
-                self.pager.request::<8>(
-                    text.units.as_ptr().wrapping_add(position).wrapping_sub(2).cast(),
-                );
+                self.pager.request::<8>(text.units.address(position.wrapping_sub(2)));
             }
             for position in positions {
                 if let Some(start) =
@@ -237,23 +235,22 @@ impl<'a> Walk<'a> {
         let (Pattern { left, right }, text) = (self.pattern, &shard.text);
         let (mut state, mut first, mut start) = (states.left, known.start, known.start);
         while !left.is_done(state) {
-            let unit = first.checked_sub(1).map_or(Some(&SEPARATOR), |at| text.units.get(at))?;
-            if *unit == SEPARATOR {
+            let unit = first.checked_sub(1).map_or(Some(SEPARATOR), |at| text.unit(at))?;
+            if unit == SEPARATOR {
                 // The shard before this one sees what is here in its overlap, and reports it.
                 let is_cut = first == 0 && text.summary.continues_at > 0;
                 left.read_end(state).filter(|_| !is_cut)?;
                 break;
             }
-            first = first.checked_sub(1 + usize::from(is_trail(*unit)))?;
+            first = first.checked_sub(1 + usize::from(is_trail(unit)))?;
             if left.remaining(state) > 0 {
                 start = first;
             }
-            state =
-                left.read(state, self.vocabulary.spelling(token_at(&text.units, first)?).rev())?;
+            state = left.read(state, self.vocabulary.spelling(text.token_at(first)?).rev())?;
         }
         let (mut state, mut end) = (states.right, known.end);
         while !right.is_done(state) {
-            let id = token_at(&text.units, end);
+            let id = text.token_at(end);
             end += id.map_or(0, width);
             state = match id {
                 Some(id) => right.read(state, self.vocabulary.spelling(id))?,
