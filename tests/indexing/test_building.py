@@ -148,6 +148,17 @@ def test_an_index_is_never_silently_replaced(change, message):
     assert texts() == ["a", "b"]
 
 
+def test_files_of_one_size_and_time_are_not_taken_for_each_other():
+    for name in "abcd":
+        os.utime(write_jsonl(f"{name}.jsonl", [name * 100]), (0, 0))
+    options = {"tokenizer": "bytes", "shard_tokens": 100}
+    memindex.build("d.jsonl", task="0/1", **options)
+    for share in range(3):
+        memindex.build(["a.jsonl", "b.jsonl", "c.jsonl"], task=(share, 3), **options)
+    memindex.build(["a.jsonl", "b.jsonl", "c.jsonl"], **options)
+    assert texts() == [name * 100 for name in "abc"]
+
+
 def test_other_peoples_files_are_safe():
     thesis = write_jsonl("work/thesis.jsonl", ["years"])
     for place in ("work", thesis):

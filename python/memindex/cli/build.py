@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -23,7 +23,7 @@ from memindex.files import is_url
 from memindex.files.account import LeftOutError
 from memindex.index.opening import local_folder, resolve
 from memindex.indexing.commands.building import run_add, run_build
-from memindex.indexing.commands.change import Outcome
+from memindex.indexing.commands.change import Change, Outcome
 from memindex.indexing.commands.options import AddOptions, Options
 from memindex.indexing.storage.folder import reassurance
 
@@ -56,7 +56,8 @@ def _command(run: Callable[..., Outcome], declared: type, summary: str) -> Calla
         start = time.monotonic()
         try:
             with changing_index(index) as progress:
-                outcome = run(inputs, index, options | {"progress": progress}, dry_run, task)
+                given = cast(Options, options | {"progress": progress})
+                outcome = run(inputs, Change(index, given, dry_run, task))
         except LeftOutError as error:
             raise InputError(f"{error}\n{_how_to_leave_out(error.loss)}") from error
         _show_outcome(outcome, resolve(index), as_json, time.monotonic() - start)

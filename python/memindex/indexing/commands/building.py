@@ -8,7 +8,7 @@ from memindex.base.wording import counted
 from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError, Error, InputError
 from memindex.index.api import Index
 from memindex.index.manifest import Manifest
-from memindex.index.opening import Location, local_folder, open_folder
+from memindex.index.opening import Location, open_folder
 from memindex.indexing.commands.attaching import check_stored_ids
 from memindex.indexing.commands.change import Change, Outcome, Share
 from memindex.indexing.commands.gathering import Inputs, InputSet, gather
@@ -49,7 +49,7 @@ def build(
     `task`, which commit nothing, an `Outcome`.
     """
     _refuse_unknown(options, Options)
-    outcome = run_build(inputs, index, options, dry_run, task)
+    outcome = run_build(inputs, Change(index, options, dry_run, task))
     return outcome if dry_run or task else open_folder(index, options.get("threads"))
 
 
@@ -76,19 +76,13 @@ def add(
 ) -> Index | Outcome:
     """As `build`, but into an existing index, and only for the inputs that it lacks."""
     _refuse_unknown(options, AddOptions)
-    outcome = run_add(inputs, index, cast(Options, options), dry_run, task)
+    outcome = run_add(inputs, Change(index, cast(Options, options), dry_run, task))
     return outcome if dry_run or task else open_folder(index, options.get("threads"))
 
 
-def run_build(
-    inputs: Inputs | None,
-    index: Location | None,
-    options: Options,
-    dry_run: bool,
-    task: Share | str | None,
-) -> Outcome:
-    change = Change(local_folder(index), options, dry_run, task)
-    folder, named = change.folder, options.get("tokenizer")
+def run_build(inputs: Inputs | None, change: Change) -> Outcome:
+    folder, options = change.folder, change.options
+    named = options.get("tokenizer")
     files.check_usable(folder)
     tokenizer = None if named is None else load_tokenizer(named, fold=options.get("fold", False))
     gathered = gather(inputs, folder, options, tokenizer, None, change.budget)
@@ -104,22 +98,15 @@ def run_build(
             if not (difference := _difference(current, held, gathered, change.budget)):
                 return change.unchanged(current, held.account, gathered)
             refusal = f"{folder} holds an index already, and {difference}; --overwrite replaces it"
-            if not dry_run:
+            if not change.dry_run:
                 raise Error(refusal)
             change.progress.warn(refusal)
         base = Upkeep(change.budget.shard_tokens).into(Manifest())
         return change.extend(current, base, Account(), gathered)
 
 
-def run_add(
-    inputs: Inputs | None,
-    index: Location | None,
-    options: Options,
-    dry_run: bool,
-    task: Share | str | None,
-) -> Outcome:
-    change = Change(local_folder(index), options, dry_run, task)
-    folder = change.folder
+def run_add(inputs: Inputs | None, change: Change) -> Outcome:
+    folder, options = change.folder, change.options
     Manifest.read(folder)  # before locking, which would make the folder
     with change.lock():
         current = Manifest.read(folder)

@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
 from memindex import _core, corpus
@@ -12,7 +11,7 @@ from memindex.base.progress import Progress
 from memindex.base.wording import format_size
 from memindex.errors import ArgumentError, InputError, StorageError
 from memindex.index.manifest import Manifest
-from memindex.index.opening import open_folder
+from memindex.index.opening import Location, local_folder, open_folder
 from memindex.index.results import Info
 from memindex.indexing.commands.gathering import InputSet
 from memindex.indexing.commands.options import Options
@@ -55,24 +54,25 @@ class Change:
     """One run of `build` or `add`."""
 
     def __init__(
-        self, folder: Path, options: Options, dry_run: bool, task: Share | str | None
+        self, index: Location | None, options: Options, dry_run: bool, task: Share | str | None
     ) -> None:
         share = None if task is None else parse_share(task, "--task")
         if share and options.get("ray"):
             raise ArgumentError("--task and --ray are two ways to spread a build: choose one")
-        self.folder, self._options, self._dry_run, self._share = folder, options, dry_run, share
+        self.folder, self.options = local_folder(index), options
+        self.dry_run, self._share = dry_run, share
         self.progress = options.get("progress") or Progress()
         self.budget = Budget.of(
             options.get("memory"), options.get("threads"), options.get("shard_tokens")
         )
 
     def lock(self) -> AbstractContextManager[None]:
-        if self._dry_run:
+        if self.dry_run:
             return nullcontext()
         return files.locked(self.folder, shared=bool(self._share))
 
     def unchanged(self, current: Manifest, account: Account, gathered: InputSet) -> Outcome:
-        if not self._dry_run and not self._share:
+        if not self.dry_run and not self._share:
             # A new file that is left out adds no shard, but it goes on record.
             updated = account.with_found(gathered.found)
             # Skipped files alone are no reason to change the format of an older index.
@@ -100,17 +100,18 @@ class Change:
             expected = estimate(
                 gathered.tokens, text, gathered.documents, sizing, workers.processes
             )
-            if self._dry_run:
+            if self.dry_run:
                 return self._preview(gathered, expected)
             self._restrict(gathered.readers, is_new=current is None)
             if not self._share:
-                self._prepare_to_commit(current, expected)
+                self.budget.require(expected.commit_bytes, "merging the router")
+                tidy(self.folder, current)
             job = Job(
                 self.folder.absolute(),
                 len(base.shards) + expected.shards,
                 gathered.tokenizer,
                 tombstones,
-                bool(self._options.get("skip_bad")),
+                bool(self.options.get("skip_bad")),
             )
             steps = self._run(job, gathered, workers, sizing, expected)
         shards = [step.shard for step in steps if step.shard]
@@ -125,8 +126,8 @@ class Change:
         )
 
     def _workers(self) -> AbstractContextManager[Workers]:
-        if address := self._options.get("ray"):
-            return on_ray(address, self._options.get("memory"), self.budget)
+        if address := self.options.get("ray"):
+            return on_ray(address, self.options.get("memory"), self.budget)
         return nullcontext(Workers(self.budget, self._share[1] if self._share else 1))
 
     def _preview(self, gathered: InputSet, expected: Estimate) -> Outcome:
@@ -148,12 +149,6 @@ class Change:
                 f"Other users can no longer read {self.folder}, unless they can read these inputs."
             )
 
-    def _prepare_to_commit(self, current: Manifest | None, expected: Estimate) -> None:
-        self.budget.require(expected.commit_bytes, "merging the router")
-        # Without a readable manifest, leftovers look the same as the files of the index.
-        if current or not (self.folder / _core.MANIFEST).exists():
-            tidy(self.folder, current)
-
     def _run(
         self, job: Job, gathered: InputSet, workers: Workers, sizing: Sizing, expected: Estimate
     ) -> list[Step]:
@@ -168,8 +163,7 @@ class Change:
         tasks = plan.load_or_divide(
             self.folder, gathered.inputs, settings, sizing, workers.processes
         )
-        finished = journal.shards(task.key for task in tasks)
-        if stale := len(journal.shards()) - len(finished):
+        if stale := len(journal.shards()) - len(journal.shards(task.key for task in tasks)):
             self.progress.warn(
                 f"The inputs or options have changed since an interrupted run, so {stale:,} of its "
                 "shards cannot be used. They are deleted at the commit."

@@ -49,7 +49,11 @@ class InputSet:
     @property
     def evidence(self) -> list[corpus.Evidence]:
         """What the inputs of ids show about their tokenizer."""
-        return [given.evidence for given in self.inputs if not given.is_text]
+        return [
+            (i.source if isinstance(i, FileInput) else i).evidence
+            for i in self.inputs
+            if not i.is_text
+        ]
 
     @property
     def readers(self) -> Readers:
@@ -64,7 +68,9 @@ class InputSet:
 
     @property
     def documents(self) -> int:
-        return sum(given.documents for given in self.inputs)
+        return sum(
+            i.source.documents if isinstance(i, FileInput) else len(i.batch) for i in self.inputs
+        )
 
     @property
     def reader_memory(self) -> int:

@@ -78,7 +78,7 @@ def remove(
             if updated != account or not set(manifest.lost) <= set(account.lost):
                 manifest = updated.save(folder, manifest)
                 manifest.commit(folder)
-            tidy(folder, manifest)  # a killed `remove` may have left the old shards
+            tidy(folder, manifest)
             return replace(receipt, status="nothing matched")
         # Tombstones are held twice for a moment: as an array, and as the bytes of their file.
         size = 2 * RECORD.itemsize * (len(earlier) + len(selected))

@@ -32,8 +32,6 @@ _BYTES_PER_CHARACTER = 8
 class MemoryInput:
     batch: DocumentBatch
     is_text = False  # it has been tokenized
-    files = ()
-    identity = None
 
     @classmethod
     def of(
@@ -73,10 +71,6 @@ class MemoryInput:
         return max(1, len(self.batch.tokens))
 
     @property
-    def documents(self) -> int:
-        return len(self.batch.rows)
-
-    @property
     def evidence(self) -> Evidence:
         return Evidence(largest_id=int(self.batch.tokens.max(initial=0)))
 
@@ -87,12 +81,6 @@ class MemoryInput:
         hashed.update(batch.offsets.data)
         hashed.update(batch.tokens.data)
         return hashed.hexdigest()[:32]
-
-    @property
-    def place(self) -> str:
-        return self.stamp
-
-    version = place
 
     def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         offsets = self.batch.offsets

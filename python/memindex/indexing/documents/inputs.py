@@ -13,7 +13,7 @@ from memindex import corpus
 from memindex.base.losses import Loss
 from memindex.corpus import DocumentBatch, Source
 from memindex.corpus.source import BYTES_PER_TOKEN
-from memindex.files import File, is_url
+from memindex.files import is_url
 from memindex.text import Tokenizer
 
 Bounds: TypeAlias = dict[str, Any]
@@ -45,13 +45,13 @@ class Input(Protocol):
 
     @property
     def stamp(self) -> str:
-        """Changes whenever the documents may have."""
+        """Differs whenever the documents or their labels may."""
 
     @property
     def is_text(self) -> bool: ...
 
     def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
-        """Consecutive parts of about that many tokens if it can be bounds, each with its size."""
+        """Consecutive parts of about that many tokens if it can be cut, each with its size."""
 
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]: ...
 
@@ -59,33 +59,16 @@ class Input(Protocol):
 @dataclass(frozen=True, slots=True)
 class FileInput:
     source: Source
+    name: str
     stamp: str
     tokens: int
+    is_text: bool
 
     @classmethod
     def of(cls, source: Source, text_scale: float) -> "FileInput":
-        scale = text_scale if source.is_text else 1
-        return cls(source, source.stamp, max(1, round(source.tokens * scale)))
-
-    @property
-    def name(self) -> str:
-        return self.source.name
-
-    @property
-    def is_text(self) -> bool:
-        return self.source.is_text
-
-    @property
-    def documents(self) -> int:
-        return self.source.documents
-
-    @property
-    def files(self) -> Sequence[File]:
-        return self.source.files
-
-    @property
-    def evidence(self) -> corpus.Evidence:
-        return self.source.evidence
+        tokens = max(1, round(source.tokens * (text_scale if source.is_text else 1)))
+        # Two files of one size and time, read in one way, have the same `Source.stamp`.
+        return cls(source, source.name, digest(source.name, source.stamp), tokens, source.is_text)
 
     @property
     def identity(self) -> str | None:
@@ -93,7 +76,7 @@ class FileInput:
 
         Some content is included, because a new file can get a deleted one's inode, size and time.
         """
-        if not is_url((file := self.files[0]).path):
+        if not is_url((file := self.source.files[0]).path):
             with suppress(OSError), open(file.path, "rb", buffering=0) as stream:
                 ends = hashlib.sha256(stream.read(_IDENTIFYING_BYTES))
                 stream.seek(max(0, file.size - _IDENTIFYING_BYTES))
@@ -121,9 +104,8 @@ class FileInput:
         return {key: value for key, value in values.items() if value != getattr(self.source, key)}
 
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
-        return corpus.read(
-            replace(self.source, **bounds) if bounds else self.source, **vars(reading)
-        )
+        part = replace(self.source, **bounds) if bounds else self.source
+        return corpus.read(part, **vars(reading))
 
 
 def text_scale(sources: Sequence[corpus.Source], tokenizer: Tokenizer | None) -> float:

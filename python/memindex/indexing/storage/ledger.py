@@ -25,9 +25,11 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, given: FileInput | MemoryInput) -> "Entry":
+        if isinstance(given, MemoryInput):
+            return cls(digest(given.name), digest(given.stamp), digest(given.stamp), given.stamp)
         name, place, version = map(digest, (given.name, given.place, given.version))
-        files = [digest(file.name) for file in given.files]
-        return cls(name, place, version, given.stamp, False, given.identity, files)
+        files = [digest(file.name) for file in given.source.files]
+        return cls(name, place, version, given.source.stamp, False, given.identity, files)
 
 
 def read(folder: Path, manifest: Manifest) -> tuple[Entry, ...]:
