@@ -86,6 +86,10 @@ class TestWebDataset:
         assert len(parts := split(source, source.tokens // 3)) > 2
         assert documents_of(parts) == whole
 
+    def test_the_labels_of_images_are_not_documents(self, tmp_path):
+        with pytest.raises(InputError, match="no usual text or token field"):
+            texts(write_samples(tmp_path / "a.tar", [{"png": PNG, "cls": 1}] * 3))
+
     def test_a_pickle_in_a_sample_is_not_passed_over(self, tmp_path):
         path = write_samples(tmp_path / "a.tar", ({"txt": "a", "pyd": [text]} for text in TEXTS))
         with pytest.raises(InputError, match=r"row 0.*\.pyd"):

@@ -1,4 +1,4 @@
-"""Seeded damage to every binary format gives documents or an `InputError`, in little memory."""
+"""Seeded damage to every binary format is noticed or stays where it fell, in little memory."""
 
 import os
 import random
@@ -14,10 +14,12 @@ from corpus.sample_corpus import SAMPLES
 from memindex.errors import InputError
 from testkit import writers
 
-WRITTEN = ["NumPy", "Pythia parts", "llm.c", "deduplicate-text-datasets"]
+WRITTEN = ["NumPy", "Pythia parts", "llm.c", "deduplicate-text-datasets", "WebDataset"]
 SAMPLED = [
-    *("datasets-arrow", "datasets-text", "datatrove", "dolma", "infini-gram"),
-    *("mds", "mds-packed", "mds-snappy", "mds-text", "megatron-sentences", "pile"),
+    *("datasets-arrow", "datasets-padded", "datasets-text", "datatrove", "dolma", "infini-gram"),
+    *("litdata-batch-zstd", "litdata-lists", "litdata-sample-zstd", "litdata-tokens"),
+    *("mds", "mds-packed", "mds-snappy", "mds-text", "megatron-multimodal", "megatron-sentences"),
+    *("olmo-core", "pile"),
 ]
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 60))
 EXTREMES = [b"\xff" * 8, b"\xff\xff\xff\x7f", b"\0\0\0\x80", bytes(8), b"9" * 12, b"-1", b"null"]
@@ -46,19 +48,47 @@ def damaged(data, choose):
     return data[:at] + new + data[at + len(new) :]
 
 
-def test_damage_is_refused_or_read_in_little_memory(files, tmp_path):
-    choose = random.Random(0)
-    assert documents(tmp_path)
+def test_damage_is_refused_or_stays_local_in_little_memory(files, tmp_path):
+    """Few formats have checksums, so changed ids may pass. Lost or shifted rows must not."""
+    choose, whole, refused = random.Random(0), documents(tmp_path), 0
+    pool = pyarrow.default_memory_pool()  # Arrow's memory is hidden from tracemalloc
     tracemalloc.start()
     try:
         for _ in range(ROUNDS):
             path = choose.choice(list(files))
             path.write_bytes(damaged(files[path], choose))
-            read_or_refuse(tmp_path)
+            allocated = pool.total_bytes_allocated()
+            found = read_or_refuse(tmp_path)
+            assert pool.total_bytes_allocated() - allocated < 64 << 20, path.name
             path.write_bytes(files[path])
+            if found is None:
+                refused += 1
+            elif path.suffix == ".gz":
+                assert found == whole, path.name
+            else:
+                assert_only_ids_changed(found, whole, path)
         assert tracemalloc.get_traced_memory()[1] < 64 << 20
     finally:
         tracemalloc.stop()
+    assert refused >= ROUNDS // 6
+
+
+def assert_only_ids_changed(found, whole, path):
+    if path.suffix in (".zst", ".zstd", ".snappy", ".parquet") or "LDFZ" in str(
+        path.read_bytes()[:4]
+    ):
+        # One changed byte may be copied to many places, but no row may go.
+        assert {d.row for d in found} == {d.row for d in whole}, path.name
+        return
+    # At worst it falls on a boundary, and changes two documents or joins them.
+    changed = [d for d in whole if not any(contains(other, d) for other in found)]
+    assert len(changed) <= 2, path.name
+    assert abs(len(found) - len(whole)) <= 1, path.name
+
+
+def contains(found, sound):
+    """A separator that is no longer recognized may stay at its end."""
+    return found.tokens in (sound.tokens, [*sound.tokens, writers.EOS])
 
 
 @pytest.mark.parametrize(

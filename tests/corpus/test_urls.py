@@ -8,9 +8,11 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import fsspec
 import pytest
-from corpus.reader import documents, documents_of, sources, texts, tokens
+from corpus.reader import documents, documents_of, lines, sources, texts, tokens
 from corpus.sample_corpus import DOCUMENTS, SAMPLES, TEXTS
+from fsspec.implementations.memory import MemoryFileSystem
 
 import memindex
 from memindex.corpus import split
@@ -103,6 +105,29 @@ def test_a_build_from_a_url(serve, tmp_path):
 def test_a_cut_transfer_is_an_error(serve):
     with pytest.raises(InputError, match=r"train\.jsonl"):
         texts(f"{serve(HangsUp)}/datasets-json/train.jsonl")
+
+
+def test_a_remote_folder_is_listed_once(tmp_path):
+    listings = []
+
+    class Hub(MemoryFileSystem):
+        """It counts the times that a folder is listed."""
+
+        protocol, store, pseudo_dirs = "hub", {}, [""]
+
+        @classmethod
+        def _strip_protocol(cls, path):
+            return "/" + path.removeprefix("hub://").strip("/")
+
+        def ls(self, path, **options):
+            listings.append(path)
+            return super().ls(path, **options)
+
+    fsspec.register_implementation("hub", Hub, clobber=True)
+    for number in range(40):
+        Hub().pipe(f"/data/{number}.jsonl", lines({"text": f"row {number}"}))
+    with memindex.build("hub://data", tmp_path / "index", tokenizer="bytes") as index:
+        assert (index.info.documents, len(listings)) == (40, 1)
 
 
 def test_a_folder_in_an_archive(tmp_path):

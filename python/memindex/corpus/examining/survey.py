@@ -7,6 +7,7 @@ rule asks for evidence that ordinary text does not produce.
 import re
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 _SHORTEST_WINDOW = 128
 _LAST_SMALL_ID = 3  # up to here, ids are special in some vocabularies and punctuation in others
 _LAST_BYTE_ID = 300  # about here the single bytes end, and with them the line end
-_KNOWN_SEPARATORS = {s for v in VOCABULARIES for s in v.separators if s > _LAST_SMALL_ID}
+_KNOWN_SEPARATORS = [s for v in VOCABULARIES for s in v.separators if s > _LAST_SMALL_ID]
 _ENDS = re.compile(r"(?i)\W*(end.?of.?(text|sentence|doc\w*)|eo[sd]|sep)\W*|</s>")
 _STARTS = re.compile(r"(?i)\W*((begin|start).?of.?(text|sentence)|bos|cls)\W*|<s>")
 _OF_A_TURN = re.compile(r"(?i).*(im_|eo[tm]_id|turn|header|user|assistant|system|unk|\|end\|).*")
@@ -39,6 +40,7 @@ class Survey:
         self._tokenizer = folder.tokenizer
         self._sample = sample
         self._largest = int(sample.max())
+        self._may_be_gpt2 = 40000 < self._largest < 50257  # in which small ids are punctuation
 
     def stream_separator(self, opens_with_one: bool = False) -> int | None:
         """For ids with no rows, of which the sample starts and ends as the file does.
@@ -48,8 +50,7 @@ class Survey:
         first, last = self._sample[[0, -1]].tolist()
         if (separator := self._separator_among([last, first])) is not None or self._tokenizer:
             return separator
-        # In GPT-2's vocabulary, which is the usual one of this size, small ids are punctuation.
-        is_small = first <= _LAST_SMALL_ID and not 49152 < self._largest < 50257
+        is_small = first <= _LAST_SMALL_ID and not self._may_be_gpt2
         if opens_with_one and (is_small or first == self._largest):
             return int(first)
         # Unknown vocabularies too keep their special ids last.
@@ -90,6 +91,8 @@ class Survey:
             rows = trim(rows, self._eos)
         for at_end in (True, False):
             token, always = _commonest_edge(rows, at_end)
+            if token <= _LAST_SMALL_ID and self._may_be_gpt2 and not (at_end or trimmed):
+                always = False  # such as the `#` that starts each file of Markdown
             # A row that was cut short has lost its separator, so a known one need not end all.
             if self._is_marker(token) or (
                 always and self._marks_rows(token, rows, at_end and recorded)
@@ -103,8 +106,16 @@ class Survey:
         if self._eos is not None:
             return self._eos
         if not self._tokenizer:
-            known = (s for v in vocabularies_reaching(self._largest) for s in v.separators)
-            return next((s for s in known if s in edges or self._stands_out(s)), None)
+            fitting = (s for v in vocabularies_reaching(self._largest) for s in v.separators)
+            # A few damaged ids that are larger must not hide it.
+            near = (
+                s
+                for s in _KNOWN_SEPARATORS
+                if s < self._largest and np.count_nonzero(self._sample > s) <= 8
+            )
+            return next(
+                (s for s in chain(fitting, near) if s in edges or self._stands_out(s)), None
+            )
         # The `eos_id` of a chat model ends a turn, and is not what divides its corpus.
         markers, others = _special_ids(self._tokenizer)
         counts = {token: self._count(token) for token in markers}

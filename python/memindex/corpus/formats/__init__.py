@@ -76,6 +76,8 @@ def _examine(folder: Folder, name: str) -> Source:
         return raw.examine(folder, name, preview)
     if kind is Kind.JSON and "." in stem and not stem.endswith(JSON_SUFFIXES) and not preview.codec:
         kind = Kind.TEXT  # a notebook or a configuration, and not a list of records
+    if preview.head.startswith(b"filedesc://"):
+        raise refused("it is a web archive of the old ARC format", "convert it to WARC")
     if kind is Kind.ARCHIVE:
         raise refused("it is an archive", "unpack it to index what it holds")
     if kind is Kind.BINARY:

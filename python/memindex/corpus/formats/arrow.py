@@ -1,7 +1,7 @@
 """Parquet and Arrow tables, Hugging Face datasets among them, with a column of text or of ids."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -63,9 +63,10 @@ def table_source(folder: Folder, file: File, format_name: str, layout: "ArrowTab
         if not (rows := sum(rows for rows, _ in table.group_sizes())):
             raise NoDocumentsError
         source = Source(file.name, format_name, (file,), layout, documents=rows, rows=rows)
-        try:
-            source = with_fields(source, [(0, _example(table.schema))], folder)
-        except NoFieldError:  # the values themselves show better which fields to suggest
+        with suppress(NoFieldError):
+            if not any("." in name for name in folder.options.fields):
+                source = with_fields(source, [(0, _example(table.schema))], folder)
+        if not source.fields:  # it takes values to suggest a field, or to find a list's element
             first = next(filter(len, table.slices(_columns(source, table), 0, None)))
             samples = as_records(first.slice(0, SAMPLE_RECORDS), file.name)
             source = with_fields(source, list(enumerate(samples)), folder)

@@ -110,6 +110,9 @@ def _examine(folder: Folder, name: str, table_name: str) -> Source:
     tail = (file.size - offset) // np.dtype(dtype).itemsize - tokens
     if tail < 0 or (tail and labelled):
         raise InputError(f"{file.name} does not hold the {tokens:,} tokens that {table_name} lists")
+    mask = name.replace("token_ids", "labels_mask")  # a byte for each token
+    if tail and mask != name and folder.has(mask) and folder.file(mask).size != tokens + tail:
+        raise InputError(f"{file.name} and {mask} differ in length: one of them is truncated")
     source = Source(
         name=file.name,
         format="Dolma" if labelled else "OLMo-core",

@@ -21,6 +21,7 @@ from memindex.files.kinds import JSON_SUFFIXES, Kind, Preview
 from memindex.files.records.json import stream_records
 
 _BYTES_PER_ID = 5
+_TOKENS_PER_LABEL = 10
 _LIST_OF_RECORDS = re.compile(rb'"(\w+)"\s*:\s*\[\s*\{')
 # Each has the keys that its rows must have, and the others that they may.
 _COMPANIONS = {
@@ -123,19 +124,22 @@ def examine(folder: Folder, name: str, preview: Preview) -> Source:
         if not inner or type(values[0]) is not dict or inner[1].decode() not in values[0]:
             raise
         return _examine_member(folder, source, inner[1].decode())
-    return _with_ids(source, folder)
+    return _sized(source, samples, folder)
 
 
 def _examine_member(folder: Folder, source: Source, member: str) -> Source:
     layout = _Json(lines=False, member=member)
     source = replace(source, layout=layout, boundaries=f"a document an element of {member!r}")
     samples = first_records(partial(layout.records, source), source.name)
-    return _with_ids(with_fields(source, samples, folder), folder)
+    return _sized(with_fields(source, samples, folder), samples, folder)
 
 
-def _with_ids(source: Source, folder: Folder) -> Source:
-    if source.is_text:
-        return source
-    return surveyed(
-        replace(source, tokens=source.tokens * BYTES_PER_TOKEN // _BYTES_PER_ID), folder
-    )
+def _sized(source: Source, samples: list[Record], folder: Folder) -> Source:
+    if not source.is_text:
+        source = replace(source, tokens=source.tokens * BYTES_PER_TOKEN // _BYTES_PER_ID)
+    if source.fields and isinstance(source.layout, _Json) and not source.layout.lines:
+        size = source.fields.size_of(value for _, value in samples) + _TOKENS_PER_LABEL * len(
+            samples
+        )
+        source = replace(source, documents=1 + source.tokens * len(samples) // size)
+    return surveyed(source, folder)

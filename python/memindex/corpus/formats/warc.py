@@ -14,7 +14,7 @@ from memindex.base.losses import Reason
 from memindex.corpus.examining.folder import Folder
 from memindex.corpus.records.batching import Document, batched
 from memindex.corpus.records.fields import as_metadata
-from memindex.corpus.records.shards import TOO_LARGE, skip_bytes
+from memindex.corpus.records.shards import TOO_LARGE
 from memindex.corpus.source import BYTES_PER_TOKEN, Batches, Layout, Source
 from memindex.errors import InputError
 from memindex.files import read_exactly
@@ -26,6 +26,7 @@ from memindex.files.plain_text import NOT_UTF8
 
 _WITHOUT_CONTENT = ("warcinfo", "request", "metadata", "revisit")
 _MEDIA = ("image/", "audio/", "video/", "font/")
+_HTML_PER_TEXT = 8
 _LONGEST_HTML = 1 << 23  # its tree takes many times that
 
 
@@ -37,13 +38,14 @@ class _Warc(Layout):
 
 def examine(folder: Folder, name: str, preview: Preview) -> Source:
     file = folder.file(name)
+    size = preview.size // _HTML_PER_TEXT if b"msgtype=response" in preview.head else preview.size
     return Source(
         name=file.name,
         format="WARC",
         files=(file,),
         layout=_Warc(),
         is_text=True,
-        tokens=preview.size // BYTES_PER_TOKEN,
+        tokens=size // BYTES_PER_TOKEN,
         documents=max(1, preview.head.count(b"\nWARC-Type:") * preview.size // len(preview.head)),
         boundaries="a document a page",
         memory=preview.memory,
@@ -64,7 +66,8 @@ def _documents(source: Source, on_bad: OnBad) -> Iterator[Document]:
             if not headers.get("Content-Length", "").isdecimal():
                 raise InputError(f"{name} ends early: it is truncated or damaged")
             data = read_exactly(record.reader, min(size, CORPUS_ROWS.bytes + 1), name)
-            skip_bytes(record.reader, size - len(data), name)
+            for start in range(len(data), size, 1 << 20):
+                read_exactly(record.reader, min(1 << 20, size - start), name)
             if headers.get("WARC-Type", "").lower() in _WITHOUT_CONTENT:
                 continue
             url = headers.get("WARC-Target-URI", "").strip("<>")

@@ -47,7 +47,8 @@ def source_of_samples(
     groups = [list(group) for _, group in groupby(first, _member_key)]
     whole = groups[:-1] or groups  # the last may go on
     parts = [{_split(member.name)[1] for member in group} for group in whole]
-    if not any(_meaning(part)[1] in _FORMATS for part in set.intersection(*parts or [set()])):
+    shared = set.intersection(*parts) if parts else set()
+    if not any(_meaning(part)[1] for part in shared):
         return None
     layout = _WebDataset(seekable=not preview.codec)
     source = replace(archive, format="WebDataset", layout=layout, boundaries="a document a sample")

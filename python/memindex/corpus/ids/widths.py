@@ -18,7 +18,10 @@ _LARGEST_HIGH_HALF = _core.MAX_ID >> 16
 _DISTINCT_TO_INFER = 6
 _DISTINCT_TO_CONTRADICT = 100
 _ENOUGH_IDS = 512
-_SIGNATURE = re.compile(rb"[A-Z]{5}|.{0,256}?\0{32}", re.DOTALL)
+# A word in capitals, a pickle, a model for llama.cpp, or padding.
+_SIGNATURE = re.compile(
+    rb"[A-Z]{5}|\x80([\4\5]\x95|[\2\3][]}(]q|\x02\x8a\n)|GGUF|lmgg|.{0,256}?\0{32}", re.DOTALL
+)
 
 
 def width_name(dtype: str) -> str:
@@ -96,7 +99,9 @@ def _unlike_text(halves: Ids, dtype: str) -> str | None:
     skew = float((counts * (counts - 1.0)).sum()) / len(ids) ** 2 * span
     if skew < 1.5:
         return "its values are evenly spread, unlike those of a language"
-    if span > 4096 and counts[(values > 0) & (values < values[-1] // 8)].sum() < len(ids) // 100:
+    # Every fourth is counted by itself, since a part of a wider number may be small by chance.
+    small = ((ids > 0) & (ids < values[-1] // 8))[: len(ids) // 4 * 4].reshape(-1, 4)
+    if span > 4096 and small.mean(axis=0).min() < 0.01:
         return "it has hardly any small values, unlike a language"
     return None
 

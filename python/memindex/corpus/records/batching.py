@@ -15,6 +15,7 @@ from memindex.corpus.records.values import Text
 from memindex.corpus.source import BYTES_PER_TOKEN, Batches, Layout, Source, TextBatch
 from memindex.errors import InputError
 from memindex.files.account import OnBad
+from memindex.files.records.fields import listed
 
 Document = tuple[int, Text | Ids, str | None, bytes | None]
 """Its row, its content, its id and its metadata."""
@@ -41,13 +42,17 @@ def documents(records: Iterable[Record], fields: Fields, on_bad: OnBad) -> Itera
         try:
             if fields.is_text:
                 content = fields.text_of(record)
-                if other := fields.field_with_other_text(record, content):
-                    on_bad(row, Reason.MISSING_FIELD, _other_text(fields, other))
+                if others := fields.unread_fields(record, content):
+                    on_bad(row, Reason.MISSING_FIELD, _other_text(fields, others))
             else:
                 content = fields.ids_of(record)
         except MissingFieldError as error:
-            other = fields.field_with_other_text(record, "") if isinstance(record, dict) else None
-            on_bad(row, Reason.MISSING_FIELD, _other_text(fields, other) if other else str(error))
+            others = fields.unread_fields(record, "") if isinstance(record, dict) else []
+            on_bad(
+                row,
+                Reason.MISSING_FIELD,
+                _other_text(fields, others, False) if others else str(error),
+            )
         except ValueError as error:
             on_bad(row, Reason.MALFORMED, str(error))
         else:
@@ -91,9 +96,10 @@ def _batch(pending: list[Any], source: Source) -> Batches:
         yield DocumentBatch(tokens, offsets, source.name, np.array(rows), *labels)
 
 
-def _other_text(fields: Fields, other: str) -> str:
-    own = field_options(fields.content)
-    if len(other) > 60 or other.count(" ") > 2:  # that key may be someone's text
-        return f"it has text in another field too; {own} leaves that out"
-    both = field_options([*fields.content, other])
-    return f"it has text in {other!r} too; {both} indexes both, and {own} leaves that out"
+def _other_text(fields: Fields, others: list[str], has_own: bool = True) -> str:
+    leave = f"; {field_options(fields.content)} leaves that out" if has_own else ""
+    if len(others) > 8 or any(len(key) > 60 or key.count(" ") > 2 for key in others):
+        # Such keys may be someone's text, which a loss never quotes.
+        return f"it has text in other fields{leave}"
+    every = field_options([*fields.content, *others])
+    return f"it has text in {listed(others)} that is not read; {every} indexes all{leave}"

@@ -20,7 +20,7 @@ from memindex.corpus.records.values import is_prose, strings_in
 from memindex.files.records.fields import MISSING, listed, look_up, plain_key
 from memindex.files.records.long_text import LongText
 
-_SYSTEM_FIELDS = ("system", "system_prompt")
+_BEFORE_A_CHAT = ("system", "system_prompt", "tools")
 _ID_FIELDS = ("id", "doc_id", "document_id", "docid", "_id", "uuid", "hexsha", "blob_id", "digest")
 _NESTED_IDS = ("metadata.WARC-Record-ID", "metadata.id", "meta.id")
 _METADATA_FIELDS = frozenset(
@@ -28,6 +28,7 @@ _METADATA_FIELDS = frozenset(
     max_stars_repo_licenses max_stars_repo_name max_stars_repo_path meta metadata path repo_name
     source source_domain timestamp title url""".split()  # noqa: SIM905
 )
+_NOT_SUGGESTED = (*TOKEN_FIELDS, *_ID_FIELDS, "cls")
 _PRINTED_IDS = re.compile(r"[\[\]0-9,.\s]*")
 
 
@@ -97,7 +98,7 @@ def _usual_content(
     if usual:
         # A field that is null throughout must not hide one that holds the documents.
         key = next((key for key in usual if _values(samples, key)), usual[0])
-        return (*present(_SYSTEM_FIELDS), key) if plain_key(key) in CHAT_FIELDS else (key,)
+        return (*present(_BEFORE_A_CHAT), key) if plain_key(key) in CHAT_FIELDS else (key,)
     detail = f"it has no field {wanted[0]!r}" if wanted else "it has no usual text or token field"
     if not wanted and (tokens := present(TOKEN_FIELDS)):
         detail = f"it has no usual text field, and its {tokens[0]!r} is not a list of whole numbers"
@@ -112,7 +113,7 @@ def _suggestions(samples: Sequence[Any]) -> list[str]:
     texts = {}
     for key in _keys(samples):
         values = _values(samples, key)
-        if len(key) <= 60 and _holds_text(values) and plain_key(key) not in TOKEN_FIELDS:
+        if len(key) <= 60 and _holds_text(values) and plain_key(key) not in _NOT_SUGGESTED:
             texts[key] = list(_strings(values))
     prose = [key for key in texts if any(is_prose(text, 8) for text in texts[key])]
     of_ids = [key for key in _keys(samples) if _holds_ids(_values(samples, key))]

@@ -12,6 +12,7 @@ from memindex.corpus.batch import Ids
 from memindex.corpus.records.values import Text, as_ids, is_prose, joined, strings_in
 from memindex.corpus.source import BYTES_PER_TOKEN
 from memindex.files.records.fields import MISSING, look_up, plain_key
+from memindex.files.records.long_text import LongText
 from memindex.text import repair
 
 Record = tuple[int, Any]
@@ -25,6 +26,8 @@ LONG_PROSE = 200
 """In characters. This is about as long as the shortest copy that an audit reports."""
 
 _LONGEST_LABEL = 1 << 14
+_USUAL = frozenset(TEXT_FIELDS + CHAT_FIELDS)
+_NESTED = (list, dict, bytes, LongText)
 
 
 class MissingFieldError(ValueError):
@@ -75,10 +78,9 @@ class Fields:
 
     def ids_of(self, record: Any) -> Ids:
         ((name, value),) = self._values(record)
-        if value is None:  # not yet tokenized, so its text would be lost
-            raise ValueError(
-                f"its {name} is null; to index its text instead, name that with --field"
-            )
+        if value is None and self.content:  # not yet tokenized, so its text would be lost
+            option = " ".join(["--field", *(key for key in record if key.lower() in _USUAL)][:2])
+            raise ValueError(f"its {name} is null; to index the text instead, pass {option}")
         ids = as_ids(value)
         mask = record.get(self.mask) if self.mask else None
         if mask is None:
@@ -87,27 +89,26 @@ class Fields:
             raise ValueError(f"its {self.mask} and its {name} differ in length")
         return ids if mask.all() else ids[mask != 0]
 
-    def field_with_other_text(self, record: Any, text: Text) -> str | None:
-        """A field that is not read although it has text that `text` lacks, if we chose the fields.
+    def unread_fields(self, record: Any, text: Text) -> list[str]:
+        """Those that have text that `text` lacks, unless the user chose the fields.
 
         Under a usual name any text counts. Elsewhere it must be long, or longer than `text`.
         """
         if self.named or not self.content or record.keys() <= self._used:
-            return None
+            return []
         size = len(text) if isinstance(text, str) else LONG_PROSE
         least = min(max(size, SHORT_PROSE), LONG_PROSE)
-        for key, value in record.items():
-            if key in self._used or not isinstance(value, Iterable) or type(value) is np.ndarray:
-                continue
-            is_usual = plain_key(key) in TEXT_FIELDS + CHAT_FIELDS
-            try:
-                parts = strings_in(value)
-            except ValueError:  # bytes that are not text
-                continue
-            for part in parts if is_usual else (p for p in parts if is_prose(p, least)):
-                if not (isinstance(part, str) and isinstance(text, str) and part.strip() in text):
-                    return str(key)
-        return None
+        return [
+            key
+            for key, value in record.items()
+            if key not in self._used
+            and (
+                len(value) >= least or key.lower() in _USUAL
+                if type(value) is str
+                else isinstance(value, _NESTED)
+            )
+            and _has_other_text(value, text, 0 if key.lower() in _USUAL else least)
+        ]
 
     def size_of(self, samples: Iterable[Any]) -> int:
         """About how many tokens these records hold."""
@@ -157,6 +158,18 @@ def _as_json(value: Any) -> bytes:
         if isinstance(value, dict) and len(value) > 1:
             return b"{%s}" % b",".join(_as_json({k: v})[1:-1] for k, v in value.items())
         return orjson.dumps({k: str(v) for k, v in value.items()} if type(value) is dict else "")
+
+
+def _has_other_text(value: Any, text: Text, least: int) -> bool:
+    if isinstance(value, list) and value and isinstance(value[0], int | float):
+        return False
+    try:
+        parts = [part for part in strings_in(value) if not least or is_prose(part, least)]
+    except ValueError:  # bytes that are not text
+        return False
+    return not all(
+        isinstance(p, str) and isinstance(text, str) and p.strip() in text for p in parts
+    )
 
 
 def _parsed_chat(name: str, value: str) -> Any:

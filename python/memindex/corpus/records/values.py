@@ -44,6 +44,8 @@ def strings_in(value: Any) -> list[Text]:
 
 def _strings_of_object(value: dict[str, Any]) -> Iterator[Text]:
     """A turn has remarks beside its text, such as a language or a time. Only long ones count."""
+    if str(value.get("type")).removeprefix("input_").startswith(("image", "audio", "video")):
+        return
     is_turn = not _WRITTEN.isdisjoint(value)
     for key, inner in value.items():
         if key in _WRITTEN:
