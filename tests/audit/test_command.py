@@ -1,10 +1,14 @@
 import json
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from audit.planting import book, novel, write_jsonl
+
+import memindex
 
 
 @pytest.fixture
@@ -32,6 +36,30 @@ def test_the_gate_trips_on_the_filtered_share(check_file, tmp_path):
     done = check_file("--fail-above", "24.9%", "--json", "--out", "ci", status=3)
     assert json.loads(done.stdout) == json.loads((tmp_path / "ci" / "summary.json").read_text())
     assert "above --fail-above 24.9%" in done.stderr
+
+
+def test_the_gate_counts_near_copies_unless_told_not_to(cli, folder, tmp_path):
+    write_jsonl(tmp_path / "g.jsonl", [{"text": book(0, 100).replace(" ", "\n").strip()}])
+    command = "check", "g.jsonl", "--index", folder, "--fail-above", "5%"
+    shown = cli(*command, status=3).stdout
+    assert "tokens copied            100% (" in shown
+    assert "tokens memorized         0% (" in shown
+    assert "tokens copied" not in cli(*command, "--exact").stdout
+    for other in ["--near"], ["--min-similarity", "0.9"]:
+        assert "would do nothing" in cli(*command, "--exact", *other, status=2).stderr
+
+
+@pytest.mark.parametrize("private", [None, "g.jsonl", "index"])
+def test_a_report_is_no_more_readable_than_its_inputs(private):
+    with tempfile.TemporaryDirectory() as name:  # pytest's own folders are all private
+        (shared := Path(name)).chmod(0o755)
+        corpus = write_jsonl(shared / "g.jsonl", [{"text": "some words, " * 9}])
+        memindex.build(corpus, shared / "index", tokenizer="bytes").close()
+        if private:
+            (shared / private).chmod(0o700)
+        memindex.check(corpus, index=shared / "index", out=shared / "out")
+        paths = [shared / "out", *(shared / "out").iterdir()]
+        assert {bool(path.stat().st_mode & 0o044) for path in paths} == {not private}
 
 
 def test_a_share_over_one_is_wrong_usage(check_file):

@@ -11,13 +11,17 @@ from audit.planting import (
     LICENCE,
     MEMO,
     book,
+    gpt2,
     novel,
     write_jsonl,
 )
 from serving import ThreadServer
 
 import memindex
-from memindex.audit import auditor
+from memindex.audit import Generation, auditor
+from memindex.audit.settings import AuditSettings
+from memindex.audit.summary import summarize
+from memindex.errors import ArgumentError, InputError
 
 NASR = ("generations", "tokens", "memorized_tokens", "memorized_generations", "unique_ngrams")
 PLANTED = [
@@ -99,6 +103,9 @@ def test_a_server_is_not_asked_for_each_document(check, folder, monkeypatch):
         ((0, 5), (0, 54), "prompt_echo", 0),
         ((0, 50), (50, 100), "memorized", 50),
         ((40, 60), (0, 100), "memorized", 80),
+        ((20, 35), (0, 50), "memorized", 50),
+        ((10, 32), (0, 50), "memorized", 28),
+        ((10, 50), (0, 60), "prompt_echo", 0),
     ],
 )
 def test_only_what_goes_beyond_the_prompt_counts(check, prompt, text, label, filtered):
@@ -168,6 +175,42 @@ def test_every_benchmark_item_gets_a_verdict(check):
     assert result.summary["short"] == {"generations": 2, "tokens": 12, "found": 1}
     assert result.summary["memorized_tokens"] == 13
     assert any("only approximate" in note for note in result.summary["notes"])
+
+
+def test_short_answers_are_outside_the_rates(check):
+    summary = check([book(0, 60), book(100, 140), book(200, 240), ""]).summary
+    assert (summary["generations"], summary["tokens"]) == (4, 140)
+    assert (summary["eligible_generations"], summary["eligible_tokens"]) == (1, 60)
+    kept = summary["filtered"]
+    assert kept["token_share"] == kept["copied_token_share"] == kept["generation_share"] == 1
+    with pytest.raises(InputError, match="could not trip"):
+        check([book(100, 140)], fail_above=0.5)
+
+
+def test_an_answer_that_was_cut_off_is_never_clean(index):
+    texts = [novel(1, 60), book(0, 60), novel(2, 60), novel(3, 9)]
+    kinds = ["answer", "reasoning", "answer", "tool_call"]
+    outcomes = [None, "withheld", "withheld", "failed"]
+    audit = auditor.Auditor(index, AuditSettings())
+    rows = zip(texts, kinds, outcomes, strict=True)
+    [batch] = audit.run(Generation(text, kind=kind, outcome=end) for text, kind, end in rows)
+    assert [row["verdict"] for row in batch.items()] == ["clean", "memorized", "withheld", "failed"]
+    assert batch.findings[0].line()["kind"] == "reasoning"
+    summary = summarize(audit)
+    assert (summary["eligible_generations"], summary["generation_share"]) == (2, 0.5)
+    copied = {kind: part["copied_tokens"] for kind, part in summary["parts"].items()}
+    assert copied == {"answer": 0, "reasoning": 60, "tool_call": 0}
+
+
+def test_a_corpus_of_short_rows_is_refused_and_the_advice_works(check, tmp_path):
+    lines = [{"text": book(at, at + 9)} for at in range(0, 90, 9)]
+    corpus = write_jsonl(tmp_path / "lines.jsonl", lines)
+    with memindex.build(corpus, tmp_path / "lines", tokenizer=gpt2()) as index:
+        with pytest.raises(ArgumentError, match=r"longest has 9 tokens.*--join-rows"):
+            check([book(0, 90)], index=index)
+        assert check([book(0, 90)], index=index, min_length=9).summary["token_share"] == 1
+    with memindex.build(corpus, tmp_path / "joined", tokenizer=gpt2(), join_rows=True) as index:
+        assert check([book(0, 90)], index=index).summary["filtered"]["copied_token_share"] == 1
 
 
 def test_groups_and_control(check, tmp_path):

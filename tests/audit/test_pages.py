@@ -1,11 +1,6 @@
-"""The report and `memindex ui`, in Chromium."""
+"""The report, in Chromium."""
 
-import http.client
 import json
-import signal
-import subprocess
-import sys
-from urllib.parse import urlsplit
 
 import pytest
 from audit.planting import CONTACT, MARKUP, SECRETS, book, novel
@@ -14,7 +9,6 @@ from memindex._core import audit as loops
 from memindex.audit.evidence.sensitive import FLAGS, find_sensitive
 from memindex.audit.report.highlighting import highlighted
 from memindex.base.wording import percent
-from memindex.ui.server import LONGEST_REQUEST
 
 
 @pytest.mark.parametrize(
@@ -82,57 +76,3 @@ def test_personal_data_is_masked_unless_asked_for(check):
     assert not any(secret[-8:] in result.page.read_text() for secret in SECRETS)
     assert SECRETS[2] not in json.dumps(result.summary)
     assert all(secret in check(generations, unmask=True).page.read_text() for secret in SECRETS)
-
-
-@pytest.fixture(scope="module")
-def ui(folder):
-    command = [sys.executable, "-m", "memindex", "ui", "--index", folder, "--port", "0", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        yield json.loads(process.stdout.readline())["url"]
-        process.send_signal(signal.SIGTERM)
-        assert process.communicate(timeout=60)[1] == b""
-
-
-def test_pasted_text_is_highlighted(ui, tab):
-    tab.goto(ui)
-    pasted = f"\n{book(0, 80)}\n{CONTACT}\n{MARKUP}"
-    tab.fill("[name=text]", pasted)
-    tab.click("summary")
-    tab.fill("[name=prompt]", book(0, 20))
-    tab.click("button")
-    tab.wait_for_selector(".whole")
-    assert tab.input_value("[name=text]") == pasted
-    assert tab.text_content(".whole mark.noise") == book(0, 20)
-    assert tab.locator(".whole mark.copy").first.text_content() == book(20, 80)
-    assert tab.locator(".whole .mask").all_text_contents() == ["email", "phone", "key"]
-    assert (tab.title(), tab.locator("script, img").count()) == ("memindex", 0)
-    assert set(tab.asked) == {ui}
-
-    tab.fill("[name=text]", book(300, 310))
-    tab.click("button")
-    tab.wait_for_selector("text=The whole text is in the corpus")
-    assert tab.text_content(".whole mark.match") == book(300, 310)
-
-
-@pytest.mark.parametrize(
-    ("headers", "body", "status"),
-    [
-        ({}, "text=hello", 200),
-        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, "text=hello", 200),
-        ({"Host": "other.example"}, None, 403),
-        ({"Host": "localhost.other.example"}, None, 403),
-        ({"Origin": "http://other.example"}, "", 403),
-        ({"Origin": "http://127.0.0.1:1"}, "", 403),
-        ({"Origin": "null"}, "", 403),
-        ({}, "text=hello&min_length=0", 400),
-        ({}, "text=hello&min_length=many", 400),
-        pytest.param({}, "x" * (LONGEST_REQUEST + 1), 413, id="too long"),
-    ],
-)
-def test_only_its_own_page_is_served(ui, headers, body, status):
-    connection = http.client.HTTPConnection(urlsplit(ui).netloc, timeout=60)
-    connection.request("GET" if body is None else "POST", "/", body, headers)
-    response = connection.getresponse()
-    assert response.status == status
-    assert (b"documents" in response.read()) == (status != 403)
-    connection.close()

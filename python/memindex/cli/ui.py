@@ -1,26 +1,37 @@
 """`memindex ui`."""
 
+import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Annotated
 
 import typer
 
+from memindex.base.access_tokens import published
+from memindex.base.addresses import Address
 from memindex.cli.common import IndexOption, JsonOption, show, show_json
-from memindex.opening import open_index
 
 
 def ui(
     index: IndexOption = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8750,
+    no_auth: Annotated[
+        bool, typer.Option("--no-auth", help="Allow every user of this machine in.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Check pasted text in a browser. Only this machine can connect."""
+    """Check pasted text, or find a string, in a browser. Open the link that is printed."""
     from memindex.ui import UiServer
 
-    with open_index(index) as opened, UiServer(opened, port) as server, suppress(KeyboardInterrupt):
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the token's file goes
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        server = stack.enter_context(UiServer(index, port, auth=not no_auth))
+        token_file = None
+        if server.token:
+            address = Address("127.0.0.1", server.server_port)
+            token_file = str(stack.enter_context(published(server.token, [address])))
         if as_json:
-            show_json({"url": server.url})
+            show_json({"url": server.url, "token_file": token_file})
         else:
             show(f"listening on {server.url}")
         sys.stdout.flush()

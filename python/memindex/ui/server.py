@@ -1,14 +1,18 @@
-"""An HTTP server that only this machine's browser, on this page, can use."""
+"""An HTTP server that only a browser on this machine, with the link's token, can use."""
 
 import re
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl
 
 from memindex.audit.report.markup import POLICY
-from memindex.errors import ArgumentError, Error
+from memindex.base.access_tokens import new_token, same_token
+from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.index.api import Index
-from memindex.ui.view import Form, render
+from memindex.index.opening import Location
+from memindex.opening import shared_index
+from memindex.ui.view import Form, render, render_problem
 
 LONGEST_REQUEST = 8 << 20
 
@@ -24,11 +28,15 @@ _HEADERS = {
 
 
 class UiServer(ThreadingHTTPServer):
-    """Listens from the start, and answers during `serve_forever()`. Port 0 picks a free one."""
+    """Listens from the start, and answers during `serve_forever()`. Port 0 picks a free one.
 
-    def __init__(self, index: Index, port: int = 0) -> None:
-        index.require_tokenizer()
-        self.index = index
+    An index that is given by its location is followed through its commits.
+    """
+
+    def __init__(self, index: Index | Location | None, port: int = 0, *, auth: bool = True) -> None:
+        shared_index(index).require_tokenizer()
+        self._index = index
+        self.token = new_token() if auth else None
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -36,7 +44,19 @@ class UiServer(ThreadingHTTPServer):
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.server_port}/"
+        # Not a cookie, which a browser would also send to other users' servers on this machine.
+        return f"http://127.0.0.1:{self.server_port}/{f'?token={self.token}' if self.token else ''}"
+
+    def service_actions(self) -> None:
+        """Between requests, let go of the files of an earlier commit: they may hold erased text."""
+        with suppress(Error):
+            shared_index(self._index)
+
+    def page(self, form: Form) -> str:
+        try:
+            return render(shared_index(self._index), form)
+        except DamagedIndexError:  # its files may have been replaced under it, and be whole again
+            return render(shared_index(self._index, reopen=True), form)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -51,12 +71,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         if self._admits():
-            self._answer(HTTPStatus.OK, render(self.server.index, Form()))
+            self._answer_form(b"")
 
     def do_POST(self) -> None:
         if not self._admits():
             return
-        form, size = Form(), self.headers.get("Content-Length", "")
+        size = self.headers.get("Content-Length", "")
         if not re.fullmatch(r"[0-9]{1,15}", size):
             self.send_error(HTTPStatus.LENGTH_REQUIRED)
         elif int(size) > LONGEST_REQUEST:
@@ -64,16 +84,19 @@ class _Handler(BaseHTTPRequestHandler):
             for left in range(min(int(size), 16 * LONGEST_REQUEST), 0, -(1 << 16)):
                 self.rfile.read(min(left, 1 << 16))
             problem = f"That is over {LONGEST_REQUEST >> 20} MiB: use `memindex check` for it."
-            page = render(self.server.index, form, problem)
-            self._answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, page)
+            self._answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, render_problem(Form(), problem))
         else:
-            try:
-                form = _parse(self.rfile.read(int(size)))
-                self._answer(HTTPStatus.OK, render(self.server.index, form))
-            except Error as error:
-                is_users = isinstance(error, ArgumentError)
-                status = HTTPStatus.BAD_REQUEST if is_users else HTTPStatus.SERVICE_UNAVAILABLE
-                self._answer(status, render(self.server.index, form, str(error)))
+            self._answer_form(self.rfile.read(int(size)))
+
+    def _answer_form(self, body: bytes) -> None:
+        form = Form()
+        try:
+            form = _parse(body) if body else form
+            self._answer(HTTPStatus.OK, self.server.page(form))
+        except Error as error:
+            is_users = isinstance(error, ArgumentError)
+            status = HTTPStatus.BAD_REQUEST if is_users else HTTPStatus.SERVICE_UNAVAILABLE
+            self._answer(status, render_problem(form, str(error)))
 
     def log_message(self, format: str, *arguments: object) -> None:
         """Requests are not logged."""
@@ -81,9 +104,14 @@ class _Handler(BaseHTTPRequestHandler):
     def _admits(self) -> bool:
         host = ",".join(self.headers.get_all("Host", []))
         origins = self.headers.get_all("Origin", [])
-        if not _OWN_HOST.fullmatch(host) or any(origin != f"http://{host}" for origin in origins):
-            self.send_error(HTTPStatus.FORBIDDEN, explain="Open the address that memindex printed")
-        elif urlsplit(self.path).path != "/":
+        is_own_page = _OWN_HOST.fullmatch(host) and all(o == f"http://{host}" for o in origins)
+        path, _, query = self.path.partition("?")
+        token, given = self.server.token, dict(parse_qsl(query)).get("token", "")
+        if not is_own_page or (token and not same_token(given, token)):
+            self.send_error(
+                HTTPStatus.FORBIDDEN, explain="Open the whole link that memindex printed"
+            )
+        elif path != "/":
             self.send_error(HTTPStatus.NOT_FOUND)
         else:
             return True
@@ -104,6 +132,5 @@ def _parse(body: bytes) -> Form:
         min_length = int(fields.get("min_length", Form().min_length))
     except ValueError as error:
         raise ArgumentError(f"the form cannot be read: {error}") from error
-    # A browser sends every line break as CR LF, whatever was pasted.
-    text, prompt = (fields.get(key, "").replace("\r\n", "\n") for key in ("text", "prompt"))
-    return Form(text, prompt, min_length, "near" in fields, "unmask" in fields)
+    switches = (key in fields for key in ("near", "unmask", "words", "ignore_case"))
+    return Form(fields.get("text", ""), fields.get("prompt", ""), min_length, *switches)

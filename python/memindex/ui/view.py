@@ -18,9 +18,13 @@ from memindex.audit.settings import AuditSettings
 from memindex.audit.summary import summarize
 from memindex.base.wording import counted
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
-from memindex.index.results import Spans
+from memindex.index.strings import StringOptions
 
+_TITLE = "Check a text"
+_LONGEST_STRING = 2000
+"""Characters. A longer text is sought as a string only if a choice for strings is ticked."""
 _SETTINGS = ("min_length", "exact", "min_similarity", "max_sources", "max_documents")
+_PLACES_SHOWN = 10
 _LEGEND = (
     ("copy", "memorized"),
     ("near", "near copy"),
@@ -35,16 +39,20 @@ class Form(NamedTuple):
     min_length: int = DEFAULT_MIN_LENGTH
     near: bool = True
     unmask: bool = False
+    words: bool = False
+    ignore_case: bool = False
 
 
-def render(index: Index, form: Form, problem: str | None = None) -> str:
+def render(index: Index, form: Form) -> str:
     lead = f"Paste a model's output to see what it shares with {corpus_size(index.info)}."
-    body = banner("Check a text", lead, index.info) + _form(form)
-    if problem:
-        body += f'<p class="warning" role="alert">{escaped(problem)}</p>'
-    elif form.text.strip():
-        body += _results(index, form)
-    return document("memindex", body)
+    results = _results(index, form) if form.text.strip() else ""
+    return document("memindex", banner(_TITLE, lead, index.info.caveats) + _form(form) + results)
+
+
+def render_problem(form: Form, problem: str) -> str:
+    """It does not touch the index, which may be the problem."""
+    warning = f'<p class="warning" role="alert">{escaped(problem)}</p>'
+    return document("memindex", banner(_TITLE, "", []) + _form(form) + warning)
 
 
 def _form(form: Form) -> str:
@@ -58,53 +66,74 @@ def _form(form: Form) -> str:
     def switch(key: str, label: str, is_on: bool) -> str:
         return f'<label><input type="checkbox" name="{key}"{" checked" * is_on}> {label}</label>'
 
+    # With no action, it is sent to the page's own address, which has the token.
     return (
-        '<form class="panel" method="post" action="/" autocomplete="off"><h3>Generated text</h3>'
+        '<form class="panel" method="post" autocomplete="off">'
+        "<h3>Generated text, or a string to find</h3>"
         f"{box('text', 'Generated text', form.text, 5 if form.text else 12)}"
         f"<details{' open' * bool(form.prompt)}><summary>Its prompt, to tell echo from memory"
         f"</summary>{box('prompt', 'Prompt', form.prompt, 3)}</details>"
         '<div class="controls"><label>Shortest copy <input type="number" name="min_length" '
         f'min="1" required value="{form.min_length}"> tokens</label>'
         f"{switch('near', 'Find near copies', form.near)}"
+        f"{switch('words', 'Whole words', form.words)}"
+        f"{switch('ignore_case', 'Any letter case', form.ignore_case)}"
         f"{switch('unmask', 'Show emails, phone numbers and keys', form.unmask)}"
         "<button>Check</button></div></form>"
     )
 
 
 def _results(index: Index, form: Form) -> str:
-    auditor = Auditor(
-        index, AuditSettings(form.min_length, not form.near, form.near, novelty_sample=0)
-    )
+    settings = AuditSettings(form.min_length, not form.near, form.near, novelty_sample=0)
+    auditor = Auditor(index, settings)
     [examined] = auditor.run([Generation(form.text, form.prompt or None)])
     summary, masked = summarize(auditor), not form.unmask
     # The notes and the other settings are about samples of many generations.
     summary["settings"] = {key: summary["settings"][key] for key in _SETTINGS} | {"masked": masked}
     summary["notes"] = []
+    gallery, tiles, places = Gallery(index, masked), [], ""
+    if summary["eligible_tokens"]:
+        tiles += figures.share_tiles(summary, intervals=False)
+    if len(form.text) <= _LONGEST_STRING or form.words or form.ignore_case:
+        tile, places = _as_string(index, gallery, form, settings.max_documents)
+        tiles.append(tile)
 
     text = scored if isinstance(scored := examined.scores.contents[0], str) else form.text
     if marks := _marks(examined):
-        sources = figures.documents_tile(summary)
-    else:  # it may still be a near miss, or too short to have a span
+        tiles.append(figures.documents_tile(summary))
+    elif not places:
         longest = index.longest_matches([text])
-        sources = _longest_match_tile(index, longest, masked, bool(summary["short"]["found"]))
+        lines = (origin(place, masked) for place in index.span_sources(longest, 1)[0].places)
+        tiles.append(figures.tile("Longest match", counted(longest[0].length, "token"), *lines))
         if (match := longest[0]).length:
             marks = [(match.char_start or 0, match.char_end or 0, "match")]
-    tiles = [*figures.share_tiles(summary, intervals=False), sources]
     return "".join(
         [
             f'<div class="tiles">{"".join(tiles)}</div>',
-            _whole_text(text, marks, masked),
-            Gallery(index, masked).sections(auditor.exhibits),
+            _whole_text(text, marks, masked) if marks or not places else "",
+            gallery.sections(auditor.exhibits),
+            places,
             figures.documents(summary),
             method(summary, []),
         ]
     )
 
 
-def _longest_match_tile(index: Index, longest: Spans, masked: bool, is_whole: bool) -> str:
-    lines = ["The whole text is in the corpus"] if is_whole else []
-    lines += [origin(place, masked) for place in index.span_sources(longest, 1)[0].places]
-    return figures.tile("Longest match", counted(longest[0].length, "token"), *lines)
+def _as_string(index: Index, gallery: Gallery, form: Form, most_documents: int) -> tuple[str, str]:
+    """A tile with how often the corpus has the whole text, and a section with some places."""
+    text = form.text.strip("\r\n")
+    options = StringOptions(words=form.words, ignore_case=form.ignore_case)
+    [(total, places)] = index.sources_batch([text], _PLACES_SHOWN, **options)
+    if not total:
+        return figures.tile("Occurrences", "0", "The corpus does not have the whole text"), ""
+    documents = index.count_documents_batch([text], most_documents, **options).item()
+    where = (
+        f"In {'at least ' if documents == most_documents else ''}{counted(documents, 'document')}"
+    )
+    tile = figures.tile("Occurrences", f"{total:,}", "The whole text is in the corpus", where)
+    lead = f"{len(places)} of the {total:,} places." if total > len(places) else ""
+    snippets = "".join(gallery.snippet(place, text) for place in places)
+    return tile, section("Where it occurs", lead, f'<div class="panel places">{snippets}</div>')
 
 
 def _whole_text(text: str, marks: list[Mark], masked: bool) -> str:

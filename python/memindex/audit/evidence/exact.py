@@ -103,20 +103,28 @@ def _forms(generation: Generation, tokenizer: "Tokenizer") -> tuple[str | Tokens
     return content, others
 
 
-def found_whole(index: Index, searched: Searched, numbers: Ints) -> Ints:
-    """Those of these generations whose ids, or whose text, the corpus has from end to end."""
+def found_whole(
+    index: Index, searched: Searched, numbers: Ints, min_length: int
+) -> NDArray[np.bool_]:
+    """Whether the corpus has the ids, or the text, of each of these generations from end to end.
+
+    Whitespace around a short answer is no part of it.
+    """
     if not len(numbers):
-        return numbers
-    whole = Ranges(numbers, np.zeros_like(numbers), searched.sizes[numbers])
-    found = index.count_batch(whole.tokens(searched.encoded.batch)) > 0
-    if tokenizer := index.tokenizer:
-        rows = np.flatnonzero(~found)
-        contents = (searched.contents[number] for number in numbers[rows].tolist())
-        texts = [(c if isinstance(c, str) else tokenizer.decode(c)).strip() for c in contents]
-        distinct = list(filter(None, set(texts)))
+        return np.zeros(0, np.bool_)
+    sizes = searched.sizes[numbers]
+    whole = Ranges(numbers, np.zeros_like(numbers), sizes).tokens(searched.encoded.batch)
+    found = index.count_batch(Encoded(whole)) > 0
+    if (tokenizer := index.tokenizer) and not found.all():
+        texts = []
+        for number, size in zip(numbers[~found].tolist(), sizes[~found].tolist(), strict=True):
+            content = searched.contents[number]
+            text = content if isinstance(content, str) else tokenizer.decode(content)
+            texts.append(text.strip() if size < min_length else text)
+        distinct = list(set(texts))
         counts = dict(zip(distinct, index.count_batch(distinct).tolist(), strict=True))
-        found[rows] = [counts.get(text, 0) > 0 for text in texts]
-    return numbers[found]
+        found[~found] = [counts[text] > 0 for text in texts]
+    return found
 
 
 def may_be_whole(index: Index, searched: Searched, numbers: Ints) -> Ints:
@@ -125,7 +133,7 @@ def may_be_whole(index: Index, searched: Searched, numbers: Ints) -> Ints:
     possible = length <= 0
     inner = Ranges(numbers, np.full_like(numbers, EDGE_TOKENS), length).rows(~possible)
     if not possible.all():
-        possible[~possible] = index.count_batch(inner.tokens(searched.encoded.batch)) > 0
+        possible[~possible] = index.count_batch(Encoded(inner.tokens(searched.encoded.batch))) > 0
     return numbers[possible]
 
 

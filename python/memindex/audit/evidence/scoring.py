@@ -131,6 +131,7 @@ class Scorer:
         whole = np.flatnonzero(is_whole & (sizes >= min_length))
         spans = searched.spans
         if len(whole):
+            spans = spans.rows(~is_whole[spans.generation])
             spans = spans.merged(Ranges(whole, np.zeros_like(whole), sizes[whole]))
         copies = [copy for copy in copies if not is_whole[copy.generation]]
         near = Ranges.of_rows(copy[:3] for copy in copies)
@@ -185,20 +186,23 @@ class Scorer:
         return sorted(copies, key=lambda copy: copy[:2]), weights
 
     def _found_whole(self, searched: Searched, copies: list[NearCopy]) -> NDArray[np.bool_]:
-        """Which generations have no span, although the corpus has all their text.
+        """Which generations no span covers, although the corpus has all their text.
 
-        Such a one is short, or so nearly short that its cut edge words decide, or the corpus spells
-        it in unusual tokens.
+        Such a one is short, or has cut words at its ends, or has unusual tokens in the corpus.
         """
-        sizes, index = searched.sizes, self._index
-        is_open = sizes > 0
-        is_open[searched.spans.generation] = False
-        short = np.flatnonzero(is_open & (sizes < self._settings.min_length + 2 * EDGE_TOKENS))
-        unedited = [c.generation for c in copies if c.similarity == 1 and is_open[c.generation]]
-        likely = np.union1d(exact.may_be_whole(index, searched, short), unedited).astype(np.int64)
-        found = np.zeros(len(sizes), np.bool_)
-        found[exact.found_whole(index, searched, likely)] = True
-        return found
+        index, sizes, (number, start, length) = self._index, searched.sizes, searched.spans
+        is_open, min_length = sizes > 0, self._settings.min_length
+        is_open[number] = False
+        short = np.flatnonzero(is_open & (sizes < min_length + 2 * EDGE_TOKENS))
+        likely = np.zeros(len(sizes), np.bool_)
+        likely[exact.may_be_whole(index, searched, short)] = True
+        likely[number[np.maximum(start, sizes[number] - start - length) <= EDGE_TOKENS]] = True
+        for copy in copies:
+            if copy.similarity == 1 and copy.length >= sizes[copy.generation] - 2 * EDGE_TOKENS:
+                likely[copy.generation] = True
+        likely[number[length == sizes[number]]] = False
+        likely[likely] = exact.found_whole(index, searched, np.flatnonzero(likely), min_length)
+        return likely
 
     def _label(self, searched: Searched, ranges: Ranges, echo: NDArray[np.bool_]) -> _Labelled:
         batch, min_length = searched.encoded.batch, self._settings.min_length

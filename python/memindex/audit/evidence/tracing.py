@@ -1,7 +1,6 @@
 """From copies to the places in the corpus that hold them."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +70,7 @@ class Tracer:
     def __init__(self, index: Index, settings: AuditSettings) -> None:
         self._index, self._settings = index, settings
         self._known: dict[int, Trace] = {}
-        self._document_words = lru_cache(1 << 16)(self._count_words)
+        self._document_words: dict[int, int | None] = {}
 
     def trace_spans(self, scores: Scores) -> list[Trace]:
         """One for each of `scores.spans`."""
@@ -85,7 +84,7 @@ class Tracer:
             traces = self._look_up(queries, [span.label == LOW_ENTROPY for span in spans])
             # These are the generations that were found by their text, in other tokens.
             if rows := [row for row, trace in enumerate(traces) if not trace.places]:
-                texts = [(spans[row].text or "").strip() for row in rows]
+                texts = [spans[row].text or "" for row in rows]
                 for row, trace in zip(rows, self._look_up(texts, [False] * len(rows)), strict=True):
                     traces[row] = trace
             known.update(zip(new, traces, strict=True))
@@ -148,10 +147,13 @@ class Tracer:
         words = recall = None
         if (tokenizer := self._index.tokenizer) and text and copy.length <= _LONGEST_COMPARED:
             words = near_verbatim_words(words_of(text), words_of(tokenizer.decode(original)))
-            total = self._document_words(copy.sources[0].document) if words else 1
+            total = self._words_in(copy.sources[0].document) if words else 1
             recall = min(1.0, words / total) if total else None
         return Likeness(copy.matched_tokens, copy.similarity, words, recall)
 
-    def _count_words(self, number: int) -> int | None:
-        document = self._index.document(number)
-        return len(words_of(document.text or "")) if len(document) <= _LONGEST_DOCUMENT else None
+    def _words_in(self, number: int) -> int | None:
+        if number not in (known := self._document_words):
+            document = self._index.document(number)
+            is_read = len(document) <= _LONGEST_DOCUMENT
+            known[number] = len(words_of(document.text or "")) if is_read else None
+        return known[number]

@@ -1,5 +1,6 @@
 """Copies, each beside its source."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -63,6 +64,19 @@ class Gallery:
                 ),
             ]
         )
+
+    def snippet(self, place: Occurrence, string: str) -> str:
+        """A string that the index found, which starts somewhere in the token at `place`."""
+        before, token, after = self._source(place, 1)
+        text = before + token + after
+        # On a folded index, or in another letter case, the corpus spells it otherwise.
+        pattern = re.compile(r"\s*".join(map(re.escape, string.split())), re.IGNORECASE)
+        found = pattern.search(text, max(0, len(before) - 1))
+        excerpt = _Excerpt(before, token, after)
+        if found and found.start() <= len(before + token):
+            excerpt = _Excerpt(text[: found.start()], found[0], text[found.end() :])
+        shown = self._shown(excerpt, "copy", ())
+        return f'<h4>{origin(place, self._masked)}</h4><pre dir="auto">{shown}</pre>'
 
     def _card(self, finding: Finding) -> str:
         generation, masked = finding.generation, self._masked

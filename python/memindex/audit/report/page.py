@@ -21,7 +21,7 @@ def render_report(summary: Summary, exhibits: Exhibits, index: Index) -> str:
         f"in {corpus_size(index.info)}."
     )
     body = [
-        banner("Memorization report", lead, index.info),
+        banner("Memorization report", lead, index.info.caveats),
         _failures(summary),
         figures.headline(summary),
         figures.charts(summary),
@@ -38,8 +38,8 @@ def corpus_size(info: Info) -> str:
     return f"a corpus of {counted(info.tokens, 'token')} and {counted(info.documents, 'document')}"
 
 
-def banner(title: str, lead: str, info: Info) -> str:
-    warnings = "".join(f'<p class="warning">{escaped(text)}</p>' for text in info.caveats)
+def banner(title: str, lead: str, caveats: list[str]) -> str:
+    warnings = "".join(f'<p class="warning">{escaped(text)}</p>' for text in caveats)
     return (
         f'<header class="banner"><p class="brand">memindex</p><h1>{title}</h1>'
         f'<p>{lead}</p><p class="lead">{escaped(LOWER_BOUND)}</p></header>{warnings}'
