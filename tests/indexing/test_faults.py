@@ -26,6 +26,7 @@ from indexing.helpers import (
 import memindex
 from memindex.errors import IndexNotFoundError
 from memindex.indexing.storage.folder import BusyError
+from memindex.indexing.storage.journal import Journal
 
 SLOW = ["ids.bin", *RAW, "--shard-tokens", 100_000]
 SLOW_OPTIONS = {"inputs": "ids.bin", "dtype": "u16", "eos": EOS, "shard_tokens": 100_000}
@@ -100,6 +101,18 @@ class TestShares:
         memindex.build(**options, index="alone")
         assert documents() == documents("alone")
         assert memindex.build(**options, task=(0, 4)).status == "unchanged"
+
+    @pytest.mark.parametrize("seed", range(4))
+    def test_text_is_resumed_at_the_right_document_of_a_row(self, seed):
+        rng = random.Random(seed)
+        rows = [{name: f"{name}{row} " * rng.randrange(1, 9) for name in "ab"} for row in range(40)]
+        options = {"field": ["a", "b"], "tokenizer": "bytes", "shard_tokens": 90, "threads": 1}
+        memindex.build(write_jsonl("a.jsonl", rows), task="0/1", **options)
+        for shard in rng.sample(Journal(INDEX).shards(), 6):
+            (INDEX / f"{shard.name}.suffixes").unlink()
+        memindex.build("a.jsonl", **options)
+        memindex.build("a.jsonl", "alone", **options)
+        assert documents() == documents("alone")
 
     def test_more_shares_than_work(self):
         outcomes = [memindex.build([[1, 2, 3]], task=(number, 5)) for number in range(5)]
