@@ -80,3 +80,4 @@ bench: develop
 
 soak: develop
 	$(BIN)/python -m bench.soak $(ARGS)
+	$(BIN)/python -m bench.damage

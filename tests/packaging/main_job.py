@@ -25,9 +25,7 @@ import grpc
 import pyarrow
 import pyarrow.parquet
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
-    ProtoReflectionDescriptorDatabase,
-)
+from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 import memindex
 
@@ -149,8 +147,11 @@ def check_server(ids, listening, metrics, **_):
     with grpc.insecure_channel(listening, [("grpc.enable_http_proxy", 0)]) as channel:
         health = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest())
         assert health.status == health.SERVING
-        services = ProtoReflectionDescriptorDatabase(channel).get_services()
-        assert any(name.startswith("memindex.v1.") for name in services)
+        [listed] = reflection_pb2_grpc.ServerReflectionStub(channel).ServerReflectionInfo(
+            iter([reflection_pb2.ServerReflectionRequest(list_services="")]),
+            metadata=[("authorization", f"Bearer {cli('token', listening).stdout.strip()}")],
+        )
+        assert "memindex.v1.IndexService" in str(listed)
     assert b"memindex_" in build_opener(ProxyHandler({})).open(f"http://{metrics}/metrics").read()
 
 
