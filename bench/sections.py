@@ -5,6 +5,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "build": [["--corpus", "prose"], ["--corpus", "200m"]],
     "queries": [["--corpus", "full"], ["--corpus", "unseen"]],
     "calls": [[]],
+    "strings": [[]],
     "shards": [[]],
     "cold": [[]],
     "inputs": [[]],
