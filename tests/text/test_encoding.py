@@ -158,10 +158,23 @@ def test_whether_decoding_drops_the_first_space(tokenizer):
 def test_text_as_stored_is_in_the_bytes_of_its_document(tokenizer, fold):
     tokenizer = load_tokenizer(tokenizer, fold=fold)
     table = tokenizer.token_bytes()
-    for text in "Call F(x)", "two  spaces\nand a line", "\nends\n", " ﬁne e\u0301 ", "a▁b", "\t":
+    for text in "Call F(x)", "two  spaces\nand a line", "\nends\n", " ﬁne e\u0301 ", "\t":
         pad = "" if text[0].isspace() else " "
         stored = b"".join(table[n] for n in tokenizer.encode(f"so{pad}{text}{pad}on")).decode()
         assert stored.strip() == f"so{pad}{tokenizer.as_stored(text)}{pad}on"
+
+
+@pytest.mark.parametrize(("name", "unknown"), [("xlmr", "<unk>"), ("bert", "[UNK]")])
+def test_text_that_would_be_stored_as_unknown_is_an_error(tokenizer, unknown):
+    assert tokenizer.as_stored(f"{unknown} a") == f"{unknown} a"
+    for text in "a \U00013000 b", f"{unknown} \U00013000":
+        with pytest.raises(ArgumentError, match="cannot store '\U00013000'"):
+            tokenizer.as_stored(text)
+
+
+@pytest.mark.parametrize("name", ["sentencepiece"])
+def test_the_mark_for_a_space_is_stored_as_a_space(tokenizer):
+    assert tokenizer.as_stored("a▁b") == "a b"
 
 
 @pytest.mark.parametrize("name", ["gpt2", "pythia", "sentencepiece"])

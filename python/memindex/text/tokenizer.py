@@ -84,7 +84,8 @@ class Tokenizer:
     def as_stored(self, text: str) -> str:
         """How `text` reads in the middle of a document's tokens: folded, and normalized.
 
-        Under BERT, "F(x)" is stored as "f ( x )". No space is added at either end.
+        Under BERT, "F(x)" is stored as "f ( x )". No space is added at either end. Text that
+        would become the unknown token is an error, since that token stands for other text too.
         """
         text = native.fold_text(text) if self.fold else native.repair(text)
         if self._any_engine().stores_unchanged(text):
@@ -96,7 +97,15 @@ class Tokenizer:
         return before + self._spelled(words) + after
 
     def _spelled(self, text: str) -> str:
-        return self._any_engine().spell(self.encode(text)).strip(" ")
+        engine, ids = self._any_engine(), self.encode(text)
+        unknown = ids[ids == engine.unknown_id]
+        if len(unknown) and len(unknown) > text.count(engine.spell(unknown[:1]).strip()):
+            lacking = (c for c in dict.fromkeys(text) if engine.unknown_id in self.encode(c))
+            raise ArgumentError(
+                f"the tokenizer {self.name} cannot store {next(lacking, text[:40])!r}, so the "
+                "index cannot tell whether the corpus has it"
+            )
+        return engine.spell(ids).strip(" ")
 
     def shares_vocabulary(self, other: "Tokenizer") -> bool:
         """Whether ids mean the same to both, but for special tokens that one of them adds."""

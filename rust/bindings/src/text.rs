@@ -114,16 +114,21 @@ impl Engine {
 
     #[getter]
     fn decodes_to_token_bytes(&self) -> bool {
-        self.0.decodes_to_token_bytes()
+        self.0.behaviour.decodes_to_token_bytes
     }
 
     #[getter]
     fn drops_first_space(&self) -> bool {
-        self.0.drops_first_space()
+        self.0.behaviour.drops_first_space
+    }
+
+    #[getter]
+    fn unknown_id(&self) -> Option<u32> {
+        self.0.behaviour.unknown_id
     }
 
     fn stores_unchanged(&self, text: &Bound<'_, PyAny>) -> PyResult<bool> {
-        Ok(self.0.stores_unchanged(&repaired(text)?))
+        Ok(self.0.behaviour.stores_unchanged(&repaired(text)?))
     }
 
     fn token_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use unicode_normalization::{IsNormalized, is_nfc_quick};
 
-use crate::definition::{Definition, SPLITTERS};
+use crate::behaviour::Behaviour;
 
 const GRAM: usize = 4;
 
@@ -16,13 +16,9 @@ pub(crate) struct Substrings<'a>(HashSet<&'a [u8]>);
 
 impl<'a> Substrings<'a> {
     /// `None` unless the model sees `text` as it is, and decodes without its vocabulary.
-    pub fn new(definition: &Definition<'_>, text: &'a str) -> Option<Self> {
+    pub fn new(behaviour: &Behaviour, text: &'a str) -> Option<Self> {
         let composed = is_nfc_quick(text.chars()) == IsNormalized::Yes;
-        let suits = definition.option("type") == "BPE"
-            && definition.option("unk_token").is_empty()
-            && definition.decodes_to_token_bytes()
-            && definition.has_only("normalizer", if composed { &["NFC"] } else { &[] })
-            && definition.has_only("pre_tokenizer", &SPLITTERS);
+        let suits = behaviour.only_splits && behaviour.keeps_normal_form(composed);
         let grams = (2..=GRAM).flat_map(|size| text.as_bytes().windows(size));
         suits.then(|| Self(grams.collect()))
     }

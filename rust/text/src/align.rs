@@ -65,7 +65,7 @@ impl Encoder<'_> {
             None => Cow::Owned(self.encode_unfolded(&[text], Some(1))?.ids),
         };
         let mut spans: Vec<Range<usize>> = Vec::with_capacity(ids.len());
-        if self.engine.keeps(text) {
+        if self.engine.behaviour.keeps(text) {
             // Adding up lengths is several times faster than comparing bytes.
             let mut end = 0;
             spans.extend(ids.iter().map(|&id| {

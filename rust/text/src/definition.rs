@@ -8,9 +8,6 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, json};
 
-/// Pre-tokenizers that only cut text into words.
-pub(crate) const SPLITTERS: [&str; 4] = ["ByteLevel", "Split", "Digits", "Punctuation"];
-
 #[derive(Deserialize)]
 pub(crate) struct Definition<'a> {
     #[serde(borrow)]
@@ -40,17 +37,9 @@ pub(crate) struct Vocab<'a> {
     scores: Vec<f64>,
 }
 
-/// Which texts a tokenizer leaves as they are, apart from any whitespace that it drops.
-#[derive(PartialEq)]
-pub(crate) enum Kept {
-    All,
-    Ascii,
-    None,
-}
-
 impl Definition<'_> {
     /// The steps of the normalizer, pre-tokenizer or decoder, with sequences flattened.
-    fn steps_of(&self, part: &str) -> Vec<&Value> {
+    pub fn steps_of(&self, part: &str) -> Vec<&Value> {
         flatten(&self.steps[part])
     }
 
@@ -68,50 +57,6 @@ impl Definition<'_> {
     pub fn is_byte_level(&self) -> bool {
         let is = |step: &Value| step["type"] == "ByteLevel";
         self.steps_of("normalizer").into_iter().chain(self.steps_of("pre_tokenizer")).any(is)
-    }
-
-    /// Whether the text of some ids is just their bytes, end to end.
-    pub fn decodes_to_token_bytes(&self) -> bool {
-        let affixes = ["continuing_subword_prefix", "end_of_word_suffix"];
-        self.is_byte_level()
-            && self.steps["decoder"]["type"] == "ByteLevel"
-            && affixes.iter().all(|affix| self.option(affix).is_empty())
-    }
-
-    pub fn keeps(&self) -> Kept {
-        let adds_space = |step: &Value| step["add_prefix_space"] == true;
-        let only_splits = self.decodes_to_token_bytes()
-            && self.has_only("pre_tokenizer", &SPLITTERS)
-            && !self.steps_of("pre_tokenizer").into_iter().any(adds_space)
-            && self.option("unk_token").is_empty();
-        match only_splits {
-            true if self.has_only("normalizer", &[]) => Kept::All,
-            true if self.has_only("normalizer", &["NFC"]) => Kept::Ascii,
-            _ => Kept::None,
-        }
-    }
-
-    /// Whether this is a SentencePiece model that only writes spaces as `▁`, and knows every byte.
-    pub fn only_marks_spaces(&self) -> bool {
-        let marks = |step: &Value| match step["type"].as_str().unwrap_or_default() {
-            "Prepend" | "Metaspace" | "Digits" => true,
-            "Replace" => step["pattern"]["String"] == " " && step["content"] == "▁",
-            "Split" => step["behavior"] != "Removed",
-            _ => false,
-        };
-        let mut steps =
-            self.steps_of("normalizer").into_iter().chain(self.steps_of("pre_tokenizer"));
-        self.model.options["byte_fallback"] == true && steps.all(marks)
-    }
-
-    /// Whether decoding leaves out the space that the first token starts with.
-    pub fn drops_first_space(&self) -> bool {
-        let drops = |step: &Value| match step["type"].as_str().unwrap_or_default() {
-            "Metaspace" => step["prepend_scheme"] != "never",
-            "Strip" => step["content"] == " " && step["start"] != 0,
-            name => name == "WordPiece",
-        };
-        self.option("type") == "WordLevel" || self.steps_of("decoder").into_iter().any(drops)
     }
 
     /// The added tokens, with their ids.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use crate::abridge::Substrings;
-use crate::definition::{Definition, Kept};
+use crate::behaviour::Behaviour;
+use crate::definition::Definition;
 use crate::fast::Fast;
 use crate::token_bytes::TokenBytes;
 use crate::{Error, Result};
@@ -24,11 +25,8 @@ pub struct Engine {
     reference: Option<Box<dyn Reference>>,
     fast: Option<Fast>,
     token_bytes: TokenBytes,
-    decodes_to_token_bytes: bool,
-    /// The texts to which tokenizing adds no byte, and in which it changes none.
-    keeps: Kept,
-    only_marks_spaces: bool,
-    drops_first_space: bool,
+    /// What it does to text.
+    pub behaviour: Behaviour,
 }
 
 impl Engine {
@@ -38,10 +36,7 @@ impl Engine {
             reference: None,
             fast: None,
             token_bytes: TokenBytes::of_bytes(),
-            decodes_to_token_bytes: true,
-            keeps: Kept::All,
-            only_marks_spaces: false,
-            drops_first_space: false,
+            behaviour: Behaviour::of_bytes(),
         }
     }
 
@@ -59,24 +54,16 @@ impl Engine {
         let definition = str::from_utf8(definition).map_err(Error::engine)?;
         let definition: Definition<'_> = serde_json::from_str(definition).map_err(Error::engine)?;
         let token_bytes = TokenBytes::new(&definition, size);
-        let only_for = only_for.and_then(|text| Substrings::new(&definition, text));
-        let decodes_to_token_bytes = definition.decodes_to_token_bytes();
-        let (keeps, only_marks_spaces) = (definition.keeps(), definition.only_marks_spaces());
-        let drops_first_space = definition.drops_first_space();
+        let behaviour = Behaviour::new(&definition);
+        let is_bpe = definition.option("type") == "BPE";
+        let only_for =
+            only_for.filter(|_| is_bpe).and_then(|text| Substrings::new(&behaviour, text));
         let fast = match only_for {
             _ if !fast => None,
             Some(text) => Fast::abridged(definition, |id| text.may_hold(token_bytes.of(id))),
             None => Fast::new(definition),
         };
-        Ok(Self {
-            reference: Some(reference),
-            fast,
-            token_bytes,
-            decodes_to_token_bytes,
-            keeps,
-            only_marks_spaces,
-            drops_first_space,
-        })
+        Ok(Self { reference: Some(reference), fast, token_bytes, behaviour })
     }
 
     /// Whether it was quick to compile, and encodes only parts of the text that it was made for.
@@ -92,26 +79,6 @@ impl Engine {
     /// The bytes that each id adds to a text.
     pub fn token_bytes(&self) -> &TokenBytes {
         &self.token_bytes
-    }
-
-    /// Whether the text of some ids is just their bytes, end to end.
-    pub fn decodes_to_token_bytes(&self) -> bool {
-        self.decodes_to_token_bytes
-    }
-
-    /// Whether the tokens of `text` hold its very bytes, unless they are fewer than it has.
-    pub(crate) fn keeps(&self, text: &str) -> bool {
-        self.keeps == Kept::All || (self.keeps == Kept::Ascii && text.is_ascii())
-    }
-
-    /// True only if `text` is sure to read the same in the middle of a decoded document.
-    pub fn stores_unchanged(&self, text: &str) -> bool {
-        self.keeps(text) || (self.only_marks_spaces && !text.contains('▁'))
-    }
-
-    /// Whether decoding leaves out the space that the first token starts with.
-    pub fn drops_first_space(&self) -> bool {
-        self.drops_first_space
     }
 
     /// Appends the ids of `text`.
@@ -151,7 +118,8 @@ impl Engine {
     }
 
     fn decode_known(&self, ids: &[u32]) -> Result<String> {
-        let Some(reference) = self.reference().filter(|_| !self.decodes_to_token_bytes) else {
+        let Some(reference) = self.reference().filter(|_| !self.behaviour.decodes_to_token_bytes)
+        else {
             return Ok(self.spell(ids));
         };
         let text = self.fast.as_ref().and_then(|fast| fast.decode(ids));

@@ -6,6 +6,7 @@
 
 mod abridge;
 mod align;
+mod behaviour;
 mod characters;
 mod definition;
 mod encoder;
@@ -18,6 +19,7 @@ mod token_bytes;
 
 use std::ops::Range;
 
+pub use behaviour::Behaviour;
 pub use encoder::{Encoded, Encoder, Stream};
 pub use engine::{Engine, Reference};
 pub use token_bytes::TokenBytes;
