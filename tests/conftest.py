@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -10,6 +11,8 @@ from warm.server import warm_command
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Containers often set this. Commands must buffer their output as they do for most users.
 os.environ.pop("PYTHONUNBUFFERED", None)
+# The tests make millions of small objects, and few cycles. Collecting less often saves time.
+gc.set_threshold(100_000)
 
 
 def _fail_a_skip_in_ci(report):
