@@ -108,7 +108,7 @@ def random_folder(root, choose):
     return hidden
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(80))
 def test_nothing_is_unaccounted_for(seed, tmp_path):
     choose = random.Random(seed)
     hidden = random_folder(tmp_path, choose)

@@ -175,6 +175,15 @@ class TestTokenizers:
         with pytest.raises(InputError, match=r"did not make the ids of \S*/b/.*--tokenizer"):
             check_tokenizers(sources(tmp_path), gpt2, chosen=chosen)
 
+    @pytest.mark.parametrize("dtype", ["<u2", "u1"])
+    def test_infinigram_stored_backwards_is_refused(self, dtype, gpt2, tmp_path):
+        tokenizer = gpt2 if dtype == "<u2" else load_tokenizer("bytes")
+        writers.infinigram(tmp_path, encoded(tokenizer), dtype)
+        assert not found_in(tmp_path, tokenizer=tokenizer).notes
+        writers.infinigram(tmp_path, [ids[::-1] for ids in encoded(tokenizer)], dtype)
+        with pytest.raises(InputError, match="stored backwards"):
+            sources(tmp_path, tokenizer=tokenizer)
+
     def test_a_default_needs_proof(self, gpt2, tmp_path):
         writers.jsonl(tmp_path, [[5, 6, 7]])
         check_tokenizers(sources(tmp_path), gpt2)

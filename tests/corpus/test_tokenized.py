@@ -274,7 +274,7 @@ class TestTokenizerEvidence:
         check_tokenizers(found := sources(*folders), None)
         assert {source.evidence.name for source in found} == {"openai-community/gpt2", "GPT-2"}
 
-    def test_sidecars_that_name_different_tokenizers_are_refused(self, folders):
+    def test_companions_that_name_different_tokenizers_are_refused(self, folders):
         writers.datatrove(folders[0], DOCUMENTS, "acme/first")
         writers.datatrove(folders[1], DOCUMENTS, "acme/second")
         with pytest.raises(InputError, match=r"acme/first.*acme/second"):

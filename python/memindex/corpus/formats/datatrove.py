@@ -71,14 +71,14 @@ def _examine(folder: Folder, name: str) -> Source:
     return surveyed(source, folder, recorded=True)
 
 
-def _read_metadata(file: File, sidecar: File) -> tuple[Evidence, str]:
-    match = _METADATA.match(sidecar.head(4096).decode("utf-8-sig", "replace") + "\n")
+def _read_metadata(file: File, companion: File) -> tuple[Evidence, str]:
+    match = _METADATA.match(companion.head(4096).decode("utf-8-sig", "replace") + "\n")
     if not match:
-        raise InputError(f"{sidecar.name} is not a tokenizer's name and a token count")
+        raise InputError(f"{companion.name} is not a tokenizer's name and a token count")
     name, width, tokens = match[1].strip(), int(match[2] or 2), int(match[3])
     if tokens * width != file.size:
         raise InputError(
-            f"{file.name} has {file.size:,} bytes, but {sidecar.basename} describes "
+            f"{file.name} has {file.size:,} bytes, but {companion.basename} describes "
             f"{tokens:,} tokens of {width}: it is truncated"
         )
     known = name and name != "Unknown Tokenizer"

@@ -18,7 +18,7 @@ from memindex.corpus.ids.boundaries import without_headers
 from memindex.corpus.ids.stream import Indexed, Rows, TokenStream, read_array, row_ranges
 from memindex.corpus.ids.vocabularies import BYTES
 from memindex.corpus.ids.widths import BY_BYTES
-from memindex.corpus.outcomes import NoDocumentsError
+from memindex.corpus.outcomes import NoDocumentsError, RefusedError
 from memindex.corpus.records.fields import Fields, as_metadata
 from memindex.corpus.source import Cut, Evidence, Source
 from memindex.errors import InputError
@@ -28,9 +28,9 @@ from memindex.files.records.json import stream_records
 
 _LABELS = Fields((), id="id")
 _LABELS_AT_ONCE = 1 << 10
-_REVERSED = (
-    "read as infini-gram version 4; version 5 stores documents backwards and nothing says so, "
-    "so check the sample of --dry-run"
+_MAY_BE_REVERSED = (
+    "read as infini-gram version 4; version 5 stores documents backwards, which only a "
+    "--tokenizer can show"
 )
 
 
@@ -89,9 +89,27 @@ def _examine(folder: Folder, names: list[str], table: str) -> Source:
         dtype=BY_BYTES[width],
         boundaries=f"from {offsets.basename}",
         evidence=Evidence(BYTES.name, "its ids are one byte wide") if width == 1 else Evidence(),
-        notes=(_REVERSED,),
+        notes=() if width == 1 or folder.tokenizer else (_MAY_BE_REVERSED,),
     )
+    if _is_reversed(source, folder):
+        detail = "its documents are stored backwards, as infini-gram version 5 does"
+        raise RefusedError.of(file.name, detail, "index the corpus that it was made from")
     return surveyed(source, folder, recorded=True)
+
+
+def _is_reversed(source: Source, folder: Folder) -> bool:
+    try:
+        ids = next(_Infinigram().read(source, 1 << 14, lambda *_: None)).tokens
+    except InputError:
+        return False  # reading it reports the damage, or records it
+    if ids.itemsize > 1:
+        test = folder.tokenizer.reproduces if folder.tokenizer else lambda _: None
+        return test([ids]) is False and test([ids[::-1]]) is True
+
+    def signs_of_text(data: bytes) -> int:
+        return data.count(b", ") + data.count(b". ") - data.decode(errors="replace").count("\ufffd")
+
+    return signs_of_text(ids[::-1].tobytes()) > signs_of_text(ids.tobytes()) + len(ids) // 200 + 4
 
 
 def _width(file: File, offsets: File) -> int:

@@ -26,6 +26,7 @@ from memindex.files.plain_text import NOT_UTF8
 
 _WITHOUT_CONTENT = ("warcinfo", "request", "metadata", "revisit")
 _MEDIA = ("image/", "audio/", "video/", "font/")
+_TEXT_KINDS = (Kind.TEXT, Kind.JSON, Kind.JSON_LINES, Kind.EMPTY)
 _HTML_PER_TEXT = 8
 _LONGEST_HTML = 1 << 23  # its tree takes many times that
 
@@ -97,19 +98,13 @@ def _text(record: Any, data: bytes) -> str:
             )
         except (OSError, ValueError):
             raise bad_row("", 0, "its HTTP response cannot be decoded") from None
-    kind = classify("", data[:8192])
+    kind = Kind.TEXT if media.startswith("text/") else classify("", data[:8192])
     if media.startswith(_MEDIA) or kind is Kind.MEDIA:
         raise bad_row("", 0, f"it is {Kind.MEDIA}", Reason.NOT_TEXT)
     if len(data) > CORPUS_ROWS.bytes or ("html" in media and len(data) > _LONGEST_HTML):
         detail = TOO_LARGE if "html" not in media else "its HTML is over the limit of 8 MiB"
         raise bad_row("", 0, detail, Reason.TOO_LARGE)
-    is_text = media.startswith("text/") or kind in (
-        Kind.TEXT,
-        Kind.JSON,
-        Kind.JSON_LINES,
-        Kind.EMPTY,
-    )
-    if not is_text or data.startswith(b"%PDF-"):
+    if kind not in _TEXT_KINDS or data.startswith(b"%PDF-"):
         raise bad_row("", 0, "it is a PDF or other file that is not read", Reason.UNKNOWN_FORMAT)
     if is_http or "html" in media:
         return _page_text(data, charset, "html" in media)

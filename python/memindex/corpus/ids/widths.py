@@ -51,16 +51,16 @@ def headerless_dtype(file: File, option: str | None, doubt: str | None = None) -
     return dtype
 
 
-def dtype_by_size(file: File, tokens: int, sidecar: File) -> str:
-    """The width at which the file has as many tokens as its sidecar says."""
+def dtype_by_size(file: File, tokens: int, companion: File) -> str:
+    """The width at which the file has as many tokens as its companion says."""
     width, rest = divmod(file.size, tokens) if tokens > 0 else (0, 0)
     if rest or width not in (2, 4, 8):
         raise InputError(
             f"{file.name} has {file.size:,} bytes, which does not fit the {tokens:,} tokens that "
-            f"{sidecar.basename} describes: one of them is truncated, or the writer was interrupted"
+            f"{companion.basename} describes: one of them is truncated, or the writer was interrupted"
         )
     dtype = BY_BYTES[width]
-    _check(file, _sample(file), dtype, f"{sidecar.basename} makes them {width_name(dtype)}")
+    _check(file, _sample(file), dtype, f"{companion.basename} makes them {width_name(dtype)}")
     return dtype
 
 

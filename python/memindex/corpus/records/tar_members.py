@@ -5,6 +5,7 @@ Python's `tarfile` takes 80 µs for each, which is 40% of the time to index a ty
 
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -42,6 +43,13 @@ class Member:
         if self.unread:
             raw = stream_of(chain([head], iter(partial(self._take, _PIECE), b"")))
         codec = codec_of(head, self.name)
+        if (
+            codec == "gzip" and not self.unread
+        ):  # for a small file, a stream costs more than its data
+            decoder = zlib.decompressobj(wbits=31)
+            data = decoder.decompress(head, _PIECE)
+            if decoder.eof and not decoder.unused_data:
+                return io.BytesIO(data)
         return cast(BinaryIO, decompressed(raw, codec, self._archive_name)) if codec else raw
 
     def _take(self, size: int) -> bytes:
