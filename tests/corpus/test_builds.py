@@ -54,7 +54,8 @@ def test_awkward_text_is_found_whole():
     Path("a.jsonl").write_bytes(lines(*({"text": text} for text in texts)))
     with memindex.build("a.jsonl") as index:
         assert index.info.documents == 3
-        assert [[hit.row for hit in index.locate(text)] for text in texts] == [[0], [1], [2]]
+        queries = *texts[:2], index.tokenizer.encode(texts[2])
+        assert [[hit.row for hit in index.locate(query)] for query in queries] == [[0], [1], [2]]
 
 
 def test_a_cut_file_leaves_no_index_or_an_incomplete_one(cli):

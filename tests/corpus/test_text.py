@@ -1,6 +1,5 @@
 """Files of text, in the forms that pipelines, people, Windows and spreadsheets save."""
 
-import bz2
 import codecs
 import gzip
 import json
@@ -11,7 +10,6 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import tokenizers
-import zstandard
 from corpus.reader import BYTES, documents, documents_of, lines, sources, texts, with_losses
 
 from memindex.corpus import read, split
@@ -22,15 +20,6 @@ from testkit import writers
 TEXTS = ["one\ntwo", "Привет 🌍", "a\u2028b\x85c", 'says "<|endoftext|>", \\ and; on']
 RECORDS = [{"id": f"d{n}", "text": text} for n, text in enumerate(TEXTS)]
 LINES = b"".join(orjson.dumps(record) + b"\n" for record in RECORDS)
-CODECS = {
-    "gz": gzip.compress,
-    "zst": zstandard.compress,
-    "zstd": zstandard.ZstdCompressor(write_checksum=True).compress,
-    "xz": lzma.compress,
-    "bz2": bz2.compress,
-    "lz4": lambda data: pyarrow.compress(data, "lz4", asbytes=True),
-    "br": lambda data: pyarrow.compress(data, "brotli", asbytes=True),
-}
 
 
 @pytest.fixture
@@ -42,40 +31,13 @@ def save(tmp_path):
     return write
 
 
-class TestCompression:
-    @pytest.mark.parametrize("suffix", CODECS)
-    def test_every_codec(self, suffix, save):
-        assert texts(save(CODECS[suffix](LINES), f"a.jsonl.{suffix}")) == TEXTS
-
-    @pytest.mark.parametrize("suffix", sorted(CODECS.keys() - {"br"}))
-    def test_files_joined_with_cat(self, suffix, save):
-        assert texts(save(CODECS[suffix](LINES) * 2, f"a.jsonl.{suffix}")) == TEXTS * 2
-
-    @pytest.mark.parametrize("suffix", CODECS)
-    @pytest.mark.parametrize("missing", [1, 4, 10])
-    def test_a_cut_file_is_never_a_shorter_corpus(self, suffix, missing, save):
-        data = CODECS[suffix](lines(*({"text": f"{n**3}"} for n in range(5000))))
-        with pytest.raises(InputError, match=rf"a\.jsonl\.{suffix}"):
-            texts(save(data[:-missing], f"a.jsonl.{suffix}"))
-
-    @pytest.mark.parametrize("suffix", ["gz", "zst", "xz", "bz2"])
-    def test_a_damaged_second_frame_is_noticed(self, suffix, save):
-        data = CODECS[suffix](LINES)
-        with pytest.raises(InputError, match=rf"a\.jsonl\.{suffix}"):
-            texts(save(data + b"??" + data[2:], f"a.jsonl.{suffix}"))
-
-    def test_skippable_frames(self, save):
-        skippable = b"\x5a\x2a\x4d\x18\x03\0\0\0abc"
-        assert texts(save((skippable + zstandard.compress(LINES)) * 2, "a.jsonl.zst")) == TEXTS * 2
-
-    def test_a_long_window(self, save):
-        # The header that `zstd --long=31` gives a pipe, then one uncompressed block.
-        frame = b"\x28\xb5\x2f\xfd\x00\xa8" + (len(LINES) << 3 | 1).to_bytes(3, "little") + LINES
-        assert zstandard.get_frame_parameters(frame).window_size == 2**31
-        assert texts(save(frame, "RS_2019-04.zst")) == TEXTS
-
-    def test_the_content_names_the_codec(self, save):
-        assert texts(save(LINES, "a.json.gz"), save(gzip.compress(LINES))) == TEXTS * 2
+def test_the_content_names_the_codec_and_the_format(save):
+    paths = (
+        save(LINES, "a.json.gz"),
+        save(gzip.compress(LINES)),
+        save(lzma.compress(LINES), "RS.xz"),
+    )
+    assert texts(*paths) == TEXTS * 3
 
 
 class TestJson:

@@ -57,7 +57,8 @@ def dtype_by_size(file: File, tokens: int, companion: File) -> str:
     if rest or width not in (2, 4, 8):
         raise InputError(
             f"{file.name} has {file.size:,} bytes, which does not fit the {tokens:,} tokens that "
-            f"{companion.basename} describes: one of them is truncated, or the writer was interrupted"
+            f"{companion.basename} describes: "
+            "one of them is truncated, or the writer was interrupted"
         )
     dtype = BY_BYTES[width]
     _check(file, _sample(file), dtype, f"{companion.basename} makes them {width_name(dtype)}")
