@@ -10,6 +10,7 @@ from naive import NaiveIndex
 import memindex
 from memindex.errors import ArgumentError
 from memindex.guard import Guard
+from memindex.guard.history import History
 from memindex.text import load_tokenizer
 from testkit.evasive import EvasiveModel, unguarded
 
@@ -191,11 +192,11 @@ def test_most_steps_of_novel_text_make_no_call(index, gpt2, monkeypatch):
 
 def test_the_result_does_not_depend_on_earlier_steps(index, small, documents):
     ids = small.encode("Herons argue. " * 9 + documents[0][:150]).tolist()
-    stepwise, random = Guard(small, index), np.random.default_rng(0)
+    stepwise, fresh, random = Guard(small, index), Guard(small, index), np.random.default_rng(0)
     for stop in range(0, len(ids)):
         scores = random.random(small.vocab_size)
-        fresh = Guard(small, index).banned(ids[:stop], scores)
-        assert np.array_equal(stepwise.banned(ids[:stop], scores), fresh)
+        fresh._history = History()
+        assert np.array_equal(stepwise.banned(ids[:stop], scores), fresh.banned(ids[:stop], scores))
 
 
 def test_near_the_limit_unchecked_tokens_are_banned(index, gpt2, documents):

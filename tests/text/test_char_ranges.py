@@ -1,4 +1,5 @@
 import random
+from functools import partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -52,14 +53,16 @@ def test_a_passage_is_found_among_other_text(tokenizer, passage, fold):
 @pytest.mark.parametrize("fold", [False, True])
 def test_slices_are_ordered_and_inside_any_text(tokenizer, nasty_texts, fold):
     tokenizer = load_tokenizer(tokenizer, fold=fold)
-    for text in nasty_texts:
-        bounds = np.arange(len(tokenizer.encode(text)) + 1)
-        starts, same = tokenizer.char_ranges(text, bounds, bounds)
-        _, ends = tokenizer.char_ranges(text, np.zeros_like(bounds), bounds)
-        assert np.array_equal(starts, same)
-        assert all(np.diff(starts) >= 0), ascii(text)
-        assert all(np.diff(ends) >= 0), ascii(text)
-        assert max(starts[-1], ends[-1]) <= len(text)
+    ids, offsets = tokenizer.encode_batch(nasty_texts)
+    query = np.repeat(np.arange(len(nasty_texts)), np.diff(offsets) + 1)
+    bounds = np.arange(len(query)) - query - offsets[query]
+    ranges = partial(tokenizer.char_ranges_batch, nasty_texts, ids, offsets, query)
+    starts, same = ranges(bounds, bounds)
+    _, ends = ranges(np.zeros_like(bounds), bounds)
+    assert np.array_equal(starts, same)
+    for places in starts, ends:
+        assert (np.diff(places)[np.diff(query) == 0] >= 0).all()
+        assert (places <= np.take(list(map(len, nasty_texts)), query)).all()
 
 
 @pytest.mark.parametrize("name", ["pythia", "xlmr", "bert"])

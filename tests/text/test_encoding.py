@@ -40,7 +40,7 @@ def test_windows_join_into_the_ids_of_the_whole_text(tokenizer, reference, prose
     # Runs that straddle the first places where a window could end.
     text = prose[:131_000] + " " * 900 + "\n" + prose[:130_000] + "^" * 3001 + " " + "7" * 2000
     text += "".join(nasty_texts * 4) + prose[:50_000]
-    expected = reference.encode(text).ids
+    expected = reference.encode_batch_fast([text])[0].ids
     assert split(tokenizer.encode_batch(["", text, "", text], threads=2)) == [[], expected] * 2
 
 
@@ -59,13 +59,13 @@ def test_windows_join_into_the_ids_of_the_whole_text(tokenizer, reference, prose
 )
 def test_a_run_with_no_word_break(tokenizer, reference, unit, count):
     text = "It begins: " + unit * count + " and ends."
-    assert tokenizer.encode(text).tolist() == reference.encode(text).ids
+    assert tokenizer.encode(text).tolist() == reference.encode_batch_fast([text])[0].ids
 
 
 @pytest.mark.parametrize("name", ["gpt2"])
 def test_a_long_word_that_never_repeats(tokenizer, reference):
     text = "".join(random.Random(1).choices("ACGT", k=1_200_000))
-    assert tokenizer.encode(text).tolist() == reference.encode(text).ids
+    assert tokenizer.encode(text).tolist() == reference.encode_batch_fast([text])[0].ids
 
 
 @pytest.mark.parametrize("name", ["bert"])

@@ -76,7 +76,7 @@ def _from_files(name: str, file: Path, config: Path | None) -> Tokenizer:
     return _compiled(name, file, _read(file), eos if isinstance(eos, str) else None)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _compiled(name: str, file: Path, content: bytes, eos_token: str | None) -> Tokenizer:
     from memindex.text.definition import compile_definition
 
