@@ -120,7 +120,7 @@ def test_text_is_found_whatever_its_tokens(caplog):
     caplog.set_level("INFO")
     index = memindex.build("in", "gpt2")
     assert "GPT-2" in caplog.text
-    assert index.count("Jane Doe") == 0
+    assert index.count(index.tokenizer.encode("Jane Doe")) == 0
     assert len(memindex.remove("gpt2", containing="Jane Doe").documents) == 4
     memindex.build("in", "gpt2", tokenizer="bytes", overwrite=True)
     assert [document[2] for document in documents("gpt2")] == ["a1", "a2", "b2"]
@@ -202,9 +202,11 @@ def test_seeking_text_needs_a_tokenizer():
         memindex.remove("bare", containing="x")
 
 
-def test_a_long_receipt_behaves_as_a_list():
+def test_a_long_receipt_behaves_as_a_list(cli):
     memindex.add([[1]] * 10_000, ids=list(range(10_000)), source="many")
     listed = memindex.remove(sources="many", dry_run=True).documents
     expected = [(len(ALL) + n, "many", n, str(n)) for n in range(10_000)]
     assert listed == expected
     assert (listed[-1], listed[4000:4200:3]) == (expected[-1], expected[4000:4200:3])
+    shown = json.loads(cli("remove", "--source", "many", "--dry-run", "--json").stdout)
+    assert [tuple(document.values()) for document in shown["documents"]] == expected

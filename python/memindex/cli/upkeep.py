@@ -73,11 +73,12 @@ def remove(
 
 
 def _show_as_json(receipt: Receipt) -> None:
-    """The documents are written one at a time, since there may be millions."""
+    """The documents are written some at a time, since there may be millions."""
     others = {name: value for name, value in vars(receipt).items() if name != "documents"}
     print(json.dumps(others).removesuffix("}"), end=', "documents": [')
-    for number, document in enumerate(receipt.documents):
-        print(", " if number else "", json.dumps(document._asdict()), sep="", end="")
+    for at in range(0, len(receipt.documents), 1000):
+        some = [document._asdict() for document in receipt.documents[at : at + 1000]]
+        print(", " if at else "", json.dumps(some)[1:-1], sep="", end="")
     print("]}")
 
 

@@ -43,17 +43,18 @@ class SelectedDocuments(Sequence[Selected]):
             yield from self._expanded(number)
 
     def __getitem__(self, which: Any) -> Any:
-        place = range(len(self))[which]
-        if isinstance(place, range):
-            return [self[one] for one in place]
-        number = bisect_right(self._starts, place) - 1
-        return self._expanded(number)[place - self._starts[number]]
+        places = range(len(self))[which]
+        return list(map(self._at, places)) if isinstance(places, range) else self._at(places)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
         return repr(list(self))
+
+    def _at(self, place: int) -> Selected:
+        number = bisect_right(self._starts, place) - 1
+        return self._expanded(number)[place - self._starts[number]]
 
     def _expanded(self, number: int) -> list[Selected]:
         if (latest := self._latest)[0] != number:

@@ -10,7 +10,6 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
-from memindex import _core
 from memindex.base.arguments import strings
 from memindex.base.progress import Progress, Stage
 from memindex.base.wording import counted
@@ -133,27 +132,18 @@ def _tombstones(
     tokenizer: Tokenizer | None,
     budget: Budget,
 ) -> tuple[Records, int]:
-    """For the dropped documents; and how many of their texts stay in other documents.
-
-    A tombstone for such a text names its label too, or a rebuild would lose the other documents.
-    """
+    """For the dropped documents; and how many of their texts stay in other documents."""
     remaining = searcher_of(folder, after, budget.threads)
     records = np.empty(sum(len(group.dropped) for group in groups), RECORD)
     done = still_present = 0
     for group in groups:
         whole = ShardGroup(folder, group.shards, group.first_document)
         for placed in place(whole.read({}, Reading()), Cursor()):
-            batch = placed.batch
-            numbers = group.dropped_among(placed.start.document, len(batch))
-            if placed.start.offset or not numbers:
-                continue
-            present = remaining.count(_core.Batch(list(map(batch.document, numbers)))) > 0
-            filled = np.diff(batch.offsets)[numbers] > 0
-            new = records[done : done + len(numbers)]
-            new[:] = records_of(batch, numbers, tokenizer)
-            new["label"][filled & ~present] = 0
-            done += len(numbers)
-            still_present += int(np.count_nonzero(filled & present))
+            numbers = group.dropped_among(placed.start.document, len(placed.batch))
+            if numbers and not placed.start.offset:
+                new, present = records_of(placed.batch, numbers, tokenizer, remaining)
+                records[done : done + len(new)] = new
+                done, still_present = done + len(new), still_present + present
     return records, still_present
 
 

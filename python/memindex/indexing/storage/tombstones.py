@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from memindex import _core
 from memindex.corpus.batch import DocumentBatch, Ids
 from memindex.index.manifest import Manifest
 from memindex.indexing.documents.stream import Placed
@@ -63,8 +64,8 @@ class Tombstones:
         barred = np.zeros(len(batch.rows), bool)
         suspects = _among(self._sketches, _sketches(batch))
         for number in np.flatnonzero(suspects | (decoder is not None)).tolist():
-            tokens, label = batch.document(number), label_hash(batch, number)
-            hashes = {"tokens": tokens_hash(batch, number)}
+            tokens, label = batch.document(number), _label_hash(batch, number)
+            hashes = {"tokens": _tokens_hash(tokens)}
             if decoder:
                 hashes["text"] = _text_hash(tokens, decoder)
             barred[number] = any(
@@ -86,29 +87,32 @@ def read_records(folder: Path, manifest: Manifest | None, budget: Budget) -> Rec
     return np.frombuffer(b"".join(files.load(folder, path.name) for path in paths), RECORD)
 
 
-def records_of(batch: DocumentBatch, numbers: list[int], tokenizer: Tokenizer | None) -> Records:
-    """Tombstones for some documents, each with its label."""
-    sketches = _sketches(batch)
-    return np.array(
-        [
-            (
-                sketches[number],
-                tokens_hash(batch, number),
-                _identity(tokenizer),
-                _text_hash(batch.document(number), tokenizer) if tokenizer else 0,
-                label_hash(batch, number),
-            )
-            for number in numbers
-        ],
-        RECORD,
-    )
+def records_of(
+    batch: DocumentBatch, numbers: list[int], tokenizer: Tokenizer | None, remaining: _core.Searcher
+) -> tuple[Records, int]:
+    """Tombstones for some documents, and how many of their texts also occur in `remaining`.
+
+    A tombstone for such a text names its label too, or a rebuild would lose the other documents.
+    """
+    offsets = batch.offsets.tolist()
+    documents = [batch.tokens[offsets[number] : offsets[number + 1]] for number in numbers]
+    records = np.zeros(len(numbers), RECORD)
+    records["sketch"], records["tokenizer"] = _sketches(batch)[numbers], _identity(tokenizer)
+    records["tokens"] = np.fromiter(map(_tokens_hash, documents), "u8")
+    if tokenizer:
+        records["text"] = np.fromiter((_text_hash(ids, tokenizer) for ids in documents), "u8")
+    present = remaining.count(_core.Batch(documents)) > 0
+    empty = np.diff(batch.offsets)[numbers] == 0
+    for at in np.flatnonzero(present | empty).tolist():
+        records["label"][at] = _label_hash(batch, numbers[at])
+    return records, int(np.count_nonzero(present & ~empty))
 
 
-def tokens_hash(batch: DocumentBatch, number: int) -> int:
-    return _hash(batch.document(number).astype("<u4").tobytes())
+def _tokens_hash(tokens: Ids) -> int:
+    return _hash(tokens.astype("<u4", copy=False).tobytes())
 
 
-def label_hash(batch: DocumentBatch, number: int) -> int:
+def _label_hash(batch: DocumentBatch, number: int) -> int:
     """Without the row, which changes when a file is edited."""
     labels = (
         batch.source,
