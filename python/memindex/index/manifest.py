@@ -10,8 +10,6 @@ from memindex.base.losses import Loss
 from memindex.errors import IndexNotFoundError
 from memindex.index.results import Info
 
-MANIFEST = _core.MANIFEST
-
 
 @dataclass(frozen=True)
 class ShardEntry:
@@ -117,19 +115,14 @@ class Manifest:
         return self.to_core().read_tokenizer(folder)
 
     def info(self) -> Info:
-        core, tokenizer = self.to_core(), self.tokenizer
+        tokenizer = self.tokenizer
         return Info(
-            tokens=core.tokens,
-            documents=core.documents,
+            **self.to_core().totals(),
             shards=len(self.shards),
             tokenizer=tokenizer.name if tokenizer else None,
-            fingerprint=core.fingerprint,
             tokenizer_fingerprint=tokenizer.fingerprint if tokenizer else None,
             fold=tokenizer.fold if tokenizer else False,
-            bytes=core.size,
             format=self.format,
-            max_query_tokens=core.max_query_tokens,
             packed=self.packed,
-            checked=core.is_checked,
             lost=tuple(map(str, self.lost)),
         )

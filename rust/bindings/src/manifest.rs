@@ -48,34 +48,16 @@ impl Manifest {
         self.0.stored_format.unwrap_or(core::FORMAT_VERSION)
     }
 
-    #[getter]
-    fn tokens(&self) -> usize {
-        self.0.tokens()
-    }
-
-    #[getter]
-    fn documents(&self) -> usize {
-        self.0.documents()
-    }
-
-    #[getter]
-    fn size(&self) -> u64 {
-        self.0.bytes()
-    }
-
-    #[getter]
-    fn is_checked(&self) -> bool {
-        self.0.is_checked()
-    }
-
-    #[getter]
-    fn fingerprint(&self) -> String {
-        self.0.fingerprint()
-    }
-
-    #[getter]
-    fn max_query_tokens(&self) -> Option<usize> {
-        self.0.max_query_tokens()
+    fn totals<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let totals = serde_json::json!({
+            "tokens": self.0.tokens(),
+            "documents": self.0.documents(),
+            "bytes": self.0.bytes(),
+            "fingerprint": self.0.fingerprint(),
+            "max_query_tokens": self.0.max_query_tokens(),
+            "checked": self.0.is_checked(),
+        });
+        to_python(py, &totals)
     }
 
     #[getter]
@@ -171,6 +153,11 @@ fn is_index_file(name: PathBuf) -> bool {
 }
 
 #[pyfunction]
+fn write_atomically(py: Python<'_>, path: PathBuf, data: &[u8]) -> PyResult<()> {
+    py.detach(|| folder::write_atomically(&path, data)).or_raise()
+}
+
+#[pyfunction]
 fn store(py: Python<'_>, folder: PathBuf, kind: &str, data: &[u8]) -> PyResult<String> {
     py.detach(|| folder::store(&folder, kind, data)).or_raise()
 }
@@ -185,6 +172,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(begin_writing, module)?)?;
     module.add_function(wrap_pyfunction!(fresh_name, module)?)?;
     module.add_function(wrap_pyfunction!(is_index_file, module)?)?;
+    module.add_function(wrap_pyfunction!(write_atomically, module)?)?;
     module.add_function(wrap_pyfunction!(store, module)?)?;
     module.add_function(wrap_pyfunction!(load, module)?)
 }

@@ -67,7 +67,7 @@ def verify(
             repaired += _updates(before, manifest, {problem.file for problem in problems})
             problems = left
         core = manifest.to_core()
-        outdated = not problems and not (core.is_checked and core.derived_is_current(folder))
+        outdated = not problems and not (manifest.info().checked and core.derived_is_current(folder))
         leftovers = len(core.leftovers(folder))
     return Verification(len(manifest.shards), problems, repaired, leftovers, outdated)
 
@@ -80,7 +80,7 @@ def _check(folder: Path, manifest: Manifest, budget: Budget, progress: Progress)
         progress.advance(Stage.CHECKING, manifest.shards[number].tokens)
         return found
 
-    progress.begin(Stage.CHECKING, core.tokens)
+    progress.begin(Stage.CHECKING, manifest.info().tokens)
     by_shard = in_parallel(check_shard, range(len(manifest.shards)), budget.threads)
     found = [problem for problems in by_shard for problem in problems]
     if all(repairable for _, _, repairable in found):  # derived files are checked against the text

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from memindex.base.atomic import write_atomically
+from memindex._core import write_atomically
 from memindex.indexing.documents.inputs import Bounds, Input, digest
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.resources.budget import Sizing, count_shards

@@ -11,9 +11,8 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::manifest::Manifest;
-use crate::storage::files::{
-    DRAFT, create, random_digits, remove_if_present, sync_folder, write_atomically,
-};
+pub use crate::storage::files::write_atomically;
+use crate::storage::files::{DRAFT, create, random_digits, remove_if_present, sync_folder};
 use crate::{Error, Result, derived, shard};
 
 pub const MANIFEST: &str = "manifest.json";

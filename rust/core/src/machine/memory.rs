@@ -77,6 +77,7 @@ impl<T: Pod> Mapped<T> {
 impl<T> Deref for Mapped<T> {
     type Target = [T];
 
+    #[inline(always)]
     fn deref(&self) -> &[T] {
         self.items
     }

@@ -64,6 +64,7 @@ impl Fences {
         Ok(Self { file, nodes, levels, stride })
     }
 
+    #[inline(always)]
     pub fn height(&self) -> usize {
         self.levels.len()
     }

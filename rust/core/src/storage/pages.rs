@@ -107,6 +107,7 @@ impl<T: Pod> Checked<T> {
         Self { offset: items.as_ptr().addr() - pages.file.as_ptr().addr(), items, pages }
     }
 
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.items.len()
     }
