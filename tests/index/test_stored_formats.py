@@ -2,12 +2,14 @@
 
 `format1/ids` is IDS in shards of 150 tokens. `format1/text` is TEXTS and then ERASED, folded, with
 a small BPE tokenizer, after ERASED was removed. `format1/routers` has a 16-token router of each
-layout, for four copies of one shard of `ids`.
+layout, for four copies of one shard of `ids`. `format2` has the same `ids` and `text`, but that
+`text` was read from a file whose fourth row is bad.
 """
 
 import hashlib
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -27,13 +29,30 @@ TEXTS = [
 ERASED = "A document that its author has withdrawn."
 
 
+@pytest.fixture(params=[1, 2])
+def stored(request, tmp_path):
+    """A copy of the samples of each format."""
+    return shutil.copytree(STORED.with_name(f"format{request.param}"), tmp_path / "stored")
+
+
 @pytest.mark.parametrize("name", ["ids", "text"])
-def test_format_1_is_sound(name, tmp_path):
-    assert memindex.verify(shutil.copytree(STORED / name, tmp_path / name))
+def test_it_is_sound_and_a_repair_brings_it_up_to_date(stored, name):
+    before = memindex.open(stored / name).info
+    assert before.checked == (before.format > 1)
+    assert memindex.verify(stored / name)
+    assert bool(memindex.verify(stored / name, repair=True).repaired) == (not before.checked)
+    after = memindex.open(stored / name).info
+    assert after == replace(before, checked=True, format=2, bytes=after.bytes)
+    assert (bool(found := memindex.verify(stored / name)), found.outdated) == (True, False)
 
 
-def test_format_1_holds_its_ids_and_labels():
-    index, naive = memindex.open(STORED / "ids"), NaiveIndex(IDS)
+def test_format_2_keeps_its_losses():
+    (loss,) = Manifest.read(STORED.with_name("format2") / "text").lost
+    assert (Path(loss.source).name, loss.reason, loss.rows) == ("texts.jsonl", "malformed", (3,))
+
+
+def test_it_holds_its_ids_and_labels(stored):
+    index, naive = memindex.open(stored / "ids"), NaiveIndex(IDS)
     assert index.info.fingerprint == "a9276e42468a599f65521789e9580947"
     assert [index.document(n).tokens.tolist() for n in range(index.info.documents)] == IDS
     assert (index.document(3).id, index.document(3).metadata) == ("doc-3", {"n": 3})
@@ -43,9 +62,8 @@ def test_format_1_holds_its_ids_and_labels():
     assert [place[:2] for place in index.locate(queries[1], None)] == naive.occurrences(queries[1])
 
 
-def test_format_1_keeps_its_tokenizer_folding_and_tombstones(tmp_path):
-    folder = shutil.copytree(STORED / "text", tmp_path / "text")
-    index = memindex.add(texts=[ERASED, "Something new."], index=folder)
+def test_it_keeps_its_tokenizer_folding_and_tombstones(stored):
+    index = memindex.add(texts=[ERASED, "Something new."], index=stored / "text")
     assert [index.count(text.upper()) for text in TEXTS] == [1, 1]
     assert len(index.scan([TEXTS[0]])) == 1
     assert (index.count(ERASED), index.count("something new.")) == (0, 1)
