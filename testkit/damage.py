@@ -1,7 +1,7 @@
 """Damage one file of an index at random, and run every query. Each must be right or an error.
 
 The files are many pages long and each query is small, so most queries do not meet the damage. An
-index is opened again after each error, so that the error cannot hide a later wrong answer.
+index that saw a file change is opened again, so that its errors cannot hide a wrong answer.
 """
 
 import random
@@ -155,7 +155,8 @@ def trial(sample: Sample, rng: random.Random) -> list[tuple[str, str, str]]:
                 # A flipped bit in the manifest can make its format a newer one.
                 if not isinstance(error, DamagedIndexError) and "upgrade" not in str(error):
                     raise
-                index = None
+                if "while it was open" in str(error):
+                    index = None
                 outcomes.append("error")
     finally:
         overwrite(path, sound)

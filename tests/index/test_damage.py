@@ -77,9 +77,7 @@ def test_a_repair_gives_no_checksums_to_damaged_text(folder):
     drop_checksums(folder)
     data = (path := first(folder, ".text")).read_bytes()
     overwrite(path, data[:PAGE] + bytes(PAGE) + data[2 * PAGE :])
-    assert [p.file for p in memindex.verify(folder, repair=True).problems] == [
-        path.name
-    ]
+    assert [p.file for p in memindex.verify(folder, repair=True).problems] == [path.name]
     assert [shard.checked for shard in Manifest.read(folder).shards] == [False, True]
 
 
@@ -111,6 +109,19 @@ def test_shards_that_changed_places_fail_at_open(folder):
         path.with_stem(other).write_bytes(data)
     with pytest.raises(DamagedIndexError, match="not the shard that the manifest describes"):
         memindex.open(folder)
+
+
+def test_a_bad_page_fails_each_query_that_reads_it_and_no_other(sample):
+    data = (path := first(sample.folder, ".text")).read_bytes()
+    overwrite(path, data[: 9 * PAGE] + bytes(PAGE) + data[10 * PAGE :])
+    index, failed = memindex.open(sample.folder), []
+    for number in [*range(300)] * 2:
+        try:
+            assert index.document(number).text == sample.documents[number]
+        except DamagedIndexError:
+            failed.append(number)
+    assert 0 < len(failed) < 100
+    assert failed == sorted(set(failed)) * 2
 
 
 def test_removing_by_id_does_not_trust_a_damaged_label(folder):

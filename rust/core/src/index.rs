@@ -121,12 +121,12 @@ impl Index {
 
     /// Run queries, and then confirm that the files that they read were sound.
     ///
-    /// If not, this and every later call fails with [`Error::Damaged`], until the index is opened
-    /// again. So what `ask` sees is tentative, and what it returns cannot borrow from the files.
+    /// If not, it fails with [`Error::Damaged`]. So what `ask` sees is tentative, and what it returns
+    /// cannot borrow from the files. Once a file is changed or lost, every later call fails too.
     pub fn query<R>(&self, ask: impl FnOnce(&Searcher) -> Result<R>) -> Result<R> {
         // Wrong bytes may break what a search assumes. Then they are the cause to report.
-        let answer = panic::catch_unwind(AssertUnwindSafe(|| ask(&self.searcher)));
-        self.watch.confirm(self.searcher.files())?;
+        let read = || panic::catch_unwind(AssertUnwindSafe(|| ask(&self.searcher)));
+        let answer = self.watch.guard(self.searcher.files(), read)?;
         answer.unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 }

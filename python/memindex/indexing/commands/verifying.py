@@ -67,7 +67,9 @@ def verify(
             repaired += _updates(before, manifest, {problem.file for problem in problems})
             problems = left
         core = manifest.to_core()
-        outdated = not problems and not (manifest.info().checked and core.derived_is_current(folder))
+        outdated = not problems and not (
+            manifest.info().checked and core.derived_is_current(folder)
+        )
         leftovers = len(core.leftovers(folder))
     return Verification(len(manifest.shards), problems, repaired, leftovers, outdated)
 

@@ -8,8 +8,8 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Instant;
 
 use crate::machine::faults::{ALARMS, install_handler};
@@ -29,7 +29,7 @@ const MIN_STAT_PAUSE: u64 = 100_000_000;
 
 pub(super) struct Watch {
     folder: PathBuf,
-    /// The path and the problem. Once there is one, every later query fails too.
+    /// The path and the problem of a file that was changed or lost. Every later query fails too.
     damage: OnceLock<(PathBuf, String)>,
     alarms_seen: AtomicUsize,
     stats: AtomicUsize,
@@ -54,15 +54,27 @@ impl Watch {
         }
     }
 
-    /// Fails if what has been read from `files` may be wrong.
-    pub fn confirm<'a>(&self, files: impl Iterator<Item = &'a Container> + Clone) -> Result<()> {
-        // A query may have skipped a bad page that another thread checked. Its alarm is seen now.
-        fence(Acquire);
+    /// Call `read`, and then fail if what it read from `files` may be wrong.
+    pub fn guard<'a, R>(
+        &self,
+        mut files: impl Iterator<Item = &'a Container> + Clone,
+        read: impl FnOnce() -> R,
+    ) -> Result<R> {
+        let before = ALARMS.load(SeqCst);
+        let result = read();
+        self.confirm_files(files.clone())?;
+        if ALARMS.load(SeqCst) != before {
+            files.try_for_each(|file| file.confirm_pages(before))?;
+        }
+        Ok(result)
+    }
+
+    fn confirm_files<'a>(&self, files: impl Iterator<Item = &'a Container> + Clone) -> Result<()> {
         let alarms = ALARMS.load(SeqCst);
         if self.damage.get().is_none() {
             let mut found = self.look_for_writes(files.clone());
             if found.is_ok() && alarms != self.alarms_seen.load(Relaxed) {
-                found = files.clone().try_for_each(Container::confirm_reads);
+                found = files.clone().try_for_each(Container::confirm_readable);
             }
             match found {
                 Err(Error::Damaged { path, problem }) => drop(self.damage.set((path, problem))),

@@ -179,16 +179,21 @@ impl Container {
 
     /// Fails if what has been read from the file may be wrong.
     pub fn confirm(&self) -> Result<()> {
-        self.confirm_unchanged().and_then(|()| self.confirm_reads())
+        self.confirm_unchanged().and(self.confirm_readable()).and(self.confirm_pages(0))
     }
 
-    /// Fails if a read has faulted or met a bad page. It makes no system call.
-    pub fn confirm_reads(&self) -> Result<()> {
+    /// Fails if a read has ever faulted. It makes no system call.
+    pub fn confirm_readable(&self) -> Result<()> {
         if self.map.has_faulted() {
             return Err(self.damaged("it was truncated, deleted or lost while it was open"));
         }
+        Ok(())
+    }
+
+    /// Fails if a bad page has been read since `ALARMS` had this value.
+    pub fn confirm_pages(&self, alarms: usize) -> Result<()> {
         let bad = |page| Err(self.damaged(format!("page {page} fails its checksum")));
-        self.pages.first_bad().map_or(Ok(()), bad)
+        self.pages.bad_since(alarms).map_or(Ok(()), bad)
     }
 
     /// Fails if the file has been written to since it was opened.

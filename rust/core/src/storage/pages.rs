@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use bytemuck::Pod;
@@ -42,7 +41,7 @@ impl Bits {
     }
 
     pub fn set(&self, number: usize) {
-        self.0[number / 64].fetch_or(1 << (number % 64), Release);
+        self.0[number / 64].fetch_or(1 << (number % 64), Relaxed);
     }
 }
 
@@ -53,17 +52,21 @@ pub struct Pages {
     checksums: Option<Mapped<u32>>,
     checked: Bits,
     checks: AtomicUsize,
-    first_bad: OnceLock<usize>,
+    /// The bad page that was read last, and the value of `ALARMS` after that read.
+    bad_page: AtomicUsize,
+    bad_at: AtomicUsize,
 }
 
 impl Pages {
     pub fn new(file: Mapped<u8>, checksums: Option<Mapped<u32>>) -> Self {
         let checked = Bits::new(file.len().div_ceil(PAGE));
-        Self { file, checksums, checked, checks: AtomicUsize::new(0), first_bad: OnceLock::new() }
+        let [checks, bad_page, bad_at] = [0, usize::MAX, 0].map(AtomicUsize::new);
+        Self { file, checksums, checked, checks, bad_page, bad_at }
     }
 
-    pub fn first_bad(&self) -> Option<usize> {
-        self.first_bad.get().copied()
+    /// A bad page that has been read since `ALARMS` had this value.
+    pub fn bad_since(&self, alarms: usize) -> Option<usize> {
+        (self.bad_at.load(SeqCst) > alarms).then(|| self.bad_page.load(SeqCst))
     }
 
     #[inline(never)]
@@ -71,16 +74,21 @@ impl Pages {
     fn check(&self, bytes: Range<usize>) {
         let pages = bytes.start / PAGE..bytes.end.min(self.file.len()).div_ceil(PAGE);
         for page in pages.filter(|&page| !self.checked.get(page)) {
-            if let Some(stored) = &self.checksums {
-                self.read_ahead(bytemuck::cast_slice(stored));
-                if checksums(&self.file[page * PAGE..], page).next() != stored.get(page).copied() {
-                    self.first_bad.get_or_init(|| page);
-                    ALARMS.fetch_add(1, SeqCst);
-                }
+            if page != self.bad_page.load(Relaxed) && self.passes(page) {
+                self.checked.set(page);
+            } else {
+                // It stays unchecked, so that every query that reads it comes here, and no other.
+                self.bad_page.store(page, SeqCst);
+                self.bad_at.fetch_max(ALARMS.fetch_add(1, SeqCst) + 1, SeqCst);
             }
-            // Set last, so that a thread that skips a bad page also sees the alarm.
-            self.checked.set(page);
         }
+    }
+
+    fn passes(&self, page: usize) -> bool {
+        self.checksums.as_ref().is_none_or(|stored| {
+            self.read_ahead(bytemuck::cast_slice(stored));
+            checksums(&self.file[page * PAGE..], page).next() == stored.get(page).copied()
+        })
     }
 
     fn read_ahead(&self, checksums: &[u8]) {
