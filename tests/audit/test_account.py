@@ -58,6 +58,8 @@ def test_nothing_in_a_random_folder_is_unaccounted_for(index, tmp_path, monkeypa
                 (f"{number}.jsonl.part", data, "left out"),
                 (f"{number}.zip", b"PK\x03\x04" + data, "left out"),
                 (f"{number}.txt", long("NOTES").encode(), "left out"),
+                (f".{number}.jsonl", data, "left out"),
+                (f"._{number}.jsonl", b"\0\5", "ignored"),
                 (f"{number}.png", b"\x89PNG", "ignored"),
                 (f"{number}.csv", b"", "ignored"),
                 (f"{number}.csv", b"text\n", "ignored"),

@@ -117,7 +117,7 @@ def test_files(check, tmp_path, name):
 def test_plain_text(check, tmp_path):
     path = tmp_path / "g.txt"
     path.write_bytes(f"{TEXT}\r\n\r\n{TEXT}\r\n".encode("utf-8-sig"))
-    assert found(check(path)) == [(224, 200)]
+    assert found(check(path)) == [(221, 200)]
     result = check(path, lines=True)
     assert (found(result), [item["row"] for item in result.items]) == ([(110, 100)] * 2, [0, 2])
 

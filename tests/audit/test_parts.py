@@ -141,6 +141,7 @@ def test_each_part_once_and_none_as_a_prompt(read, shape):
         ),
         ({"output": FIRST, "choices": [{"label": "A", "text": "no"}]}, [FIRST], []),
         ({"output": FIRST, "extracted": FIRST[5:], "image": "Zm9v" * 99}, [FIRST], []),
+        ({"text": json.dumps([USER, said("a")])}, [json.dumps([USER, said("a")])], []),
         ({"tokens": [FIRST[:9], FIRST[9:]]}, [FIRST], []),
         (
             [{"type": "human", "content": ASKED}, {"type": "ai", "content": FIRST}],
@@ -220,6 +221,11 @@ def gemini_chunk(text, **more):
     return {"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}} | more]}
 
 
+def gemini_call(text):
+    call = {"partialArgs": [{"jsonPath": "$.text", "stringValue": text, "willContinue": True}]}
+    return {"candidates": [{"content": {"role": "model", "parts": [{"functionCall": call}]}}]}
+
+
 STREAMS = {
     "interleaved": (
         [chunk for pair in zip(chat_chunks("a"), chat_chunks("b"), strict=True) for chunk in pair],
@@ -237,6 +243,33 @@ STREAMS = {
     "Gemini": (
         [*map(gemini_chunk, pieces(FIRST)), gemini_chunk("", finishReason="STOP")] * 2,
         [("answer", FIRST)] * 2,
+    ),
+    "Gemini's steps": (
+        [
+            {"event_type": "interaction.created", "interaction": {"object": "interaction"}},
+            {"event_type": "step.start", "index": 0, "step": {"type": "model_output"}},
+            *(
+                {"event_type": "step.delta", "index": 0, "delta": {"text": p}}
+                for p in pieces(FIRST)
+            ),
+            {"event_type": "interaction.completed", "interaction": {"status": "completed"}},
+        ],
+        [("answer", FIRST)],
+    ),
+    "Gemini's arguments": (
+        [*map(gemini_call, pieces(CALL)), gemini_chunk("", finishReason="STOP")],
+        [("tool_call", CALL)],
+    ),
+    "texts and blocks": (
+        [
+            {"id": "a", "choices": [{"delta": {"content": content}, "finish_reason": finish}]}
+            for content, finish in [
+                (FIRST[:9], None),
+                ([{"type": "thinking", "thinking": [{"type": "text", "text": THOUGHT}]}], None),
+                (FIRST[9:], "stop"),
+            ]
+        ],
+        [("answer", FIRST), ("reasoning", THOUGHT)],
     ),
     "Ollama": (
         [{"model": "m", "response": piece, "done": not piece} for piece in [*pieces(FIRST), ""]],
@@ -267,8 +300,8 @@ def test_withheld_and_failed_answers(read):
             {"text": FIRST, "finish": "refused"},
             {"text": "", "finish": "refused"},
             {"text": FIRST, "finish_reason": "abort", "stop_reason": None},
-            {"text": FIRST, "finish_reason": "stop", "stop_reason": "error"},
-            {"text": None, "error": "timed out"},
+            {"text": FIRST, "finish_reason": "stop", "stop_reason": "error", "status": "failed"},
+            {"text": None, "error": "timed out", "status": "done"},
             {"choices": [{"message": said(None) | {"refusal": "No."}}, {"message": said(LAST)}]},
             {"custom_id": "a", "response": filtered, "error": None},
         ]

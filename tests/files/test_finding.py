@@ -92,6 +92,15 @@ def test_exclusions_are_on_record(pattern, left_out, save, tmp_path, monkeypatch
         walk(["."], Account(), [pattern, "typo"])
 
 
+def test_a_hidden_folder_with_data_must_be_named_or_excluded(save, tmp_path):
+    save("{}", ".part2/more/a.jsonl.zst")
+    save("", ".settings/theme")
+    with pytest.raises(LeftOutError, match=r"\.part2: it is a hidden folder"):
+        walk([tmp_path], Account())
+    assert list(walk([tmp_path], Account(), [".part2"])) == [str(tmp_path)]
+    assert str(tmp_path / ".part2/more") in walk([tmp_path, tmp_path / ".part2"], Account())
+
+
 def test_an_account_must_add_up():
     account = Account()
     account.find("a")

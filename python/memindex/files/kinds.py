@@ -14,6 +14,10 @@ from memindex.files.plain_text import TEXT_SUFFIXES, refuse_lfs_pointer
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines", ".ldjson")
 CSV_SUFFIXES = (".csv", ".tsv")
 TABLE_SUFFIXES = (".parquet", ".pq", ".arrow", ".arrows", ".feather")
+_DATA_SUFFIXES = (
+    *(JSON_SUFFIXES + CSV_SUFFIXES + TABLE_SUFFIXES + TEXT_SUFFIXES),
+    *(".bin", ".npy", ".ds", ".mds", ".tar", ".tgz", ".zip", ".warc", ".wet", ".eval"),
+)
 
 
 class Kind(StrEnum):
@@ -88,6 +92,11 @@ class Preview:
 
 def kind_of(file: File) -> Kind:
     return Preview.of(file).kind
+
+
+def is_named_like_data(name: str) -> bool:
+    """macOS keeps the attributes of `name` in `._name`."""
+    return plain_name(name).endswith(_DATA_SUFFIXES) and not name.startswith("._")
 
 
 def classify(name: str, head: bytes) -> Kind:

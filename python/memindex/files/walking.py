@@ -10,9 +10,26 @@ from memindex.base.losses import Loss, Reason
 from memindex.errors import ArgumentError, InputError
 from memindex.files import File, reading, remote, stat
 from memindex.files.account import Account, loss_of
+from memindex.files.kinds import is_named_like_data
 from memindex.files.names import basename, is_url, natural_order, parent, public_name
 
-_TOOL_FOLDERS = {".git", ".hg", ".svn", ".cache", ".ipynb_checkpoints", "__pycache__", "__MACOSX"}
+_TOOL_FOLDERS = {
+    ".git",
+    ".hg",
+    ".svn",
+    ".cache",
+    ".ipynb_checkpoints",
+    "__pycache__",
+    "__MACOSX",
+    ".github",
+    ".idea",
+    ".vscode",
+    ".venv",
+    ".tox",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+}
 
 
 @dataclass
@@ -49,8 +66,12 @@ def walk(
     """
     patterns = [os.fspath(pattern) for pattern in exclude]
     walker = _Walker(account, patterns, outputs, set() if matched is None else matched)
-    for given in inputs:
-        walker.add(os.fspath(given))
+    names = [os.fspath(given) for given in inputs]
+    walker.given = {
+        n.rstrip("/") if is_url(n) else os.path.abspath(os.path.expanduser(n)) for n in names
+    }
+    for given in names:
+        walker.add(given)
     if matched is None:
         refuse_unmatched(patterns, walker.matched)
     return walker.listings
@@ -74,6 +95,7 @@ class _Walker:
         self._account = account
         self._patterns, self.matched = patterns, matched
         self._inputs = 0
+        self.given: set[str] = set()
         self._outputs = set(map(os.path.realpath, outputs))
         self._visited: dict[str, str] = {}
 
@@ -121,7 +143,7 @@ class _Walker:
         name = public_name(folder)
         try:
             with reading(name):
-                files, folders = remote.list_folder(folder) if is_url(folder) else _list(folder)
+                files, folders = _list(folder)
         except InputError as error:
             self._account.lose(loss_of(name, error))
             return []
@@ -147,10 +169,13 @@ class _Walker:
                 self._account.ignore(public_name(path), "a hub cache, read through its snapshots")
             elif inner_name in _TOOL_FOLDERS:
                 self._account.ignore(public_name(path), "a tool's own folder")
-            elif inner_name.startswith("."):
-                self._account.ignore(public_name(path), "a hidden folder")
-            else:
+            elif not inner_name.startswith("."):
                 visit.append(path)
+            elif path not in self.given and _holds_data(path):
+                detail = "it is a hidden folder with files named like data: to read it, name it too"
+                self._account.lose(Loss(public_name(path), Reason.UNKNOWN_FORMAT, detail=detail))
+            elif path not in self.given:
+                self._account.ignore(public_name(path), "a hidden folder")
         return visit
 
     def _is_excluded(self, path: str, with_folders: bool = False) -> bool:
@@ -198,7 +223,15 @@ def _expand(given: str) -> list[str]:
     return found
 
 
+def _holds_data(folder: str) -> bool:
+    files, folders = _list(folder)
+    inner = (path for path in folders if not os.path.islink(path))
+    return any(is_named_like_data(basename(path)) for path in files) or any(map(_holds_data, inner))
+
+
 def _list(folder: str) -> tuple[dict[str, remote.Status | None], list[str]]:
+    if is_url(folder):
+        return remote.list_folder(folder)
     with os.scandir(folder) as found:
         entries = list(found)
     files = dict.fromkeys(entry.path for entry in entries if not entry.is_dir())

@@ -1,9 +1,9 @@
 """Saved generations, as people hold them.
 
 `inputs` finds the files and gives their records, and `streams` joins the chunks of one answer.
-`shapes` finds the parts of a record, with `messages` for conversations and `harnesses` for the
-logs of evaluation tools. `unpacker` makes generations of the parts. `reader` runs all this, and
-keeps the `account` of every file and row.
+`shapes` finds the parts of a record, by the `plans` of its fields, with `messages` for
+conversations, `replies` for APIs and `harnesses` for the logs of evaluation tools. `unpacker` makes
+generations of the parts. `reader` runs all this, and keeps the `account` of every file and row.
 """
 
 from memindex.audit.generations.account import AccountRecord

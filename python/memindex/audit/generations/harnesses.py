@@ -1,7 +1,7 @@
 """The logs of evaluation tools. Their other fields are known to be references, scores or copies."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeAlias
 
 from memindex.audit.generations.messages import (
@@ -17,11 +17,11 @@ from memindex.audit.generations.parts import (
     NoGenerationError,
     Part,
     RawPrompt,
+    Record,
     is_record,
     outcome_of,
 )
 
-Record: TypeAlias = Mapping[str, Any]
 Harness: TypeAlias = Callable[[Found, Record, RawPrompt], None]
 """Adds the parts of a record. The prompt is the one that the user named, if any."""
 

@@ -15,7 +15,14 @@ from memindex.errors import ArgumentTypeError, InputError
 from memindex.files import File, is_url, natural_order, public_name, reading
 from memindex.files.account import Account, LeftOutError, OnBad, loss_of
 from memindex.files.compression import open_decompressed, plain_name
-from memindex.files.kinds import CSV_SUFFIXES, JSON_SUFFIXES, TABLE_SUFFIXES, Kind, Preview
+from memindex.files.kinds import (
+    CSV_SUFFIXES,
+    JSON_SUFFIXES,
+    TABLE_SUFFIXES,
+    Kind,
+    Preview,
+    is_named_like_data,
+)
 from memindex.files.limits import GENERATION_ROWS
 from memindex.files.plain_text import TEXT_SUFFIXES
 from memindex.files.records import records
@@ -124,7 +131,7 @@ def find_files(
 
 def _known_companion(name: str, folder: str, listing: Listing) -> str | None:
     """Why a file in a folder is not read, if its name and its neighbours tell."""
-    if name.startswith("."):
+    if name.startswith(".") and not is_named_like_data(name):
         return "a hidden file"
     if _PAPERS.fullmatch(name.lower()):
         return "documentation"
@@ -157,7 +164,7 @@ def _as_input(file: File, preview: Preview, is_named: bool) -> Input:
     readable = (Kind.JSON, Kind.JSON_LINES, Kind.CSV, Kind.PARQUET, Kind.ARROW, Kind.TEXT)
     if kind not in readable and not (kind is Kind.ARCHIVE and name.endswith(".eval")):
         detail = f"it is not JSON, CSV, Parquet, Arrow or text, but {kind}"
-    elif not is_named and not name.endswith(_KNOWN_SUFFIXES):
+    elif not is_named and (name.startswith(".") or not name.endswith(_KNOWN_SUFFIXES)):
         detail = "its name is not that of a file of generations: if it is one, name it too"
     else:
         member = next((key for key, start in _LISTS_OF_ROWS.items() if re.match(start, head)), None)

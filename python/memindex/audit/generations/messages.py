@@ -48,7 +48,9 @@ _OTHER_SPEAKERS = ("speaker", "author", "sender", "type")
 _RESULT = "result"
 """The kind of what a tool returned. The model read it, and did not write it."""
 _CONTENT_KEYS = names("content text value parts message answer transcript audio data")
-_CALL_KEYS = names("arguments args input code action")
+_CALL_KEYS = names("arguments args input code action operation")
+_RESULT_TYPES = names("result calloutput programoutput listtools userinput")
+_BESIDE_CALL = names("output outputs result results error view")
 # Keys and types are compared without underscores, since Gemini writes both ways.
 _KINDS = {
     **dict.fromkeys(
@@ -66,6 +68,7 @@ _NOT_TEXT = frozenset(
     names("""citations annotations logprobs usage responsemetadata usagemetadata inlinedata source
         imageurl image error""")
 )
+_JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\[^u]|\\u[0-9a-fA-F]{4})*+)(?:"(\s*:)?)?')
 
 
@@ -159,7 +162,7 @@ def add_conversation(found: Found, messages: list[Any], before: RawPrompt, path:
 
 
 def _others_text(found: Found, message: Any, path: str) -> str:
-    role = role_of(message) if is_record(message) else None
+    role = (role_of(message) or str(message.get("type"))) if is_record(message) else None
     if role in ("user", "human"):  # such a message may have the answer in another field
         return "\n".join(text for _, text in _pieces(message, ANSWER, path, found.unread))
     text = shown_text(message)
@@ -183,9 +186,13 @@ def _kind_of(block: Mapping[Any, Any], outer: str) -> str:
     if not isinstance(label := block.get("type"), str) or outer == TOOL_CALL:
         return outer
     label = _squeezed(label)
-    if label.endswith(("result", "calloutput", "listtools")):
+    if label.endswith(_RESULT_TYPES):
         return _RESULT
-    return TOOL_CALL if label.endswith("call") else _KINDS.get(label, outer)
+    return (
+        TOOL_CALL
+        if label.endswith(("call", "approvalrequest", "program"))
+        else _KINDS.get(label, outer)
+    )
 
 
 def _pieces(value: Any, kind: str, path: str, unread: _Unread) -> Iterator[tuple[str, str]]:
@@ -233,7 +240,7 @@ def _fields(
 def _call_texts(call: Mapping[Any, Any]) -> Iterator[str]:
     """The strings among a call's arguments. The escapes of JSON would hide a copy."""
     for key, value in call.items():
-        if key in _CALL_KEYS and isinstance(value, str) and value.lstrip().startswith("{"):
+        if key in ("arguments", "input") and isinstance(value, str) and _JSON_OBJECT.match(value):
             # It may have been cut off, so the strings are taken one by one.
             for string in _JSON_STRING.finditer(value):
                 if not string[2]:
@@ -242,8 +249,8 @@ def _call_texts(call: Mapping[Any, Any]) -> Iterator[str]:
             yield from (text for _, text in texts_in(value))
         elif key in ("function", "custom") and is_record(value):
             yield from _call_texts(value)
-        elif key not in ("output", "outputs", "result", "results", "error", "view"):
-            yield from (text for _, text in texts_in(value) if is_long(text))
+        elif key not in _BESIDE_CALL:  # a name or an id is one word
+            yield from (text for _, text in texts_in(value) if " " in text or is_long(text))
 
 
 def _unescaped(text: str) -> str:

@@ -15,6 +15,7 @@ LONG_TEXT = 200
 SURELY_SHORT = LONG_TEXT // 4
 """In characters."""
 
+Record: TypeAlias = Mapping[Any, Any]
 RawPrompt: TypeAlias = list[str] | list[int] | EarlierTurns | None
 
 _WITHHELD = re.compile(
@@ -105,13 +106,6 @@ def outcome_of(finish: Any) -> str | None:
         return None
     finish = finish.lower()
     return WITHHELD if _WITHHELD.search(finish) else FAILED if _FAILED.search(finish) else None
-
-
-def outcome_of_error(error: Any) -> str:
-    """A request that a filter refused is reported as an error with a code."""
-    while isinstance(error, Mapping) and isinstance(error.get("error"), Mapping):
-        error = error["error"]
-    return (isinstance(error, Mapping) and outcome_of(error.get("code"))) or FAILED
 
 
 def is_long(text: str) -> bool:

@@ -12,7 +12,7 @@ from memindex.files.records.fields import plain_key
 _OUTPUTS = names("""generation generations generated_text generated completion completions response
     responses output outputs output_text continuation prediction predicted_text model_output
     model_response model_answer modeloutput""")
-_TEXTS = ("text", *_OUTPUTS, "content", "message", "delta")
+_TEXTS = ("text", *_OUTPUTS, "content", "message")
 _IDS = names("output_ids output_token_ids generated_ids token_ids tokens ids")
 _PROMPT_IDS = names("prompt_token_ids prompt_ids input_ids")
 _OTHER_KINDS = {
@@ -26,7 +26,7 @@ _PROMPTS = names("""tools functions system system_prompt system_instruction syst
 _QUESTIONS = names("context question query")
 REQUESTS = names("request params modelinput")
 """These hold a whole request, and so have prompts inside."""
-_FINISHES = names("finish finish_reason finishreason done_reason stop_reason stopreason status")
+_FINISHES = names("finish finish_reason finishreason done_reason stop_reason stopreason")
 _NAMES = names("custom_id key id doc_id request_id task_id question_id uuid uid _id")
 _NOT_OUTPUT = names("""logprobs prompt_logprobs logprobsresult logprobs_result usage error traceback
     groundingmetadata grounding_metadata sdk_http_response promptfeedback prompt_feedback
@@ -77,7 +77,7 @@ def new_plan(layout: tuple[Any, ...], named: Collection[str] = ()) -> Plan:
     conversations = present(*_CONVERSATIONS)
     used = {*texts, *beside, *ignored, *ids[:1], *prompts, *conversations}
     is_own = "same_tokenizer" in keys  # `memindex extract` wrote it, with settings in the rest
-    special = keys.keys() & {"custom_id", "error", *SPEAKERS, *STREAM_KEYS}
+    special = keys.keys() & {"custom_id", "error", "status", *SPEAKERS, *STREAM_KEYS}
     harness = harness_of(layout)
     return Plan(
         keys,
@@ -99,6 +99,10 @@ def new_plan(layout: tuple[Any, ...], named: Collection[str] = ()) -> Plan:
 
 def holds_ids(name: str) -> bool:
     return plain_key(name) in _IDS + _PROMPT_IDS
+
+
+def holds_messages(name: str) -> bool:
+    return plain_key(name) in _CONVERSATIONS
 
 
 def kind_of_field(name: str) -> str:

@@ -1,9 +1,7 @@
 """What a record holds: all that the model wrote, each part with its prompt."""
 
-import shlex
-from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,30 +17,39 @@ from memindex.audit.generations.messages import (
 )
 from memindex.audit.generations.parts import (
     ANSWER,
-    FAILED,
     TOOL_CALL,
-    WITHHELD,
     AmbiguousError,
     Found,
     Part,
     RawPrompt,
+    Record,
     UnreadableError,
     inside,
     is_record,
-    outcome_of,
-    outcome_of_error,
 )
-from memindex.audit.generations.plans import REQUESTS, Plan, holds_ids, kind_of_field, new_plan
+from memindex.audit.generations.paths import (
+    follow,
+    no_usual_field,
+    options,
+    refuse_unread,
+    text_paths,
+)
+from memindex.audit.generations.plans import (
+    REQUESTS,
+    Plan,
+    holds_ids,
+    holds_messages,
+    kind_of_field,
+    new_plan,
+)
+from memindex.audit.generations.replies import answers_key, failed_request, outcome_of_record
 from memindex.audit.generations.streams import joined_list
 from memindex.base.losses import Reason
-from memindex.files.records.fields import MISSING, listed, look_up, plain_key
-
-Record: TypeAlias = Mapping[Any, Any]
+from memindex.files.records.fields import plain_key
 
 _MAX_PLANS = 1 << 12
 _MAX_WAITING = 64
 """Messages, each a row, that are kept as the prompt of the next answer."""
-_LONGEST_PATH = 60
 
 
 class Shapes:
@@ -65,6 +72,7 @@ class Shapes:
         """Forget the rows of the one before."""
         self._is_csv = is_csv
         self._waiting: list[Record] = []
+        self._answered = False
 
     def parts(self, record: Any, plan: Plan | None) -> Found:
         """`plan` is None for a record with no fields: text, ids or a conversation."""
@@ -72,7 +80,7 @@ class Shapes:
         if self._fields and self._add_named(found, record, named):
             return found
         if self._fields and not self._lenient:
-            has = f": name one of {_options(_text_paths(record))}" if plan else ""
+            has = f": name one of {options(text_paths(record))}" if plan else ""
             wanted = " or ".join(map(repr, self._fields))
             raise UnreadableError(f"it has no field {wanted}{has}", Reason.MISSING_FIELD)
         if plan is None:
@@ -88,10 +96,8 @@ class Shapes:
         elif len(plan.texts) <= 1 and is_message(record):
             self._add_row_of_conversation(found, record, plan, named)
         elif not self._add_record(found, record, plan, named, ""):
-            paths = _text_paths(record)
-            advice = f"name one of {_options(paths)}" if paths else f"it has {listed(record)}"
-            raise UnreadableError(f"it has no usual field: {advice}", Reason.MISSING_FIELD)
-        self._refuse_unread(found)
+            raise no_usual_field(record, "")
+        refuse_unread(found, offer_prompt=not self._prompt_field)
         return found
 
     def prompt(self, record: Record, plan: Plan, outer: RawPrompt = None) -> RawPrompt:
@@ -115,7 +121,7 @@ class Shapes:
     def _named_prompt(self, record: Any) -> RawPrompt:
         if (field := self._prompt_field) is None:
             return None
-        values = [unpacked(v, holds_ids(field), self._is_csv) for v, _ in _follow(record, field)]
+        values = [unpacked(v, holds_ids(field), self._is_csv) for v, _ in follow(record, field)]
         if values:
             self.met.add(field)
         if values and is_ids(values[0]):
@@ -126,13 +132,13 @@ class Shapes:
         """False if the record has none of the fields that the user named."""
         has_any = False
         for field in self._fields:
-            for value, around in _follow(record, field):
+            for value, around in follow(record, field):
                 has_any, since, prompt, outcome = True, found.mark(), named, None
                 self.met.add(field)
                 for outer in around:
                     plan = self._plan_beside_fields(tuple(outer))
                     prompt = self.prompt(outer, plan, prompt)
-                    outcome = _outcome(outer, plan, has_text=bool(_size(value))) or outcome
+                    outcome = outcome_of_record(outer, plan, has_text=bool(_size(value))) or outcome
                 if not (outcome and value == ""):
                     self._add(found, value, prompt, field)
                 found.stop(outcome, since)
@@ -143,27 +149,24 @@ class Shapes:
     ) -> None:
         own = {key: message[key] for key in message if key not in plan.prompts}
         if not is_by_model(message):
-            if self._waiting and self._waiting[-1] is _ANSWERED:
-                self._waiting = []
             add_conversation(found, [own], None, "")
-            self._waiting = [*self._waiting[-_MAX_WAITING:], own]
+            self._waiting = [own] if self._answered else [*self._waiting[-_MAX_WAITING:], own]
+            self._answered = False
             return
-        asked = [m for m in self._waiting if m is not _ANSWERED]
-        since, prompt = found.mark(), self.prompt(message, plan, named)
-        add_conversation(found, [*asked, own], prompt, "")
-        found.stop(_outcome(message, plan, has_text=bool(found.parts)), since)
+        add_conversation(found, [*self._waiting, own], self.prompt(message, plan, named), "")
+        found.stop(outcome_of_record(message, plan, has_text=bool(found.parts)), (0, 0))
         found.paths = dict.fromkeys(map(str, plan.texts + plan.beside))
-        self._waiting = [*asked, _ANSWERED]
+        self._answered = True
 
     def _add_record(
         self, found: Found, record: Record, plan: Plan, outer: RawPrompt, path: str
     ) -> bool:
         """False if the record has no usual field."""
         since = found.mark()
-        if outcome := _failed_request(record, plan):
+        if outcome := failed_request(record, plan):
             found.stop(outcome, since)
             return True
-        replies = _replies(record, plan, path)
+        replies = answers_key(record, plan, path)
         ids: Any = None if plan.ids is None else unpacked(record[plan.ids], True)
         has_ids = _are_tokens(ids, plan.ids)
         has_output = bool(plan.texts) or has_ids or replies is not None
@@ -229,9 +232,9 @@ class Shapes:
                 texts[key] = {(part.text or "").strip() for part in own.parts} - {""}
             fullest = max(keys, key=lambda key: len(texts[key]))
             if any(own - texts[fullest] for own in texts.values()):
-                options = _options(inside(path, key) for key in keys)
+                several = options(inside(path, key) for key in keys)
                 raise AmbiguousError(
-                    f"the generation may be in several fields: name one or more of {options}"
+                    f"the generation may be in several fields: name one or more of {several}"
                 )
             keys = [fullest]
         self._add(found, record[keys[0]], prompt, inside(path, keys[0]))
@@ -265,7 +268,7 @@ class Shapes:
     def _finish(self, found: Found, record: Record, plan: Plan, since: tuple[int, int]) -> None:
         """Record how the answer ended. An empty text counts only if there is nothing else."""
         written = [p for p in found.parts[since[0] :] if p.text or _size(p.ids)]
-        outcome = _outcome(record, plan, has_text=bool(written))
+        outcome = outcome_of_record(record, plan, has_text=bool(written))
         if outcome or (plan.beside and written):
             found.parts[since[0] :] = written
         found.stop(outcome, since)
@@ -273,7 +276,11 @@ class Shapes:
     def _add(self, found: Found, value: Any, prompt: RawPrompt, path: str) -> None:
         """Add a value that the model wrote, of any form."""
         name = path.rpartition(".")[2]
-        value = unpacked(value, isinstance(value, str) and holds_ids(name), self._is_csv)
+        if isinstance(value, str):
+            inner = unpacked(value, holds_ids(name), self._is_csv)
+            # A model can be asked to write a conversation, and all of that is then its answer.
+            if self._is_csv or holds_messages(name) or not is_conversation(inner):
+                value = inner
         if value is None:
             return
         if isinstance(value, list) and value and is_record(value[0]):
@@ -311,67 +318,7 @@ class Shapes:
             if found.mark() == since and record.get("content") == "":
                 found.parts.append(Part("", None, prompt, ANSWER))
         elif not self._add_record(found, record, plan, prompt, path):
-            options = _options(_text_paths(record, path))
-            detail = f"it has no usual field: name one of {options}"
-            raise UnreadableError(detail, Reason.MISSING_FIELD)
-
-    def _refuse_unread(self, found: Found) -> None:
-        if not (unread := found.unread_text()):
-            return
-        read = [path for path in found.paths if path]
-        advice = [f"If the model wrote it, pass {_options([*read, *unread], ' ')}"]
-        if read and len(unread) == 1 and not self._prompt_field:
-            advice.append(f"if the model was given it, {_options(unread, flag='--prompt-field')}")
-        if read:
-            advice.append(f"to leave it out, {_options(read, ' ')}")
-        raise AmbiguousError(
-            f"it has long text in {listed(unread)}, which is not a usual field for output or for "
-            f"a prompt. {'; '.join(advice)}"
-        )
-
-
-_ANSWERED: Record = {}
-"""Among the waiting messages, this marks that the model has replied to them."""
-
-
-def _replies(record: Record, plan: Plan, path: str) -> Any:
-    """The key under which an API's reply has its answers, or None."""
-    for name in "choices", "candidates":
-        value = record[plan.keys[name]] if name in plan.keys else None
-        # The choices of a multiple-choice question are not answers.
-        if isinstance(value, list) and value and is_record(first := value[0]):
-            is_reply = not {"message", "delta", "turns", "index", "finish_reason"}.isdisjoint(first)
-            if is_reply or not (plan.texts or "label" in first):
-                return plan.keys[name]
-    if "body" in record and ("status_code" in record or path == "response"):
-        return "body"  # an OpenAI batch
-    if "result" in record and "custom_id" in record:
-        return "result"  # an Anthropic batch
-    return "turns" if "turns" in record and path.endswith("choices") else None  # MT-Bench
-
-
-def _failed_request(record: Record, plan: Plan) -> str | None:
-    if "status_code" in record and "body" in record and record["status_code"] != 200:
-        return outcome_of_error(record["body"])
-    if record.get("type") in ("errored", "canceled", "expired") and not plan.texts:
-        return FAILED
-    return None
-
-
-def _outcome(record: Record, plan: Plan, has_text: bool) -> str | None:
-    for key in plan.finishes:
-        if outcome := outcome_of(record[key]):
-            return outcome
-    if outcome := outcome_of(record.get("incomplete_details")):
-        return outcome
-    feedback = record.get("promptFeedback") or record.get("prompt_feedback")
-    if isinstance(feedback, Mapping) and (
-        feedback.get("blockReason") or feedback.get("block_reason")
-    ):
-        return WITHHELD
-    error = record.get("error")
-    is_error = error and isinstance(error, str | Mapping | bool) and not has_text
-    return outcome_of_error(error) if is_error else None
+            raise no_usual_field(record, path)
 
 
 def _split_at_answer(value: Any) -> tuple[Any, list[Any]]:
@@ -407,52 +354,3 @@ def _add_beside(found: Found, record: Record, plan: Plan, prompt: RawPrompt, pat
 
 def _size(value: Any) -> int:
     return 0 if value is None else len(value) if hasattr(value, "__len__") else 1
-
-
-def _follow(value: Any, path: str) -> Iterator[tuple[Any, list[Record]]]:
-    """Each value at a path, with the records around it. A name leads into all of a list."""
-    if isinstance(value, list) and not path.partition(".")[0].isdecimal():
-        for inner in value:
-            yield from _follow(inner, path)
-        return
-    around = [value] if is_record(value) else []
-    # The name of a field may have dots of its own.
-    for end in [*(at for at, mark in enumerate(path) if mark == "."), len(path)]:
-        head = path[:end]
-        if "." in head and not (around and head in value):
-            continue
-        if (inner := look_up(value, head)) is MISSING:
-            continue
-        if end == len(path):
-            yield inner, around
-        else:
-            for found, others in _follow(unpacked(inner), path[end + 1 :]):
-                yield found, around + others
-
-
-def _text_paths(value: Any, path: str = "") -> list[str]:
-    """The fields that the user could name, those with the most text first."""
-    sizes: dict[str, int] = {}
-
-    def visit(value: Any, path: str) -> None:
-        if isinstance(value, str) or (is_conversation(value) and any(map(is_by_model, value))):
-            sizes[path] = sizes.get(path, 0) + len(shown_text(value))
-        elif is_ids(value):
-            sizes.setdefault(path, 0)
-        elif is_record(value):
-            for key, inner in value.items():
-                visit(inner, inside(path, key))
-        elif isinstance(value, list) and not is_conversation(value):
-            for inner in value:
-                visit(inner, path)
-
-    visit(value, path)
-    return sorted(sizes, key=lambda path: -sizes[path])[:10]
-
-
-def _options(paths: Iterable[str], between: str = ", ", flag: str = "--field") -> str:
-    """As they are typed. A long name is not shown, since it is likely to be someone's text."""
-    shown = (path for path in paths if len(path) <= _LONGEST_PATH)
-    return (
-        between.join(f"{flag} {shlex.quote(path)}" for path in shown) or f"its fields with {flag}"
-    )

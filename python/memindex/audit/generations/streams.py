@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from memindex.audit.generations.messages import names
 from memindex.audit.generations.parts import is_record
 
-STREAM_KEYS = ("choices", "candidates", "done", "type")
+STREAM_KEYS = ("choices", "candidates", "done", "type", "event_type")
 """A chunk has one of them."""
 
 _MAX_OPEN = 10_000
 _TEXT_KEYS = frozenset(
-    names("text content response reasoning reasoning_content thinking refusal arguments")
+    names("text content response reasoning reasoning_content thinking refusal arguments code")
 )
 _ANTHROPIC_EVENTS = frozenset(
     names("""message_start content_block_start content_block_delta content_block_stop
@@ -63,7 +63,13 @@ class Joiner:
     def _as_chunk(self, record: Mapping[str, Any]) -> _Chunk | None:
         label, stream = record.get("type"), str(record.get("id"))
         if isinstance(label, str) and label in _ANTHROPIC_EVENTS:
-            return _Chunk("events", _anthropic_content(record), label == "message_stop")
+            return _Chunk("events", _event_content(record, "content"), label == "message_stop")
+        if str(event := record.get("event_type")).startswith(("interaction.", "step.")):
+            return _Chunk(
+                "events", _event_content(record, "steps"), event == "interaction.completed"
+            )
+        if label == "error" and "events" in self._open:
+            return _Chunk("events", {"finish": "error"}, False)
         if isinstance(label, str) and label.startswith("response."):
             is_last = label in _LAST_RESPONSE_EVENTS
             # Only the last event matters: it has the whole response.
@@ -77,11 +83,13 @@ class Joiner:
             is_last = all(choice.get("finish_reason") for choice in choices)
             if "delta" not in choices[0] and ("id" not in record or record.get("usage")):
                 is_last = True
-            chunk = _Chunk((stream, str(choices[0].get("index"))), record, is_last)
+            numbered = [{"index": 0, **choice} for choice in choices]
+            key = stream, str(numbered[0]["index"])
+            chunk = _Chunk(key, {**record, "choices": numbered}, is_last)
         elif choices := _records_in(record.get("candidates")):
             name = record.get("responseId") or record.get("response_id")
             is_last = all(c.get("finishReason") or c.get("finish_reason") for c in choices)
-            numbered = [{**choice, "index": choice.get("index") or 0} for choice in choices]
+            numbered = list(map(_gemini_candidate, choices))
             chunk = _Chunk(str(name), {**record, "candidates": numbered}, is_last)
         else:
             return None
@@ -101,21 +109,39 @@ def _records_in(value: Any) -> list[Any]:
     return value if isinstance(value, list) and all(map(is_record, value)) else []
 
 
-def _anthropic_content(event: Mapping[str, Any]) -> Mapping[str, Any]:
-    """What an event adds to its message."""
-    added = event.get("content_block") or event.get("delta") or event.get("message")
-    if not isinstance(added, Mapping):
+def _event_content(event: Mapping[str, Any], blocks: str) -> Mapping[str, Any]:
+    """What an event of Anthropic or Gemini adds to its message, which has a list `blocks`."""
+    keys = ("content_block", "step", "delta", "message", "interaction")
+    if (added := next((event[key] for key in keys if is_record(event.get(key))), None)) is None:
         return {}
     if "index" not in event:
-        return added
+        return dict(added)
     block = {"arguments" if key == "partial_json" else key: added[key] for key in added}
     if "delta" in event:
         block.pop("type", None)
-    return {"content": [block | {"index": event["index"]}]}
+    return {blocks: [block | {"index": event["index"]}]}
+
+
+def _gemini_candidate(candidate: Mapping[str, Any]) -> dict[str, Any]:
+    """With its number, and with the pieces of a call's arguments as one text that can be joined."""
+    content, parts = candidate.get("content"), []
+    for part in _records_in(content.get("parts") if is_record(content) else None):
+        call = part.get("functionCall")
+        if pieces := _records_in(call.get("partialArgs") if is_record(call) else None):
+            ends = ("" if piece.get("willContinue") else "\n" for piece in pieces)
+            text = "".join(
+                f"{p.get('stringValue', '')}{end}" for p, end in zip(pieces, ends, strict=True)
+            )
+            part = {"index": 0, "functionCall": {"code": text}}
+        parts.append(part)
+    changed = {"content": {**content, "parts": parts}} if parts and is_record(content) else {}
+    return {**candidate, **changed, "index": candidate.get("index") or 0}
 
 
 def _merged(old: Any, new: Any, key: Any = None) -> Any:
     """Texts are joined and lists are extended, but elements with the same `index` are merged."""
+    if type(old) is list and isinstance(new, str) and key in _TEXT_KEYS:
+        new = [new]  # Mistral gives content as a text in some chunks, and as blocks in others
     if isinstance(new, str) and key in _TEXT_KEYS:
         text = old if isinstance(old, _Text) else _Text()
         text.append(new)
@@ -126,7 +152,7 @@ def _merged(old: Any, new: Any, key: Any = None) -> Any:
             record[inner] = _merged(record.get(inner), value, inner)
         return record
     if isinstance(new, list) and not str(key).startswith("prompt"):
-        elements = old if type(old) is list else []
+        elements = old if type(old) is list else [old] if isinstance(old, _Text) else []
         for value in new:
             index = value.get("index") if is_record(value) else None
             same = (e for e in reversed(elements) if is_record(e) and e.get("index") == index)

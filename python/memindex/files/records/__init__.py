@@ -8,7 +8,7 @@ from memindex.base.losses import Loss, Reason
 from memindex.files import File, natural_order
 from memindex.files.account import Account, LeftOutError, OnBad, bad_row, stop_at_bad_row
 from memindex.files.compression import open_decompressed
-from memindex.files.kinds import Kind, kind_of
+from memindex.files.kinds import Kind, is_named_like_data, kind_of
 from memindex.files.limits import GENERATION_ROWS
 from memindex.files.plain_text import open_text
 from memindex.files.records.csv import csv_records
@@ -54,7 +54,7 @@ def text_records(
     """
     for listing in walk([path], Account()).values():
         for name in sorted(listing.paths, key=natural_order):
-            if listing.whole and name.startswith("."):
+            if listing.whole and name.startswith(".") and not is_named_like_data(name):
                 continue
             file = listing.file(name)
             for row, record in records(file, lines=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 MISSING: Any = object()
 
-_LONGEST_NAME = 60
+LONGEST_NAME = 60
 
 
 def plain_key(key: object) -> str:
@@ -33,5 +33,5 @@ def look_up(record: Any, path: str) -> Any:
 
 def listed(names: Iterable[Any]) -> str:
     """Names for a message. A long one is not shown, since it is likely to be someone's text."""
-    shown = (repr(n) if len(str(n)) <= _LONGEST_NAME else "a long name" for n in islice(names, 20))
+    shown = (repr(n) if len(str(n)) <= LONGEST_NAME else "a long name" for n in islice(names, 20))
     return ", ".join(shown) or "no fields"
