@@ -7,7 +7,7 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
-import huggingface_hub
+import huggingface_hub.constants
 import pytest
 
 from memindex.errors import InputError

@@ -25,7 +25,7 @@ Status: TypeAlias = tuple[int, str]
 def stat(url: str) -> Status:
     system, path = _resolve(url)
     if url.startswith(_HUB):  # without its cache, the hub's client would list the whole folder
-        info = system.info(path, refresh=True)
+        info = system.info(path, refresh=True, expand_info=True)  # only that has the version
     else:
         system.invalidate_cache(path)
         info = system.info(path)

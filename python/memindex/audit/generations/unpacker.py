@@ -111,7 +111,8 @@ class Unpacker:
         try:
             for row, record in records:
                 rows.found += 1
-                plan = plan_of(tuple(record)) if is_record(record) else None
+                has_fields = type(record) is dict or is_record(record)
+                plan = plan_of(tuple(record)) if has_fields else None
                 # Nearly all records are a text and a prompt, and the general way costs much more.
                 if plan and plan.is_flat and may_hurry and rows.scored:
                     if generation := self._flat(record, plan, file, row):
