@@ -116,3 +116,12 @@ def test_text_must_be_utf8():
 def test_too_many_queries_are_refused_before_the_rest_is_read():
     with pytest.raises(ArgumentError, match="limit of 6 queries"):
         ours(pb.ScanRequest, b"\x12\x00" * 7 + b"\xff")
+
+
+def test_every_request_has_its_queries_where_the_reader_looks():
+    numbers = {
+        (fields["queries"].number, fields["packed"].number)
+        for message in pb.DESCRIPTOR.message_types_by_name.values()
+        if "queries" in (fields := message.fields_by_name) and message.name.endswith("Request")
+    }
+    assert numbers == {(2, 3)}

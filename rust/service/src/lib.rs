@@ -3,6 +3,7 @@
 //! Python's protobuf would hold the GIL through several copies of a large request, which stops every
 //! other call. It would also build all the queries, at some fifty times their size if they are
 //! empty, before they could be counted. It is left the rest of the request, which is small.
+//! `prost` was tried too. It copies each query again, which made repeated ids slower to read.
 
 mod fields;
 
