@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,6 +241,11 @@ def test_an_incomplete_or_packed_index_says_so(cli, ids_index):
         done = cli(command, "--tokens", 9, "--json")
         assert parsed(done)["incomplete"]
         assert "incomplete" in done.stderr
+
+
+def test_an_unchecked_index_says_so(cli):
+    released = Path(__file__).parents[1] / "index" / "format1" / "ids"
+    assert "unchecked" in cli("count", "--tokens", 1, "--index", released).stderr
 
 
 def test_a_server_gives_the_same_output(ask, text_index):

@@ -14,7 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from serving import Server, Stub, ThreadServer, wait_until
 
 import memindex
-from memindex.errors import ArgumentError
+from memindex.errors import ArgumentError, DamagedIndexError
 from memindex.service import IndexChangedError, verify
 from memindex.service import index_pb2 as pb
 from memindex.service.server.snapshots import open_local
@@ -150,6 +150,39 @@ def test_erased_text_is_neither_given_nor_held(tmp_path, monkeypatch, can_reopen
             with pytest.raises(grpc.RpcError, match="cannot open its index"):
                 stub.GetDocument(document=0)
         assert not mapped_but_deleted(folder)
+
+
+def test_damage_is_reported_and_the_server_recovers(own, local):
+    saved = {path: path.read_bytes() for path in own.glob("*.text")}
+    query, request = [97, 98], health_pb2.HealthCheckRequest()
+
+    def truncate():
+        for path in saved:
+            path.write_bytes(b"")
+
+    def restore():
+        for path, data in saved.items():
+            path.unlink()
+            path.write_bytes(data)
+
+    with ThreadServer(own) as server, memindex.open(server.url) as index, Stub(server) as stub:
+        health = health_pb2_grpc.HealthStub(stub.channel)
+        # As after another NFS client's commit: the open files are bad, and the folder is whole.
+        truncate()
+        restore()
+        assert index.count(query) == local.count(query)
+        assert server.metric("memindex_reloads_total", outcome="done") == 1
+
+        truncate()
+        for _ in range(2):
+            with pytest.raises(DamagedIndexError):
+                index.count(query)
+        wait_until(
+            lambda: health.Check(request).status == health_pb2.HealthCheckResponse.NOT_SERVING
+        )
+        restore()
+        wait_until(lambda: health.Check(request).status == health_pb2.HealthCheckResponse.SERVING)
+        assert index.count(query) == local.count(query)
 
 
 def test_a_subset_answers_only_those_who_ask_for_one(folder, local, server):

@@ -67,10 +67,6 @@ def info(index: IndexOption = None, as_json: JsonOption = False) -> None:
     ]
     if facts.max_query_tokens is not None:
         rows.append(("query limit", counted(facts.max_query_tokens, "token")))
-    if not facts.checked:
-        rows.append(
-            ("unchecked", "damage could go unnoticed until `memindex verify --repair` has run")
-        )
     rows += [("note", caveat) for caveat in facts.caveats]
     rows += [("skipped", lost) for lost in facts.lost[:_LOST_LISTED]]
     if (more := len(facts.lost) - _LOST_LISTED) > 0:

@@ -53,7 +53,7 @@ def read_lines(file: str, text: str | None, tokens: str | None) -> list[str]:
         with open(file, "rb") as opened:
             content = _read(opened, file, _MOST_LIST_BYTES)
     if not (lines := [line for line in re.split("\r\n?|\n", content) if line.strip()]):
-        raise InputError(f"{file} has no queries")
+        raise InputError("the list has no queries")
     return lines
 
 

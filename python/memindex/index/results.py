@@ -157,6 +157,11 @@ class Info:
                 "The index is incomplete: its build skipped bad input, so "
                 '"not found" does not cover the whole corpus (`memindex info` lists what).'
             )
+        if not self.checked:
+            found.append(
+                "The index is unchecked: damage could go unnoticed until "
+                "`memindex verify --repair` has run."
+            )
         if self.subset:
             found.append("The server searches only group {}/{} of the shards.".format(*self.subset))
         if self.packed:

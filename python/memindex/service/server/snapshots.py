@@ -21,7 +21,8 @@ from memindex.service.server.metrics import Metrics
 
 log = logging.getLogger("memindex.service")
 
-_RETRY_SECONDS = 2
+_RETRY_SECONDS = 0.1
+_CLUSTER_RETRY_SECONDS = 5  # each attempt starts a set of processes
 _EXAMINE_SECONDS = 0.002
 
 
@@ -148,7 +149,8 @@ class Snapshots:
         try:
             snapshot = await asyncio.to_thread(self._open)
         except (Error, OSError) as error:
-            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            pause = _RETRY_SECONDS if self.current.is_local else _CLUSTER_RETRY_SECONDS
+            self._retry_at = time.monotonic() + pause
             self._metrics.reloads.labels("failed").inc()
             state = f"still serving {self.current.info.fingerprint}"
             if self.current.withdrawn:
@@ -171,6 +173,8 @@ class Snapshots:
         self.current = snapshot
         self._open_snapshots.append(snapshot)
         info = snapshot.info
+        for caveat in info.caveats:
+            log.warning("note: %s", caveat)
         self._metrics.index.info({"fingerprint": info.fingerprint, "tokens": str(info.tokens)})
 
     def _read_commit(self) -> object:
