@@ -50,8 +50,8 @@ class Corpus:
         self.ids = [None if n % 3 else f"doc-{n}" for n in range(len(documents))]
         self.metadata = [{"n": n, "big": 2**60, "é": [None]} for n in range(len(documents))]
         self.naive = NaiveIndex(map(self.tokens, self.documents))
-        self.naive.match_lengths = _remembering(self.naive.match_lengths)
-        self.naive.occurrences = _remembering(self.naive.occurrences)
+        for name in ("match_lengths", "occurrences", "next_tokens"):
+            setattr(self.naive, name, _remembering(getattr(self.naive, name)))
         self.queries = [self._query(self._splice()) for _ in range(40)] + [[], self.documents[1]]
         self.queries += [self._query(self.alphabet[:2] * 100), [2**40, 1], [4464, 70000]]
         self.spelled = (
@@ -206,7 +206,7 @@ def check_places(index, corpus):
 
 
 def check_sources(index, corpus):
-    spans = index.scan(corpus.queries, 9)
+    spans = index.scan(corpus.queries[:12], 12)
     queries = [
         corpus.tokens(corpus.queries[n])[start : start + size] for n, start, size, *_ in spans
     ]

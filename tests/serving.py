@@ -45,8 +45,10 @@ class _Observed:
 class Server(_Observed):
     """`with Server(folder) as server: memindex.open(server.url)`. A process, with these options."""
 
-    def __init__(self, folder, *options, env=None):
-        self._command = [sys.executable, "-m", "memindex", "serve", "--json"]
+    def __init__(self, folder, *options, env=None, program=None):
+        """`program` is the fixture `memindex_program`, for tests that do not kill the server."""
+        self._command = [program] if program else [sys.executable, "-m", "memindex"]
+        self._command += ["serve", "--json"]
         self._command += ["--index", str(folder), "--metrics", "127.0.0.1:0", *map(str, options)]
         self._scheme = "grpcs" if "--tls-cert" in options else "grpc"
         self._env = os.environ | (env or {})

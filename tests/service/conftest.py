@@ -35,8 +35,8 @@ def local(folder):
 
 
 @pytest.fixture(scope="session")
-def server(folder):
-    with Server(folder, "--no-auth") as server:
+def server(folder, memindex_program):
+    with Server(folder, "--no-auth", program=memindex_program) as server:
         yield server
 
 

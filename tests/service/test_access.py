@@ -41,8 +41,8 @@ def pems(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def guarded(folder):
-    with Server(folder, env={"MEMINDEX_TOKEN": TOKEN}) as server:
+def guarded(folder, memindex_program):
+    with Server(folder, env={"MEMINDEX_TOKEN": TOKEN}, program=memindex_program) as server:
         yield server
 
 
@@ -212,9 +212,9 @@ def test_the_token_does_not_leave_the_machine_unencrypted(monkeypatch):
         memindex.open("grpc://192.0.2.1:50051", token=TOKEN)
 
 
-def test_tls(folder, local, pems):
+def test_tls(folder, local, pems, memindex_program):
     tls = "--tls-cert", pems / "server.crt", "--tls-key", pems / "server.key"
-    with Server(folder, *tls) as server:
+    with Server(folder, *tls, program=memindex_program) as server:
         with memindex.open(server.url, tls_ca=pems / "ca") as index:
             assert index.count("ab") == local.count("ab")
         with pytest.raises(UnavailableError):
@@ -225,9 +225,9 @@ def test_tls(folder, local, pems):
             memindex.open(f"grpc://{server.address}", tls_ca=pems / "ca")
 
 
-def test_mutual_tls(folder, local, pems, cli):
+def test_mutual_tls(folder, local, pems, cli, memindex_program):
     tls = "--tls-cert", pems / "server.crt", "--tls-key", pems / "server.key"
-    with Server(folder, *tls, "--tls-client-ca", pems / "ca") as server:
+    with Server(folder, *tls, "--tls-client-ca", pems / "ca", program=memindex_program) as server:
         options = {"tls_ca": pems / "ca"} | identity(pems, "client")
         environment = {f"MEMINDEX_{name.upper()}": str(file) for name, file in options.items()}
         assert local.info.fingerprint in cli("info", "--index", server.url, env=environment).stdout

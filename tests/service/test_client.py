@@ -91,25 +91,20 @@ def test_spawned_workers_are_given_an_open_index(remote, local, corpus):
         assert pool.map(remote.count, corpus.short) == local.count_batch(corpus.short).tolist()
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_forked_workers_fail_at_once_with_advice(remote, local):
-    assert remote.count("ab") == local.count("ab")
-    forking = multiprocessing.get_context("fork")
-    with forking.Pool(1) as pool, pytest.raises(memindex.Error, match="spawn"):
-        pool.apply_async(remote.count, ("ab",)).get(30)
-    assert remote.count("ab") == local.count("ab")
-
-
-def test_workers_forked_before_the_first_connection_work(server):
+def test_workers_forked_before_connecting_work_and_later_ones_get_advice(server):
     script = """
 import multiprocessing, sys, memindex, memindex.service
 def ask(text):
-    return memindex.longest_match(text, index=sys.argv[1]).length
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(pool.map(ask, ["ab", "abab"]))
+    try:
+        return memindex.longest_match(text, index=sys.argv[1]).length
+    except memindex.Error as error:
+        return "spawn" in str(error)
+for _ in range(2):
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        print(pool.map(ask, ["ab", "abab"]), ask("ab"))
 """
     said = subprocess.check_output([sys.executable, "-c", script, server.url], timeout=60)
-    assert said == b"[2, 4]\n"
+    assert said == b"[2, 4] 2\n[True, True] 2\n"
 
 
 def test_asyncio_has_every_query(server, local, corpus):

@@ -79,9 +79,13 @@ def test_a_stop_lets_calls_finish_and_tells_health_watchers(gated):
         stopping.result(30)
 
 
-def test_a_new_commit_drops_no_call_and_surprises_no_client(own):
+def test_a_new_commit_drops_no_call_and_surprises_no_client(own, memindex_program):
     done = threading.Event()
-    with Server(own, "--no-auth") as server, Stub(server) as stub, ThreadPoolExecutor(2) as pool:
+    with (
+        Server(own, "--no-auth", program=memindex_program) as server,
+        Stub(server) as stub,
+        ThreadPoolExecutor(2) as pool,
+    ):
 
         def hammer(count):
             counts = [count()]
@@ -117,8 +121,11 @@ def test_a_new_commit_drops_no_call_and_surprises_no_client(own):
             list(verify(pinned, [(0, "new")]))
 
 
-def test_a_rebuild_under_the_server(own):
-    with Server(own) as server, memindex.open(server.url, follow=True) as index:
+def test_a_rebuild_under_the_server(own, memindex_program):
+    with (
+        Server(own, program=memindex_program) as server,
+        memindex.open(server.url, follow=True) as index,
+    ):
         assert index.count("ab")
         shutil.rmtree(own)
         wait_until(lambda: "still serving" in server.log)
@@ -185,9 +192,9 @@ def test_damage_is_reported_and_the_server_recovers(own, local):
         assert index.count(query) == local.count(query)
 
 
-def test_a_subset_answers_only_those_who_ask_for_one(folder, local, server):
+def test_a_subset_answers_only_those_who_ask_for_one(folder, local, server, memindex_program):
     with (
-        Server(folder, "--shards", "0/2", "--no-auth") as first,
+        Server(folder, "--shards", "0/2", "--no-auth", program=memindex_program) as first,
         ThreadServer(open_local(folder, 1, (1, 2))) as second,
     ):
         with pytest.raises(ArgumentError, match="only group 0/2"):

@@ -93,7 +93,7 @@ def test_requests_past_a_limit_are_refused(folder):
     with ThreadServer(folder, limits=limits) as server, Stub(server) as stub:
         for method, fields, code in [
             ("Count", {"queries": [{"text": "a" * 5000}]}, "RESOURCE_EXHAUSTED"),
-            ("Count", {"queries": [{}, {"text": "a" * 101}]}, "INVALID_ARGUMENT.*query 1 has 101"),
+            ("Scan", {"queries": [{}, {"text": "a" * 101}]}, "INVALID_ARGUMENT.*query 1 has 101"),
             ("Count", {"queries": [{}] * 6}, "INVALID_ARGUMENT.*of 5 queries"),
             ("Locate", {"queries": [{"text": "a"}], "limit": 21}, "INVALID_ARGUMENT.*occurrences"),
             ("NextTokens", {"queries": [{}] * 5}, "INVALID_ARGUMENT.*next tokens"),

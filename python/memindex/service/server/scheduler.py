@@ -169,6 +169,10 @@ class Scheduler:
         if not (failure := kind.snapshot.withdrawn):
             _deliver(jobs, answers)
             return
+        if not kind.snapshot.holds_erased_text:  # a search that met no damage was right
+            for job, answer in zip(jobs, answers, strict=False):
+                if isinstance(answer, bytes):
+                    _deliver([job], [answer])
         for job in jobs:
             if job.is_repeated or self._snapshots.current.withdrawn:
                 _deliver([job], [self._snapshots.current.withdrawn or failure])
@@ -199,7 +203,7 @@ class Scheduler:
             place = "".join(traceback.format_tb(error.__traceback__))
             log.error("%s failed with %s:\n%s", method.name, type(error).__name__, place)
             failure = Failure(Error, f"the server failed with {type(error).__name__}")
-        if len(jobs) == 1 or not issubclass(failure.kind, ArgumentError):
+        if len(jobs) == 1 or not issubclass(failure.kind, ArgumentError | DamagedIndexError):
             return [failure] * len(jobs)
         # The fault may lie with one request, and the others are owed their answers.
         half = len(jobs) // 2

@@ -40,6 +40,7 @@ class Snapshot:
     users: int = 0
     withdrawn: Failure | None = None
     """Why it may answer no more: it is damaged, or holds text that has been erased."""
+    holds_erased_text: bool = False
 
     @property
     def info(self) -> Info:
@@ -142,6 +143,7 @@ class Snapshots:
             latest = None
         for snapshot in self._open_snapshots:
             if not (latest and snapshot.manifest and _keeps_all(latest, snapshot.manifest)):
+                snapshot.holds_erased_text = True
                 snapshot.withdrawn = Failure(UnavailableError, "the index is being opened again")
 
     async def _reload(self, is_new: bool) -> None:
