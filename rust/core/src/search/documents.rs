@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::Searcher;
 use crate::{Error, Label, Result, Text};
 
+const SHORT_RANGE: usize = 1 << 16;
+
 impl Searcher {
     /// A document's length in tokens, and its label.
     pub fn document(&self, number: usize) -> Result<(usize, Label<'_>)> {
@@ -30,9 +32,16 @@ impl Searcher {
         let mut before = 0;
         for (text, within) in self.pieces(number)? {
             let piece = text.token_range(within);
-            let place =
-                |offset: usize| piece.start + offset.saturating_sub(before).min(piece.len());
-            text.read_tokens(place(range.start)..place(range.end), tokens);
+            let [start, end] =
+                [range.start, range.end].map(|at| at.saturating_sub(before).min(piece.len()));
+            // `read_tokens` lets the disk read ahead, which matters more for a long range.
+            match text.narrow_units(within).filter(|_| end.saturating_sub(start) <= SHORT_RANGE) {
+                Some(units) => {
+                    let units = text.units.get(units.start + start..units.start + end);
+                    tokens.extend(units.unwrap_or_default().iter().map(|&unit| u32::from(unit)));
+                }
+                None => text.read_tokens(piece.start + start..piece.start + end, tokens),
+            }
             before += piece.len();
         }
         Ok(())

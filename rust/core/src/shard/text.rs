@@ -270,6 +270,14 @@ impl Text {
         within + if document == 0 { self.summary.continues_at } else { 0 }
     }
 
+    /// The units of a document, if each is one token and none is overlap. They need no decoding.
+    pub(crate) fn narrow_units(&self, document: usize) -> Option<Range<usize>> {
+        let is_last = document + 1 == self.summary.documents;
+        let next = if is_last { self.units.len() } else { self.unit_starts.get(document + 1) };
+        let units = self.unit_starts.get(document)..next.saturating_sub(1);
+        (units.len() == self.token_range(document).len()).then_some(units)
+    }
+
     /// Append the tokens in a range of the shard's, cut short at the overlap.
     pub fn read_tokens(&self, range: Range<usize>, tokens: &mut Vec<u32>) {
         let len = range.end.min(self.summary.tokens).saturating_sub(range.start);
