@@ -72,12 +72,12 @@ def main() -> None:
 
     setup = (
         f"{data.describe(args.corpus)}, warm. The whole command, from JSON Lines of text to the "
-        f"report, on all cores. Both sides are medians of {_ROUNDS} alternating runs, but for "
-        "--near. Memory leaves out the mapped pages of the index."
+        f"report, on all cores. Both sides are medians of {_ROUNDS} alternating runs. "
+        "Near copies are sought by default; the rows without them use --exact. "
+        "Memory leaves out the mapped pages of the index."
     )
     with Report("audit", "The audit", setup) as report:
-        small = text("generated", tokens // 20)
-        checked(small, index)
+        checked(text("generated", tokens // 20), index)
         for kind, count in (
             ("generated", tokens),
             ("held-out", tokens // 5),
@@ -86,10 +86,16 @@ def main() -> None:
             path, has_target = text(kind, count), kind == "generated"
             # They take turns, since a shared machine's speed drifts by more than the margin.
             rounds = [
-                (tokenizing_rate(path, tokenizer), *checked(path, index))
+                (
+                    tokenizing_rate(path, tokenizer),
+                    *checked(path, index, "--exact"),
+                    *checked(path, index),
+                )
                 for _ in range(1 if args.quick else _ROUNDS)
             ]
-            baseline, rate, peak = map(median, zip(*rounds, strict=True))
+            baseline, rate, peak, default_rate, default_peak = map(
+                median, zip(*rounds, strict=True)
+            )
             name = f"check, {count / 1e6:g} M tokens, {kind}"
             report.figure(
                 name,
@@ -100,8 +106,16 @@ def main() -> None:
                 at_least=0.5 if has_target else None,
             )
             report.figure(f"{name}, peak memory", peak, "GB", at_most=2 if has_target else None)
-        rate, _ = checked(small, index, "--near")
-        report.figure(f"check --near, {tokens / 2e7:g} M tokens, generated", rate, "M tokens/s")
+            name += ", with near copies"
+            report.figure(
+                name,
+                default_rate,
+                "M tokens/s",
+                against="--exact",
+                baseline=rate,
+                at_least=0.25 if has_target else None,
+            )
+            report.figure(f"{name}, peak memory", default_peak, "GB", at_most=2)
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def test_a_slow_index_is_searched_for_a_sample(check, monkeypatch):
 
 
 def test_the_time_allowance_is_kept(monkeypatch):
-    """A search of 1 ms a token, where 60 s and 5 µs a token are allowed."""
+    """A search of 1 ms a token, where 60 s and 15 µs a token are allowed."""
     clock = [0.0]
     monkeypatch.setattr(sampling, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     allowance, sizes, drawn = sampling.TimeAllowance(), np.full(2000, 500), []
@@ -127,8 +127,8 @@ def test_the_time_allowance_is_kept(monkeypatch):
         for rows in allowance.steps(sizes, np.random.default_rng(batch)):
             clock[0] += sizes[rows].sum() / 1000
             drawn[-1] += len(rows)
-    assert clock[0] == pytest.approx(60 + 20 * 5, abs=1)
-    assert drawn[1:] == pytest.approx([10] * 19, abs=1)
+    assert clock[0] == pytest.approx(60 + 20 * 15, abs=1)
+    assert drawn[1:] == pytest.approx([30] * 19, abs=1)
 
 
 def aligned(vocabulary, copy, source, byte, source_token):

@@ -100,13 +100,15 @@ def test_an_audit_equals_its_naive_twin(check, tmp_path, monkeypatch, seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_conversation_scores_as_its_turns_do_one_by_one(check, seed):
     draw = random.Random(seed)
-    messages, flat = [], []
+    messages, flat, prompt = [], [], ""
     for _ in range(40):
         start = draw.randrange(900)
         text = book(start, start + draw.randrange(1, 90))
         if (role := draw.choice(["user", "assistant"])) == "assistant":
-            flat.append({"text": text, "prompt": "\n".join(m["content"] for m in messages)})
+            flat.append({"text": text, "prompt": prompt})
         messages.append({"role": role, "content": text})
+        if role == "user":  # what the model has written since the last question is not its prompt
+            prompt = "\n".join(message["content"] for message in messages)
     whole, apart = (
         [item["filtered_tokens"] for item in check(records, min_length=LENGTH).items]
         for records in ([{"messages": messages}] * 2, flat * 2)

@@ -125,7 +125,7 @@ def _as_string(index: Index, gallery: Gallery, form: Form, most_documents: int) 
     options = StringOptions(words=form.words, ignore_case=form.ignore_case)
     [(total, places)] = index.sources_batch([text], _PLACES_SHOWN, **options)
     if not total:
-        return figures.tile("Occurrences", "0", "The corpus does not have the whole text"), ""
+        return figures.tile("Occurrences", "0", "Of the whole text, as a string"), ""
     documents = index.count_documents_batch([text], most_documents, **options).item()
     where = (
         f"In {'at least ' if documents == most_documents else ''}{counted(documents, 'document')}"

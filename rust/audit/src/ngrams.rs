@@ -71,15 +71,12 @@ impl NgramCounter {
             }
             let kept = window == Some(true) && start >= clear_from;
             if window.is_some() {
-                let end = base + start + self.size;
-                let added = if !kept {
-                    0
-                } else if follows_kept {
-                    1
-                } else {
-                    self.size
+                let ngram = &tokens[base + start..][..self.size];
+                let bytes = match (kept, follows_kept) {
+                    (false, _) => 0,
+                    (true, true) => vocabulary.size(ngram[self.size - 1]),
+                    (true, false) => ngram.iter().map(|&token| vocabulary.size(token)).sum(),
                 };
-                let bytes = tokens[end - added..end].iter().map(|&id| vocabulary.size(id)).sum();
                 let sighting = Sighting::new(hash, position, group, kept, bytes);
                 // One token over and over would fill memory with one n-gram.
                 if previous.replace(sighting) != Some(sighting) {

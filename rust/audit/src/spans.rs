@@ -2,9 +2,13 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
 use foldhash::{HashMap, HashSet};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::hashing::Prefixes;
+
+const MOST_OVERLAP: usize = 16;
 
 /// What a span is evidence of. The numbers are those of `LABELS` in Python.
 #[derive(Clone, Copy)]
@@ -19,7 +23,7 @@ pub enum SpanLabel {
 pub struct Verdict {
     /// The span that this one only repeats, as in periodic text, or else its own number.
     pub first: usize,
-    /// Equal for equal tokens.
+    /// Different for different tokens, and nearly always equal for equal ones.
     pub hash: u64,
     pub label: SpanLabel,
     pub echo_tokens: usize,
@@ -36,12 +40,17 @@ pub fn label_spans(
         return Vec::new();
     };
     let base = first.start;
-    let hashes = Prefixes::new(&tokens[base..last.end]);
+    // Hashing each span by itself is much faster, unless they overlap as in periodic text.
+    let overlap = spans.iter().map(Range::len).sum::<usize>() / (last.end - base);
+    let prefixes = (overlap >= MOST_OVERLAP).then(|| Prefixes::new(&tokens[base..last.end]));
     let opening = echo.iter().take_while(|&&echoed| echoed).count();
     let mut latest: HashMap<u64, usize> = HashMap::default();
     let mut verdicts: Vec<Verdict> = Vec::with_capacity(spans.len());
     for (number, span) in spans.iter().enumerate() {
-        let hash = hashes.of(span.start - base..span.end - base);
+        let hash = match &prefixes {
+            Some(prefixes) => prefixes.of(span.start - base..span.end - base),
+            None => xxh3_64(cast_slice(&tokens[span.clone()])),
+        };
         verdicts.push(match latest.insert(hash, number) {
             Some(earlier) if spans[earlier].end > span.start => verdicts[earlier],
             _ => {

@@ -74,8 +74,9 @@ impl TokenBytes {
     }
 
     /// The size in bytes of a token, with its layout.
+    #[inline]
     pub fn size(&self, token: u32) -> usize {
-        self.whole.get(token).len()
+        self.whole.range(token).map_or(0, |range| range.len())
     }
 
     /// The text as one line with ordinary spacing, and how many bytes of a cut character it omits

@@ -1,6 +1,7 @@
 """Which tokens of generations their prompts supply."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from memindex._core import Batch
 from memindex._core import audit as loops
 from memindex.audit.evidence.exact import Searched
 from memindex.audit.evidence.vocabulary import vocabulary_of
-from memindex.audit.generations import EarlierTurns, Generation
+from memindex.audit.generations import EarlierTurns, Prompt
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import Index
 
@@ -25,7 +26,8 @@ def find_echo(
     echo = np.zeros(batch.size, np.bool_)
     if not len(numbers):
         return echo
-    tokens, starts, stops = _prompts(index, [searched.generations[n] for n in numbers.tolist()])
+    given = [searched.generations[number].prompt for number in numbers.tolist()]
+    tokens, starts, stops = _encoded(index, given)
 
     def mark(rows: Ints, continue_prompts: bool) -> Ints:
         prompts, generations = (tokens, starts[rows], stops[rows]), (batch.tokens, batch.offsets)
@@ -56,19 +58,22 @@ def _occur(index: Index, joined: list[Tokens]) -> NDArray[np.bool_]:
     return found
 
 
-def _prompts(index: Index, generations: list[Generation]) -> tuple[Tokens, Ints, Ints]:
+def _encoded(index: Index, prompts: list[Prompt]) -> tuple[Tokens, Ints, Ints]:
     """Tokens, and where each prompt starts and stops in them.
 
     A conversation is there once, or a long one would take quadratic time.
     """
     tokenizer = index.tokenizer
+    if tokenizer and set(map(type, prompts)) == {str}:  # the usual case, with no loop in Python
+        batch = index.encode(cast("list[str]", prompts)).batch
+        return batch.tokens, batch.offsets[:-1], batch.offsets[1:]
     pieces: list[str | Tokens] = []
     firsts, stops = [], []
     shared: object = None
     first = done = 0
-    for generation in generations:
+    for prompt in prompts:
         parts: Sequence[str | Tokens]
-        if isinstance(prompt := generation.prompt, EarlierTurns):
+        if isinstance(prompt, EarlierTurns):
             parts, count = prompt.turns, prompt.count
         else:
             parts = prompt if isinstance(prompt, list) else () if prompt is None else (prompt,)

@@ -36,10 +36,22 @@ class Searched(NamedTuple):
     """The form of each that is scored: its text, or else ids."""
     encoded: Encoded
     spans: Ranges
+    characters: Ints
+    """Two rows: where each span starts and ends in its text, or -1 if it is in ids."""
 
     @property
     def sizes(self) -> Ints:
         return np.diff(self.encoded.batch.offsets)
+
+    def with_whole(self, numbers: Ints) -> "Searched":
+        """Each of these generations becomes one span."""
+        whole = Ranges(numbers, np.zeros_like(numbers), self.sizes[numbers])
+        kept = ~np.isin(self.spans.generation, numbers)
+        order = np.argsort(np.append(self.spans.generation[kept], numbers), kind="stable")
+        characters = np.hstack((self.characters[:, kept], self.encoded.char_ranges(*whole)))
+        return self._replace(
+            spans=self.spans.rows(kept).merged(whole), characters=characters[:, order]
+        )
 
 
 def search(index: Index, generations: Sequence[Generation], min_length: int) -> Searched:
@@ -48,14 +60,21 @@ def search(index: Index, generations: Sequence[Generation], min_length: int) -> 
     def scan(contents: list[str | Tokens]) -> tuple[Searched, NDArray[np.float64]]:
         spans = index.scan(contents, min_length)
         assert spans.queries is not None
-        searched = Searched(generations, contents, spans.queries, Ranges.of_spans(spans))
+        characters = np.array(spans.columns()[3:] or np.full((2, len(spans)), -1))
+        searched = Searched(
+            generations, contents, spans.queries, Ranges.of_spans(spans), characters
+        )
         return searched, searched.spans.covered(len(contents)) / np.maximum(searched.sizes, 1)
 
     tokenizer = index.tokenizer
     contents = [generation.content for generation in generations]
     others: list[tuple[int, Tokens]] = []
     for number, generation in enumerate(generations):
-        if tokenizer and not _is_plain(generation):
+        # Nearly all records have only a text with ordinary spaces.
+        is_plain = (
+            generation.ids is None and type(text := generation.content) is str and " " in text
+        )
+        if tokenizer and not is_plain:
             contents[number], rest = _forms(generation, tokenizer)
             others += [(number, ids) for ids in rest]
     searched, shares = scan(contents)
@@ -68,11 +87,6 @@ def search(index: Index, generations: Sequence[Generation], min_length: int) -> 
         if share > best[number]:
             contents[number], best[number] = ids, share
     return scan(contents)[0] if (best > shares).any() else searched
-
-
-def _is_plain(generation: Generation) -> bool:
-    text = generation.content
-    return generation.ids is None and isinstance(text, str) and not _has_markers(text)
 
 
 def _has_markers(text: str) -> bool:

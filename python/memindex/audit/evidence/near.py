@@ -1,7 +1,7 @@
 """Near copies: stretches that follow one document through another layout, or through small edits.
 
 1. Short exact matches are the seeds. Where short lines leave none, the text is unwrapped first.
-2. Each seed is looked up, and aligned with the text around it, ignoring whitespace.
+2. Each seed is looked up, and the likelier ones are aligned with their source, ignoring whitespace.
 3. Most seeds are chance matches, and a few dozen tokens show it. The rest get more of their source,
    round by round, until the alignment ends.
 
@@ -78,14 +78,17 @@ class NearSearch:
 
     def __init__(self, index: Index, settings: AuditSettings) -> None:
         self._index, self._settings = index, settings
-        self._vocabulary = vocabulary_of(index.tokenizer)
         self._seed_length = _seed_length(index, settings.min_length)
 
     def find(self, batch: Batch, spans: Ranges) -> list[NearCopy]:
         """In order. None lies within another, or within one of the exact `spans`."""
-        aligner = loops.Aligner(self._vocabulary, (batch.tokens, batch.offsets))
+        aligner = self._aligner(batch)
         seeds = self._seeds(aligner, batch)
-        promising = self._first_look(aligner, self._places(seeds, 1), exclusive=True)
+        chains = self._places(seeds, 1)
+        own = seeds.table.take(chains["owner"])
+        is_unwrapped = own["start"] >= batch.size  # these are few, and their stretch has no others
+        chains = np.compress(is_unwrapped | _worth_reading(chains, own["size"]), chains)
+        promising = self._first_look(aligner, chains, exclusive=True)
         chains = self._distinct(self._follow(aligner, promising, exclusive=True))
 
         # A promising seed that led to no copy may be a phrase that the corpus repeats.
@@ -96,15 +99,29 @@ class NearSearch:
         chains = np.concatenate((chains, self._follow(aligner, others, exclusive=True)))
 
         copies = self._distinct(chains[~_within(aligner, chains, spans)])
-        return list(_near_copies(copies, self._other_sources(aligner, seeds, copies)))
+        if not len(copies):
+            return []
+        # Each copy may bring so many chains that the copies too are taken a page at a time.
+        cost = _SEEDS_FOR_SOURCES * self._settings.max_sources * _FIRST_REACH
+        return [
+            copy
+            for rows in _pages(np.full(len(copies), cost))
+            for copy in _near_copies(
+                copies[rows], self._other_sources(aligner, seeds, copies[rows])
+            )
+        ]
+
+    def _aligner(self, batch: Batch) -> loops.Aligner:
+        return loops.Aligner(vocabulary_of(self._index.tokenizer), (batch.tokens, batch.offsets))
 
     def _seeds(self, aligner: loops.Aligner, batch: Batch) -> _Seeds:
+        """Ordered by generation and byte."""
         matches = self._matches(batch)
         table, tokens = self._best(aligner, batch, matches), batch.tokens
         texts, (generation, byte) = aligner.unwrapped(matches, self._seed_length)
         if texts:
             batch = self._index.encode(texts).batch
-            aligner = loops.Aligner(self._vocabulary, (batch.tokens, batch.offsets))
+            aligner = self._aligner(batch)
             more = self._best(aligner, batch, self._matches(batch))
             # Unwrapping keeps the stripped bytes, so it only moves their positions.
             more["byte"] += byte[more["generation"]]
@@ -112,6 +129,8 @@ class NearSearch:
             more["start"] += len(tokens)
             more["stop"] += len(tokens)
             table, tokens = np.concatenate((table, more)), np.concatenate((tokens, batch.tokens))
+            places = _in_order(table["generation"], table["byte"])
+            table = table.take(np.argsort(places, kind="stable"))
         return _Seeds(table, tokens)
 
     def _matches(self, batch: Batch) -> Ranges:
@@ -208,19 +227,16 @@ class NearSearch:
 
         A mirror may be wrapped in its own way, so only the middles of the copy's seeds are sought.
         """
-        if not len(copies):
-            return copies
         places = _in_order(seeds.table["generation"], seeds.table["byte"])
-        order = np.argsort(places)
         first, stop = (
-            np.searchsorted(places[order], _byte_places(aligner, copies["generation"], edge))
+            np.searchsorted(places, _byte_places(aligner, copies["generation"], edge))
             for edge in (copies["start"], copies["stop"])
         )
         owner = np.repeat(np.arange(len(copies)), _SEEDS_FOR_SOURCES)
         step = np.tile(np.arange(_SEEDS_FOR_SOURCES) + 0.5, len(copies)) / _SEEDS_FOR_SOURCES
         rows = first[owner] + (step * (stop - first)[owner]).astype(np.int64)
         wanted = (stop > first)[owner] & (np.diff(rows, prepend=-1) != 0)
-        owner, table = owner[wanted], seeds.table[order[rows[wanted]]]
+        owner, table = owner[wanted], seeds.table[rows[wanted]]
         spare = np.maximum(table["stop"] - table["start"] - self._seed_length, 0) // 2
         table["start"] += spare
         table["stop"] -= spare
@@ -250,6 +266,25 @@ def _seed_length(index: Index, min_length: int) -> int:
     ) and tokenizer.vocab_size < 1000:  # it has about 1 byte a token
         length *= 3
     return max(1, min(length, min_length // 3))
+
+
+def _worth_reading(chains: _Table, sizes: Ints) -> NDArray[np.bool_]:
+    """Seeds that are long, or that a close neighbour follows in the source, or that beat them all.
+
+    The last kind is for a common passage, whose seeds may each be found in another document.
+    """
+    generation, document, offset = chains["generation"], chains["document"], chains["offset"]
+    agrees, is_largest = chains["matched"] >= _PROMISING, np.ones(len(chains), np.bool_)
+    for step in 1, 2:
+        before, after = slice(None, -step), slice(step, None)
+        together = generation[before] == generation[after]
+        ahead = offset[after] - offset[before]
+        follows = together & (document[before] == document[after]) & (ahead > 0) & (ahead < 128)
+        agrees[before] |= follows
+        agrees[after] |= follows
+        is_largest[before] &= ~together | (sizes[before] >= sizes[after])
+        is_largest[after] &= ~together | (sizes[after] > sizes[before])
+    return agrees | is_largest
 
 
 def _in_order(generation: Ints, position: Ints) -> Ints:

@@ -3,8 +3,6 @@
 import re
 import unicodedata
 
-from rapidfuzz.distance import Levenshtein
-
 _PASSES = ((2, 1, 20), (10, 3, 100))
 """The longest gap that is bridged, how far the two texts' gaps may differ, and the least kept."""
 
@@ -29,6 +27,8 @@ def near_verbatim_words(generated: list[str], source: list[str]) -> int:
 
     The runs are those of a shortest edit script. The paper's come from difflib, which is quadratic.
     """
+    from rapidfuzz.distance import Levenshtein  # slow to import, and only near copies need it
+
     script = Levenshtein.editops(generated, source, score_hint=len(source) // 10)
     runs = [(a, a + size, b, b + size, size) for a, b, size in script.as_matching_blocks() if size]
     for longest_gap, slack, least in _PASSES:

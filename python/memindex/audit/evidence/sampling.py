@@ -10,8 +10,8 @@ from memindex.base.arrays import Ints
 
 FREE_SECONDS = 60.0
 """What any audit may spend on the near search."""
-SECONDS_PER_TOKEN = 5e-6
-"""What each generated token adds to that. A warm index of one shard needs a twentieth of it."""
+SECONDS_PER_TOKEN = 15e-6
+"""What each generated token adds to that. Both are summed over the threads that search."""
 
 _FIRST_TOKENS = 1 << 12
 _GROWTH = 16

@@ -36,7 +36,7 @@ class LabelledSpan:
     repeats: int
     """How often these tokens follow on, overlapping, as in periodic text. Usually 1."""
     hash: int
-    """Equal for equal tokens."""
+    """Different for different tokens, and nearly always equal for equal ones."""
     text: str | None
     flags: tuple[str, ...]
     """The kinds of sensitive string that `text` holds."""
@@ -128,15 +128,14 @@ class Scorer:
         copies, weights = self._near_copies(searched, first_item)
         batch, sizes = searched.encoded.batch, searched.sizes
         is_whole = self._found_whole(searched, copies)
-        whole = np.flatnonzero(is_whole & (sizes >= min_length))
+        searched = searched.with_whole(np.flatnonzero(is_whole & (sizes >= min_length)))
         spans = searched.spans
-        if len(whole):
-            spans = spans.rows(~is_whole[spans.generation])
-            spans = spans.merged(Ranges(whole, np.zeros_like(whole), sizes[whole]))
         copies = [copy for copy in copies if not is_whole[copy.generation]]
         near = Ranges.of_rows(copy[:3] for copy in copies)
         echo = find_echo(index, searched, np.union1d(spans.generation, near.generation), min_length)
-        of_spans, of_near = self._label(searched, spans, echo), self._label(searched, near, echo)
+        of_spans = self._label(searched, echo)
+        characters = np.array(searched.encoded.char_ranges(*near))
+        of_near = self._label(searched._replace(spans=near, characters=characters), echo)
         copy_at = {(copy.generation, copy.start): copy for copy in copies}
         return Scores(
             contents=searched.contents,
@@ -204,13 +203,14 @@ class Scorer:
         likely[likely] = exact.found_whole(index, searched, np.flatnonzero(likely), min_length)
         return likely
 
-    def _label(self, searched: Searched, ranges: Ranges, echo: NDArray[np.bool_]) -> _Labelled:
+    def _label(self, searched: Searched, echo: NDArray[np.bool_]) -> _Labelled:
+        ranges = searched.spans
         batch, min_length = searched.encoded.batch, self._settings.min_length
         generations = batch.tokens, batch.offsets
         first, hashes, labels, echoed = loops.label_spans(generations, ranges, min_length, echo)
         rows, repeats = np.unique(first, return_counts=True)
         distinct = ranges.rows(rows)
-        texts, char_start, char_end = self._texts(searched, distinct)
+        texts, char_start, char_end = self._texts(searched, rows)
         counting, flags = loops.inspect_texts([text or "" for text in texts])
         labels[rows[distinct.length * (1 - counting) < min_length / 2]] = LABELS.index(LOW_ENTROPY)
         fields = [
@@ -227,17 +227,13 @@ class Scorer:
         return _Labelled(list(map(LabelledSpan, *fields)), kept, counted)
 
     def _texts(
-        self, searched: Searched, ranges: Ranges
+        self, searched: Searched, rows: Ints
     ) -> tuple[list[str | None], list[int | None], list[int | None]]:
-        """The text of each range, and its characters if its generation was scored as text."""
+        """The text of each of these spans, and its characters if it lies in a text."""
+        ranges, edges = searched.spans.rows(rows), searched.characters[:, rows]
+        first, last = np.where(edges < 0, np.array(None), edges).tolist()
         if (tokenizer := self._index.tokenizer) is None:
-            return (
-                [None] * len(ranges.start),
-                [None] * len(ranges.start),
-                [None] * len(ranges.start),
-            )
-        edges = searched.encoded.char_ranges(*ranges)
-        first, last = (np.where(edge < 0, np.array(None), edge).tolist() for edge in edges)
+            return [None] * len(rows), first, last
         contents = searched.contents
         texts: list[str | None] = [
             content[begin:end]

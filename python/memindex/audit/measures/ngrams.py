@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,12 @@ class UniqueNgrams:
     """Counts in bounded memory, and so gives its totals only once, at the end."""
 
     def __init__(self, index: Index, size: int) -> None:
-        self._counter = loops.NgramCounter(vocabulary_of(index.tokenizer), size, _IN_MEMORY)
-        self._tokens = 0
+        self._index, self._size, self._tokens = index, size, 0
+
+    @cached_property
+    def _counter(self) -> loops.NgramCounter:
+        # Made late, since a tokenizer that has yet to encode would be loaded twice.
+        return loops.NgramCounter(vocabulary_of(self._index.tokenizer), self._size, _IN_MEMORY)
 
     def add(self, scores: Scores, groups: Ints | None = None) -> None:
         generations = scores.tokens, scores.offsets

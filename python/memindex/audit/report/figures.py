@@ -61,7 +61,7 @@ def headline(summary: Summary) -> str:
         tile(
             f"Unique {summary['min_length']}-grams",
             f"{kept['unique_ngrams']:,}",
-            f"About {short(kept['extrapolated_ngrams'])} at 10× the sample",
+            f"About {short(kept['extrapolated_ngrams'])} in a 10× sample",
             f"With noise: <b>{summary['unique_ngrams']:,}</b>",
         ),
         documents_tile(summary),

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from memindex.audit.evidence.sensitive import KINDS, find_sensitive
 from memindex.audit.report.markup import escaped
@@ -52,8 +51,14 @@ def highlighted(
 
 def differences(first: str, second: str) -> tuple[list[Mark], list[Mark]]:
     """The words of each text that the other does not have in that place, whatever the layout."""
+    from rapidfuzz.distance import Levenshtein  # slow to import, and only near copies need it
+
     found = [list(re.finditer(r"\w+|[^\s>]", text)) for text in (first, second)]
     words = [[word[0] for word in own] for own in found]
+    # The ends of a copy agree with its source, although the two may be cut at other letters.
+    for end in 0, -1:
+        if all(words):
+            words[0][end] = words[1][end]
     marks: tuple[list[Mark], list[Mark]] = [], []
     for step in Levenshtein.opcodes(words[0], words[1], score_hint=len(words[0]) // 10):
         sides = (step.src_start, step.src_end), (step.dest_start, step.dest_end)
