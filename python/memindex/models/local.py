@@ -19,7 +19,7 @@ from memindex.models.pretrained import Pretrained
 from memindex.text import Tokenizer, load_tokenizer
 
 _DECODING_CONTEXT = 8
-"""DrawnPrompt tokens decoded with an answer, since SentencePiece drops a text's leading space."""
+"""Prompt tokens decoded with an answer, since SentencePiece drops a text's leading space."""
 
 
 class LocalModel:
