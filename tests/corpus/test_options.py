@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow
+import pyarrow.json
 import pyarrow.parquet
 import pytest
 from corpus.reader import (
@@ -193,7 +194,13 @@ CHATS = [
 @pytest.mark.parametrize("name", ["a.jsonl", "a.parquet"])
 @pytest.mark.parametrize("chat", CHATS)
 def test_a_conversation_is_a_document(chat, name, tmp_path):
-    _save(tmp_path / name, lines(chat, chat) if name == "a.jsonl" else _table(chat, chat))
+    rows = lines(chat, chat)
+    # `from_pylist` would sort the keys of a turn in older versions of pyarrow.
+    table = pyarrow.json.read_json(pyarrow.BufferReader(rows))
+    _save(
+        tmp_path / name,
+        rows if name == "a.jsonl" else lambda to: pyarrow.parquet.write_table(table, to),
+    )
     assert texts(tmp_path) == ["a\n\nb"] * 2
 
 
