@@ -67,7 +67,15 @@ def call_times(call: Callable[[str], object], texts: list[str]) -> list[float]:
     return [timed(partial(call, text))[0] * 1e6 for text in texts]
 
 
-def cold_pages(folder: Path, text: str) -> int:
+def cold_pages(folder: Path, text: str, *, checksums_cached: bool) -> int:
+    """A long-lived process has the checksums, a thousandth of the index, after a few queries."""
+    memory.evict(folder)
+    for path in folder.glob("*.checksums") if checksums_cached else ():
+        path.read_bytes()
+    return memory.in_child(_pages_of_count, folder, text)
+
+
+def _pages_of_count(folder: Path, text: str) -> int:
     index = memindex.open(folder)
     before = memory.pages_read()
     index.count(text)
@@ -121,12 +129,15 @@ def main() -> None:
         "ripgrep searches the same text, in the page cache, on all cores."
     )
     with Report("strings", "Strings", setup) as report:
-        pages = []
-        for text in texts[: len(texts) // 10]:
-            memory.evict(folder)
-            pages.append(memory.in_child(cold_pages, folder, text))
-        report.figure("cold `count`, median", median(pages), "pages", at_most=200)
-        report.figure("cold `count`, 90th percentile", quantiles(pages, n=10)[-1], "pages")
+        for name, is_cached in ("nothing cached", False), ("the checksums cached", True):
+            pages = [
+                cold_pages(folder, text, checksums_cached=is_cached)
+                for text in texts[: len(texts) // 10]
+            ]
+            note = f"90th percentile {quantiles(pages, n=10)[-1]:,.0f}"
+            report.figure(
+                f"cold `count`, {name}, median", median(pages), "pages", at_most=200, note=note
+            )
 
         memory.load(folder, files[0].parent)
         with memindex.open(folder) as index:

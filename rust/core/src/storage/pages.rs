@@ -17,7 +17,8 @@ use crate::machine::pager::PAGE;
 
 /// From a cold disk, fetching each page's checksum could double the reads. So once this many pages
 /// of a file have been used, each further one also asks for the next part of all its checksums.
-const CHECKS_BEFORE_READ_AHEAD: usize = 32;
+/// A process that asks one query seldom gets so far.
+const CHECKS_BEFORE_READ_AHEAD: usize = 256;
 /// The kernel reads no more than this for one request, by default.
 const REQUEST_BYTES: usize = 128 << 10;
 const REQUESTS_PER_CHECK: usize = 8;
