@@ -17,6 +17,7 @@ from corpus.sample_corpus import (
 )
 
 from memindex.corpus import describe, discover
+from memindex.errors import InputError
 
 EXPECTED = {
     **dict.fromkeys(["datasets-arrow", "datasets-padded", "datatrove", "dolma"], DOCUMENTS),
@@ -79,6 +80,16 @@ def test_stamps_are_those_in_stored_indexes():
 
 def test_a_pickled_column_is_never_loaded():
     assert {document.id for document in documents(SAMPLES / "mds-zstd")} == {None}
+
+
+def test_a_pickled_column_that_may_hold_text_is_left_out_only_on_request(tmp_path):
+    folder = shutil.copytree(SAMPLES / "mds-zstd", tmp_path / "mds")
+    index = folder / "index.json"
+    index.write_text(index.read_text().replace('"id"', '"notes"'))
+    with pytest.raises(InputError, match=r"'notes' may hold text.*--field tokens"):
+        documents(folder)
+    expected = [document.tokens for document in documents(SAMPLES / "mds-zstd")]
+    assert [document.tokens for document in documents(folder, field="tokens")] == expected
 
 
 def test_packed_windows_are_cut_at_separators_and_keep_their_rows():

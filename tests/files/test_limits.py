@@ -55,6 +55,10 @@ def test_in_little_memory_and_time(save):
     long_last = pyarrow.DictionaryArray.from_arrays([0] + [1] * 1999, ["a", "b" * 200_000])
     repeats = pyarrow.table({"text": long_last})
     nested = pyarrow.table({"texts": pyarrow.ListArray.from_arrays(range(2001), long_last)})
+    one = pyarrow.array(["b" * 200_000], pyarrow.string_view())
+    _, view, text = one.buffers()
+    buffers = [None, pyarrow.py_buffer(view.to_pybytes()[:16] * 2000), text]
+    views = pyarrow.table({"text": pyarrow.Array.from_buffers(one.type, 2000, buffers)})
     files = {
         "zeros.jsonl.zst": (repeated(ok, b"\0", 500, b"\n" + ok), "2 too_large"),
         "lists.jsonl.zst": (repeated(ok + b"[", b"[],", 15, b"1]\n"), "1 too_large"),
@@ -67,6 +71,7 @@ def test_in_little_memory_and_time(save):
         "repeats.parquet": (as_parquet(repeats, store_schema=False), "2000"),
         "nested.parquet": (as_parquet(nested, store_schema=False), "2000"),
         "repeats.arrow": (as_arrow(repeats), "2000"),
+        "views.arrow": (as_arrow(views), "2000"),
     }
     paths = [save(data, name).path for name, (data, _) in files.items()]
     command = [sys.executable, "-c", READ_ALL, *paths]

@@ -22,7 +22,7 @@ ARROW_STREAM = b"\xff\xff\xff\xff"
 _SLICE_BYTES = 1 << 22
 _SLICE_ROWS = 1 << 12
 _WORST_SLICE = 1 << 25
-"""The bytes of a slice in which every row repeats the longest entry of a dictionary."""
+"""The bytes of a slice in which every row repeats the longest of the shared texts."""
 _SMALL_GROUP = 1 << 25
 _USUAL_PAGE = 1 << 20
 _UNUSUAL_RATIO = 50
@@ -113,8 +113,8 @@ def _slice_rows(rows: int, size: int, worst_size: int) -> int:
     return max(1, min(_SLICE_ROWS, usual, safe))
 
 
-def _dictionaries(array: Any) -> Iterator[tuple[int, int]]:
-    """For each dictionary in a column, how many values point into it, and its longest entry."""
+def _shared_texts(array: Any) -> Iterator[tuple[int, int]]:
+    """For each part of a column whose values may share their bytes: how many, and the longest."""
     import numpy as np
     from pyarrow import types
 
@@ -124,11 +124,15 @@ def _dictionaries(array: Any) -> Iterator[tuple[int, int]]:
         if len(entries) and (dtype := width.get(str(entries.type))):
             offsets = np.frombuffer(entries.buffers()[1], dtype, entries.offset + len(entries) + 1)
             yield len(array), int(np.diff(offsets).max())
+    elif types.is_string_view(array.type) or types.is_binary_view(array.type):
+        if len(array):  # each view is four 32-bit numbers, of which the first is its length
+            views = np.frombuffer(array.buffers()[1], "<i4", 4 * (array.offset + len(array)))
+            yield len(array), int(views[::4].max())
     elif types.is_struct(array.type):
         for number in range(array.type.num_fields):
-            yield from _dictionaries(array.field(number))
+            yield from _shared_texts(array.field(number))
     elif hasattr(array, "values"):
-        yield from _dictionaries(array.values)
+        yield from _shared_texts(array.values)
 
 
 def _check_size(name: str, size: int) -> int:
@@ -217,7 +221,7 @@ class _Parquet:
         path = [chunk.path_in_schema]
         file = self._opened(read_dictionary=path, buffer_size=0 if size < _SMALL_GROUP else 1 << 20)
         first = next(file.iter_batches(1, [index], path, use_threads=False), None)
-        found = [longest for _, longest in _dictionaries(first.column(0))] if first else []
+        found = [longest for _, longest in _shared_texts(first.column(0))] if first else []
         return values * max(found, default=min(size, _USUAL_PAGE))
 
 
@@ -244,7 +248,7 @@ class _Arrow:
     def _slices_of(self, columns: list[str], group: Any) -> Iterator[Any]:
         group = group.select(columns)
         group.validate()
-        worst = sum(n * longest for column in group.columns for n, longest in _dictionaries(column))
+        worst = sum(n * longest for column in group.columns for n, longest in _shared_texts(column))
         count = _slice_rows(group.num_rows, group.get_total_buffer_size(), worst)
         for first in range(0, group.num_rows, count):
             rows = group.slice(first, count)
