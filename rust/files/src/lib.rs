@@ -9,6 +9,9 @@ mod ids;
 pub use ids::{Lifted, lift_ids};
 use memchr::{memchr, memchr_iter, memchr3};
 
+/// Lists of ids are passed over so many bytes at a time.
+const NUMBER_BLOCK: usize = 32;
+
 /// How records follow each other.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Layout {
@@ -173,6 +176,9 @@ impl Splitter {
                 // A number or a word has no closing mark. A stray bracket is a record by itself.
                 at += usize::from(at == 0 && record.json.is_empty() && record.excess.is_none());
                 ended = true;
+            } else if let Some(commas) = commas_among_numbers(&chunk[at..], record.depth) {
+                record.values += commas;
+                at += NUMBER_BLOCK;
             } else {
                 at += 1;
                 match byte {
@@ -261,6 +267,17 @@ impl Splitter {
     }
 }
 
+/// The commas in the next block of a list, if that has nothing but whole numbers.
+#[inline]
+fn commas_among_numbers(text: &[u8], depth: usize) -> Option<usize> {
+    let block =
+        text.first_chunk::<NUMBER_BLOCK>().filter(|b| depth > 0 && b[0].is_ascii_digit())?;
+    // These loops have no branches, so they compile to vector instructions.
+    let is_plain = |byte: u8| byte.is_ascii_digit() | (byte == b',') | (byte == b' ');
+    let all_plain = block.iter().fold(true, |all, &byte| all & is_plain(byte));
+    all_plain.then(|| block.iter().map(|&byte| u8::from(byte == b',')).sum::<u8>().into())
+}
+
 /// A place near the end of `text` that divides no escape, surrogate pair or UTF-8 character.
 fn whole_characters(text: &[u8]) -> usize {
     let mut at = 0;
@@ -283,4 +300,35 @@ fn whole_characters(text: &[u8]) -> usize {
 /// Whether these hexadecimal digits are those of a high surrogate.
 fn starts_pair(digits: &[u8]) -> bool {
     matches!(digits, [b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', ..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Sink for Vec<(Vec<u8>, Option<Excess>)> {
+        fn record(&mut self, _: u64, json: &[u8], excess: Option<Excess>) {
+            self.push((json.to_vec(), excess));
+        }
+
+        fn piece(&mut self, _: u64, _: &str, _: &[u8]) {}
+    }
+
+    /// Chunks of one byte never hold a block, so they are the naive twin.
+    #[test]
+    fn numbers_are_counted_alike_in_blocks_and_one_by_one() {
+        let ids = |count: u32| Vec::from_iter((0..count).map(|n| n * n * 7919 % 50_257));
+        let lines = (0..80).map(|n| format!("{{\"a\":{:?},\"b\":[{:?}]}}\n", ids(n), ids(n / 2)));
+        let text = String::from_iter(lines);
+        let limits = Limits { bytes: 9999, values: 50, depth: 9, long_string: 999, long_bytes: 0 };
+        for layout in [Layout::Lines, Layout::Values] {
+            let [naive, whole, cut] = [1, text.len(), 100].map(|size| {
+                let (mut splitter, mut found) = (Splitter::new(layout.clone(), limits, 0), vec![]);
+                text.as_bytes().chunks(size).for_each(|chunk| splitter.feed(chunk, &mut found));
+                found
+            });
+            assert_eq!(naive[79].1, Some(Excess::Values(79 + 39 + 3 - 50)));
+            assert_eq!((&whole, &cut), (&naive, &naive));
+        }
+    }
 }
