@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
 import huggingface_hub.constants
+import huggingface_hub.file_download
 import pytest
 
 from memindex.errors import InputError
@@ -25,7 +26,7 @@ class Hub(BaseHTTPRequestHandler):
         if "/tree/main/data" in self.path:
             return self.reply("listing", list(map(self.entry, FILES)))
         if "/tree/main" in self.path:
-            return self.reply("root", [{"type": "directory", "path": "data", "oid": "0"}])
+            return self.reply("root", [self.entry("data")])
         return self.reply("repository", {"id": "o/r"})
 
     def do_POST(self):
@@ -33,6 +34,8 @@ class Hub(BaseHTTPRequestHandler):
         self.reply("one file", list(map(self.entry, form["paths"])))
 
     def entry(self, path):
+        if path == "data":
+            return {"type": "directory", "path": path, "oid": "0"}
         return {"type": "file", "path": path, "size": len(FILES[path]), "oid": self.server.version}
 
     def reply(self, kind, body):
@@ -55,14 +58,16 @@ def hub(monkeypatch):
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
         download = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", download)
-        connect = socket.create_connection
+        # Older versions of the client keep a copy of this in the second module.
+        for module in huggingface_hub.constants, huggingface_hub.file_download:
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", download, raising=False)
+        look_up = socket.getaddrinfo
 
-        def connect_here(to, *args, **options):
-            assert to == server.server_address, "the client tried to reach another server"
-            return connect(to, *args, **options)
+        def look_up_here(host, port, *args, **options):
+            assert (host, port) == server.server_address, "the client sought another server"
+            return look_up(host, port, *args, **options)
 
-        monkeypatch.setattr(socket, "create_connection", connect_here)
+        monkeypatch.setattr(socket, "getaddrinfo", look_up_here)
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
         huggingface_hub.HfFileSystem.clear_instance_cache()
         assert huggingface_hub.HfFileSystem().endpoint == address

@@ -54,7 +54,7 @@ def table_records(
         if len(set(names)) < len(names):
             raise InputError(f"{file.name} has columns that share a name")
         first = 0
-        for rows in table.slices(names, 0, None):
+        for rows in map(_without_views, table.slices(names, 0, None)):
             is_small = rows.nbytes <= limits.bytes
             for part in [rows] if is_small else (rows.slice(n, 1) for n in range(len(rows))):
                 if part.nbytes <= limits.bytes:
@@ -94,6 +94,17 @@ def open_table(file: File, start: int = 0, stop: int | None = None) -> Iterator[
         # Arrow passes these on as Python's own, from names, values and sizes in the file.
         except (UnicodeDecodeError, OverflowError, MemoryError) as error:
             raise InputError(f"{file.name} is damaged ({type(error).__name__})") from error
+
+
+def _without_views(rows: Any) -> Any:
+    """Views share their bytes, so they do not tell how large a row is."""
+    import pyarrow
+
+    plain = {"string_view": pyarrow.large_string(), "binary_view": pyarrow.large_binary()}
+    for number, field in enumerate(rows.schema):
+        if kind := plain.get(str(field.type)):
+            rows = rows.set_column(number, field.name, rows.column(number).cast(kind))
+    return rows
 
 
 def _with_times_as_text(field: Any) -> Any:
