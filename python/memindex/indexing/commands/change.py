@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from memindex import _core, corpus
@@ -17,7 +18,7 @@ from memindex.indexing.commands.gathering import InputSet
 from memindex.indexing.commands.options import Options
 from memindex.indexing.documents.inputs import digest
 from memindex.indexing.execution import plan
-from memindex.indexing.execution.tasks import Job
+from memindex.indexing.execution.tasks import Job, Sorting
 from memindex.indexing.execution.workers import Workers, on_ray
 from memindex.indexing.resources.budget import Budget, Sizing
 from memindex.indexing.resources.estimate import Estimate, estimate, shortage_of_disk
@@ -160,9 +161,8 @@ class Change:
         # Other shares may be writing too, so each asks only for its own space.
         if shortage := shortage_of_disk(self.folder, needed // (self._share or (0, 1))[1]):
             raise shortage
-        tasks = plan.load_or_divide(
-            self.folder, gathered.inputs, settings, sizing, workers.processes
-        )
+        divide = partial(plan.divide, gathered.inputs, settings, sizing, workers.processes)
+        tasks = plan.load_or_divide(self.folder, gathered.inputs, settings, divide)
         if stale := len(journal.shards()) - len(journal.shards(task.key for task in tasks)):
             self.progress.warn(
                 f"The inputs or options have changed since an interrupted run, so {stale:,} of its "
@@ -183,7 +183,7 @@ class Change:
         else:
             memory = format_size(expected.memory_bytes)
             self.progress.note(f"Indexing about {tokens:,} tokens, in about {memory} of memory.")
-        workers.run(job, tasks, sizing, journal, self.progress)
+        workers.run(Sorting(job, sizing), tasks, journal, self.progress)
         return journal.complete_steps(task.key for task in tasks)
 
     def _commit(

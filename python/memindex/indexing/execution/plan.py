@@ -1,7 +1,7 @@
 """Dividing inputs into tasks, once, so that every process and every rerun sees the same ones."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,6 +58,17 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
         1 if processes == 1 and sizing.shard_tokens else -(-shards // at_once // _SHARDS_PER_TASK)
     )
     size = shard_size * -(-shards // (at_once * rounds))
+    tasks = []
+    for parts in cut(inputs, size, sizing.sorts):
+        tokens = sum(part.tokens for part in parts)
+        count = max(1, round(tokens / shard_size), -(-tokens // sizing.largest_shard))
+        tasks.append(Task(settings, parts, count))
+    return tasks
+
+
+def cut(inputs: Sequence[Input], size: int, threads: int) -> list[list[Part]]:
+    """Groups of consecutive parts, with about `size` tokens in each."""
+    total = sum(given.tokens for given in inputs)
     part_size = size if len(inputs) == 1 else max(size // _PARTS_PER_TASK, 2**10)
     ends = accumulate(given.tokens for given in inputs)
     in_two_tasks = [
@@ -66,7 +77,7 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
         if (end - given.tokens) // size != (end - 1) // size
     ]
     # Finding where to cut may read a whole file, to count its rows.
-    found = in_parallel(lambda given: given.cuts(part_size), in_two_tasks, sizing.sorts)
+    found = in_parallel(lambda given: given.cuts(part_size), in_two_tasks, threads)
     cuts = dict(zip(map(id, in_two_tasks), found, strict=True))
     groups: dict[int, list[Part]] = {}
     before = 0
@@ -75,12 +86,7 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
             number = min(before + tokens // 2, total - 1) // size
             groups.setdefault(number, []).append(Part(given, bounds, tokens))
             before += tokens
-    tasks = []
-    for parts in groups.values():
-        tokens = sum(part.tokens for part in parts)
-        count = max(1, round(tokens / shard_size), -(-tokens // sizing.largest_shard))
-        tasks.append(Task(settings, parts, count))
-    return tasks
+    return list(groups.values())
 
 
 def plan_name(inputs: Sequence[Input], settings: str) -> str:
@@ -88,7 +94,7 @@ def plan_name(inputs: Sequence[Input], settings: str) -> str:
 
 
 def load_or_divide(
-    folder: Path, inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int
+    folder: Path, inputs: Sequence[Input], settings: str, make: Callable[[], list[Task]]
 ) -> list[Task]:
     """The tasks that an earlier process chose for these inputs, or else new ones, saved."""
     path = folder / plan_name(inputs, settings)
@@ -102,7 +108,7 @@ def load_or_divide(
                 )
                 for parts, shards in _checked(*json.loads(path.read_bytes()))
             ]
-        tasks = divide(inputs, settings, sizing, processes)
+        tasks = make()
         numbers = {id(given): number for number, given in enumerate(inputs)}
         stored = [
             (

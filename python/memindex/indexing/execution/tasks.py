@@ -2,27 +2,24 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 
 from memindex import _core
 from memindex.base import machine
-from memindex.base.losses import Loss
 from memindex.base.progress import Progress, Stage
 from memindex.errors import DamagedIndexError
 from memindex.index.manifest import ShardEntry
 from memindex.indexing.documents.cutting import OVERLAP, Cutter, Filled
 from memindex.indexing.documents.inputs import Reading
-from memindex.indexing.documents.stream import Cursor, Placed, between, place
+from memindex.indexing.execution.gaps import GapStream, Stopped
 from memindex.indexing.execution.parallel import in_parallel
 from memindex.indexing.execution.plan import Task
 from memindex.indexing.resources.budget import Sizing
-from memindex.indexing.storage.account import merged
-from memindex.indexing.storage.journal import Gap, Journal, Step
+from memindex.indexing.storage.journal import Journal, Step
 from memindex.indexing.storage.tombstones import Tombstones
 from memindex.text import Tokenizer
 
@@ -41,89 +38,68 @@ class Job:
     skip_bad: bool = False
 
 
+@dataclass(frozen=True)
+class Sorting:
+    """The work of a build, as `Workers` take it."""
+
+    job: Job
+    sizing: Sizing
+    stage = Stage.SORTING
+
+    @property
+    def folder(self) -> Path:
+        return self.job.folder
+
+    def journal(self) -> Journal:
+        return Journal(self.folder)
+
+    def run(self, tasks: Sequence[Task], journal: Journal, progress: Progress) -> None:
+        run_tasks(self.job, tasks, self.sizing, journal, progress)
+
+
 def run_tasks(
     job: Job, tasks: Sequence[Task], sizing: Sizing, journal: Journal, progress: Progress
 ) -> None:
     """Write whatever shards of these tasks the journal lacks."""
     total = sum(task.tokens for task in tasks)
-    done = sum(shard.tokens for shard in journal.shards(task.key for task in tasks))
+    done = journal.tokens(task.key for task in tasks)
     for stage in (Stage.READING, Stage.SORTING):
         progress.begin(stage, total, done)
     # Once is enough, unless two earlier runs cut one long document in different places.
     while gaps := [(task, gap) for task in tasks for gap in journal.gaps(task.key)]:
         threads = max(1, sizing.threads // min(sizing.sorts, len(gaps)))
         reading = Reading(job.tokenizer, threads, job.skip_bad)
-        readers = [_GapReader(job, task, gap, sizing, reading, progress) for task, gap in gaps]
+        readers = [_GapReader(job, GapStream(*gap, reading, progress), sizing) for gap in gaps]
         _SortingThreads(job, readers, journal, progress).run(sizing.sorts)
     for stage in (Stage.READING, Stage.SORTING):
         progress.end(stage)
 
 
-class _Stopped(Exception):
-    """Another thread has failed, or the user has interrupted."""
-
-
 class _GapReader:
     """A gap of a task, read a shard at a time by whichever thread is free."""
 
-    def __init__(
-        self, job: Job, task: Task, gap: Gap, sizing: Sizing, reading: Reading, progress: Progress
-    ) -> None:
-        self._job, self._task, self._gap, self._sizing = job, task, gap, sizing
-        self._reading, self._progress = reading, progress
+    def __init__(self, job: Job, stream: GapStream, sizing: Sizing) -> None:
+        self._job, self._stream, self._sizing = job, stream, sizing
         self._cutter: Cutter | None = None
-        self._at = gap.start
-        self._number = gap.steps_before
-        self._ended: dict[int, tuple[int, list[Loss]]] = {}
-        """The number of documents and the losses of each part that has been read to its end."""
+        self._number = stream.gap.steps_before
         self.finished = False
 
     def fill(self, stop: threading.Event) -> tuple[Filled, Step]:
         """The next shard, and its step, which does not name the shard yet."""
-        task, start = self._task, self._at
+        job, task = self._job, self._stream.task
         if self._cutter is None:
-            self._cutter = Cutter(self._documents(stop), self._sizing.units)
+            found = self._stream.documents(stop)
+            found = job.tombstones.mark(found, job.tokenizer) if job.tombstones else found
+            self._cutter = Cutter(found, self._sizing.units)
         even = task.tokens // task.shards + 1
         target = self._sizing.shard_tokens or (
             even if self._number < task.shards - 1 else _NO_LIMIT
         )
         shard = self._cutter.fill(target, min(target, even))
-        end = shard.end or self._gap.end
         self._number += 1
-        if shard.end:
-            self._at = shard.end
-        else:
+        if not shard.end:
             self.finished, self._cutter = True, None
-        parts = range(start.part, end.part if end else len(task.parts))
-        ended = [self._ended.pop(part) for part in parts]
-        read, lost = sum(count for count, _ in ended), [loss for _, lost in ended for loss in lost]
-        return shard, Step(task.key, start, end, None, shard.erased, read, lost)
-
-    def _documents(self, stop: threading.Event) -> Iterator[Placed]:
-        job = self._job
-        numbers = range(self._gap.start.part, len(self._task.parts))
-        parts = (self._part(number, stop) for number in numbers)
-        found = between(chain.from_iterable(parts), self._gap.start, self._gap.end)
-        return job.tombstones.mark(found, job.tokenizer) if job.tombstones else found
-
-    def _part(self, number: int, stop: threading.Event) -> Iterator[Placed]:
-        part, start, lost = self._task.parts[number], self._gap.start, list[Loss]()
-
-        def on_loss(loss: Loss) -> None:
-            lost[:] = merged([*lost, loss])
-
-        first, reading = Cursor(number), replace(self._reading, on_loss=on_loss)
-        # Rows that are in finished shards need no tokenizing, unless they may hold a loss.
-        if number == start.part and start.row and part.input.is_text and not reading.skip_bad:
-            first, reading = start._replace(offset=0), replace(reading, from_row=start.row)
-        documents = first.document
-        for placed in place(part.input.read(part.bounds, reading), first):
-            if stop.is_set():
-                raise _Stopped
-            self._progress.advance(Stage.READING, len(placed.batch.tokens))
-            documents = placed.start.document + len(placed.batch)
-            yield placed
-        self._ended[number] = documents, lost
+        return shard, replace(self._stream.step(shard.end), erased=shard.erased)
 
 
 class _SortingThreads:
@@ -169,7 +145,7 @@ class _SortingThreads:
                     if earlier:
                         earlier.result()
                 self._help_prepare()
-            except _Stopped:
+            except Stopped:
                 pass
             except BaseException:
                 self._halt()

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
 
 from memindex.base.arguments import parse_size
 from memindex.base.progress import Progress, Stage
@@ -12,8 +13,7 @@ from memindex.base.ray_cluster import joined_ray
 from memindex.base.wording import format_size
 from memindex.errors import Error
 from memindex.indexing.execution.plan import Task
-from memindex.indexing.execution.tasks import Job, run_tasks
-from memindex.indexing.resources.budget import Budget, Sizing
+from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage.folder import LOCK, storage_errors
 from memindex.indexing.storage.journal import Journal, Step
 
@@ -22,12 +22,31 @@ _USUAL_TASK_MEMORY = 2**31
 """On nodes with less than this for each core, some cores go unused, so that shards stay large."""
 
 
+class Work(Protocol):
+    """What to do with tasks. It pickles, so that a Ray node can do it."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    @property
+    def stage(self) -> Stage:
+        """Where the tokens of finished steps are shown."""
+
+    def journal(self) -> Journal: ...
+
+    def run(self, tasks: Sequence[Task], journal: Journal, progress: Progress) -> None:
+        """Record steps until the journal has no gap in these tasks."""
+
+
+_Run: TypeAlias = Callable[[Work, Sequence[Task], Journal, Progress], None]
+
+
 @dataclass(frozen=True)
 class Workers:
     budget: Budget
     """Of each process."""
     processes: int
-    run: Callable[[Job, Sequence[Task], Sizing, Journal, Progress], None] = run_tasks
+    run: _Run = lambda work, *rest: work.run(*rest)
 
 
 @contextmanager
@@ -47,28 +66,27 @@ def on_ray(address: str, memory: int | str | None, budget: Budget) -> Iterator[W
 def _run(
     ray: Any,
     memory: int,
-    job: Job,
+    work: Work,
     tasks: Sequence[Task],
-    sizing: Sizing,
     journal: Journal,
     progress: Progress,
 ) -> None:
     def tokens_done() -> int:
         journal.refresh()
-        return sum(shard.tokens for shard in journal.shards(task.key for task in tasks))
+        return journal.tokens(task.key for task in tasks)
 
     done = tokens_done()
-    progress.begin(Stage.SORTING, sum(task.tokens for task in tasks), done)
+    progress.begin(work.stage, sum(task.tokens for task in tasks), done)
     remote = ray.remote(num_cpus=1, memory=memory, max_retries=_RETRIES)(_run_task)
-    shared = ray.put(job)
-    pending = [remote.remote(shared, task, sizing) for task in tasks if journal.gaps(task.key)]
+    shared = ray.put(work)
+    pending = [remote.remote(shared, task) for task in tasks if journal.gaps(task.key)]
     try:
         while pending:
             finished, pending = ray.wait(pending, num_returns=len(pending), timeout=2)
             # Steps come back by value too: a network file system may be slow to show new lines.
             for steps in ray.get(finished):
                 journal.take_in(steps)
-            progress.advance(Stage.SORTING, (now := tokens_done()) - done)
+            progress.advance(work.stage, (now := tokens_done()) - done)
             done = now
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None)
@@ -76,14 +94,14 @@ def _run(
     finally:
         for reference in pending:
             ray.cancel(reference, force=True)
-    progress.end(Stage.SORTING)
+    progress.end(work.stage)
 
 
-def _run_task(job: Job, task: Task, sizing: Sizing) -> list[Step]:
-    """On a node. A retry goes on from the last shard that the lost attempt finished."""
-    if not (job.folder / LOCK).exists():
-        raise Error(f"a Ray node cannot see {job.folder}: the nodes must share a file system")
-    with storage_errors(job.folder):
-        journal = Journal(job.folder)
-        run_tasks(job, [task], sizing, journal, Progress())
+def _run_task(work: Work, task: Task) -> list[Step]:
+    """On a node. A retry goes on from the last step that the lost attempt finished."""
+    if not (work.folder / LOCK).exists():
+        raise Error(f"a Ray node cannot see {work.folder}: the nodes must share a file system")
+    with storage_errors(work.folder):
+        journal = work.journal()
+        work.run([task], journal, Progress())
     return journal.steps(task.key)

@@ -103,6 +103,10 @@ class Journal:
     def gaps(self, task: str) -> list[Gap]:
         return [stretch for stretch in self._walk(task) if isinstance(stretch, Gap)]
 
+    def tokens(self, tasks: Iterable[str]) -> int:
+        """In the finished steps of these tasks."""
+        return sum(shard.tokens for shard in self.shards(tasks))
+
     def stems(self, tasks: list[str]) -> set[str]:
         """The files that hold the finished work of these tasks."""
         shards = {shard.name for shard in self.shards(tasks)}
