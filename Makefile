@@ -52,13 +52,20 @@ endif
 # It shares the extension that `develop` builds in the source tree.
 $(MODELS)/bin/memindex: pyproject.toml | $(BIN)/uv $(MODELS)/bin/python
 	$(BIN)/uv pip install --quiet --python $(MODELS)/bin/python --group dev \
-		-r pyproject.toml --extra hf --extra openai --extra tiktoken 'transformers[serving]'
+		-r pyproject.toml --extra hf --extra openai --extra tiktoken gguf 'transformers[serving]'
 	echo '$(abspath python)' > "$$($(MODELS)/bin/python -c \
 		'import site; print(site.getsitepackages()[0])')/memindex.pth"
 	printf '#!/bin/sh\nexec "$${0%%/*}/python" -m memindex "$$@"\n' > $@
 	chmod +x $@
 
-test-models: develop $(MODELS)/bin/memindex
+# llama.cpp, for the tests of endpoints and of the guard. Without micromamba, those tests skip.
+LLAMA := $(if $(shell command -v micromamba),.cache/llama/bin/llama-server)
+
+.cache/llama/bin/llama-server:
+	micromamba create --quiet --yes --prefix $(abspath .cache/llama) --channel conda-forge \
+		python=3.11 llama-cpp-python 'llama.cpp=*=cpu*'
+
+test-models: develop $(MODELS)/bin/memindex $(LLAMA)
 	$(MODELS)/bin/python -m pytest -m models
 
 test-install: $(VENV)/.installed

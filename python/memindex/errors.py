@@ -37,8 +37,12 @@ class CancelledError(Error):
 
 
 def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra provides it."""
+    """Import an optional dependency, or say how to install the extra that provides it."""
     try:
         return import_module(module)
     except ImportError as error:
-        raise Error(f"this needs {module}: install the extra memindex[{extra}]") from error
+        # The name on PyPI is not ours, so `pip install memindex[extra]` must never be suggested.
+        raise Error(
+            f"this needs {module}: run `pip install '.[{extra}]'` in a clone of memindex, or "
+            f"`pip install 'memindex[{extra}] @ git+URL'` with the URL of its repository"
+        ) from error

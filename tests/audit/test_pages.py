@@ -6,9 +6,9 @@ import pytest
 from audit.planting import CONTACT, MARKUP, SECRETS, book, novel
 
 from memindex._core import audit as loops
-from memindex.audit.evidence.sensitive import FLAGS, find_sensitive
-from memindex.audit.report.highlighting import highlighted
+from memindex.base.sensitive import FLAGS, find_sensitive
 from memindex.base.wording import percent
+from memindex.pages.highlighting import Mark, highlighted
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,8 @@ def test_a_mask_survives_every_cut_and_highlight():
     text = "é mail zqj@zqj.zq now"
     for cut in range(len(text)):
         for shown in [(0, cut)], [(cut, 99)]:
-            assert not set("zqj") & set(highlighted(text, [(cut, 99, "copy")], True, shown))
+            pieces = highlighted(text, [Mark(cut, 99, "copy")], True, shown)
+            assert not set("zqj") & set("".join(piece.text for piece in pieces))
 
 
 def test_the_report_shows_copies_beside_their_sources(check, index, tab):

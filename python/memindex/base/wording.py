@@ -28,3 +28,11 @@ def format_size(size: float) -> str:
             return f"{size:.0f} {unit}" if unit == "B" else f"{size:.1f} {unit}"
         size /= 1024
     return f"{size:,.1f} TiB"
+
+
+def short(number: float) -> str:
+    """Three figures and a prefix, as in `1.25 M`."""
+    for size, suffix in (1e12, " T"), (1e9, " G"), (1e6, " M"), (1e3, " k"):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{suffix}"
+    return f"{number:.3g}"

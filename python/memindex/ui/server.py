@@ -6,12 +6,12 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
-from memindex.audit.report.markup import POLICY
 from memindex.base.access_tokens import new_token, same_token
 from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.index.api import Index
 from memindex.index.opening import Location
 from memindex.opening import shared_index
+from memindex.ui.markup.markup import POLICY
 from memindex.ui.view import Form, render, render_problem
 
 LONGEST_REQUEST = 8 << 20

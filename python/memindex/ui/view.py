@@ -9,16 +9,16 @@ from memindex.audit.auditor import Auditor
 from memindex.audit.evidence.examiner import Examined
 from memindex.audit.evidence.ranges import Ranges
 from memindex.audit.generations import Generation
-from memindex.audit.report import figures
-from memindex.audit.report.exhibits import Gallery, origin
-from memindex.audit.report.highlighting import Mark, highlighted
-from memindex.audit.report.markup import document, escaped, section
-from memindex.audit.report.page import banner, corpus_size, method
 from memindex.audit.settings import AuditSettings
 from memindex.audit.summary import summarize
 from memindex.base.wording import counted
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.strings import StringOptions
+from memindex.ui.markup import figures
+from memindex.ui.markup.exhibits import Gallery, origin
+from memindex.ui.markup.highlighting import Mark, highlighted
+from memindex.ui.markup.markup import document, escaped, section
+from memindex.ui.markup.page import banner, corpus_size, method
 
 _TITLE = "Check a text"
 _LONGEST_STRING = 2000

@@ -14,10 +14,10 @@ from memindex.audit.evidence.exact import EDGE_TOKENS, Searched
 from memindex.audit.evidence.near import NearCopy, NearSearch
 from memindex.audit.evidence.ranges import Ranges
 from memindex.audit.evidence.sampling import TimeAllowance
-from memindex.audit.evidence.sensitive import FLAGS
 from memindex.audit.generations import Generation
 from memindex.audit.settings import AuditSettings
 from memindex.base.arrays import Ints, Tokens
+from memindex.base.sensitive import FLAGS
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.queries import Encoded
 

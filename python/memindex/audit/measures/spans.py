@@ -4,8 +4,8 @@ from collections import Counter
 
 from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import LABELS
-from memindex.audit.evidence.sensitive import KINDS
 from memindex.audit.records import SpanTotals
+from memindex.base.sensitive import KINDS
 
 
 class SpanCounter:

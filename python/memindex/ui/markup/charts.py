@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from memindex.audit.report.markup import short
+from memindex.ui.markup.markup import short
 
 _WIDTH, _HEIGHT = 350, 210
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 336, 10, 172

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
-from memindex.audit.evidence.sensitive import find_sensitive
+from memindex.base.sensitive import find_sensitive
 from memindex.base.wording import printable
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; base-uri 'none'"

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from memindex.audit.evidence.sensitive import KINDS, find_sensitive
-from memindex.audit.report.markup import escaped
+from memindex.base.sensitive import KINDS, find_sensitive
+from memindex.ui.markup.markup import escaped
 
 Mark: TypeAlias = tuple[int, int, str]
 """Characters, and one of `_STYLES`. A later mark is drawn over an earlier one."""
