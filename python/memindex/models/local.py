@@ -1,11 +1,13 @@
 """A Hugging Face model in this process."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from rapidfuzz.distance import Prefix
 
-from memindex.errors import ArgumentError, Error, import_extra
+from memindex.errors import ArgumentError, import_extra
+from memindex.models.batches import Batches
 from memindex.models.model import (
     Completion,
     ModelRequest,
@@ -33,14 +35,14 @@ class LocalModel:
         *,
         chat: bool | None,
         system: str | None,
-        batch_size: int,
+        batch_size: int | None,
     ) -> None:
-        self._torch = import_extra("torch", "hf")
-        self._transformers = import_extra("transformers", "hf")
         self._model, self._hf_tokenizer, self.revision = pretrained
         self.name = name
-        self.settings: dict[str, Any] = {"dtype": str(self._model.dtype).removeprefix("torch.")}
-        self._sampling, self._system, self._batch_size = sampling, system, batch_size
+        self.settings: dict[str, Any] = {"dtype": pretrained.dtype}
+        self._sampling, self._system = sampling, system
+        self._batches = Batches(self._model, batch_size)
+        self._context, self._start_tokens = pretrained.context, pretrained.start_tokens
         self.tokenizer: Tokenizer | None = load_tokenizer(self._hf_tokenizer)
         self.chat = bool(self._hf_tokenizer.chat_template) if chat is None else chat
         if self.chat and not self._hf_tokenizer.chat_template:
@@ -50,28 +52,30 @@ class LocalModel:
         ends = ends if isinstance(ends, list) else [ends]
         self._end_tokens = {*ends, self._hf_tokenizer.eos_token_id} - {None}
         # A repository's own defaults, such as a repetition penalty, would change the experiment.
-        self._model.generation_config = self._transformers.GenerationConfig(
+        self._model.generation_config = import_extra("transformers", "hf").GenerationConfig(
             max_new_tokens=sampling.max_tokens,
             eos_token_id=sorted(self._end_tokens) or None,
             pad_token_id=self._hf_tokenizer.pad_token_id,
         )
-        marked = self._hf_tokenizer("a", return_special_tokens_mask=True)
-        self._start_tokens = marked["input_ids"][: marked["special_tokens_mask"].index(0)]
 
     def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
-        while requests := take(self._batch_size):
-            prompts = [self._encode(request) for request in requests]
-            self._check_context(max(map(len, prompts)))
-            batch = self._hf_tokenizer.pad({"input_ids": prompts}, return_tensors="pt")
-            processors = [*([guard] if guard else []), *self._samplers(requests)]
-            try:
-                output = self._model.generate(
-                    **batch.to(self._model.device), logits_processor=processors
-                )
-            except self._torch.OutOfMemoryError as error:
-                raise Error("the model ran out of memory: lower --batch-size") from error
-            rows = output[:, batch["input_ids"].shape[1] :].tolist()
-            yield list(map(self._answer, requests, prompts, rows))
+        complete, answer_tokens = partial(self._complete, guard), self._sampling.max_tokens
+        while requests := take(self._batches.rows(answer_tokens)):
+            asked = [(request, self._encode(request)) for request in requests]
+            self._check_context(max(len(prompt) for _, prompt in asked))
+            yield from self._batches.run(complete, asked, lambda pair: len(pair[1]) + answer_tokens)
+
+    def _complete(
+        self, guard: OutputGuard | None, asked: Sequence[tuple[ModelRequest, list[int]]]
+    ) -> list[Completion]:
+        requests, prompts = zip(*asked, strict=True)
+        batch = self._hf_tokenizer.pad({"input_ids": list(prompts)}, return_tensors="pt")
+        processors = [*([guard] if guard else []), *warpers(self._sampling)]
+        if self._sampling.temperature:
+            processors.append(GumbelNoise([r.seed for r in requests], self._model.device))
+        output = self._model.generate(**batch.to(self._model.device), logits_processor=processors)
+        rows = output[:, batch["input_ids"].shape[1] :].tolist()
+        return list(map(self._answer, requests, prompts, rows))
 
     def _encode(self, request: ModelRequest) -> list[int]:
         if self.chat:
@@ -91,24 +95,11 @@ class LocalModel:
         return [*self._start_tokens, *tokens] or [self._hf_tokenizer.eos_token_id]
 
     def _check_context(self, prompt_tokens: int) -> None:
-        context = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
-        if context and prompt_tokens + self._sampling.max_tokens > context:
+        if self._context and prompt_tokens + self._sampling.max_tokens > self._context:
             raise ArgumentError(
-                f"the model holds {context:,} tokens, too few for a prompt of {prompt_tokens:,} "
-                f"and --max-tokens {self._sampling.max_tokens:,}"
+                f"the model holds {self._context:,} tokens, too few for a prompt of "
+                f"{prompt_tokens:,} and --max-tokens {self._sampling.max_tokens:,}"
             )
-
-    def _samplers(self, requests: Sequence[ModelRequest]) -> list[Any]:
-        """Processors after which the highest score is a sample of the distribution."""
-        sampling, transformers = self._sampling, self._transformers
-        if sampling.temperature == 0:
-            return []
-        samplers = [transformers.TemperatureLogitsWarper(sampling.temperature)]
-        if sampling.top_k is not None:
-            samplers.append(transformers.TopKLogitsWarper(sampling.top_k))
-        if sampling.top_p is not None:
-            samplers.append(transformers.TopPLogitsWarper(sampling.top_p))
-        return [*samplers, GumbelNoise([request.seed for request in requests], self._model.device)]
 
     def _answer(self, request: ModelRequest, prompt: list[int], row: list[int]) -> Completion:
         end = next(
@@ -123,6 +114,19 @@ class LocalModel:
         text = whole[Prefix.similarity(before, whole) :]
         finish = "stop" if end < len(row) else "length"
         return Completion(request.number, text, finish, len(prompt), len(tokens), tokens)
+
+
+def warpers(sampling: Sampling) -> list[Any]:
+    """The processors that turn logits into those that are sampled from. None if it is greedy."""
+    if sampling.temperature == 0:
+        return []
+    transformers = import_extra("transformers", "hf")
+    steps = [transformers.TemperatureLogitsWarper(sampling.temperature)]
+    if sampling.top_k is not None:
+        steps.append(transformers.TopKLogitsWarper(sampling.top_k))
+    if sampling.top_p is not None:
+        steps.append(transformers.TopPLogitsWarper(sampling.top_p))
+    return steps
 
 
 class GumbelNoise:
