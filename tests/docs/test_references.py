@@ -4,10 +4,9 @@ import re
 import subprocess
 
 import pytest
-import typer.main
 
 from docs import pages
-from memindex.cli import _app
+from memindex.cli import commands
 
 every_page = pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
 
@@ -17,7 +16,8 @@ def options():
     """The options of each command."""
     return {
         name: {"--help"} | {word for p in command.params for word in p.opts + p.secondary_opts}
-        for name, command in typer.main.get_command(_app([])).commands.items()
+        for name in commands.list_commands(None)
+        for command in [commands.get_command(None, name)]
     }
 
 

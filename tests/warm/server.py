@@ -22,7 +22,7 @@ import threading
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
-_IMPORTED_ON_DEMAND = ["huggingface_hub.file_download", "pyarrow.parquet", "typer.rich_utils"]
+_IMPORTED_ON_DEMAND = ["huggingface_hub.file_download", "pyarrow.parquet"]
 
 
 @contextmanager

@@ -6,10 +6,11 @@ import os
 import sys
 from importlib import import_module
 
-import typer
+import click
 
 from memindex import __version__
 from memindex.cli.common import tell
+from memindex.cli.options import Command
 from memindex.errors import ArgumentError, ArgumentTypeError, Error
 
 # Each command is the function of that name in its module. Only the one that runs is imported.
@@ -36,19 +37,32 @@ _MODULES = {
 _RUN_MODELS = {"extract", "forget"}
 
 
-def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Command | None:
+        if module := _MODULES.get(cmd_name):
+            return Command(cmd_name, getattr(import_module(f"memindex.cli.{module}"), cmd_name))
+        return None
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, as for a failure
+            sys.exit(130)
+        except Exception as error:
+            if type(error).__module__.startswith("typer"):
+                if str(error).strip("0123456789"):
+                    tell(f"{getattr(error, 'param_hint', '')}: {error}")
+                sys.exit(error.exit_code)  # type: ignore[attr-defined]
+            raise
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 100})
+@click.version_option(__version__, message="memindex %(version)s")
+def commands() -> None:
     """Prove, trace and stop verbatim memorization in language models."""
-    if version:
-        print(f"memindex {__version__}")
-        raise typer.Exit
-
-
-def _app(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-    app.callback(invoke_without_command=True)(_root)
-    for name in [first for first in arguments[:1] if first in _MODULES] or _MODULES:
-        app.command(name)(getattr(import_module(f"memindex.cli.{_MODULES[name]}"), name))
-    return app
 
 
 def main() -> None:
@@ -59,7 +73,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            _app(sys.argv[1:])(prog_name="memindex")
+            commands(prog_name="memindex")
         finally:
             sys.stdout.flush()  # here, so that a failure is handled below
     except BrokenPipeError:

@@ -4,22 +4,21 @@ import json
 import sys
 from typing import Annotated
 
-import typer
-
 from memindex.base.wording import printable
+from memindex.cli.options import Option
 
 IndexOption = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--index",
         metavar="DIR|ADDRESS",
         help="The index. By default $MEMINDEX_INDEX, else ./corpus.memindex.",
         show_default=False,
     ),
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON on standard output.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON on standard output.")]
 ThreadsOption = Annotated[
-    int | None, typer.Option(min=1, help="Cores to use. By default all.", show_default=False)
+    int | None, Option(min=1, help="Cores to use. By default all.", show_default=False)
 ]
 
 GATE_TRIPPED = 3

@@ -5,18 +5,17 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import Annotated
 
-import typer
-
 from memindex.base.access_tokens import published
 from memindex.base.addresses import Address
 from memindex.cli.common import IndexOption, JsonOption, show, show_json
+from memindex.cli.options import Option
 
 
 def ui(
     index: IndexOption = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8750,
+    port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8750,
     no_auth: Annotated[
-        bool, typer.Option("--no-auth", help="Allow every user of this machine in.")
+        bool, Option("--no-auth", help="Allow every user of this machine in.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
