@@ -126,18 +126,18 @@ class Tokenizer:
 
     def encode(self, text: str) -> Tokens:
         texts = [text]
-        return self._engine(texts).encode_batch(texts, self.fold, None)[0]
+        return self.engine(texts).encode_batch(texts, self.fold, None)[0]
 
     def encode_batch(self, texts: Iterable[str], threads: int | None = None) -> tuple[Tokens, Ints]:
         """All the texts' ids, end to end, and their offsets."""
         if isinstance(texts, str):
             raise ArgumentTypeError("expected many texts: put a single one in a list")
         texts = list(texts)
-        return self._engine(texts).encode_batch(texts, self.fold, threads)
+        return self.engine(texts).encode_batch(texts, self.fold, threads)
 
     def encode_pieces(self, pieces: Iterable[str], threads: int | None = None) -> Iterator[Tokens]:
         """The ids of `"".join(pieces)`, a bounded number at a time."""
-        stream = native.StreamEncoder(self._engine(), self.fold, threads)
+        stream = native.StreamEncoder(self.engine(), self.fold, threads)
         held: list[str] = []
         size = 0
         for piece in pieces:
@@ -159,7 +159,7 @@ class Tokenizer:
         first, last = _ranges(starts, stops)
         whole = text, len(first), 0, 0 if ids is None else len(ids)
         ids = None if ids is None else np.ascontiguousarray(ids)
-        return self._engine([text]).char_ranges([whole], ids, first, last, self.fold)
+        return self.engine([text]).char_ranges([whole], ids, first, last, self.fold)
 
     def char_ranges_batch(
         self,
@@ -183,7 +183,7 @@ class Tokenizer:
         found = np.full((2, len(query)), -1, np.int64)
         if chosen:
             rows = np.repeat(is_text, counts)
-            engine = self._engine([text for text, *_ in chosen])
+            engine = self.engine([text for text, *_ in chosen])
             ranges = _ranges(starts[rows], stops[rows])
             found[:, rows] = engine.char_ranges(
                 chosen, np.ascontiguousarray(tokens), *ranges, self.fold
@@ -194,12 +194,12 @@ class Tokenizer:
         """The text of `ids`, special tokens included. An id past the vocabulary is U+FFFD."""
         numbers = np.minimum(_naturals("ids", ids), self.vocab_size)
         engine = self._any_engine()
-        engine = engine if engine.decodes_to_token_bytes else self._engine()
+        engine = engine if engine.decodes_to_token_bytes else self.engine()
         return engine.decode(numbers.astype(np.uint32))
 
     # No engine is a cached_property, whose lock a forked child could inherit while it is held.
 
-    def _engine(self, texts: list[str] | None = None) -> native.Engine:
+    def engine(self, texts: list[str] | None = None) -> native.Engine:
         """An engine that encodes those texts, or any.
 
         Compiling a whole vocabulary would take most of a one-off command's time. So the first few

@@ -13,7 +13,7 @@ use crate::errors::{ArgumentError, ArgumentTypeError};
 type Ids<'py> = Bound<'py, PyArray1<u32>>;
 type Ints<'py> = Bound<'py, PyArray1<i64>>;
 
-fn raise(error: Error) -> PyErr {
+pub(crate) fn raise(error: Error) -> PyErr {
     match error {
         Error::Reference(cause) => match cause.downcast::<PyErr>() {
             Ok(error) => *error,
@@ -71,10 +71,10 @@ impl memindex_text::Reference for Reference {
 }
 
 #[pyclass(frozen, module = "memindex._core.text")]
-struct Engine(memindex_text::Engine);
+pub(crate) struct Engine(memindex_text::Engine);
 
 impl Engine {
-    fn encoder(&self, fold: bool) -> Encoder<'_> {
+    pub(crate) fn encoder(&self, fold: bool) -> Encoder<'_> {
         Encoder { engine: &self.0, fold }
     }
 }
