@@ -180,10 +180,10 @@ class Shard:
 def shard_memory(units: int) -> int:
     """Peak anonymous bytes to hold, sort and write that many units, labels aside."""
 
-def estimate_size(tokens: int, documents: int, shards: int) -> tuple[int, int, int]:
-    """Bytes of such an index: on disk, on disk besides until the commit, and in memory for that."""
+def estimate_size(tokens: int, documents: int, shards: int) -> tuple[int, int]:
+    """Bytes of such an index: on disk, and on disk besides until the commit."""
 
-def prepare_shard(stem: _Path, shards: int) -> None:
+def prepare_shard(stem: _Path, shards: int, threads: int, memory: int) -> None:
     """Do a shard's part of the commit early, for an index of that many shards. Needs its text."""
 
 def shard_is_stored(folder: _Path, json: str) -> bool:
@@ -203,14 +203,12 @@ class Manifest:
     def format(self) -> int: ...
     def totals(self) -> dict[str, Any]:
         """The fields of `Info` that are worked out from the shards."""
-    @property
-    def commit_thread_memory(self) -> int: ...
     def first_documents(self) -> list[int]: ...
     def groups(self, count: int) -> list[tuple[int, int]]: ...
     def read_tokenizer(self, folder: _Path) -> bytes | None: ...
     def write(self, folder: _Path) -> None:
         """Replace the folder's manifest, and do nothing else."""
-    def commit(self, folder: _Path, threads: int) -> Manifest:
+    def commit(self, folder: _Path, threads: int, memory: int) -> Manifest:
         """Write the derived files, then the manifest, and delete every other file of an index."""
     def leftovers(self, folder: _Path) -> list[str]: ...
     def sweep(self, folder: _Path, keep: Sequence[str]) -> None:

@@ -236,14 +236,20 @@ fn shard_memory(units: usize) -> usize {
 }
 
 #[pyfunction]
-fn estimate_size(tokens: usize, documents: usize, shards: usize) -> (u64, u64, u64) {
-    let core::Size { disk, scratch, memory } = core::estimate_size(tokens, documents, shards);
-    (disk as u64, scratch as u64, memory as u64)
+fn estimate_size(tokens: usize, documents: usize, shards: usize) -> (u64, u64) {
+    let core::Size { disk, scratch } = core::estimate_size(tokens, documents, shards);
+    (disk as u64, scratch as u64)
 }
 
 #[pyfunction]
-fn prepare_shard(py: Python<'_>, stem: PathBuf, shards: usize) -> PyResult<()> {
-    py.detach(|| core::prepare_shard(&stem, shards)).or_raise()
+fn prepare_shard(
+    py: Python<'_>,
+    stem: PathBuf,
+    shards: usize,
+    threads: usize,
+    memory: usize,
+) -> PyResult<()> {
+    py.detach(|| core::prepare_shard(&stem, shards, threads, memory)).or_raise()
 }
 
 #[pyfunction]

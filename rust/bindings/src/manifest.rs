@@ -60,11 +60,6 @@ impl Manifest {
         to_python(py, &totals)
     }
 
-    #[getter]
-    fn commit_thread_memory(&self) -> usize {
-        self.0.commit_thread_memory()
-    }
-
     fn first_documents(&self) -> Vec<usize> {
         self.0.first_documents()
     }
@@ -81,8 +76,14 @@ impl Manifest {
         py.detach(|| self.0.write(&folder)).or_raise()
     }
 
-    fn commit(&self, py: Python<'_>, folder: PathBuf, threads: usize) -> PyResult<Self> {
-        py.detach(|| self.0.clone().commit(&folder, threads)).map(Self).or_raise()
+    fn commit(
+        &self,
+        py: Python<'_>,
+        folder: PathBuf,
+        threads: usize,
+        memory: usize,
+    ) -> PyResult<Self> {
+        py.detach(|| self.0.clone().commit_within(&folder, threads, memory)).map(Self).or_raise()
     }
 
     fn leftovers(&self, folder: PathBuf) -> PyResult<Vec<String>> {
@@ -97,13 +98,8 @@ impl Manifest {
         rows(py.detach(|| core::verify_shard(&folder, &self.0.shards[number])))
     }
 
-    fn verify_derived(
-        &self,
-        py: Python<'_>,
-        folder: PathBuf,
-        threads: usize,
-    ) -> PyResult<Vec<ProblemRow>> {
-        py.detach(|| self.0.verify_derived(&folder, threads)).map(rows).or_raise()
+    fn verify_derived(&self, py: Python<'_>, folder: PathBuf, threads: usize) -> Vec<ProblemRow> {
+        rows(py.detach(|| self.0.verify_derived(&folder, threads)))
     }
 
     fn verify_small_files(&self, py: Python<'_>, folder: PathBuf) -> Vec<ProblemRow> {

@@ -24,14 +24,13 @@ pub(crate) trait Derived: Sync {
     /// An estimate, for an index of this many tokens.
     fn size(&self, variant: usize, tokens: f64) -> Size;
 
-    /// The most memory that each thread of `write` takes, given the largest shard.
-    fn thread_memory(&self, shard_tokens: usize) -> usize;
-
     /// Do one shard's part of `write` early, into scratch files whose paths start with `stem`.
-    fn prepare(&self, variant: usize, stem: &Path) -> Result<()>;
+    fn prepare(&self, variant: usize, stem: &Path, threads: usize, memory: usize) -> Result<()>;
 
     /// Write and sync a file for these shards. It may reuse `previous`, which was made for others,
     /// but must keep nothing of a shard that is gone: that shard may have been erased.
+    ///
+    /// It holds at most `memory` bytes, however large the index is.
     fn write(
         &self,
         variant: usize,
@@ -39,10 +38,11 @@ pub(crate) trait Derived: Sync {
         stems: &[PathBuf],
         previous: Option<&Path>,
         threads: usize,
+        memory: usize,
     ) -> Result<()>;
 
     /// Check every byte of a file, and that it is right for these shards.
-    fn verify(&self, path: &Path, stems: &[PathBuf]) -> Result<()>;
+    fn verify(&self, path: &Path, stems: &[PathBuf], threads: usize) -> Result<()>;
 
     /// Whether the file has the layout that this release would write.
     fn is_current(&self, path: &Path) -> bool;
@@ -75,8 +75,6 @@ pub struct Size {
     pub disk: f64,
     /// On the disk too, but only until the commit.
     pub scratch: f64,
-    /// Held during the commit.
-    pub memory: f64,
 }
 
 /// The structures and variants that an index of this many shards should have.
@@ -87,6 +85,7 @@ pub(crate) fn wanted(shards: usize) -> impl Iterator<Item = (&'static dyn Derive
 /// Do a new shard's part of the next commit now, while its text is in memory. This is optional.
 ///
 /// `shards` is how many the index is expected to have. It needs only the shard's text file.
-pub fn prepare_shard(stem: &Path, shards: usize) -> Result<()> {
-    wanted(shards.max(1)).try_for_each(|(structure, variant)| structure.prepare(variant, stem))
+pub fn prepare_shard(stem: &Path, shards: usize, threads: usize, memory: usize) -> Result<()> {
+    wanted(shards.max(1))
+        .try_for_each(|(kind, variant)| kind.prepare(variant, stem, threads, memory))
 }

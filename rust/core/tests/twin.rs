@@ -90,9 +90,10 @@ fn index(rng: &mut Rng, folder: &Path, documents: &[Vec<u32>]) -> Searcher {
         let mut some: Vec<_> = stems.iter().copied().filter(|_| rng.bool()).collect();
         some.extend(rng.choice(some.clone()));
         let earlier = folder.join(format!("earlier{window}"));
-        write_router(&earlier, window, &some, None, 1).unwrap();
-        write_router(&path, window, &stems, rng.bool().then_some(&earlier), 1).unwrap();
-        verify_router(&path, &stems).unwrap();
+        write_router(&earlier, window, &some, None, 1, usize::MAX).unwrap();
+        let memory = rng.choice([0, usize::MAX]).unwrap();
+        write_router(&path, window, &stems, rng.bool().then_some(&earlier), 1, memory).unwrap();
+        verify_router(&path, &stems, 2).unwrap();
         path
     });
     let routers: Vec<_> = routers.collect();

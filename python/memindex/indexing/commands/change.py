@@ -105,7 +105,6 @@ class Change:
                 return self._preview(gathered, expected)
             self._restrict(gathered.readers, is_new=current is None)
             if not self._share:
-                self.budget.require(expected.commit_bytes, "merging the router")
                 tidy(self.folder, current)
             job = Job(
                 self.folder.absolute(),

@@ -184,7 +184,7 @@ class _SortingThreads:
             if name not in self._unprepared:
                 return
             self._unprepared.remove(name)
-        _core.prepare_shard(self._job.folder / name, self._job.shards)
+        _core.prepare_shard(self._job.folder / name, self._job.shards, 1, 0)
 
     def _help_prepare(self) -> None:
         """Sorts end at different times. Preparing needs only the text, which is written first."""

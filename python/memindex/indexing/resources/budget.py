@@ -58,6 +58,10 @@ class Budget:
         machine.release_freed_memory()
         return max(0, machine.anonymous_memory() - self.held_before) + 8 * _MIB
 
+    def spare(self) -> int:
+        """The bytes that the budget has left."""
+        return max(0, self.memory - self.held())
+
     def require(self, size: int, purpose: str) -> None:
         """Refuse work that would need that many more bytes than the budget has left."""
         if (needed := self.held() + size) > self.memory:
@@ -68,7 +72,7 @@ class Budget:
 
     def threads_with(self, each: int) -> int:
         """How many threads can have that many bytes each; at least one."""
-        return max(1, min(self.threads, (self.memory - self.held()) // each))
+        return max(1, min(self.threads, self.spare() // each))
 
     def peak(self) -> int:
         """The most that the build has held. Call it before mapping files, which would count too."""

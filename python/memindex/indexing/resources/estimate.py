@@ -28,8 +28,6 @@ class Estimate:
     """Needed besides, until the commit."""
     memory_bytes: int
     """In each process."""
-    commit_bytes: int
-    """Memory for the commit."""
     seconds: float
 
     def least_disk(self, counted: bool) -> int:
@@ -41,12 +39,12 @@ def estimate(
     tokens: int, text_tokens: int, documents: int, sizing: Sizing, processes: int
 ) -> Estimate:
     shards, sorts = count_shards(tokens, sizing, processes)
-    disk, scratch, merging = _core.estimate_size(tokens, documents, shards)
+    disk, scratch = _core.estimate_size(tokens, documents, shards)
     memory = sizing.peak(-(-tokens // shards))
     cores = sizing.threads * processes
     working = tokens / _SORTED_PER_SECOND / sorts + text_tokens / _TOKENIZED_PER_SECOND / cores
     seconds = max(working, disk / _WRITTEN_PER_SECOND / processes)
-    return Estimate(tokens, documents, shards, sorts, disk, scratch, memory, merging, seconds)
+    return Estimate(tokens, documents, shards, sorts, disk, scratch, memory, seconds)
 
 
 def shortage_of_disk(folder: Path, needed: int) -> Error | None:

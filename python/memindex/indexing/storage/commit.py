@@ -14,8 +14,7 @@ from memindex.text import Tokenizer
 
 def commit(folder: Path, manifest: Manifest, budget: Budget) -> Manifest:
     """Make these shards the folder's state, with new derived files, and delete all other files."""
-    core = manifest.to_core()
-    return Manifest.parse(core.commit(folder, budget.threads_with(core.commit_thread_memory)))
+    return Manifest.parse(manifest.to_core().commit(folder, budget.threads, budget.spare()))
 
 
 def tidy(folder: Path, manifest: Manifest | None) -> None:

@@ -52,17 +52,12 @@ impl Derived for Routers {
     fn size(&self, window: usize, tokens: f64) -> Size {
         // Measured on prose. The short router's keys include the windows of crowded minimizers.
         let keys = tokens * if refines(window) { 0.42 } else { 0.075 };
-        // In memory are the directory of blocks, and the filter of crowded minimizers.
-        Size { disk: keys * 2.8, scratch: keys * 8.0, memory: keys / 9.0 }
+        Size { disk: keys * 2.8, scratch: keys * 8.0 }
     }
 
-    fn thread_memory(&self, shard_tokens: usize) -> usize {
-        // The keys of one shard, while they are collected and sorted.
-        4 * shard_tokens
-    }
-
-    fn prepare(&self, window: usize, stem: &Path) -> Result<()> {
-        keys::load(stem, &Text::open_unchecked(stem)?, Scheme::for_window(window)?).map(drop)
+    fn prepare(&self, window: usize, stem: &Path, threads: usize, memory: usize) -> Result<()> {
+        let (text, scheme) = (Text::open_unchecked(stem)?, Scheme::for_window(window)?);
+        keys::load(stem, &text, scheme, threads.min(memory / keys::THREAD_MEMORY)).map(drop)
     }
 
     fn write(
@@ -72,12 +67,13 @@ impl Derived for Routers {
         stems: &[PathBuf],
         previous: Option<&Path>,
         threads: usize,
+        memory: usize,
     ) -> Result<()> {
-        writer::write_router(path, window, stems, previous, threads)
+        writer::write_router(path, window, stems, previous, threads, memory)
     }
 
-    fn verify(&self, path: &Path, stems: &[PathBuf]) -> Result<()> {
-        verify::verify_router(path, stems)
+    fn verify(&self, path: &Path, stems: &[PathBuf], threads: usize) -> Result<()> {
+        verify::verify_router(path, stems, threads)
     }
 
     fn is_current(&self, path: &Path) -> bool {

@@ -13,9 +13,14 @@ impl Manifest {
     ///
     /// Derived structures are written anew, reusing what they can of `self.derived`. After a crash
     /// the folder has either the old state or the new. No other process may be writing to it.
-    pub fn commit(mut self, folder: &Path, threads: usize) -> Result<Self> {
+    pub fn commit(self, folder: &Path, threads: usize) -> Result<Self> {
+        self.commit_within(folder, threads, usize::MAX)
+    }
+
+    /// As [`commit`](Self::commit), in `memory` bytes. Some 50 MB are enough for any index.
+    pub fn commit_within(mut self, folder: &Path, threads: usize, memory: usize) -> Result<Self> {
         let written = derived::wanted(self.shards.len())
-            .map(|(structure, variant)| self.derive(folder, structure, variant, threads));
+            .map(|(structure, variant)| self.derive(folder, structure, variant, threads, memory));
         let written = written.collect::<Result<_>>()?;
         let earlier = std::mem::replace(&mut self.derived, written);
         let mut superseded = self.unused_stems(folder)?;
@@ -28,27 +33,26 @@ impl Manifest {
         Ok(Self { stored_format: Some(crate::FORMAT_VERSION), ..self })
     }
 
-    /// The most memory that each thread of a commit takes.
-    pub fn commit_thread_memory(&self) -> usize {
-        let largest = self.shards.iter().map(|shard| shard.summary.tokens).max().unwrap_or(0);
-        let most = derived::ALL.iter().map(|structure| structure.thread_memory(largest)).max();
-        // The rest is for write buffers.
-        most.unwrap_or(0) + (16 << 20)
-    }
-
     fn derive(
         &self,
         folder: &Path,
         structure: &dyn Derived,
         variant: usize,
         threads: usize,
+        memory: usize,
     ) -> Result<DerivedEntry> {
         let file = fresh_name(structure.kind())?;
         let path = folder.join(&file);
         let previous = self.derived.iter().find(|entry| entry.is(structure, variant));
         let previous = previous.map(|entry| folder.join(&entry.file));
-        let written =
-            structure.write(variant, &path, &self.stems(folder), previous.as_deref(), threads);
+        let written = structure.write(
+            variant,
+            &path,
+            &self.stems(folder),
+            previous.as_deref(),
+            threads,
+            memory,
+        );
         // The cause may be a full disk, so the space is given back at once.
         written.inspect_err(|_| drop(fs::remove_file(&path)))?;
         let bytes = fs::metadata(&path).map_err(Error::io(&path))?.len();
@@ -65,9 +69,8 @@ pub fn estimate_size(tokens: usize, documents: usize, shards: usize) -> Size {
     let disk = tokens as f64 * (TEXT_BYTES_PER_TOKEN + position_bytes)
         + documents as f64 * BYTES_PER_DOCUMENT;
     let parts = derived::wanted(shards).map(|(kind, variant)| kind.size(variant, tokens as f64));
-    parts.fold(Size { disk, scratch: 0.0, memory: 0.0 }, |sum, part| Size {
+    parts.fold(Size { disk, scratch: 0.0 }, |sum, part| Size {
         disk: sum.disk + part.disk,
         scratch: sum.scratch + part.scratch,
-        memory: sum.memory + part.memory,
     })
 }

@@ -4,20 +4,19 @@ use std::path::Path;
 
 use super::folder::load;
 use super::manifest::Manifest;
+use crate::Problem;
 use crate::derived::{self, DerivedEntry};
-use crate::{Problem, Result, parallel};
 
 impl Manifest {
     /// Check the derived files against the shards' texts, which must be sound.
-    pub fn verify_derived(&self, folder: &Path, threads: usize) -> Result<Vec<Problem>> {
+    pub fn verify_derived(&self, folder: &Path, threads: usize) -> Vec<Problem> {
         let stems = self.stems(folder);
         let problem = |entry: &DerivedEntry| {
             let path = folder.join(&entry.file);
-            let error = entry.structure()?.verify(&path, &stems).err()?;
+            let error = entry.structure()?.verify(&path, &stems, threads).err()?;
             Some(Problem::new(&path, error, true))
         };
-        let found = parallel::map(threads, self.derived.iter(), |entry| Ok(problem(entry)))?;
-        Ok(found.into_iter().flatten().collect())
+        self.derived.iter().filter_map(problem).collect()
     }
 
     /// Check the tokenizer and the records.

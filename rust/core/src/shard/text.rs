@@ -193,6 +193,16 @@ impl Text {
         ranges.map(|(start, end)| self.units.get(start..end.saturating_sub(1)).unwrap_or_default())
     }
 
+    /// The part of each document that lies in a range of the units.
+    pub(crate) fn documents_within(&self, range: Range<usize>) -> impl Iterator<Item = &[u16]> {
+        let (documents, len) = (self.summary.documents, self.units.len());
+        let start = move |n| if n < documents { self.unit_starts.get(n) } else { len };
+        (self.document_at(range.start)..documents).map_while(move |n| {
+            let part = start(n).max(range.start)..start(n + 1).saturating_sub(1).min(range.end);
+            self.units.get(part)
+        })
+    }
+
     /// Where each document starts among the units.
     pub(crate) fn document_starts(&self) -> impl Iterator<Item = usize> {
         self.unit_starts.iter()

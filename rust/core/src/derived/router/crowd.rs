@@ -3,22 +3,19 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use super::keys;
 use super::minimizers::{Minimizers, Scheme, pieces, window_stretches};
 use crate::Result;
 use crate::machine::memory::{Mapped, prefetch};
 use crate::shard::text::Text;
-use crate::storage::container::{Container, ContainerWriter, Kind};
-use crate::storage::files::remove_if_present;
+use crate::storage::files::with_suffix;
 
-const KIND: Kind = *b"windows ";
 /// A minimizer is crowded if one in this many shards has it, within these bounds.
 const CROWDED_SHARE: usize = 16;
 const CROWDED: RangeInclusive<usize> = 4..=64;
 /// Words of the filter, and counters, for each block of the router: as powers of two.
 const WORD_BITS: u32 = 1;
 const COUNTER_BITS: u32 = 11;
-/// A shard's keys are sorted in this many runs at most, to bound the memory.
-const RUNS: usize = 8;
 /// Windows whose minimizers are tested together, so that the cache misses overlap.
 const PIECE: usize = 1 << 10;
 
@@ -29,8 +26,9 @@ pub(super) struct Crowd {
 }
 
 impl Crowd {
-    pub fn new(block_bits: u32) -> Self {
-        let word_bits = block_bits + WORD_BITS;
+    /// For a router of `2^block_bits` blocks, in at most `memory` bytes.
+    pub fn new(block_bits: u32, memory: usize) -> Self {
+        let word_bits = (block_bits + WORD_BITS).min((memory / 8).max(2).ilog2());
         Self { words: vec![0; 1 << word_bits], word_bits }
     }
 
@@ -52,46 +50,29 @@ impl Crowd {
         self.words[word] & bits == bits
     }
 
-    /// The keys of the windows whose minimizers are crowded, in sorted runs in an unlinked file.
+    /// The sorted keys of the windows whose minimizers are crowded, in a scratch file beside `path`.
     pub fn window_keys(
         &self,
         text: &Text,
         scheme: Scheme,
-        scratch: &Path,
-    ) -> Result<Vec<Mapped<u64>>> {
-        // Keys of damaged text would hide matches even after the text was restored.
-        text.verify()?;
-        remove_if_present(scratch)?;
-        let mut file = ContainerWriter::create(scratch, KIND)?.scratch();
-        let (mut keys, mut runs) = (Vec::new(), 0);
-        let mut end_run = |keys: &mut Vec<u64>| {
-            keys.sort_unstable();
-            keys.dedup();
-            runs += 1;
-            file.add_section(keys).map(|_| keys.clear())
+        path: &Path,
+        threads: usize,
+    ) -> Result<Mapped<u64>> {
+        let find = |minimizers: &mut Minimizers, units: &[u16], keys: &mut Vec<u64>| {
+            let mut stretches = Vec::new();
+            for piece in pieces(units, PIECE, scheme.window) {
+                minimizers.for_each(piece, |stretch| {
+                    prefetch(&raw const self.words[self.place(stretch.hash).0]);
+                    stretches.push(stretch);
+                });
+                for crowded in stretches.drain(..).filter(|stretch| self.contains(stretch.hash)) {
+                    let windows = window_stretches(piece, crowded.windows, scheme.window);
+                    keys.extend(windows.map(|stretch| stretch.hash));
+                }
+            }
         };
-        let _ahead = text.units.read_in_order();
-        let (mut minimizers, mut stretches) = (Minimizers::new(scheme), Vec::new());
-        let pieces = text.documents().flat_map(|document| pieces(document, PIECE, scheme.window));
-        for piece in pieces {
-            minimizers.for_each(piece, |stretch| {
-                prefetch(&raw const self.words[self.place(stretch.hash).0]);
-                stretches.push(stretch);
-            });
-            for crowded in stretches.drain(..).filter(|stretch| self.contains(stretch.hash)) {
-                let windows = window_stretches(piece, crowded.windows, scheme.window);
-                keys.extend(windows.map(|stretch| stretch.hash));
-            }
-            if keys.len() > text.units.len() / RUNS {
-                end_run(&mut keys)?;
-            }
-        }
-        text.confirm()?;
-        end_run(&mut keys)?;
-        file.finish(&[])?;
-        let file = Container::open(scratch, KIND)?;
-        remove_if_present(scratch)?;
-        (0..runs).map(|run| file.items(run)).collect()
+        let runs = with_suffix(path, ".runs");
+        keys::spill(path, |file| keys::write_sorted(file, &runs, text, scheme, threads, find))
     }
 }
 

@@ -8,12 +8,12 @@ use super::gallop::count_below;
 use super::keys;
 use super::minimizers::Scheme;
 use super::table::{Router, Shape};
+use crate::Result;
 use crate::machine::memory::Mapped;
 use crate::machine::parallel;
 use crate::shard::text::Text;
 use crate::storage::files::with_suffix;
 use crate::storage::packed::{self, width_of};
-use crate::{Error, Result};
 
 /// A block has between half this many entries and this many, on average.
 const BLOCK_ENTRY_BITS: u32 = 9;
@@ -50,16 +50,22 @@ impl Sources {
         }
         let lacking: Vec<usize> = (0..texts.len()).filter(|&shard| !covered[shard]).collect();
         let minimizers = parallel::map(threads, lacking.into_iter(), |shard| {
-            Ok((shard as u32, keys::load(stems[shard].as_ref(), &texts[shard], scheme)?))
+            Ok((shard as u32, keys::load(stems[shard].as_ref(), &texts[shard], scheme, threads)?))
         })?;
         let (windows, shards) = (Vec::new(), texts.len());
         Ok(Self { previous, minimizers, windows, crowd: None, shards, threads })
     }
 
     /// Find the crowded minimizers, and then their windows in the shards that are new.
-    pub fn refine(&mut self, texts: &[Text], scheme: Scheme, path: &Path) -> Result<()> {
+    pub fn refine(
+        &mut self,
+        texts: &[Text],
+        scheme: Scheme,
+        path: &Path,
+        memory: usize,
+    ) -> Result<()> {
         let block_bits = self.ideal_shape().block_bits;
-        let mut crowd = Crowd::new(block_bits);
+        let mut crowd = Crowd::new(block_bits, memory);
         let crowded_in = |blocks: Range<usize>| {
             let hashes = hashes_of(&blocks, block_bits);
             let mut counts =
@@ -77,10 +83,9 @@ impl Sources {
         })?;
         let windows = parallel::map(self.threads, self.minimizers.iter(), |&(shard, _)| {
             let scratch = with_suffix(path, &format!(".windows{shard}"));
-            let runs = crowd.window_keys(&texts[shard as usize], scheme, &scratch)?;
-            Ok(runs.into_iter().map(move |run| (shard, run)))
+            Ok((shard, crowd.window_keys(&texts[shard as usize], scheme, &scratch, self.threads)?))
         })?;
-        (self.windows, self.crowd) = (windows.into_iter().flatten().collect(), Some(crowd));
+        (self.windows, self.crowd) = (windows, Some(crowd));
         Ok(())
     }
 
@@ -90,9 +95,7 @@ impl Sources {
 
     /// Fails if a source could not be read while the router at `path` was merged from them.
     pub fn confirm(&self, path: &Path) -> Result<()> {
-        if self.fresh().any(Mapped::has_faulted) {
-            return Err(Error::damaged(path, "a scratch file was lost while it was being merged"));
-        }
+        self.fresh().try_for_each(|keys| keys::confirm(keys, path))?;
         self.previous.iter().try_for_each(|router| router.file.confirm())
     }
 
@@ -115,17 +118,13 @@ impl Sources {
         &self,
         block_bits: u32,
         work: impl Fn(Range<usize>) -> Result<R> + Sync,
-        mut take: impl FnMut(R) -> Result<()>,
+        take: impl FnMut(R) -> Result<()>,
     ) -> Result<()> {
         let _ahead: Vec<_> = self.fresh().map(Mapped::read_in_order).collect();
         let _also = self.previous.as_ref().map(|router| router.entries.read_in_order());
-        let total = 1 << block_bits;
-        let firsts: Vec<usize> = (0..total).step_by(PART_BLOCKS).collect();
-        for wave in firsts.chunks(32 * self.threads.max(1)) {
-            let part = |&first: &usize| work(first..total.min(first + PART_BLOCKS));
-            parallel::map(self.threads, wave.iter(), part)?.into_iter().try_for_each(&mut take)?;
-        }
-        Ok(())
+        let total = 1usize << block_bits;
+        let part = |number| work(number * PART_BLOCKS..total.min((number + 1) * PART_BLOCKS));
+        keys::in_waves(total.div_ceil(PART_BLOCKS), 32 * self.threads, self.threads, part, take)
     }
 
     /// Visit each entry among these hashes: its hash, whether it is refined, and its shard.

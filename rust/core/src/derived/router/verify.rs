@@ -6,6 +6,7 @@ use super::minimizers::pieces;
 use super::table::{KIND, Router};
 use crate::Result;
 use crate::machine::pager::Pager;
+use crate::machine::parallel;
 use crate::shard::text::Text;
 use crate::storage::container::Container;
 use crate::units::SEPARATOR;
@@ -14,7 +15,7 @@ use crate::units::SEPARATOR;
 const PIECE: usize = 1 << 16;
 
 /// Check a router's checksums, and that it names each of these shards for all of its windows.
-pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
+pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>], threads: usize) -> Result<()> {
     Container::open(path, KIND)?.verify()?;
     let texts =
         stems.iter().map(|stem| Text::open_unchecked(stem.as_ref())).collect::<Result<Vec<_>>>()?;
@@ -22,15 +23,15 @@ pub fn verify_router(path: &Path, stems: &[impl AsRef<Path>]) -> Result<()> {
         return Ok(());
     };
     let coldness = Default::default();
-    let mut pager = Pager::new(&coldness, &|| false);
     for (text, shard) in texts.iter().zip(0..) {
         let _ahead = text.units.read_in_order();
-        for piece in pieces(text.units.all(), PIECE, router.scheme.window) {
-            if !has_all_windows(&router, shard, piece, &mut pager)? {
-                let lacking = text.file.path().display();
-                return Err(router.file.damaged(format!("it lacks entries of {lacking}")));
+        let pieces: Vec<_> = pieces(text.units.all(), PIECE, router.scheme.window).collect();
+        parallel::map(threads, pieces.into_iter(), |piece| {
+            if has_all_windows(&router, shard, piece, &mut Pager::new(&coldness, &|| false))? {
+                return Ok(());
             }
-        }
+            Err(router.file.damaged(format!("it lacks entries of {}", text.file.path().display())))
+        })?;
     }
     Ok(())
 }

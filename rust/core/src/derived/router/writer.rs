@@ -3,11 +3,13 @@
 use std::ops::Range;
 use std::path::Path;
 
+use super::keys;
 use super::minimizers::Scheme;
 use super::refines;
 use super::sources::{Sources, hashes_of};
 use super::table::{Block, KIND, PLAIN_LAYOUT, REFINED_LAYOUT, Router, Shape};
 use crate::Result;
+use crate::machine::memory::Mapped;
 use crate::shard::text::Text;
 use crate::storage::container::ContainerWriter;
 use crate::storage::packed::{self, PADDING};
@@ -19,21 +21,24 @@ const MAX_MISSING_BITS: u32 = 2;
 /// Write and sync a router for the shards at `stems`.
 ///
 /// Entries come from `previous` for the shards that it covers, else from key files, else from the
-/// text. Nothing is kept of a shard that is not among `stems`.
+/// text. Nothing is kept of a shard that is not among `stems`. `memory` is in bytes.
 pub fn write_router(
     path: &Path,
     window: usize,
     stems: &[impl AsRef<Path> + Sync],
     previous: Option<&Path>,
     threads: usize,
+    memory: usize,
 ) -> Result<()> {
+    // Half of the memory is for the threads, and half for the crowded minimizers.
+    let threads = threads.min(memory / 2 / keys::THREAD_MEMORY).max(1);
     let scheme = Scheme::for_window(window)?;
     let texts =
         stems.iter().map(|stem| Text::open_unchecked(stem.as_ref())).collect::<Result<Vec<_>>>()?;
     let gather = |previous| -> Result<(Shape, Sources)> {
         let mut sources = Sources::new(previous, stems, &texts, scheme, threads)?;
         if refines(window) {
-            sources.refine(&texts, scheme, path)?;
+            sources.refine(&texts, scheme, path, memory / 2)?;
         }
         Ok((sources.ideal_shape(), sources))
     };
@@ -52,28 +57,34 @@ pub fn write_router(
     }
 
     let mut file = ContainerWriter::create(path, KIND)?;
-    let blocks = write_entries(&sources, &mut file, shape)?;
+    let blocks = write_entries(&sources, &mut file, shape, path)?;
     sources.confirm(path)?;
+    let _ahead = blocks.read_in_order();
     file.add_section(&blocks)?;
+    keys::confirm(&blocks, path)?;
     file.add_section(&texts.iter().map(Text::identity).collect::<Vec<_>>())?;
     let layout = if shape.is_refined { REFINED_LAYOUT } else { PLAIN_LAYOUT };
     let bits = [shape.block_bits, shape.fingerprint_bits, shape.shard_bits].map(u64::from);
     file.finish(&[[layout, scheme.k as u64, scheme.window as u64], bits].concat())?.sync().map(drop)
 }
 
+/// Returns the directory of blocks. It grows with the index, so it waits in a scratch file.
 fn write_entries(
     sources: &Sources,
     file: &mut ContainerWriter,
     shape: Shape,
-) -> Result<Vec<Block>> {
-    let (mut directory, mut written) = (Vec::with_capacity(1 << shape.block_bits), 0);
+    path: &Path,
+) -> Result<Mapped<Block>> {
+    let mut written = 0;
     file.begin_section(shape.entry_bits());
     let merge = |blocks| merge(sources, shape, blocks);
-    sources.in_parts(shape.block_bits, merge, |(bytes, blocks)| {
-        let placed = |block: Block| Block { offset: written + block.offset, ..block };
-        directory.extend(blocks.into_iter().map(placed));
-        written += bytes.len() as u64;
-        file.write(&bytes)
+    let directory = keys::spill(path, |directory| {
+        sources.in_parts(shape.block_bits, merge, |(bytes, mut blocks)| {
+            blocks.iter_mut().for_each(|block| block.offset += written);
+            written += bytes.len() as u64;
+            directory.write(bytemuck::cast_slice(&blocks))?;
+            file.write(&bytes)
+        })
     })?;
     file.write(&[0; PADDING])?;
     file.end_section();
