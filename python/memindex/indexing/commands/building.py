@@ -85,7 +85,7 @@ def run_build(inputs: Inputs | None, change: Change) -> Outcome:
     named = options.get("tokenizer")
     files.check_usable(folder)
     tokenizer = None if named is None else load_tokenizer(named, fold=options.get("fold", False))
-    gathered = gather(inputs, folder, options, tokenizer, None, change.budget)
+    gathered = gather(inputs, [folder], options, tokenizer, None, change.budget)
     with change.lock():
         try:
             current = Manifest.find(folder)
@@ -120,7 +120,7 @@ def run_add(inputs: Inputs | None, change: Change) -> Outcome:
             if not tokenizer:
                 check_stored_ids(folder, current, other)
                 tokenizer = other
-        gathered = gather(inputs, folder, options, tokenizer, current, change.budget)
+        gathered = gather(inputs, [folder], options, tokenizer, current, change.budget)
         held = compare(folder, current, gathered, change.budget, erased_is_new=True)
         if held.conflict:
             raise InputError(

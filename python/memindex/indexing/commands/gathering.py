@@ -85,13 +85,18 @@ class InputSet:
 
 def gather(
     inputs: Inputs | None,
-    folder: Path,
+    outputs: Sequence[Path],
     options: Options,
     tokenizer: Tokenizer | None,
     base: Manifest | None,
     budget: Budget,
+    text_tokenizer: str = DEFAULT_TOKENIZER,
 ) -> InputSet:
-    """Settle how to read the inputs. `base` is the index that they will join, if any."""
+    """Settle how to read the inputs. `base` is the index that they will join, if any.
+
+    `outputs` are the folders that the command writes. `text_tokenizer` is for inputs that are all
+    text, if no tokenizer is given.
+    """
     progress = options.get("progress") or Progress()
     if (inputs is None) == (options.get("texts") is None):
         raise ArgumentError("give either inputs or texts")
@@ -105,12 +110,14 @@ def gather(
         if tokenizer or not has_text:
             return tokenizer
         if base:
-            raise ArgumentError(f"{folder} has no tokenizer for text: name one with --tokenizer")
+            raise ArgumentError("the index has no tokenizer for text: name one with --tokenizer")
+        if text_tokenizer != DEFAULT_TOKENIZER and not ids:
+            return load_tokenizer(text_tokenizer, fold=fold)
         progress.note(f"Tokenizing with GPT-2 ({DEFAULT_TOKENIZER}); --tokenizer names another.")
         return load_tokenizer(DEFAULT_TOKENIZER, fold=fold)
 
     if len(given) > 0 and all(isinstance(item, str | os.PathLike) for item in given):
-        found = _discover(given, folder, options, tokenizer)
+        found = _discover(given, outputs, options, tokenizer)
         _report(found, progress)
         used = tokenizer_for(found.has_text, [s.name for s in found.sources if not s.is_text])
         corpus.check_tokenizers(found.sources, used, chosen=used is tokenizer, earlier=earlier)
@@ -159,7 +166,7 @@ def check_documents(
 
 
 def _discover(
-    paths: Sequence[Any], folder: Path, options: Options, tokenizer: Tokenizer | None
+    paths: Sequence[Any], outputs: Sequence[Path], options: Options, tokenizer: Tokenizer | None
 ) -> corpus.Discovery:
     _refuse(options, ("ids", "metadata", "source"), "documents in memory")
     reading = corpus.ReadOptions(
@@ -170,9 +177,9 @@ def _discover(
         exclude=tuple(strings("exclude", options.get("exclude"), os.PathLike)),
         skip_bad=bool(options.get("skip_bad")),
     )
-    found = corpus.discover(paths, reading, tokenizer=tokenizer, outputs=[folder])
+    found = corpus.discover(paths, reading, tokenizer=tokenizer, outputs=outputs)
     # The index may lie among its inputs, but it is not one of them.
-    own = {os.path.abspath(folder), os.path.realpath(folder)}
+    own = {*map(os.path.abspath, outputs), *map(os.path.realpath, outputs)}
     return replace(found, skipped=tuple(file for file in found.skipped if file.name not in own))
 
 
