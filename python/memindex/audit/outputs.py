@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO, NamedTuple, Self
 
 import orjson
 
@@ -20,11 +20,23 @@ _BUFFER = 1 << 20
 """Large, because each write to the system gives up the GIL and has to wait for it again."""
 
 
-def holds_results(folder: str | os.PathLike[str]) -> bool:
-    """Whether an audit wrote the files of those names in this folder."""
+class Kind(NamedTuple):
+    """What one command writes."""
+
+    names: tuple[str, ...]
+    marker: str
+    """A key that only its summary.json has."""
+    noun: str
+
+
+AUDIT = Kind(NAMES, "unique_ngrams", "audit")
+
+
+def holds_results(folder: str | os.PathLike[str], kind: Kind = AUDIT) -> bool:
+    """Whether that command wrote the files of those names in this folder."""
     with suppress(OSError, ValueError, AttributeError):
         summary = orjson.loads(Path(folder, SUMMARY).read_bytes())
-        return bool(summary.keys() >= {"memindex", "unique_ngrams"})
+        return bool(summary.keys() >= {"memindex", kind.marker})
     return False
 
 
@@ -32,14 +44,21 @@ class Outputs:
     """Files under temporary names, which take their own when the block ends without an error."""
 
     def __init__(
-        self, folder: Path, names: Iterable[str], inputs: Iterable[str], readers: Readers
+        self,
+        folder: Path,
+        names: Iterable[str],
+        inputs: Iterable[str],
+        readers: Readers,
+        kind: Kind = AUDIT,
     ) -> None:
-        self._folder = folder
+        self._folder, self._kind = folder, kind
         if folder.exists() and not folder.is_dir():
             raise ArgumentError(f"--out {folder} is a file: name a folder")
-        existing = [folder / name for name in NAMES if (folder / name).exists()]
-        if existing and not holds_results(folder):
-            raise ArgumentError(f"{existing[0]} is not from an earlier audit: name another --out")
+        existing = [folder / name for name in kind.names if (folder / name).exists()]
+        if existing and not holds_results(folder, kind):
+            raise ArgumentError(
+                f"{existing[0]} is not from an earlier {kind.noun}: name another --out"
+            )
         if read := set(map(os.path.realpath, existing)) & set(map(os.path.realpath, inputs)):
             raise ArgumentError(f"{read.pop()} is both read and written: name another --out")
         self._made = not folder.exists()
@@ -71,7 +90,7 @@ class Outputs:
     def _commit(self) -> None:
         for file in self._files.values():
             file.close()
-        for name in NAMES:
+        for name in self._kind.names:
             if name in self._files:
                 os.replace(self._files[name].name, self._folder / name)
             else:

@@ -78,7 +78,7 @@ class NearSearch:
 
     def __init__(self, index: Index, settings: AuditSettings) -> None:
         self._index, self._settings = index, settings
-        self._seed_length = _seed_length(index, settings.min_length)
+        self._seed_length = seed_length(index, settings.min_length)
 
     def find(self, batch: Batch, spans: Ranges) -> list[NearCopy]:
         """In order. None lies within another, or within one of the exact `spans`."""
@@ -258,7 +258,7 @@ def _pages(sizes: Ints) -> Iterator[slice]:
     return (slice(*pair) for pair in pairwise(edges))
 
 
-def _seed_length(index: Index, min_length: int) -> int:
+def seed_length(index: Index, min_length: int) -> int:
     """A little longer than what the corpus holds by chance: 6 tokens for 10^8, 10 for 10^12."""
     length = max(4, round(math.log2(index.info.tokens + 1) / 4 - 0.2))
     if (
