@@ -28,6 +28,18 @@ class Kind(NamedTuple):
     """A key that only its summary.json has."""
     noun: str
 
+    def check(self, folder: Path, inputs: Iterable[str]) -> None:
+        """Refuse a folder in which the results would replace other files."""
+        if folder.exists() and not folder.is_dir():
+            raise ArgumentError(f"--out {folder} is a file: name a folder")
+        existing = [folder / name for name in self.names if (folder / name).exists()]
+        if existing and not holds_results(folder, self):
+            raise ArgumentError(
+                f"{existing[0]} is not from an earlier {self.noun}: name another --out"
+            )
+        if read := set(map(os.path.realpath, existing)) & set(map(os.path.realpath, inputs)):
+            raise ArgumentError(f"{read.pop()} is both read and written: name another --out")
+
 
 AUDIT = Kind(NAMES, "unique_ngrams", "audit")
 
@@ -52,15 +64,7 @@ class Outputs:
         kind: Kind = AUDIT,
     ) -> None:
         self._folder, self._kind = folder, kind
-        if folder.exists() and not folder.is_dir():
-            raise ArgumentError(f"--out {folder} is a file: name a folder")
-        existing = [folder / name for name in kind.names if (folder / name).exists()]
-        if existing and not holds_results(folder, kind):
-            raise ArgumentError(
-                f"{existing[0]} is not from an earlier {kind.noun}: name another --out"
-            )
-        if read := set(map(os.path.realpath, existing)) & set(map(os.path.realpath, inputs)):
-            raise ArgumentError(f"{read.pop()} is both read and written: name another --out")
+        kind.check(folder, inputs)
         self._made = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         if self._made:
