@@ -9,6 +9,7 @@ mod files;
 mod guard;
 mod ids;
 mod manifest;
+mod merging;
 mod searcher;
 mod service;
 mod strings;
@@ -32,10 +33,11 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     building::register(module)?;
     manifest::register(module)?;
 
-    let parts: [(&str, Register); 6] = [
+    let parts: [(&str, Register); _] = [
         ("audit", audit::register),
         ("files", files::register),
         ("guard", guard::register),
+        ("merging", merging::register),
         ("service", service::register),
         ("strings", strings::register),
         ("text", text::register),

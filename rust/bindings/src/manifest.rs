@@ -94,8 +94,15 @@ impl Manifest {
         py.detach(|| self.0.sweep(&folder, &keep)).or_raise()
     }
 
-    fn verify_shard(&self, py: Python<'_>, folder: PathBuf, number: usize) -> Vec<ProblemRow> {
-        rows(py.detach(|| core::verify_shard(&folder, &self.0.shards[number])))
+    #[pyo3(signature = (folder, number, threads=1))]
+    fn verify_shard(
+        &self,
+        py: Python<'_>,
+        folder: PathBuf,
+        number: usize,
+        threads: usize,
+    ) -> Vec<ProblemRow> {
+        rows(py.detach(|| core::verify_shard(&folder, &self.0.shards[number], threads)))
     }
 
     fn verify_derived(&self, py: Python<'_>, folder: PathBuf, threads: usize) -> Vec<ProblemRow> {

@@ -55,7 +55,8 @@
 //! # Costs and limits
 //!
 //! - A shard is sorted on one thread in about 6.3 bytes per token ([`shard_memory`]). Write several
-//!   at once to use more cores. On disk an index takes about 6 bytes per token ([`estimate_size`]).
+//!   at once to use more cores, and then [`merge_shards`] on all of them, in about 2.5 bytes per
+//!   token ([`merge_memory`]). On disk an index takes about 6 bytes per token ([`estimate_size`]).
 //! - A search for 50 tokens or more visits only the shards that may hold them. Most others visit
 //!   every shard, so few large shards are quicker than many small ones.
 //! - Ids run up to [`MAX_ID`]. A larger one in a query matches nothing.
@@ -85,6 +86,7 @@ pub use search::{
     Occurrence, Queries, Searcher, Sought, Span, Stop, Strings, Vocabulary, maximal_spans,
 };
 pub use shard::ShardEntry;
+pub use shard::merge::{MAX_MERGED_UNITS, MergeInput, Progress, merge_memory, merge_shards};
 pub use shard::suffixes::shard_memory;
 pub use shard::text::{Label, Summary, Text};
 pub use shard::verify::verify_shard;

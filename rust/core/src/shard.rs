@@ -2,7 +2,9 @@
 
 mod checksums;
 pub(crate) mod fences;
+pub(crate) mod merge;
 mod repair;
+mod sorted;
 pub(crate) mod suffixes;
 pub(crate) mod text;
 pub(crate) mod verify;

@@ -13,6 +13,8 @@ const FIRST_LEAD: u16 = 0xF000;
 const FIRST_TRAIL: u16 = 0xF800;
 const TRAIL_BITS: u32 = 10;
 const TRAIL_MASK: u16 = (1 << TRAIL_BITS) - 1;
+/// No token has this unit or a higher one.
+pub(crate) const FIRST_UNUSED: u16 = FIRST_TRAIL + (1 << TRAIL_BITS);
 /// Stands for a query id past `MAX_ID`. No corpus holds it.
 pub(crate) const UNKNOWN: u16 = 0xFFFE;
 /// Ends every document. No query holds it.

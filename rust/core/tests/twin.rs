@@ -61,7 +61,7 @@ fn index(rng: &mut Rng, folder: &Path, documents: &[Vec<u32>]) -> Searcher {
         let stem = folder.join(shards.len().to_string());
         writer.set_fence_stride(NonZero::new(stride).unwrap());
         let entry = writer.finish(&stem, overlap).unwrap().sync().unwrap();
-        assert_eq!(verify_shard(folder, &entry), []);
+        assert_eq!(verify_shard(folder, &entry, 1), []);
         shards.push((stem, first));
     };
     let cuts = rng.u8(0..3) * 3;

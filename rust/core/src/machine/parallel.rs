@@ -1,7 +1,7 @@
 //! Spreads work over threads that live for one call. A pool would hang in a forked child.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, mpsc};
 use std::{panic, process, thread};
 
 use crate::Result;
@@ -73,6 +73,36 @@ where
     })?;
     results.sort_unstable_by_key(|&(number, _)| number);
     Ok(results.into_iter().map(|(_, result)| result).collect())
+}
+
+/// `work` on every item, on `threads` new threads, while this one passes the results to `consume`
+/// in order. Two results for each thread may be under way, so the items may be any number.
+pub fn in_order<I: Iterator + Send, R: Send>(
+    threads: usize,
+    mut items: I,
+    work: impl Fn(I::Item) -> Result<R> + Sync,
+    mut consume: impl FnMut(R) -> Result<()>,
+) -> Result<()> {
+    if threads <= 1 {
+        return items.try_for_each(|item| consume(work(item)?));
+    }
+    let (items, work) = (&Mutex::new(items), &work);
+    thread::scope(|scope| {
+        // Each item gets a channel for its result, and those channels queue in the items' order.
+        let (queue, queued) = mpsc::sync_channel(2 * threads);
+        for queue in vec![queue; threads] {
+            let next = move || {
+                let (mut items, (result, awaited)) = (items.lock().ok()?, mpsc::channel());
+                let item = items.next()?;
+                queue.send(awaited).ok().map(|()| (item, result))
+            };
+            scope.spawn(move || {
+                std::iter::from_fn(next).try_for_each(|(item, result)| result.send(work(item)).ok())
+            });
+        }
+        // A result is missing only if its thread panicked, and the scope then passes that on.
+        queued.into_iter().map_while(|awaited| awaited.recv().ok()).try_for_each(|r| consume(r?))
+    })
 }
 
 #[cfg(test)]

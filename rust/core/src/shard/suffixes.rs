@@ -106,15 +106,33 @@ fn sort_and_write_as<P: OutputElement + IsValidOutputFor<u16> + Pod + Into<i64>>
     let overlap_ranks = overlap_ranks(units, overlap, sorted.iter().map(|&entry| position(entry)));
 
     let sorted_bytes = size_of_val(sorted);
-    let mut file = ContainerWriter::create(suffixes_path, KIND)?.with_checksums();
-    let mut column = IntsWriter::begin(&mut file, units.len().saturating_sub(1) as u64)?;
-    drain(buffer, sorted_bytes, |part| {
-        column.extend(bytemuck::cast_slice(part), |entry| position(entry) as u64)
+    let (suffixes, checksums) = write(suffixes_path, identity, units.len(), |column| {
+        let store = |part: &[u8]| column.extend(bytemuck::cast_slice(part), |p| position(p) as u64);
+        drain(buffer, sorted_bytes, store).map(|()| overlap_ranks)
     })?;
+    Ok(Sorted { suffixes, fences, checksums })
+}
+
+/// Write the suffix array of a text of so many units. `fill` adds the positions in order, and
+/// returns the ranks of those in the overlap.
+pub(super) fn write(
+    path: &Path,
+    identity: u64,
+    units: usize,
+    fill: impl FnOnce(&mut IntsWriter) -> Result<Vec<u64>>,
+) -> Result<(Unsynced, PageChecksums)> {
+    let mut file = ContainerWriter::create(path, KIND)?.with_checksums();
+    let mut column = IntsWriter::begin(&mut file, units.saturating_sub(1) as u64)?;
+    let overlap_ranks = fill(&mut column)?;
     column.end()?;
     Ints::write_all(&mut file, &overlap_ranks)?;
-    let (suffixes, checksums) = file.finish_with_checksums(&[identity])?;
-    Ok(Sorted { suffixes, fences, checksums })
+    file.finish_with_checksums(&[identity])
+}
+
+/// Where the last `overlap` tokens start.
+pub(super) fn overlap_start(units: &[u16], overlap: usize) -> usize {
+    let token_starts = (0..units.len()).rev().filter(|&position| starts_token(units[position]));
+    token_starts.take(overlap).last().unwrap_or(units.len())
 }
 
 pub(super) fn overlap_ranks(
@@ -122,10 +140,10 @@ pub(super) fn overlap_ranks(
     overlap: usize,
     positions: impl Iterator<Item = usize>,
 ) -> Vec<u64> {
-    let token_starts = (0..units.len()).rev().filter(|&position| starts_token(units[position]));
-    let Some(first) = token_starts.take(overlap).last() else {
+    if overlap == 0 {
         return Vec::new();
-    };
+    }
+    let first = overlap_start(units, overlap);
     positions.zip(0..).filter(|&(position, _)| position >= first).map(|(_, rank)| rank).collect()
 }
 

@@ -188,9 +188,13 @@ impl Text {
 
     /// The units of each document, without separators.
     pub(crate) fn documents(&self) -> impl Iterator<Item = &[u16]> {
+        self.document_ranges().map(|range| self.units.get(range).unwrap_or_default())
+    }
+
+    /// Where those are.
+    pub(crate) fn document_ranges(&self) -> impl Iterator<Item = Range<usize>> {
         let ends = self.unit_starts.iter().skip(1).chain([self.units.len()]);
-        let ranges = self.unit_starts.iter().zip(ends);
-        ranges.map(|(start, end)| self.units.get(start..end.saturating_sub(1)).unwrap_or_default())
+        self.unit_starts.iter().zip(ends).map(|(start, end)| start..end.saturating_sub(1))
     }
 
     /// The part of each document that lies in a range of the units.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::suffixes::Sorted;
 use super::text::{self, EMPTY_ID, HASH_BASE, Label, SAMPLE_UNITS, Summary};
 use super::{
     CHECKSUMS, FENCES, SUFFIXES, ShardEntry, TEXT, checksums, fences, file_paths, suffixes,
@@ -105,10 +106,34 @@ impl ShardWriter {
         Ok(())
     }
 
+    /// Add units of another shard to the last document.
+    pub(super) fn extend_units(&mut self, units: &[u16]) -> Result<()> {
+        reserve(&mut self.units, units.len())?;
+        self.units.pop();
+        self.units.extend_from_slice(units);
+        self.units.push(SEPARATOR);
+        self.tokens += units::count_tokens(units);
+        Ok(())
+    }
+
     /// Sort on this thread, and write the shard's files. Their paths start with `stem`, and are new.
     ///
     /// The last `overlap` tokens are a copy of the next shard's first: see [`OVERLAP`].
     pub fn finish(self, stem: &Path, overlap: usize) -> Result<UnsyncedShard> {
+        let stride = self.fence_stride.map_or(fences::usual_stride(self.units()), NonZero::get);
+        let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
+        self.finish_with(stem, overlap, |units, identity| {
+            suffixes::sort_and_write(&units, overlap, identity, stride, &paths)
+        })
+    }
+
+    /// As `finish`, where `sort` takes the units and the identity, and writes suffixes and fences.
+    pub(super) fn finish_with(
+        self,
+        stem: &Path,
+        overlap: usize,
+        sort: impl FnOnce(Vec<u16>, u64) -> Result<Sorted>,
+    ) -> Result<UnsyncedShard> {
         let last_document = self.token_starts.last().map_or(0, |&at| self.tokens - at as usize);
         if overlap > 0 && overlap >= last_document {
             return Err(Error::Argument("an overlap must follow a part of its document".into()));
@@ -122,7 +147,7 @@ impl ShardWriter {
         };
         // Created before the clean-up below applies, which must never delete another shard.
         let text = ContainerWriter::create(&with_suffix(stem, TEXT), text::KIND)?.with_checksums();
-        let files = self.write(text, stem, &summary).inspect_err(|_| {
+        let files = self.write(text, stem, &summary, sort).inspect_err(|_| {
             file_paths(stem).for_each(|path| drop(std::fs::remove_file(path)));
         })?;
         Ok(UnsyncedShard { stem: stem.into(), summary, files })
@@ -133,14 +158,13 @@ impl ShardWriter {
         text: ContainerWriter,
         stem: &Path,
         summary: &Summary,
+        sort: impl FnOnce(Vec<u16>, u64) -> Result<Sorted>,
     ) -> Result<Vec<Unsynced>> {
         // The text goes first, so that the disk writes it during the sort.
         let (text, of_text, identity) = self.write_text(text, summary)?;
-        let stride = self.fence_stride.map_or(fences::usual_stride(self.units()), NonZero::get);
         let units = std::mem::take(&mut self.units);
         drop(self);
-        let paths = [SUFFIXES, FENCES].map(|suffix| with_suffix(stem, suffix));
-        let sorted = suffixes::sort_and_write(&units, summary.overlap, identity, stride, &paths)?;
+        let sorted = sort(units, identity)?;
         let checksums =
             checksums::write(&with_suffix(stem, CHECKSUMS), [of_text, sorted.checksums])?;
         Ok(vec![text, sorted.suffixes, sorted.fences, checksums])

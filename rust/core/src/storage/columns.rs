@@ -76,6 +76,12 @@ impl Ints {
         (0..self.len).map(|index| self.get(index))
     }
 
+    /// As `iter`, but quicker, since it checks them all first.
+    pub fn range(&self, indices: Range<usize>) -> impl ExactSizeIterator<Item = usize> {
+        self.check(indices.clone());
+        indices.map(|index| self.get_unchecked(index))
+    }
+
     /// In an ascending column, how many integers are less than `value`.
     pub fn count_below(&self, value: usize) -> usize {
         if self.len == 0 {
@@ -103,6 +109,8 @@ impl Ints {
 pub struct IntsWriter<'a> {
     file: &'a mut ContainerWriter,
     width: u32,
+    /// Fewer than 8 integers, which wait because only a multiple of 8 ends on a byte boundary.
+    waiting: Vec<u64>,
 }
 
 impl<'a> IntsWriter<'a> {
@@ -112,11 +120,22 @@ impl<'a> IntsWriter<'a> {
             return Err(Error::Argument(format!("{largest} is too large to store")));
         }
         file.begin_section(width);
-        Ok(Self { file, width })
+        Ok(Self { file, width, waiting: Vec::new() })
     }
 
-    /// All calls but the last must give a multiple of 8 integers, which ends on a byte boundary.
     pub fn extend<T: Copy>(&mut self, values: &[T], widen: impl Fn(T) -> u64) -> Result<()> {
+        let (head, rest) = values.split_at(values.len().min(8 - self.waiting.len()));
+        self.waiting.extend(head.iter().map(|&value| widen(value)));
+        if self.waiting.len() < 8 {
+            return Ok(());
+        }
+        let (whole, tail) = rest.split_at(rest.len() / 8 * 8);
+        let first = std::mem::replace(&mut self.waiting, tail.iter().map(|&v| widen(v)).collect());
+        self.pack(&first, |value| value)?;
+        self.pack(whole, widen)
+    }
+
+    fn pack<T: Copy>(&mut self, values: &[T], widen: impl Fn(T) -> u64) -> Result<()> {
         let mut bytes = Vec::new();
         values.chunks(1 << 14).try_for_each(|block| {
             bytes.clear();
@@ -125,7 +144,9 @@ impl<'a> IntsWriter<'a> {
         })
     }
 
-    pub fn end(self) -> Result<()> {
+    pub fn end(mut self) -> Result<()> {
+        let last = std::mem::take(&mut self.waiting);
+        self.pack(&last, |value| value)?;
         self.file.write(&[0; PADDING])?;
         self.file.end_section();
         Ok(())

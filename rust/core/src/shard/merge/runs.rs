@@ -1,0 +1,120 @@
+//! The sorted runs that together hold every suffix of the new shard.
+//!
+//! Most are old suffix arrays as they are. One that has lost documents is filtered into a scratch
+//! file. A document that was split is sorted again, since no old shard saw all of it.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::path::Path;
+
+use super::joining::Source;
+use super::order::{GoOn, MAX_EXTENTS, Order};
+use super::tournament::MAX_RUNS;
+use crate::Result;
+use crate::machine::memory::InOrder;
+use crate::machine::parallel;
+use crate::storage::columns::{Ints, IntsWriter};
+use crate::storage::container::{Container, ContainerWriter, Kind};
+use crate::storage::files::{DRAFT, remove_if_present, with_suffix};
+use crate::units::starts_token;
+
+const KIND: Kind = *b"run     ";
+const FEWEST_TO_SORT: usize = if cfg!(test) { 50 } else { 1 << 16 };
+
+pub struct Run<'a> {
+    pub positions: &'a Ints,
+    /// Add this to each to get a position in the new shard.
+    pub shift: usize,
+}
+
+/// The sources whose order is used, as they follow each other. Of too many, the smallest are not.
+pub fn worth_keeping(sources: &[Source]) -> Vec<&Source> {
+    let mut kept: Vec<_> = sources.iter().filter(|source| !source.extent().is_empty()).collect();
+    kept.sort_by_key(|source| Reverse(source.extent().len()));
+    kept.truncate(MAX_EXTENTS);
+    kept.sort_by_key(|source| source.extent().start);
+    kept
+}
+
+pub fn all<'a>(sources: &[&'a Source], scratch: &'a [Scratch]) -> Vec<Run<'a>> {
+    let whole = sources.iter().filter(|source| source.is_whole()).map(|source| Run {
+        positions: &source.shard.suffixes.positions,
+        shift: source.extent().start,
+    });
+    whole.chain(scratch.iter().map(|run| Run { positions: &run.positions, shift: 0 })).collect()
+}
+
+/// Write the runs for all suffixes but those of whole sources.
+pub fn write_missing(
+    sources: &[&Source],
+    order: &Order,
+    stem: &Path,
+    threads: usize,
+    go_on: GoOn,
+) -> Result<Vec<Scratch>> {
+    let path = |number: usize| with_suffix(stem, &format!(".run{number}{DRAFT}"));
+    let unsorted = gaps(sources, order.len());
+    let total: usize = unsorted.iter().map(Range::len).sum();
+    let size = total.div_ceil(MAX_RUNS - MAX_EXTENTS).max(FEWEST_TO_SORT);
+    let sort = |number: usize| {
+        go_on()?;
+        let mut positions: Vec<_> = part(&unsorted, number * size, size).collect();
+        positions.retain(|&position| starts_token(order.units()[position]));
+        positions.sort_unstable_by(|&a, &b| order.compare(a, b));
+        Scratch::write(&path(number), order.len(), |emit| emit(&positions))
+    };
+    // Together the sorts may take a quarter of a byte for each unit of the text.
+    let sorts = threads.min(order.len() / 4 / (size * size_of::<usize>()));
+    let mut runs = parallel::map(sorts, 0..total.div_ceil(size), sort)?;
+    for source in sources.iter().filter(|source| !source.is_whole()) {
+        runs.push(Scratch::write(&path(runs.len()), order.len(), |emit| {
+            source.kept_suffixes(threads, |kept| go_on().and_then(|()| emit(kept)))
+        })?);
+    }
+    Ok(runs)
+}
+
+/// The ranges of `0..len` that no source covers.
+fn gaps(sources: &[&Source], len: usize) -> Vec<Range<usize>> {
+    let starts = [0].into_iter().chain(sources.iter().map(|source| source.extent().end));
+    let ends = sources.iter().map(|source| source.extent().start).chain([len]);
+    starts.zip(ends).map(|(start, end)| start..end).collect()
+}
+
+/// The `count` positions of `ranges` that follow their first `skip`.
+fn part(ranges: &[Range<usize>], skip: usize, count: usize) -> impl Iterator<Item = usize> {
+    ranges.iter().cloned().flatten().skip(skip).take(count)
+}
+
+/// A run in a file that has no name any more, so that nothing is left of it afterwards.
+pub struct Scratch {
+    file: Container,
+    positions: Ints,
+    _ahead: InOrder,
+}
+
+type Emit<'a> = &'a mut dyn FnMut(&[usize]) -> Result<()>;
+
+impl Scratch {
+    fn write(path: &Path, units: usize, fill: impl FnOnce(Emit) -> Result<()>) -> Result<Self> {
+        let mut file = ContainerWriter::create(path, KIND)?.scratch();
+        let write_and_open = || {
+            let (mut column, mut len) = (IntsWriter::begin(&mut file, units as u64)?, 0);
+            fill(&mut |positions| {
+                len += positions.len();
+                column.extend(positions, |position| position as u64)
+            })?;
+            column.end()?;
+            file.finish(&[])?;
+            let file = Container::open(path, KIND)?;
+            let positions = Ints::open(&file, 0, len)?;
+            Ok(Self { _ahead: positions.read_in_order(), file, positions })
+        };
+        let run = write_and_open();
+        remove_if_present(path).and(run)
+    }
+
+    pub fn confirm(&self) -> Result<()> {
+        self.file.confirm()
+    }
+}
