@@ -72,6 +72,7 @@ pub(crate) fn token_at(units: &[u16], position: usize) -> Option<u32> {
 }
 
 /// The tokens of `units`, without separators.
+#[cfg(test)]
 pub(crate) fn decode(units: &[u16]) -> impl Iterator<Item = u32> {
     (0..units.len()).filter_map(|position| token_at(units, position))
 }
