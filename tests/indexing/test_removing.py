@@ -210,3 +210,27 @@ def test_a_long_receipt_behaves_as_a_list(cli):
     assert (listed[-1], listed[4000:4200:3]) == (expected[-1], expected[4000:4200:3])
     shown = json.loads(cli("remove", "--source", "many", "--dry-run", "--json").stdout)
     assert [tuple(document.values()) for document in shown["documents"]] == expected
+
+
+def test_a_file_lists_documents_by_source_row_and_id(cli):
+    rows = [{"id": n, "text": f"text {n}"} for n in range(5)]
+    memindex.build(write_jsonl("a.jsonl", rows), "own", tokenizer="bytes")
+    listed = [
+        {"source": str(Path("a.jsonl").absolute()), "row": 1, "id": "1", "document": 4},
+        {"source": "a.jsonl", "row": 3, "id": None},
+        {"source": "a.jsonl", "row": 4, "id": "of a row that has changed"},
+        {"source": "moved.jsonl", "row": 0},
+    ]
+    remove = ["remove", "--index", "own", "--yes", "--documents"]
+    assert "lacks 2 of" in cli(*remove, write_jsonl("list.jsonl", listed)).stderr
+    assert memindex.remove("own", documents=write_jsonl("none.jsonl", [])).not_found == 0
+    bad = write_jsonl("bad.jsonl", [{"source": "a.jsonl", "row": 0}, {"source": "a.jsonl"}])
+    assert "bad.jsonl, row 1" in cli(*remove, bad, status=1).stderr
+    assert texts("own") == ["text 0", "text 2", "text 4"]
+
+
+def test_threads_share_the_search_of_one_shard():
+    held = [f"{n} {'Jane' if n % 7 in (0, 6) else 'John'}" for n in range(100)]
+    memindex.build(texts=held, index="own", tokenizer="bytes")
+    memindex.remove("own", containing="jane", threads=3)
+    assert texts("own") == [text for text in held if "John" in text]

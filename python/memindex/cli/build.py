@@ -10,13 +10,11 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import Annotated, Any, cast
 
-import typer
-
 from memindex.base.losses import Loss
 from memindex.base.progress import Progress
 from memindex.base.wording import counted, format_size
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
-from memindex.cli.options import with_options
+from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.errors import InputError
 from memindex.files import is_url
@@ -32,14 +30,12 @@ _INTERRUPTED = 130
 
 
 Inputs = Annotated[
-    list[str], typer.Argument(metavar="INPUT...", help="Files, folders, patterns or URLs.")
+    list[str], Argument(metavar="INPUT...", help="Files, folders, patterns or URLs.")
 ]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Show how inputs would be read, and the cost.")
-]
+DryRun = Annotated[bool, Option("--dry-run", help="Show how inputs would be read, and the cost.")]
 Task = Annotated[
     str | None,
-    typer.Option(metavar="I/N", help="Do share I, from 0, of N. A run without it then commits."),
+    Option(metavar="I/N", help="Do share I, from 0, of N. A run without it then commits."),
 ]
 
 

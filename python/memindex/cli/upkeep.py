@@ -5,13 +5,11 @@ import sys
 from dataclasses import asdict
 from typing import Annotated, Any
 
-import typer
-
 from memindex import indexing
 from memindex.base.wording import counted
 from memindex.cli.build import changing_index
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
-from memindex.cli.options import with_options
+from memindex.cli.options import Option, with_options
 from memindex.cli.query_output import origin
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
@@ -20,7 +18,7 @@ from memindex.indexing.commands.options import Resources
 
 _LISTED = 20
 
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only show what would be done.")]
 
 
 @with_options(Resources, "memory", "threads")
@@ -28,30 +26,33 @@ def remove(
     index: IndexOption = None,
     source: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="An input file, a folder of them, or a pattern."),
+        Option(metavar="NAME", help="An input file, a folder of them, or a pattern."),
     ] = None,
-    ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="ID", help="A document's id.")
-    ] = None,
+    ids: Annotated[list[str] | None, Option("--id", metavar="ID", help="A document's id.")] = None,
     containing: Annotated[
         list[str] | None,
-        typer.Option(metavar="TEXT", help="Sought in text and metadata, whatever its case."),
+        Option(metavar="TEXT", help="Sought in text and metadata, whatever its case."),
+    ] = None,
+    documents: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Rows of source, row and id, as `contamination` writes them."),
     ] = None,
     tombstones: Annotated[
-        bool, typer.Option(help="Keep hashes that stop a later add or build from restoring them.")
+        bool, Option(help="Keep hashes that stop a later add or build from restoring them.")
     ] = True,
     dry_run: DryRun = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: JsonOption = False,
     **resources: Any,
 ) -> None:
-    """Erase the documents that meet any of the conditions, each of which may be repeated."""
+    """Erase the documents that meet any of the conditions."""
     with changing_index(index) as progress:
         receipt = indexing.remove(
             index,
             sources=source,
             ids=ids,
             containing=containing,
+            documents=documents,
             tombstones=tombstones,
             dry_run=dry_run,
             confirm=None if yes else _ask,
@@ -64,7 +65,7 @@ def remove(
         tell("No document matches, so nothing was removed.")
     elif receipt.status == "declined":
         tell("Nothing was removed.")
-        raise typer.Exit(1)
+        sys.exit(1)
     elif not as_json:
         show("\n".join(_preview(receipt) if dry_run else _receipt(receipt, resolve(index))))
     if receipt.status == "removed":
@@ -146,11 +147,11 @@ def compact(
 
 def attach(
     tokenizer: Annotated[
-        str, typer.Option(metavar="NAME|FILE|bytes", help="The one that made the corpus's ids.")
+        str, Option(metavar="NAME|FILE|bytes", help="The one that made the corpus's ids.")
     ],
     index: IndexOption = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", "--force", help="Replace one that was attached before.")
+        bool, Option("--overwrite", "--force", help="Replace one that was attached before.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -169,7 +170,7 @@ def verify(
     index: IndexOption = None,
     repair: Annotated[
         bool,
-        typer.Option(
+        Option(
             "--repair", help="Rebuild damaged suffix arrays and fences, and damaged or old routers."
         ),
     ] = False,
@@ -197,7 +198,7 @@ def verify(
             "need be: `memindex verify --repair` brings it up to date."
         )
     if not found:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def account(index: IndexOption = None, as_json: JsonOption = False) -> None:

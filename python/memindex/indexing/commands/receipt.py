@@ -78,3 +78,5 @@ class Receipt:
     tokens: int | None = None
     still_present: int | None = None
     """Erased documents whose whole text also occurs in one that stays."""
+    not_found: int = 0
+    """Rows of the file `documents` that name no document of the index."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from numbers import Integral
 from pathlib import Path, PurePath
 
@@ -20,7 +21,7 @@ from memindex.indexing.commands.selecting import Selection
 from memindex.indexing.documents.inputs import Reading, digest
 from memindex.indexing.documents.stored import ShardGroup, groups_of, searcher_of
 from memindex.indexing.documents.stream import Cursor, place
-from memindex.indexing.execution.parallel import in_parallel
+from memindex.indexing.execution.parallel import by_size, in_parallel
 from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
@@ -39,6 +40,7 @@ def remove(
     sources: str | PurePath | Iterable[str | PurePath] | None = None,
     ids: str | int | Iterable[str | int] | None = None,
     containing: str | Iterable[str] | None = None,
+    documents: str | PurePath | None = None,
     tombstones: bool = True,
     dry_run: bool = False,
     confirm: Callable[[Receipt], bool] | None = None,
@@ -48,6 +50,7 @@ def remove(
 ) -> Receipt:
     """Erase every document that has one of these sources or ids, or contains one of these texts.
 
+    `documents` is a file that lists others by `source`, `row` and perhaps `id`.
     `confirm` is shown what would go, and may decline.
     """
     folder, progress = local_folder(index), progress or Progress()
@@ -59,6 +62,7 @@ def remove(
             strings("sources", sources, PurePath),
             strings("ids", ids, Integral),
             strings("containing", containing),
+            documents,
             tokenizer,
         )
         earlier, account = read_records(folder, manifest, budget), Account.read(folder, manifest)
@@ -67,6 +71,12 @@ def remove(
         shards = sum(len(group.shards) for group in groups)
         time = datetime.now(UTC).isoformat(timespec="seconds")
         receipt = Receipt("dry run", selected, shards, before.fingerprint, time)
+        if selection.listed and (absent := selection.listed.not_found):
+            receipt = replace(receipt, not_found=absent)
+            progress.warn(
+                f"The index lacks {absent:,} of the documents that {documents} lists. They were "
+                "erased before, or the corpus was indexed under another path or has changed."
+            )
         if dry_run:
             return receipt
         updated = _account_after(account, selection, selected, tombstones)
@@ -108,21 +118,31 @@ def _find(
 ) -> tuple[list[ShardGroup], SelectedDocuments]:
     """The groups that lose documents, and those documents."""
 
-    def find(group: ShardGroup) -> tuple[ShardGroup, list[Chunk]]:
+    results: dict[ShardGroup, tuple[ShardGroup, list[Chunk]]] = {}
+
+    def find_in_part(group: ShardGroup, part: ShardGroup) -> tuple[bytes, list[Chunk]]:
         chunks, numbers = [], array("q")
-        for found in selection.find(group, progress):
+        for found in selection.find(part, progress):
             chunks.append(Chunk.of(found))
             numbers.extend(one.document - group.first_document for one in found)
             if len(chunks) % 16 == 0:
                 budget.require(_READING_MEMORY // 4, "listing the documents found so far")
-        return replace(group, dropped=np.frombuffer(numbers, np.int64)), chunks
+        return numbers.tobytes(), chunks
+
+    def find(group: ShardGroup, threads: int) -> None:
+        parts = group.parts(4 * threads) if threads > 1 and selection.reads_text else [group]
+        found = in_parallel(partial(find_in_part, group), parts, threads)
+        dropped = np.frombuffer(b"".join(numbers for numbers, _ in found), np.int64)
+        results[group] = replace(group, dropped=dropped), [c for _, some in found for c in some]
 
     budget.require(_READING_MEMORY, "searching the index")
-    progress.begin(Stage.SEARCHING, sum(group.tokens for group in groups))
-    results = in_parallel(find, groups, budget.threads_with(2 * _READING_MEMORY))
+    tokens, threads = sum(g.tokens for g in groups), budget.threads_with(2 * _READING_MEMORY)
+    progress.begin(Stage.SEARCHING, tokens)
+    by_size(find, groups, lambda group: group.tokens <= tokens // threads, threads)
     progress.end(Stage.SEARCHING)
-    selected = SelectedDocuments(chunk for _, chunks in results for chunk in chunks)
-    return [group for group, chunks in results if chunks], selected
+    ordered = [results[group] for group in groups]
+    selected = SelectedDocuments(chunk for _, chunks in ordered for chunk in chunks)
+    return [group for group, chunks in ordered if chunks], selected
 
 
 def _tombstones(

@@ -15,6 +15,7 @@ from memindex.base.progress import Progress, Stage
 from memindex.corpus.batch import Ids
 from memindex.errors import ArgumentError
 from memindex.files.names import public_name
+from memindex.indexing.commands.listed import ListedDocuments
 from memindex.indexing.commands.receipt import Selected
 from memindex.indexing.documents.inputs import Reading
 from memindex.indexing.documents.stored import Label, ShardGroup
@@ -31,14 +32,22 @@ class Selection:
     """Documents that meet any of the conditions."""
 
     def __init__(
-        self, sources: list[str], ids: list[str], texts: list[str], tokenizer: Tokenizer | None
+        self,
+        sources: list[str],
+        ids: list[str],
+        texts: list[str],
+        listing: str | os.PathLike[str] | None,
+        tokenizer: Tokenizer | None,
     ) -> None:
-        if not (sources or ids or texts):
-            raise ArgumentError("say what to remove, with --source, --id or --containing")
+        if not (sources or ids or texts or listing):
+            raise ArgumentError(
+                "say what to remove, with --source, --id, --containing or --documents"
+            )
         if not all(value.strip() for value in (*sources, *texts)):
             raise ArgumentError("an empty --source or --containing would select every document")
         if texts and not tokenizer:
             raise ArgumentError("--containing needs a tokenizer: give one with `memindex attach`")
+        self.listed = ListedDocuments(listing, _spellings) if listing else None
         self.source_names = {name for given in sources for name in _spellings(given)}
         self._folders = tuple(name.rstrip("/") + "/" for name in self.source_names)
         # The brackets in the name of a file are no pattern.
@@ -52,6 +61,7 @@ class Selection:
                 if tokenizer.special_ids.isdisjoint(tokens.tolist()):
                     self._texts.add(fold_text(tokenizer.decode(tokens)).strip())
         self._texts.discard("")
+        self.reads_text = bool(self._texts)
         self.has_source = lru_cache(1024)(self._has_source)
 
     def _has_source(self, source: str) -> bool:
@@ -71,7 +81,8 @@ class Selection:
             for number, label in enumerate(labels, first):
                 while next_in_text < number:
                     next_in_text = next(in_text, math.inf)
-                if number == next_in_text or self._has_label(label):
+                is_listed = self.listed and self.listed.has(*label[:3])
+                if is_listed or number == next_in_text or self._has_label(label):
                     found.append(Selected(group.first_document + number, *label[:3]))
             if found:
                 yield found

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -34,6 +34,8 @@ class ShardGroup:
     first_document: int
     dropped: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Documents that reading leaves out, counted from the group's first, ascending."""
+    part: range | None = None
+    """If set, it is only these documents of one shard, whose text has been verified."""
     is_text = False
 
     @property
@@ -61,6 +63,20 @@ class ShardGroup:
     def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         return [({}, self.tokens)]
 
+    def parts(self, count: int) -> list["ShardGroup"]:
+        """Its documents in up to that many parts, for threads to read."""
+        if len(self.shards) > 1:
+            return [self]
+        entry = self.shards[0]
+        _core.Shard(self.folder / entry.name).verify()
+        edges = sorted({entry.documents * number // count for number in range(count + 1)})
+        return [
+            ShardGroup(
+                self.folder, self.shards, self.first_document + start, part=range(start, end)
+            )
+            for start, end in pairwise(edges)
+        ]
+
     def dropped_among(self, first: int, count: int) -> list[int]:
         """Which of `count` documents from `first` on are dropped, counted from `first`."""
         start, stop = np.searchsorted(self.dropped, [first, first + count])
@@ -69,13 +85,15 @@ class ShardGroup:
     def labels(self) -> Iterator[tuple[int, list[Label]]]:
         """The labels of all documents, some at a time, each list with the number of its first."""
         for entry, shard, first in self._opened():
-            for at, labels in _labels(shard, int(entry.continues_at > 0), entry.documents):
+            numbers = self.part or range(entry.continues_at > 0, entry.documents)
+            for at, labels in _labels(shard, numbers):
                 yield first + at, labels
 
     def read(self, bounds: Bounds, reading: Reading) -> Iterator[DocumentBatch]:
         for entry, shard, first in self._opened():
-            shard.verify()  # or damage could hide a text, or be copied under a valid checksum
-            for at, labels in _labels(shard, 0, entry.documents):
+            if not self.part:
+                shard.verify()  # or damage could hide a text, or be copied under a valid checksum
+            for at, labels in _labels(shard, self.part or range(entry.documents)):
                 sources, rows, ids, metadata = map(list, zip(*labels, strict=True))
                 for number in self.dropped_among(first + at, len(labels)):
                     sources[number] = None
@@ -96,15 +114,16 @@ class ShardGroup:
 
     def _opened(self) -> Iterator[tuple[ShardEntry, _core.Shard, int]]:
         """Each shard, with the number of its first document, counted from the group's first."""
-        before = 0
+        before = -self.part.start if self.part else 0
         for entry in self.shards:
             yield entry, _core.Shard(self.folder / entry.name), before - (entry.continues_at > 0)
             before += entry.new_documents
 
 
-def _labels(shard: _core.Shard, start: int, stop: int) -> Iterator[tuple[int, list[Label]]]:
+def _labels(shard: _core.Shard, numbers: range) -> Iterator[tuple[int, list[Label]]]:
+    start, stop = numbers.start, numbers.stop
     while start < stop:
-        labels = shard.labels(start, start + _LABELS_AT_ONCE, _LABEL_BYTES_AT_ONCE)
+        labels = shard.labels(start, min(stop, start + _LABELS_AT_ONCE), _LABEL_BYTES_AT_ONCE)
         yield start, labels
         start += len(labels)
 

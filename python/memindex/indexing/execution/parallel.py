@@ -8,6 +8,21 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
+def by_size(
+    work: Callable[[_Item, int], object],
+    items: Sequence[_Item],
+    is_small: Callable[[_Item], bool],
+    threads: int,
+) -> None:
+    """`work(item, threads)`: on small items side by side, on others in turn with all threads."""
+    small: list[_Item] = []
+    large: list[_Item] = []
+    for item in items:
+        (small if is_small(item) else large).append(item)
+    in_parallel(lambda item: work(item, 1), small, threads)
+    in_parallel(lambda item: work(item, threads), large, 1)
+
+
 def in_parallel(
     work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
 ) -> list[_Result]:
