@@ -1,7 +1,7 @@
 """Kill build, add, remove and compact at random moments, and check what each kill leaves.
 
 After every SIGKILL the index must be sound, and hold exactly the old documents or the new ones.
-The same command must then finish, reuse every shard that had been finished, and leave no debris.
+The same command must then finish, redo no finished sort or merge, and leave no debris.
 """
 
 import json
@@ -13,18 +13,19 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 import memindex
 from memindex.errors import IndexNotFoundError
-from memindex.index.manifest import Manifest
-from memindex.indexing.storage.journal import Journal
+from memindex.indexing.resources import budget
+from memindex.indexing.storage.journal import Journal, Step
 
 Documents = dict[str, str]
 """Texts by id, in order."""
 
-_SHARD_TOKENS = 20_000
+_RUN_TOKENS = 20_000
 
 
 def write_file(path: Path, rng: np.random.Generator, secret: str) -> Documents:
@@ -43,7 +44,7 @@ def changes(
     index, secret = folder / "index", " Jane Doe "
     paths = [folder / f"part-{number}.jsonl" for number in range(5)]
     parts = [write_file(path, rng, secret) for path in paths]
-    options: dict[str, Any] = {"tokenizer": "bytes", "shard_tokens": _SHARD_TOKENS, "threads": 2}
+    options: dict[str, Any] = {"tokenizer": "bytes", "shard_tokens": 3 * _RUN_TOKENS, "threads": 8}
     held = parts[0] | parts[1] | parts[2]
     yield "build", partial(memindex.build, paths[:3], index, **options), held
     held = held | parts[3] | parts[4]
@@ -52,7 +53,7 @@ def changes(
     yield "remove", partial(memindex.remove, index, containing="JANE DOE"), held
     stored = secret.encode("utf-16-le")
     assert not any(stored in file.read_bytes() for file in index.iterdir()), "erased text remains"
-    yield "compact", partial(memindex.compact, index, shard_tokens=4 * _SHARD_TOKENS), held
+    yield "compact", partial(memindex.compact, index, shard_tokens=7 * _RUN_TOKENS), held
     held = {name: text for name, text in held.items() if name not in parts[0]}
     yield "build", partial(memindex.build, paths[1:], index, overwrite=True, **options), held
 
@@ -79,10 +80,22 @@ def run_for(command: Callable[[], object], seconds: float | None) -> bool:
     return process.exitcode == -9
 
 
-def shard_names(index: Path) -> set[str]:
-    return {shard.name for shard in Manifest.read(index).shards}
+def stretch(step: Step) -> object:
+    return step.task, step.start, step.reach()
 
 
+def without_redoing(command: Callable[[], object], finished: set[object]) -> None:
+    record = Journal.record
+
+    def checked(journal: Journal, step: Step, **options: Any) -> None:
+        assert stretch(step) not in finished, "a finished shard was made again"
+        record(journal, step, **options)
+
+    with patch.object(Journal, "record", checked):
+        command()
+
+
+@patch.object(budget, "_MIN_TOKENS_PER_SORT", _RUN_TOKENS // 4)
 def soak(kills: int, seed: int) -> Counter[str]:
     """How often each command was killed, and what came of it."""
     rng, tally = np.random.default_rng(seed), Counter[str]()
@@ -92,7 +105,7 @@ def soak(kills: int, seed: int) -> Counter[str]:
             index = Path(folder, "index")
             for step, (name, command, documents) in enumerate(changes(Path(folder), rng)):
                 before, after = contents(index), list(documents.items())
-                finished: set[str] = set()
+                finished: set[object] = set()
                 # The first life is only timed.
                 while step in durations and run_for(command, rng.uniform(0, durations[step])):
                     tally.update(["kills", name])
@@ -102,16 +115,15 @@ def soak(kills: int, seed: int) -> Counter[str]:
                         tally["kills after the commit"] += 1
                         finished = set()
                         break
-                    finished = {shard.name for shard in Journal(index).shards()}
+                    finished = set(map(stretch, Journal(index).all_steps()))
                     if rng.random() < 0.5:
                         break
                 else:
                     finished = set()  # a rerun with --overwrite would rightly start again
                 start = time.perf_counter()
-                run_for(command, None)
+                run_for(partial(without_redoing, command, finished), None)
                 durations.setdefault(step, time.perf_counter() - start)
                 assert contents(index) == after, f"{name} did not finish"
-                assert finished <= shard_names(index), f"{name} redid finished shards"
                 assert not memindex.verify(index).leftovers, f"{name} left debris"
                 tally["shards reused"] += len(finished)
     return tally

@@ -105,11 +105,11 @@ def test_the_budget_stays_below_that_limit(monkeypatch):
 
 @pytest.mark.parametrize("memory", [256 * MIB, 2 * GIB, 64 * GIB, 1024 * GIB])
 @pytest.mark.parametrize("threads", [1, 2, 128])
-def test_sorts_fit_in_the_budget_and_shards_stay_large(memory, threads):
+def test_sorts_fit_in_the_budget_and_runs_stay_large(memory, threads):
     budget = Budget(memory, threads, None, machine.anonymous_memory(), 2**62)
     huge, small = budget.size(10**12), budget.size(10**6)
     assert 0.99 * memory < huge.fixed + huge.sorts * _core.shard_memory(huge.units) <= memory
-    assert huge.capacity >= huge.sorts * 2**22
+    assert huge.capacity >= 2**22
     assert huge.sorts > 1 or threads == 1 or memory < GIB
     assert small.sorts == 1
 
@@ -148,12 +148,12 @@ class TestThePeak:
         peak = watched(["build", *arguments, "--memory", f"{memory}M"]).peak_bytes
         assert memory * MIB / 3 < peak <= memory * MIB
 
-    def test_one_document_larger_than_the_budget_allows(self):
+    def test_one_document_too_large_to_sort_whole(self):
         tokens = write_tokens("ids.bin", 24_000_000, every=None)
         self.build("ids.bin", *RAW, memory=160)
         index = memindex.open()
         assert (index.info.documents, index.info.tokens) == (1, len(tokens))
-        assert index.info.shards > 1
+        assert index.info.max_query_tokens is None  # its pieces were joined again
         queries = [tokens[at : at + 500_000] for at in range(0, len(tokens), 400_000)]
         assert index.count_batch(queries).tolist() == [1] * len(queries)
         assert index.count([7]) == (tokens == 7).sum()

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from indexing.helpers import INDEX, finished_shards, info, shards, texts
+from indexing.helpers import INDEX, info, shards, texts
 from naive import NaiveIndex
 
 import memindex
 from memindex.corpus.batch import DocumentBatch, offsets_of
 from memindex.indexing.commands import selecting
 from memindex.indexing.documents import cutting, stored, stream
-from memindex.indexing.resources import budget
+from memindex.indexing.resources import budget, merge_limit
 from memindex.indexing.storage.journal import Journal
 
 _OVERLAP = 16
@@ -20,12 +20,17 @@ _OVERLAP = 16
 
 @pytest.fixture
 def room(monkeypatch):
-    """Sets how many units a shard has room for."""
+    """Sets how many units a sort has room for, and a merge."""
     monkeypatch.setattr(cutting, "OVERLAP", _OVERLAP)
     for module in (stream, stored):
         monkeypatch.setattr(module, "PIECE_TOKENS", _OVERLAP)
     monkeypatch.setattr(budget, "FEWEST_UNITS", 6 * _OVERLAP)
-    return lambda units: monkeypatch.setattr(budget, "units_within", lambda _: units)
+
+    def set_room(units, merged=0):
+        monkeypatch.setattr(budget, "units_within", lambda _: units)
+        monkeypatch.setattr(merge_limit, "MAX_MERGED_UNITS", merged)
+
+    return set_room
 
 
 def corpus(seed):
@@ -51,7 +56,7 @@ def assert_answers_as_if_whole(expected):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_split_document_matches_and_counts_as_if_whole(seed, room):
-    room(random.Random(seed).choice([96, 150, 400]))
+    room(random.Random(seed).choice([96, 150, 400]), merged=seed % 2 * 500)
     expected = corpus(seed)
     memindex.build(expected, ids=list(range(9)))
     assert info().max_query_tokens == _OVERLAP
@@ -61,7 +66,7 @@ def test_a_split_document_matches_and_counts_as_if_whole(seed, room):
     del expected[seed]
     assert_answers_as_if_whole(expected)
 
-    room(10**6)
+    room(96, merged=10**6)
     memindex.compact()
     assert (info().shards, info().max_query_tokens) == (1, None)
     assert_answers_as_if_whole(expected)
@@ -75,7 +80,8 @@ def test_any_lost_shards_are_made_again_even_with_other_memory(seed, room):
     finished = [shard.name for shard in Journal(INDEX).shards()]
     for name in rng.sample(finished, 3):
         (INDEX / f"{name}.suffixes").unlink()
-    kept = finished_shards()
+    journal = Journal(INDEX)
+    kept = {shard.name for shard in journal.shards(journal._tasks)}
     room(rng.choice([100, 120, 300]))
     memindex.build(expected)
     assert_answers_as_if_whole(expected)

@@ -36,9 +36,15 @@ def test_a_build_on_two_nodes_survives_the_loss_of_one():
         assert process.returncode == 0, told
         assert not memindex.verify().leftovers
 
+        # The memory is too little to sort it whole, and enough to merge it.
+        cluster.head.memindex(
+            "build", "ids.bin", *RAW, *ray, "--memory", "160M", "--index", "large"
+        )
+
         told = cluster.head.memindex("add", "bad.jsonl", *ray, status=1).stderr
         assert ("bad.jsonl, row 100" in told, "Traceback" in told) == (True, False)
     assert finished < set(shards())
     alone = memindex.build(Path("ids.bin"), "alone", dtype="u16", eos=EOS)
     assert info().fingerprint == alone.info.fingerprint
     assert memindex.verify()
+    assert (info("large").shards, info("large").fingerprint) == (1, info().fingerprint)

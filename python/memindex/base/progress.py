@@ -9,6 +9,7 @@ _log = logging.getLogger("memindex")
 class Stage(StrEnum):
     READING = "Reading"
     SORTING = "Sorting"
+    MERGING = "Merging"
     SEARCHING = "Searching"
     CHECKING = "Checking"
     GENERATING = "Generating"

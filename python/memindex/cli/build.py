@@ -123,13 +123,14 @@ def _show_preview(outcome: Outcome) -> None:
         show(f"and {more:,} more sources of these kinds, which --json lists")
     expected = outcome.estimate
     assert expected
-    scratch = format_size(expected.scratch_bytes)
+    scratch = format_size(expected.scratch_bytes + expected.merging_bytes)
+    merged = f"merged from {expected.runs:,} runs that are " * (expected.runs > expected.shards)
     show("Estimates")
     _show_rows(
         {
             "  tokens": f"{expected.tokens:,}",
             "  documents": f"{expected.documents:,}",
-            "  shards": f"{expected.shards:,}, sorted {expected.sorts:,} at a time",
+            "  shards": f"{expected.shards:,}, {merged}sorted {expected.sorts:,} at a time",
             "  disk": f"{format_size(expected.disk_bytes)}, and {scratch} more while building",
             "  memory": format_size(expected.memory_bytes),
             "  time": str(timedelta(seconds=int(expected.seconds) + 1)),

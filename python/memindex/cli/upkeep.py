@@ -132,7 +132,7 @@ def compact(
     as_json: JsonOption = False,
     **resources: Any,
 ) -> None:
-    """Rebuild small shards as large ones, which answer queries sooner."""
+    """Merge small shards into large ones, which answer queries sooner."""
     with changing_index(index) as progress:
         done = indexing.compact(index, dry_run=dry_run, progress=progress, **resources)
     if as_json:

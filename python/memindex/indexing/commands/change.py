@@ -18,10 +18,12 @@ from memindex.indexing.commands.gathering import InputSet
 from memindex.indexing.commands.options import Options
 from memindex.indexing.documents.inputs import digest
 from memindex.indexing.execution import plan
+from memindex.indexing.execution.merging import choose_merges
 from memindex.indexing.execution.tasks import Job, Sorting
 from memindex.indexing.execution.workers import Workers, on_ray
 from memindex.indexing.resources.budget import Budget, Sizing
 from memindex.indexing.resources.estimate import Estimate, estimate, shortage_of_disk
+from memindex.indexing.resources.merge_limit import MergeLimit
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage import ledger
 from memindex.indexing.storage.account import Account
@@ -93,13 +95,15 @@ class Change:
         with self._workers() as workers:
             sizing = workers.budget.size(
                 -(-gathered.tokens // workers.processes),
+                documents=gathered.documents,
                 text=gathered.found.has_text,
                 reader=gathered.reader_memory,
                 loading=self.budget.peak(),
             )
             text = sum(given.tokens for given in gathered.inputs if given.is_text)
+            limit = MergeLimit.of(workers.merge_budget or workers.budget)
             expected = estimate(
-                gathered.tokens, text, gathered.documents, sizing, workers.processes
+                gathered.tokens, text, gathered.documents, sizing, limit, workers.processes
             )
             if self.dry_run:
                 return self._preview(gathered, expected)
@@ -109,9 +113,11 @@ class Change:
             job = Job(
                 self.folder.absolute(),
                 len(base.shards) + expected.shards,
+                frozenset(shard.name for shard in (current.shards if current else ())),
                 gathered.tokenizer,
                 tombstones,
                 bool(self.options.get("skip_bad")),
+                merges_runs=expected.runs > expected.shards,
             )
             steps = self._run(job, gathered, workers, sizing, expected)
         shards = [step.shard for step in steps if step.shard]
@@ -155,26 +161,26 @@ class Change:
         tokenizer = job.tokenizer.fingerprint if job.tokenizer and gathered.has_text else None
         tombstones = job.tombstones.stamp if job.tombstones else None
         settings = digest(tokenizer, tombstones, job.skip_bad, sizing.shard_tokens)
-        journal = Journal(self.folder)
-        needed = expected.least_disk(gathered.is_counted) - sum(s.bytes for s in journal.shards())
+        written = Journal(self.folder).shards()
+        needed = expected.least_disk(gathered.is_counted) - sum(shard.bytes for shard in written)
         # Other shares may be writing too, so each asks only for its own space.
         if shortage := shortage_of_disk(self.folder, needed // (self._share or (0, 1))[1]):
             raise shortage
         divide = partial(plan.divide, gathered.inputs, settings, sizing, workers.processes)
         tasks = plan.load_or_divide(self.folder, gathered.inputs, settings, divide)
-        if stale := len(journal.shards()) - len(journal.shards(task.key for task in tasks)):
+        work = Sorting(job, sizing, [task.key for task in tasks])
+        journal = work.journal()
+        if stale := journal.unplanned():
             self.progress.warn(
                 f"The inputs or options have changed since an interrupted run, so {stale:,} of its "
                 "shards cannot be used. They are deleted at the commit."
             )
         if self._share:
-            tasks = tasks[self._share[0] :: self._share[1]]
-        tokens = sum(task.tokens for task in tasks)
-        done = journal.shards(task.key for task in tasks)
-        if sizing.capacity < min(sizing.shard_tokens or 0, tokens):
-            self.progress.warn(
-                f"The memory allows shards of only about {sizing.capacity:,} tokens."
-            )
+            # Consecutive tasks, so that the share can merge its own runs.
+            number, shares = self._share
+            tasks = tasks[len(tasks) * number // shares : len(tasks) * (number + 1) // shares]
+        tokens, keys = sum(task.tokens for task in tasks), [task.key for task in tasks]
+        done = journal.shards(keys)
         if done:
             self.progress.note(
                 f"Going on from earlier runs, which finished {len(done):,} shard(s)."
@@ -182,8 +188,27 @@ class Change:
         else:
             memory = format_size(expected.memory_bytes)
             self.progress.note(f"Indexing about {tokens:,} tokens, in about {memory} of memory.")
-        workers.run(Sorting(job, sizing), tasks, journal, self.progress)
-        return journal.complete_steps(task.key for task in tasks)
+        workers.run(work, tasks, journal, self.progress)
+        self._merge(job, journal.complete_steps(keys), workers, journal)
+        return journal.complete_steps(keys)
+
+    def _merge(self, job: Job, steps: list[Step], workers: Workers, journal: Journal) -> None:
+        limit = MergeLimit.of(workers.merge_budget or workers.budget)
+        merges = choose_merges(job.folder, steps, limit)
+        at_once = self._share[1] if self._share else min(workers.processes, len(merges) or 1)
+        on_disk = limit.on_disk(job.folder, at_once)
+        if any(merge.size.disk > on_disk.disk for merge in merges):
+            merges = choose_merges(job.folder, steps, on_disk)
+            self.progress.warn(
+                "The free disk limits the size of shards. With more, `memindex compact` makes "
+                "queries faster."
+            )
+        tokens = sum(step.shard.tokens for step in steps if step.shard)
+        capacity = replace(limit, shard_tokens=None).capacity(0)
+        if capacity < min(limit.shard_tokens or 0, tokens):
+            self.progress.warn(f"The memory allows shards of only about {capacity:,} tokens.")
+        if merges:
+            workers.merge(job, merges, limit, journal, self.progress)
 
     def _commit(
         self,

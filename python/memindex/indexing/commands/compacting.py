@@ -1,16 +1,23 @@
-"""`compact`: rebuilding neighbouring small shards as large ones."""
+"""`compact`: merging neighbouring small shards into large ones."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
+from memindex.base import machine
 from memindex.base.progress import Progress
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, local_folder
-from memindex.indexing.documents.stored import ShardGroup, groups_of
-from memindex.indexing.execution.rewriting import rewrite
+from memindex.indexing.execution.merging import Merge, choose_merges, run_merges
+from memindex.indexing.execution.tasks import Job
 from memindex.indexing.resources.budget import Budget
+from memindex.indexing.resources.estimate import shortage_of_disk
+from memindex.indexing.resources.merge_limit import MergeLimit
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage.commit import commit, tidy
+from memindex.indexing.storage.journal import Journal, Step
+
+_SMALLER = "pass a smaller --shard-tokens"
 
 
 @dataclass(frozen=True)
@@ -38,28 +45,32 @@ def compact(
     folder, budget = local_folder(index), Budget.of(memory, threads, shard_tokens)
     with nullcontext() if dry_run else files.locked_index(folder):
         manifest = Manifest.read(folder)
-        merges = _merges(groups_of(folder, manifest), budget)
-        merged = [shard for merge in merges for group in merge for shard in group.shards]
-        before = len(manifest.shards)
-        after = before - len(merged) + len(merges)
         if not dry_run:
             tidy(folder, manifest)
-            if merges:
-                shards = rewrite(folder, manifest, merges, budget, progress or Progress())
-                after = len(commit(folder, replace(manifest, shards=shards), budget).shards)
-    return Compaction(before, after, sum(shard.tokens for shard in merged))
+        # Each shard is a finished task, so that a rerun finds the merges that were done.
+        old = [shard.name for shard in manifest.shards]
+        journal, limit = Journal(folder, old), MergeLimit.of(budget)
+        journal.take_in(Step.whole(shard.name, shard) for shard in manifest.shards)
+        steps = journal.complete_steps(old)
+        merges = choose_merges(folder, steps, limit)
+        merged = {shard.name for merge in merges for shard in merge.shards}
+        untouched = set(old) - merged
+        tokens = sum(s.tokens for s in journal.shards(old) if s.name not in untouched)
+        done = Compaction(len(old), len(steps) - len(merged) + len(merges), tokens)
+        while not dry_run and (merges or journal.shards(old) != manifest.shards):
+            # Only a commit frees the old shards, so there is one whenever the disk is full.
+            count = _within_disk(merges, machine.free_disk(folder))
+            if not count and journal.shards(old) == manifest.shards:
+                count = 1
+                if shortage := shortage_of_disk(folder, merges[0].size.disk, _SMALLER):
+                    raise shortage
+            job = replace(Job.of(folder, manifest), shards=done.shards_after)
+            run_merges(job, merges[:count], limit, journal, progress or Progress())
+            manifest = commit(folder, replace(manifest, shards=journal.shards(old)), budget)
+            merges = merges[count:]
+    return done
 
 
-def _merges(groups: list[ShardGroup], budget: Budget) -> list[list[ShardGroup]]:
-    """Runs of two or more shards that fit in one."""
-    most_units = replace(budget, threads=1).size(0).capacity
-    merges: list[list[ShardGroup]] = [[]]
-    tokens = units = 0
-    for group in groups:
-        tokens, units = tokens + group.tokens, units + (own := group.units)
-        if units > most_units or tokens > (budget.shard_tokens or tokens):
-            merges.append([])
-            tokens, units = group.tokens, own
-        if own <= most_units:  # or else it is a long document that must stay split
-            merges[-1].append(group)
-    return [merge for merge in merges if sum(len(group.shards) for group in merge) > 1]
+def _within_disk(merges: list[Merge], free: int) -> int:
+    """How many of the first merges it has room for."""
+    return sum(needed <= free for needed in accumulate(merge.size.disk for merge in merges))

@@ -95,7 +95,7 @@ def remove(
         if confirm and not confirm(receipt):
             return replace(receipt, status="declined")
         tidy(folder, manifest)
-        kept = rewrite(folder, manifest, [[group] for group in groups], budget, progress)
+        kept = rewrite(folder, manifest, groups, budget, progress)
         manifest = replace(manifest, shards=kept)
         records, still_present = _tombstones(folder, manifest, groups, tokenizer, budget)
         if tombstones:

@@ -7,7 +7,9 @@ from pathlib import Path
 from memindex.base.progress import Progress, Stage
 from memindex.index.manifest import Manifest, ShardEntry
 from memindex.index.opening import Location, local_folder
-from memindex.indexing.execution.parallel import in_parallel
+from memindex.indexing.documents.stored import groups_of
+from memindex.indexing.execution.parallel import by_size, in_parallel
+from memindex.indexing.execution.rewriting import rewrite
 from memindex.indexing.resources.budget import Budget
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage.commit import commit, tidy
@@ -77,14 +79,19 @@ def verify(
 def _check(folder: Path, manifest: Manifest, budget: Budget, progress: Progress) -> list[Problem]:
     core = manifest.to_core()
 
-    def check_shard(number: int) -> list[tuple[str, str, bool]]:
-        found = core.verify_shard(folder, number)
-        progress.advance(Stage.CHECKING, manifest.shards[number].tokens)
-        return found
+    by_shard: dict[int, list[tuple[str, str, bool]]] = {}
+    tokens = manifest.info().tokens
+    # The text of a shard is read at random, so it should stay in memory while it is checked.
+    small = min(tokens, budget.spare() // 3) // budget.threads
 
-    progress.begin(Stage.CHECKING, manifest.info().tokens)
-    by_shard = in_parallel(check_shard, range(len(manifest.shards)), budget.threads)
-    found = [problem for problems in by_shard for problem in problems]
+    def check_shard(number: int, threads: int) -> None:
+        by_shard[number] = core.verify_shard(folder, number, threads)
+        progress.advance(Stage.CHECKING, manifest.shards[number].tokens)
+
+    progress.begin(Stage.CHECKING, tokens)
+    numbers = range(len(manifest.shards))
+    by_size(check_shard, numbers, lambda n: manifest.shards[n].tokens <= small, budget.threads)
+    found = [problem for number in numbers for problem in by_shard[number]]
     if all(repairable for _, _, repairable in found):  # derived files are checked against the text
         found += core.verify_derived(folder, budget.threads)
     progress.end(Stage.CHECKING)
@@ -103,15 +110,26 @@ def _repair(
     """The index afterwards, and the problems that it still has."""
     damaged = [problem.file for problem in problems]
     left = [problem for problem in problems if not problem.repairable]
-    if repairs := manifest.to_core().shards_to_repair(folder, damaged):
-        manifest = _repair_shards(folder, manifest, dict(repairs), damaged, budget, progress)
+    repairs = dict(manifest.to_core().shards_to_repair(folder, damaged))
+    spare = budget.spare()
+    too_large = {manifest.shards[number].name for number in repairs if repairs[number] > spare}
+    if in_place := {number: memory for number, memory in repairs.items() if memory <= spare}:
+        manifest = _repair_shards(folder, manifest, in_place, damaged, budget, progress)
         core = manifest.to_core()
-        for number, _ in repairs:
+        for number in in_place:
             if any(file.startswith(manifest.shards[number].name) for file in damaged):
-                left += [_with_remedy(*problem) for problem in core.verify_shard(folder, number)]
+                found = core.verify_shard(folder, number, budget.threads)
+                left += [_with_remedy(*problem) for problem in found]
+    shards = manifest.shards
+    if too_large:
+        for file in {f"{name}.checksums" for name in too_large}.intersection(damaged):
+            (folder / file).unlink(missing_ok=True)  # or else the text could not be read
+        groups = [g for g in groups_of(folder, manifest) if too_large & {s.name for s in g.shards}]
+        shards = rewrite(folder, manifest, groups, budget, progress)
     sound = [entry for entry in manifest.derived if entry.file not in damaged]
-    if sound != manifest.derived or not (left or manifest.to_core().derived_is_current(folder)):
-        manifest = commit(folder, replace(manifest, derived=sound), budget)
+    repaired = replace(manifest, shards=shards, derived=sound)
+    if repaired != manifest or not (left or manifest.to_core().derived_is_current(folder)):
+        manifest = commit(folder, repaired, budget)
     return manifest, left
 
 
@@ -125,7 +143,6 @@ def _repair_shards(
 ) -> Manifest:
     """`memory` has the number of each shard to repair, and the bytes that this takes."""
     needed, core, shards = max(memory.values()), manifest.to_core(), list(manifest.shards)
-    budget.require(needed, "repairing a shard")
 
     def repair(number: int) -> None:
         shards[number] = ShardEntry(**core.repair_shard(folder, number, damaged))
@@ -141,9 +158,11 @@ def _repair_shards(
 
 def _updates(before: Manifest, after: Manifest, damaged: set[str]) -> list[Problem]:
     """What a repair changed because it was out of date."""
-    pairs = zip(before.shards, after.shards, strict=True)
-    names = [new.name for old, new in pairs if new.checked and not old.checked]
+    unchecked = {shard.name for shard in after.shards if not shard.checked}
+    names = [old.name for old in before.shards if not old.checked and old.name not in unchecked]
     updates = [Problem(name, "it had no page checksums", True) for name in names]
-    if after.derived != before.derived and damaged.isdisjoint(e.file for e in before.derived):
+    same_shards = [s.name for s in before.shards] == [s.name for s in after.shards]
+    renewed = same_shards and after.derived != before.derived
+    if renewed and damaged.isdisjoint(entry.file for entry in before.derived):
         updates += (Problem(entry.file, "it was outdated", True) for entry in after.derived)
     return updates

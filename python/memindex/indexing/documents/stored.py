@@ -14,7 +14,6 @@ from memindex import _core
 from memindex.base.arrays import Ints
 from memindex.corpus.batch import DocumentBatch
 from memindex.index.manifest import Manifest, ShardEntry
-from memindex.indexing.documents.cutting import UNITS_PER_DOCUMENT
 from memindex.indexing.documents.inputs import Bounds, Reading, digest
 from memindex.indexing.documents.stream import PIECE_TOKENS
 
@@ -43,11 +42,8 @@ class ShardGroup:
         return sum(shard.tokens for shard in self.shards)
 
     @property
-    def units(self) -> int:
-        """At least the room that it takes in a new shard."""
-        shards = (_core.Shard(self.folder / entry.name) for entry in self.shards)
-        stored = sum(shard.units + shard.label_bytes // 2 for shard in shards)
-        return stored + 2 * UNITS_PER_DOCUMENT * sum(s.documents for s in self.shards)
+    def documents(self) -> int:
+        return sum(shard.new_documents for shard in self.shards)
 
     @cached_property
     def stamp(self) -> str:
@@ -57,8 +53,8 @@ class ShardGroup:
 
     def bytes_kept(self) -> int:
         """Roughly: as if all its documents had one length."""
-        documents = sum(shard.new_documents for shard in self.shards)
-        return sum(s.bytes for s in self.shards) * (documents - len(self.dropped)) // documents
+        kept = self.documents - len(self.dropped)
+        return sum(shard.bytes for shard in self.shards) * kept // self.documents
 
     def cuts(self, tokens: int) -> list[tuple[Bounds, int]]:
         return [({}, self.tokens)]

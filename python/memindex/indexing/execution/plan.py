@@ -12,13 +12,13 @@ from typing import NamedTuple
 from memindex._core import write_atomically
 from memindex.indexing.documents.inputs import Bounds, Input, digest
 from memindex.indexing.execution.parallel import in_parallel
-from memindex.indexing.resources.budget import Sizing, count_shards
+from memindex.indexing.resources.budget import Sizing, count_runs
 from memindex.indexing.storage.folder import planning
 
 _VERSION = 3
 """Raise it when a stored plan or a cursor changes its meaning, so that older ones are not used."""
-_SHARDS_PER_TASK = 8
-"""Each task may end with a small shard, but a few large tasks are hard to share evenly."""
+_RUNS_PER_TASK = 8
+"""Each task may end with a small run, but a few large tasks are hard to share evenly."""
 _PARTS_PER_TASK = 16
 
 
@@ -30,12 +30,12 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    """Consecutive documents, which become one or more shards."""
+    """Consecutive documents, which become one or more sorted runs."""
 
     settings: str
     """Whatever else decides the result, such as the tokenizer."""
     parts: list[Part]
-    shards: int = 1
+    runs: int = 1
     """How many to aim for. Memory may force more."""
 
     @cached_property
@@ -51,17 +51,14 @@ class Task:
 
 def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: int) -> list[Task]:
     total = sum(given.tokens for given in inputs)
-    shards, at_once = count_shards(total, sizing, processes)
-    # Under --shard-tokens all shards but the last are full, and otherwise they are equal.
-    shard_size = sizing.largest_shard if sizing.shard_tokens else -(-total // shards)
-    rounds = (
-        1 if processes == 1 and sizing.shard_tokens else -(-shards // at_once // _SHARDS_PER_TASK)
-    )
-    size = shard_size * -(-shards // (at_once * rounds))
+    runs, at_once = count_runs(total, sizing, processes)
+    run_size = sizing.largest_run if sizing.run_tokens else -(-total // runs)
+    rounds = 1 if processes == 1 and sizing.run_tokens else -(-runs // at_once // _RUNS_PER_TASK)
+    size = run_size * -(-runs // (at_once * rounds))
     tasks = []
     for parts in cut(inputs, size, sizing.sorts):
         tokens = sum(part.tokens for part in parts)
-        count = max(1, round(tokens / shard_size), -(-tokens // sizing.largest_shard))
+        count = max(1, round(tokens / run_size), -(-tokens // sizing.largest_run))
         tasks.append(Task(settings, parts, count))
     return tasks
 
@@ -104,16 +101,16 @@ def load_or_divide(
                 Task(
                     settings,
                     [Part(inputs[n], bounds, tokens) for n, bounds, tokens in parts],
-                    shards,
+                    runs,
                 )
-                for parts, shards in _checked(*json.loads(path.read_bytes()))
+                for parts, runs in _checked(*json.loads(path.read_bytes()))
             ]
         tasks = make()
         numbers = {id(given): number for number, given in enumerate(inputs)}
         stored = [
             (
                 [(numbers[id(part.input)], part.bounds, part.tokens) for part in task.parts],
-                task.shards,
+                task.runs,
             )
             for task in tasks
         ]

@@ -1,18 +1,16 @@
-"""Running tasks: the one path from documents to shards, for local, scheduled and Ray builds."""
+"""Running tasks: the one path from documents to sorted runs, here, in shares and on Ray."""
 
 import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memindex import _core
 from memindex.base import machine
 from memindex.base.progress import Progress, Stage
-from memindex.errors import DamagedIndexError
-from memindex.index.manifest import ShardEntry
+from memindex.index.manifest import Manifest, ShardEntry
 from memindex.indexing.documents.cutting import OVERLAP, Cutter, Filled
 from memindex.indexing.documents.inputs import Reading
 from memindex.indexing.execution.gaps import GapStream, Stopped
@@ -33,9 +31,18 @@ class Job:
     folder: Path
     shards: int
     """How many the index is expected to have."""
+    committed: frozenset[str]
+    """The shards of the index as it stands, which only a commit may delete."""
     tokenizer: Tokenizer | None = None
     tombstones: Tombstones | None = None
     skip_bad: bool = False
+    merges_runs: bool = True
+    """Whether sorted runs are expected to be merged, and so never to reach the commit."""
+
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest) -> "Job":
+        """For a change of the shards that an index has."""
+        return cls(folder, len(manifest.shards), frozenset(s.name for s in manifest.shards))
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,8 @@ class Sorting:
 
     job: Job
     sizing: Sizing
+    plan: list[str]
+    """The keys of all tasks, in order."""
     stage = Stage.SORTING
 
     @property
@@ -51,7 +60,7 @@ class Sorting:
         return self.job.folder
 
     def journal(self) -> Journal:
-        return Journal(self.folder)
+        return Journal(self.folder, self.plan)
 
     def run(self, tasks: Sequence[Task], journal: Journal, progress: Progress) -> None:
         run_tasks(self.job, tasks, self.sizing, journal, progress)
@@ -70,7 +79,7 @@ def run_tasks(
         threads = max(1, sizing.threads // min(sizing.sorts, len(gaps)))
         reading = Reading(job.tokenizer, threads, job.skip_bad)
         readers = [_GapReader(job, GapStream(*gap, reading, progress), sizing) for gap in gaps]
-        _SortingThreads(job, readers, journal, progress).run(sizing.sorts)
+        _SortingThreads(job, readers, journal, progress).run(sizing.sorts, threads)
     for stage in (Stage.READING, Stage.SORTING):
         progress.end(stage)
 
@@ -91,9 +100,10 @@ class _GapReader:
             found = self._stream.documents(stop)
             found = job.tombstones.mark(found, job.tokenizer) if job.tombstones else found
             self._cutter = Cutter(found, self._sizing.units)
-        even = task.tokens // task.shards + 1
-        target = self._sizing.shard_tokens or (
-            even if self._number < task.shards - 1 else _NO_LIMIT
+        even = task.tokens // task.runs + 1
+        target = self._sizing.run_tokens or min(
+            even if self._number < task.runs - 1 else _NO_LIMIT,
+            self._sizing.shard_tokens or _NO_LIMIT,
         )
         shard = self._cutter.fill(target, min(target, even))
         self._number += 1
@@ -117,12 +127,11 @@ class _SortingThreads:
         self._changed = threading.Condition()
         self._stop = threading.Event()
         self._abandoned = False
-        self._unprepared: set[str] = set()
 
-    def run(self, sorts: int) -> None:
+    def run(self, sorts: int, threads_each: int) -> None:
         """After a failure, running sorts finish and are kept. Ctrl-C abandons them."""
         try:
-            in_parallel(lambda _: self._work(), range(sorts), sorts)
+            in_parallel(lambda _: self._work(threads_each), range(sorts), sorts)
         finally:
             self._abandoned = True
             self._halt()
@@ -132,19 +141,21 @@ class _SortingThreads:
             self._stop.set()
             self._changed.notify_all()
 
-    def _work(self) -> None:
+    def _work(self, threads: int) -> None:
         # Another thread waits for the disk, while this one sorts the next shard.
         with ThreadPoolExecutor(1) as disk:
             saving: Future[None] | None = None
             try:
                 while reader := self._take():
                     shard, step = self._fill(reader)
-                    name = _core.fresh_name("shard")
-                    earlier, saving = saving, disk.submit(self._save, step, self._sort(shard, name))
-                    self._prepare(name)
+                    name, units = _core.fresh_name("shard"), shard.writer.units
+                    written = self._sort(shard, name)
+                    earlier, saving = saving, disk.submit(self._save, step, written)
+                    if written and not self._job.merges_runs:
+                        stem, memory = self._job.folder / name, _core.shard_memory(units)
+                        _core.prepare_shard(stem, self._job.shards, threads, memory)
                     if earlier:
                         earlier.result()
-                self._help_prepare()
             except Stopped:
                 pass
             except BaseException:
@@ -175,22 +186,7 @@ class _SortingThreads:
             return None
         if shard.writer.units > OVERLAP:
             machine.release_freed_memory()
-        self._unprepared.add(name)
         return shard.writer.finish(self._job.folder / name, shard.overlap)
-
-    def _prepare(self, name: str) -> None:
-        """Do a shard's part of the commit now, unless another thread has begun to."""
-        with self._changed:
-            if name not in self._unprepared:
-                return
-            self._unprepared.remove(name)
-        _core.prepare_shard(self._job.folder / name, self._job.shards, 1, 0)
-
-    def _help_prepare(self) -> None:
-        """Sorts end at different times. Preparing needs only the text, which is written first."""
-        for name in self._unprepared.copy():
-            with suppress(DamagedIndexError):  # the text is not complete yet
-                self._prepare(name)
 
     def _save(self, step: Step, written: _core.UnsyncedShard | None) -> None:
         if written:

@@ -1,8 +1,7 @@
-"""From a memory budget and some cores to the size of shards and the number sorted at once."""
+"""From a memory budget and some cores to the size of runs and the number sorted at once."""
 
 from bisect import bisect_right
-from dataclasses import dataclass
-from math import isqrt
+from dataclasses import dataclass, replace
 
 from memindex import _core
 from memindex.base import machine
@@ -18,8 +17,9 @@ _TOKEN_READER = 40 * _MIB
 _TEXT_READER = 80 * _MIB
 _TOKENIZER_THREAD = 16 * _MIB
 _MIN_TOKENS_PER_SORT = 2**22
-"""More sorts at once make smaller shards, and each shard slows every query. So n sorts run at once
-only if each gets at least n times this many tokens."""
+"""With fewer, a sort's reader would take more memory than the sort."""
+_MERGING_COST = 2
+"""Sorting runs and merging them is about this many times the work of sorting a shard whole."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,13 @@ class Budget:
         return peak - self.held_before if (peak := machine.peak_memory()) > self.earlier_peak else 0
 
     def size(
-        self, tokens: int, *, text: bool = False, reader: int = 0, loading: int = 0
+        self,
+        tokens: int,
+        *,
+        documents: int = 2**62,
+        text: bool = False,
+        reader: int = 0,
+        loading: int = 0,
     ) -> "Sizing":
         """How to sort that many tokens.
 
@@ -103,56 +109,56 @@ class Budget:
                 f"{format_size(self.memory)} of memory is too little: these inputs need "
                 f"--memory {least // _MIB + 8}M, and more gives a faster index"
             )
-        for sorts in range(self.threads, 1, -1):
-            sizing = with_sorts(sorts)
-            if self.shard_tokens:
-                fits = sizing.capacity >= self.shard_tokens and sizing.units >= FEWEST_UNITS
-                if fits and (sorts - 1) * self.shard_tokens < tokens:
-                    return sizing
-            elif sorts <= useful_sorts(min(tokens, sorts * sizing.capacity)):
-                return sizing
-        return alone
+        options = [
+            s for s in map(with_sorts, range(self.threads, 0, -1)) if s.units >= FEWEST_UNITS
+        ]
+        useful = (s for s in options if min(tokens // s.sorts, s.capacity) >= _MIN_TOKENS_PER_SORT)
+        most = next(useful, alone)
+        shard = max(1, min(tokens, self.shard_tokens or tokens))
+        whole = [s for s in options if s.capacity >= shard and (s.sorts - 1) * shard < tokens]
+        if whole and min(most.sorts, documents) <= _MERGING_COST * whole[0].sorts:
+            return replace(whole[0], run_tokens=self.shard_tokens)
+        if shard >= tokens:
+            return most
+        # A whole number of runs then fills a shard.
+        runs = -(-shard // min(most.capacity, -(-tokens // most.sorts)))
+        return replace(most, run_tokens=shard // runs)
 
 
 @dataclass(frozen=True)
 class Sizing:
     sorts: int
-    """Shards that are in memory at once."""
+    """Runs that are in memory at once."""
     units: int
     """The room in each."""
     threads: int
     fixed: int
-    """Bytes that are needed besides the shards."""
+    """Bytes that are needed besides the runs."""
     shard_tokens: int | None
+    run_tokens: int | None = None
+    """If set, runs are filled to this size. Otherwise they are made equal."""
 
     @property
     def capacity(self) -> int:
-        """Tokens that a shard of ordinary documents holds."""
+        """Tokens that a run of ordinary documents holds."""
         return self.units * 15 // 16
 
     @property
-    def largest_shard(self) -> int:
-        return min(self.capacity, self.shard_tokens or self.capacity)
+    def largest_run(self) -> int:
+        return min(self.capacity, self.run_tokens or self.shard_tokens or self.capacity)
 
-    def peak(self, shard_tokens: int) -> int:
-        return self.fixed + self.sorts * _core.shard_memory(
-            min(self.units, shard_tokens * 16 // 15)
-        )
+    def peak(self, run_tokens: int) -> int:
+        return self.fixed + self.sorts * _core.shard_memory(min(self.units, run_tokens * 16 // 15))
 
 
-def count_shards(tokens: int, sizing: Sizing, processes: int) -> tuple[int, int]:
-    """How many shards to aim for, and how many of them are sorted at a time."""
-    shards = -(-tokens // sizing.largest_shard)
-    if sizing.shard_tokens:
-        return shards, min(shards, sizing.sorts * processes)
-    at_once = min(sizing.sorts * processes, max(shards, processes, useful_sorts(tokens)))
-    return -(-shards // at_once) * at_once, at_once
-
-
-def useful_sorts(tokens: int) -> int:
-    return max(1, isqrt(tokens // _MIN_TOKENS_PER_SORT))
+def count_runs(tokens: int, sizing: Sizing, processes: int) -> tuple[int, int]:
+    """How many runs to aim for, and how many of them are sorted at a time."""
+    runs, at_once = max(1, -(-tokens // sizing.largest_run)), sizing.sorts * processes
+    if sizing.run_tokens:
+        return runs, min(runs, at_once)
+    return -(-runs // at_once) * at_once, at_once
 
 
 def units_within(memory: int) -> int:
-    """The largest shard that can be sorted in that many bytes."""
+    """The largest run that can be sorted in that many bytes."""
     return bisect_right(range(1, min(memory, 2**39)), memory, key=_core.shard_memory)

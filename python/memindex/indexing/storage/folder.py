@@ -96,6 +96,12 @@ def sweep(folder: Path, manifest: Manifest | None, keep: Iterable[str] = ()) -> 
     (manifest or Manifest()).to_core().sweep(folder, list(keep))
 
 
+def delete_shards(folder: Path, names: set[str]) -> None:
+    for file in os.listdir(folder) if names else ():
+        if file.partition(".")[0] in names:
+            (folder / file).unlink(missing_ok=True)
+
+
 def load(folder: Path, name: str) -> bytes:
     """One of the small files that a manifest names, checked against its checksum."""
     try:
