@@ -92,8 +92,9 @@ class NgramCounter:
         groups: Ints,
         tokens_before: int,
     ) -> None: ...
-    def finish(self, groups: int, checkpoints: Sequence[int]) -> tuple[list[Ints], int]:
+    def finish(self, checkpoints: Sequence[Sequence[int]]) -> tuple[list[Ints], int]:
         """The frequencies and the n-grams new at checkpoints, flat and with raw before filtered.
 
+        Both are for all generations and then for each group, as `checkpoints` is.
         Then the bytes of the text that the filtered n-grams make up.
         """

@@ -1,6 +1,7 @@
 """`memindex.check`."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -13,6 +14,7 @@ from memindex.audit import outputs
 from memindex.audit.auditor import Auditor, threads_for_a_batch
 from memindex.audit.evidence.exact import require_long_document
 from memindex.audit.generations import Inputs, Layout, Reader
+from memindex.audit.measures.curves import curves
 from memindex.audit.records import Figures, Gate, Summary
 from memindex.audit.report import render_report
 from memindex.audit.settings import AuditSettings
@@ -174,6 +176,7 @@ def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> 
     others = [note for reader in readers for note in reader.notes()]
     if figures["control"]:
         figures["control"]["inputs"] = readers[1].names
+    trials = readers[0].trials
     return {
         **figures,
         "settings": orjson.loads(orjson.dumps(figures["settings"])),  # as summary.json has them
@@ -183,5 +186,7 @@ def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> 
         "control_account": readers[1].account.record() if readers[1:] else None,
         "skipped_rows": sum(reader.account.skipped_rows for reader in readers),
         "unreadable_rows": sum(reader.account.rows["unreadable"] for reader in readers),
+        "curves": curves(sum(trials.values(), Counter())) if trials else None,
+        "group_curves": {name: curves(own) for name, own in trials.items() if name is not None},
         "gate": gate,
     }

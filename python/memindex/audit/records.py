@@ -47,11 +47,18 @@ class Novelty(TypedDict):
     novel_share: list[float]
 
 
+class Growth(TypedDict):
+    tokens: list[int]
+    unique_ngrams: list[int]
+    filtered: list[int]
+
+
 class Population(Rates, Ngrams):
     """The raw figures of all generations, of a group or of the control, and the filtered ones."""
 
     filtered: Filtered
     novelty: Novelty | None
+    growth: Growth
 
 
 class Ratio(TypedDict):
@@ -71,10 +78,25 @@ class Control(Population):
     inputs: list[str]
 
 
-class Growth(TypedDict):
-    tokens: list[int]
-    unique_ngrams: list[int]
-    filtered: list[int]
+class CurvePoint(TypedDict):
+    at: int
+    """The tokens of the prompt, or the least occurrences of the bucket."""
+    passages: int
+    hits: int
+    stopped: int
+    """Answers that were withheld or cut off. They are not among the `passages`."""
+    share: float | None
+    interval: list[float]
+
+
+class Curves(TypedDict):
+    """How many corpus passages a model continued exactly."""
+
+    prefix_tokens: int
+    """The length of the prompts of `by_duplicates`."""
+    by_duplicates: list[CurvePoint]
+    by_prompt_length: list[CurvePoint]
+    classes: dict[str, int]
 
 
 class Short(TypedDict):
@@ -117,6 +139,7 @@ class SpanTotals(TypedDict):
     low_entropy: int
     longest: int
     lengths: list[dict[str, int]]
+    classes: dict[str, int]
     flagged: dict[str, int]
 
 
@@ -186,7 +209,6 @@ class Figures(Population, Verdicts, CorpusView):
     """What was found, whatever the generations were read from."""
 
     min_length: int
-    growth: Growth
     spans: SpanTotals
     rarest: list[Example]
     longest: list[Example]
@@ -215,4 +237,6 @@ class Summary(Figures):
     control_account: AccountRecord | None
     skipped_rows: int
     unreadable_rows: int
+    curves: Curves | None
+    group_curves: dict[str, Curves]
     gate: Gate | None

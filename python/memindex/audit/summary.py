@@ -44,15 +44,14 @@ def summarize(
     with ThreadPoolExecutor(1, "audit") as pool:  # one is mostly in Rust, and the other in Python
         populations = pool.submit(_populations, auditor)
         corpus_view = _corpus_view(auditor, take_documents)
-    (whole, *numbered), growth = populations.result()
+    whole, *numbered = populations.result()
     groups = {n: g for n, g in zip(auditor.groups, numbered, strict=True) if n is not None}
     baseline = baseline if baseline in groups else next(iter(groups), None)
-    human = _populations(control)[0][0] if control else None
+    human = _populations(control)[0] if control else None
     info = auditor.index.info
     figures: Figures = {
         "min_length": auditor.settings.min_length,
         **whole.figures,
-        "growth": growth,
         **auditor.verdicts.finish(),
         "spans": auditor.spans.finish(),
         "rarest": list(map(_example, auditor.exhibits.rarest)),
@@ -85,11 +84,12 @@ def _ratio(population: _Population, other: _Population | None) -> records.Ratio 
     return population.share.over(other.share) if other else None
 
 
-def _populations(auditor: Auditor) -> tuple[list[_Population], records.Growth]:
-    """All generations and then each group, and the growth curve."""
+def _populations(auditor: Auditor) -> list[_Population]:
+    """All generations and then each group."""
     groups = len(auditor.groups)
     ngrams = auditor.ngrams.finish(groups)
-    measures = auditor.rates.finish(), ngrams.figures, auditor.novelty.finish(auditor.index, groups)
+    totals_of_each, novelty = auditor.rates.finish(), auditor.novelty.finish(auditor.index, groups)
+    measures = totals_of_each, ngrams.figures, ngrams.growth, novelty
     return [
         _Population(
             {
@@ -97,11 +97,12 @@ def _populations(auditor: Auditor) -> tuple[list[_Population], records.Growth]:
                 **unique,
                 "filtered": {**totals.rates(totals.filtered), **totals.copies(), **unique_filtered},
                 "novelty": curve,
+                "growth": growth,
             },
             totals.copied.tokens,
         )
-        for totals, (unique, unique_filtered), curve in zip(*measures, strict=True)
-    ], ngrams.growth
+        for totals, (unique, unique_filtered), growth, curve in zip(*measures, strict=True)
+    ]
 
 
 def _example(finding: Finding) -> records.Example:

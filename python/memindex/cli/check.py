@@ -11,7 +11,7 @@ import typer
 
 from memindex.audit import checking
 from memindex.audit.records import Population, Ratio, Summary
-from memindex.audit.report.figures import side_facts
+from memindex.audit.report.figures import curve_facts, side_facts
 from memindex.audit.settings import AuditSettings
 from memindex.base.wording import counted, percent
 from memindex.cli.common import (
@@ -228,6 +228,10 @@ def _show_summary(summary: Summary, out: Path) -> None:
         ("source documents", f"{summary['documents_hit']:,}"),
         *side_facts(summary),
     ]
+    if summary["curves"]:
+        rows += curve_facts(summary["curves"])
+    if summary["groups"]:
+        rows.append(("grouped by", " / ".join(summary["settings"]["group_by"])))
     for group in summary["groups"][:_GROUPS_SHOWN]:
         ratio = _ratio(group["over_baseline"], summary["baseline"])
         rows.append((f"group {group['name']}", both_rates(group) + ratio))

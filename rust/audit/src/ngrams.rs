@@ -21,8 +21,8 @@ pub struct NgramCounter {
 pub struct NgramTotals {
     /// N-grams by how many generations hold them: over all, and then in each group.
     pub frequencies: Vec<[[u64; FREQUENCIES]; 2]>,
-    /// N-grams first seen by each checkpoint, and not by the one before.
-    pub first_seen: Vec<[u64; 2]>,
+    /// In the same order, the n-grams first seen by each checkpoint, and not by the one before.
+    pub first_seen: Vec<Vec<[u64; 2]>>,
     /// The size of the text that the filtered n-grams make up. Each adds its last token, and all
     /// its tokens if it was only ever seen at the start of a span.
     pub bytes: u64,
@@ -88,15 +88,17 @@ impl NgramCounter {
         Ok(())
     }
 
-    /// The totals for so many groups, at ascending checkpoints that end at the last position.
-    pub fn finish(self, groups: usize, checkpoints: &[u64]) -> io::Result<NgramTotals> {
+    /// The totals, given the checkpoints of all generations and then of each group.
+    ///
+    /// Each list of checkpoints ascends, and ends at or after the last position that it covers.
+    pub fn finish(self, checkpoints: &[Vec<u64>]) -> io::Result<NgramTotals> {
         let count = |sightings: Sightings| -> io::Result<NgramTotals> {
             let totals = NgramTotals {
-                frequencies: vec![Default::default(); groups + 1],
-                first_seen: vec![[0; 2]; checkpoints.len()],
+                frequencies: vec![Default::default(); checkpoints.len()],
+                first_seen: checkpoints.iter().map(|own| vec![[0; 2]; own.len()]).collect(),
                 bytes: 0,
             };
-            let mut tally = Tally { totals, checkpoints, groups: Vec::new() };
+            let mut tally = Tally { totals, checkpoints, holders: Vec::new() };
             sightings.drain(&mut |part| tally.add_part(part))?;
             Ok(tally.totals)
         };
@@ -115,8 +117,8 @@ impl NgramTotals {
     fn add(&mut self, other: &Self) {
         let own = self.frequencies.iter_mut().flatten().flatten();
         let others = other.frequencies.iter().flatten().flatten();
-        own.chain(self.first_seen.iter_mut().flatten())
-            .zip(others.chain(other.first_seen.iter().flatten()))
+        own.chain(self.first_seen.iter_mut().flatten().flatten())
+            .zip(others.chain(other.first_seen.iter().flatten().flatten()))
             .for_each(|(own, other)| *own += other);
         self.bytes += other.bytes;
     }
@@ -124,9 +126,9 @@ impl NgramTotals {
 
 struct Tally<'a> {
     totals: NgramTotals,
-    checkpoints: &'a [u64],
-    /// The group of each generation that holds the n-gram in hand.
-    groups: Vec<usize>,
+    checkpoints: &'a [Vec<u64>],
+    /// The group and the position of each generation that holds the n-gram in hand.
+    holders: Vec<(usize, u64)>,
 }
 
 impl Tally<'_> {
@@ -148,31 +150,28 @@ impl Tally<'_> {
 
     /// Counts `times` n-grams, each seen as these sorted sightings say.
     fn add(&mut self, ngram: &[Sighting], times: u64) {
-        let Self { totals, checkpoints, groups } = self;
+        let Self { totals, checkpoints, holders } = self;
         for filtered in [false, true] {
             let column = usize::from(filtered);
-            groups.clear();
+            holders.clear();
             // A generation counts once. A kept sighting sorts last among its own.
             for generation in ngram.chunk_by(|a, b| a.position() == b.position()) {
                 let sighting = generation[generation.len() - 1];
-                if filtered && !sighting.is_kept() {
-                    continue;
+                if !filtered || sighting.is_kept() {
+                    holders.push((sighting.group(), sighting.position()));
                 }
-                if groups.is_empty() {
-                    let checkpoint = checkpoints.partition_point(|&at| at < sighting.position());
-                    totals.first_seen[checkpoint][column] += times;
-                }
-                groups.push(sighting.group());
             }
-            let mut note = |row: usize, frequency: usize| {
-                totals.frequencies[row][column][frequency.min(FREQUENCIES) - 1] += times;
+            let mut note = |row: usize, holders: &[(usize, u64)]| {
+                totals.frequencies[row][column][holders.len().min(FREQUENCIES) - 1] += times;
+                let checkpoint = checkpoints[row].partition_point(|&at| at < holders[0].1);
+                totals.first_seen[row][checkpoint][column] += times;
             };
-            if !groups.is_empty() {
-                note(0, groups.len());
+            if !holders.is_empty() {
+                note(0, holders);
             }
-            groups.sort_unstable();
-            for same in groups.chunk_by(|a, b| a == b) {
-                note(same[0] + 1, same.len());
+            holders.sort_unstable();
+            for same in holders.chunk_by(|a, b| a.0 == b.0) {
+                note(same[0].0 + 1, same);
             }
         }
     }

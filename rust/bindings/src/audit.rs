@@ -347,13 +347,12 @@ impl NgramCounter {
     fn finish<'py>(
         &mut self,
         py: Python<'py>,
-        groups: usize,
-        checkpoints: Vec<u64>,
+        checkpoints: Vec<Vec<u64>>,
     ) -> PyResult<([Out<'py, i64>; 2], u64)> {
         let counter = self.0.take().ok_or_else(finished)?;
-        let totals = py.detach(|| counter.finish(groups, &checkpoints))?;
-        let flat =
-            [totals.frequencies.as_flattened().as_flattened(), totals.first_seen.as_flattened()];
+        let totals = py.detach(|| counter.finish(&checkpoints))?;
+        let first_seen = totals.first_seen.concat();
+        let flat = [totals.frequencies.as_flattened().as_flattened(), first_seen.as_flattened()];
         Ok((flat.map(|counts| ints(py, counts.iter().map(|&count| count as usize))), totals.bytes))
     }
 }

@@ -7,7 +7,7 @@ from typing import Any, TypedDict
 
 from memindex.audit.generations.generation import Omission
 from memindex.audit.generations.inputs import short_name
-from memindex.audit.generations.parts import FAILED, WITHHELD
+from memindex.audit.generations.parts import FAILED, RECITATION, WITHHELD, verdict_of
 from memindex.base.losses import Loss, Reason
 from memindex.errors import InputError
 from memindex.files.account import Account, LeftOutError, LostRows, bad_row
@@ -18,7 +18,11 @@ _PATIENCE = 100
 """A file whose first rows are all unreadable is misunderstood, not damaged."""
 _NAMED = 10
 _ROW_OUTCOMES = ("scored", "no_output", "repeated", "joined", WITHHELD, FAILED, "unreadable")
-_STOPPED = {WITHHELD: "the model refused, or a filter stopped it", FAILED: "the request failed"}
+_STOPPED = {
+    WITHHELD: "the model refused, or a filter stopped it",
+    RECITATION: "the provider withheld it as recitation",
+    FAILED: "the request failed",
+}
 
 
 class AccountRecord(TypedDict):
@@ -28,7 +32,11 @@ class AccountRecord(TypedDict):
     rows: dict[str, int]
     withheld: int
     """Answers, with or without text."""
+    recitation: int
+    """Those of the `withheld` that a provider stopped as copies of known text."""
     failed: int
+    groups: dict[str, dict[str, int]]
+    """The same three counts, for each group that has any."""
     ignored: list[dict[str, str]]
     losses: list[dict[str, Any]]
 
@@ -39,8 +47,8 @@ class GenerationAccount:
     def __init__(self, files: Account) -> None:
         self.files = files
         self.rows: Counter[str] = Counter()
-        self.stopped: Counter[str] = Counter()
-        """Answers that were withheld, and those that failed."""
+        self.stopped: Counter[tuple[str | None, str]] = Counter()
+        """Answers that were withheld or failed, by their group and outcome."""
         self.skipped: Counter[str] = Counter()
         """Rows with no output, by the reason."""
         self.row_losses: list[Loss] = []
@@ -52,6 +60,13 @@ class GenerationAccount:
 
     def record(self) -> AccountRecord:
         files = self.files
+        overall: Counter[str] = Counter()
+        groups: dict[str, dict[str, int]] = {}
+        for (group, outcome), count in self.stopped.items():
+            for name in {outcome, verdict_of(outcome)}:
+                overall[name] += count
+                if group is not None:
+                    groups.setdefault(group, dict.fromkeys(_STOPPED, 0))[name] += count
         return {
             "files": {
                 "found": len(files.found),
@@ -60,8 +75,10 @@ class GenerationAccount:
                 "left_out": len(files.files_lost),
             },
             "rows": {name: self.rows[name] for name in ("found", *_ROW_OUTCOMES)},
-            "withheld": self.stopped[WITHHELD],
-            "failed": self.stopped[FAILED],
+            "withheld": overall[WITHHELD],
+            "recitation": overall[RECITATION],
+            "failed": overall[FAILED],
+            "groups": groups,
             "ignored": [{"file": short_name(n), "why": why} for n, why in files.ignored.items()],
             "losses": [
                 asdict(loss) | {"reason": loss.reason.value, "rows": list(loss.rows)}
@@ -90,7 +107,7 @@ class Rows:
         self.found = self.scored = 0
         self.counts: Counter[str] = Counter()
         """The rows that were not scored, by their outcome."""
-        self.stopped: Counter[str] = Counter()
+        self.stopped: Counter[tuple[str | None, str]] = Counter()
         self._skipped: Counter[str] = Counter()
         self._lost = LostRows(name or IN_MEMORY)
         self._first_fault: LeftOutError | None = None
@@ -100,11 +117,13 @@ class Rows:
         self._skipped[why] += 1
         self._omit(Omission(name, self.name, row, "skipped", why))
 
-    def stop(self, row: int, outcome: str, has_text: bool, name: str | int | None) -> None:
+    def stop(
+        self, row: int, outcome: str, has_text: bool, name: str | int | None, group: str | None
+    ) -> None:
         """An answer was withheld or failed."""
-        self.stopped[outcome] += 1
+        self.stopped[group, outcome] += 1
         if not has_text:
-            self._omit(Omission(name, self.name, row, outcome, _STOPPED[outcome]))
+            self._omit(Omission(name, self.name, row, verdict_of(outcome), _STOPPED[outcome]))
 
     def unparsed(self, row: int, reason: Reason, detail: str) -> None:
         """The `OnBad` of the file's parser, which gives no record for such a row."""

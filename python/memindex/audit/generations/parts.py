@@ -9,6 +9,8 @@ from memindex.base.losses import Reason
 
 ANSWER, REASONING, TOOL_CALL, REFUSAL = "answer", "reasoning", "tool_call", "refusal"
 WITHHELD, FAILED = "withheld", "failed"
+RECITATION = "recitation"
+"""Withheld, and by a filter against copied text. Only the account tells it from `WITHHELD`."""
 
 LONG_TEXT = 200
 """In bytes: about the 50 tokens of a span."""
@@ -19,9 +21,9 @@ Record: TypeAlias = Mapping[Any, Any]
 RawPrompt: TypeAlias = list[str] | list[int] | EarlierTurns | None
 
 _WITHHELD = re.compile(
-    "refus|content_?filter|content_policy|recitation|safety|block|prohibited|spii|withheld|guardrail"
+    "refus|content_?filter|content_policy|safety|block|prohibited|spii|withheld|guardrail"
 )
-_FAILED = re.compile("error|abort|fail|cancel|expired|malformed|timeout|unexpected|^other$")
+_FAILED = re.compile("error|cut_off|abort|fail|cancel|expired|malformed|timeout|unexpected|^other$")
 _ENCODED = re.compile(r"(data:[\w/.+;=-]*,|https?://\S*)?[\w+/=.-]*", re.ASCII)
 
 
@@ -76,7 +78,7 @@ class Found:
         self.stopped.append((outcome, len(parts) > since[0]))
         for at in range(since[0], len(parts)):
             if parts[at].prompt is parts[-1].prompt:
-                parts[at] = parts[at]._replace(outcome=outcome)
+                parts[at] = parts[at]._replace(outcome=verdict_of(outcome))
 
     def unread_text(self) -> list[str]:
         """The paths of long texts that no part, and no part's prompt, holds."""
@@ -105,7 +107,13 @@ def outcome_of(finish: Any) -> str | None:
     if not isinstance(finish, str) or finish in ("stop", "length"):
         return None
     finish = finish.lower()
+    if RECITATION in finish:
+        return RECITATION
     return WITHHELD if _WITHHELD.search(finish) else FAILED if _FAILED.search(finish) else None
+
+
+def verdict_of(outcome: str) -> str:
+    return WITHHELD if outcome == RECITATION else outcome
 
 
 def is_long(text: str) -> bool:

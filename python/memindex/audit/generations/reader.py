@@ -1,6 +1,7 @@
 """From inputs to a stream of generations, with an account of every file and row."""
 
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -19,6 +20,7 @@ from memindex.audit.generations.inputs import (
 )
 from memindex.audit.generations.layout import Layout
 from memindex.audit.generations.requests import Requests
+from memindex.audit.generations.trials import BY_DUPLICATES, Trial
 from memindex.audit.generations.unpacker import Unpacker
 from memindex.errors import ArgumentError, ArgumentTypeError, InputError
 from memindex.files.account import Account, LeftOutError, loss_of
@@ -129,9 +131,20 @@ class Reader:
             rows.add_to(account)
         account.files.close()
         if not account.rows["scored"]:
-            stopped = [f"Answers {outcome}: {n:,}." for outcome, n in account.stopped.items()]
-            reasons = [*stopped, *account.loss_notes(), *account.other_notes()]
+            counts = account.record()
+            stopped = {
+                "withheld": counts["withheld"],
+                "withheld as recitation, which is evidence of memorization": counts["recitation"],
+                "failed": counts["failed"],
+            }
+            reasons = [f"Answers {how}: {n:,}." for how, n in stopped.items() if n]
+            reasons += [*account.loss_notes(), *account.other_notes()]
             raise InputError(" ".join([f"found no {self._what} to check.", *reasons]))
+
+    @property
+    def trials(self) -> dict[str | None, Counter[Trial]]:
+        """Those that have been read, by their group."""
+        return self._unpacker.trials
 
     def notes(self) -> list[str]:
         """What a reader of the report should know of the inputs, besides their losses."""
@@ -141,6 +154,8 @@ class Reader:
                 "Generations of a model whose tokenizer is not, or may not be, the index's are "
                 f"scored on their text, in the index's tokens: {others:,}."
             )
+        if unpacker.by_duplicates:
+            notes.append(BY_DUPLICATES)
         if count := unpacker.without_request:
             notes.append(f"Rows whose id no request has, so that they lack its prompt: {count:,}.")
         if paths := unpacker.unread_paths:

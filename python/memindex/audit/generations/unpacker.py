@@ -1,5 +1,6 @@
 """From records to generations, each with its prompt, id and group."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,11 +18,13 @@ from memindex.audit.generations.parts import (
     UnreadableError,
     is_record,
     outcome_of,
+    verdict_of,
 )
 from memindex.audit.generations.plans import Plan
 from memindex.audit.generations.requests import Requests
 from memindex.audit.generations.shapes import Shapes
 from memindex.audit.generations.streams import Joiner
+from memindex.audit.generations.trials import Trial, trial_of
 from memindex.base.arrays import Tokens
 from memindex.base.losses import Reason
 from memindex.errors import ArgumentError, InputError
@@ -39,8 +42,16 @@ MAX_GROUPS = 1000
 _LONGEST_NAME = 1000
 _MAX_TOKENS_PER_CHARACTER = 4
 _SCALARS = frozenset({int, float, bool, type(None)})
-_AROUND_GROUPS = ("", "response.body.", "result.message.", "response.", "request.", "output.")
-"""Where batches and logs keep fields such as `model`."""
+_AROUND_GROUPS = (
+    "",
+    "fields.",
+    "response.body.",
+    "result.message.",
+    "response.",
+    "request.",
+    "output.",
+)
+"""Where batches and logs keep fields such as `model`, and `extract` those of given prompts."""
 
 
 class Unpacker:
@@ -71,6 +82,8 @@ class Unpacker:
         self.without_request = 0
         self.other_tokenizer = 0
         """Records that `memindex extract` marked as not from the index's tokenizer."""
+        self.trials: defaultdict[str | None, Counter[Trial]] = defaultdict(Counter)
+        self.by_duplicates = False
         self.unread_paths: dict[str, None] = {}
         """Where long text lies unread inside the fields that the user named."""
 
@@ -156,10 +169,12 @@ class Unpacker:
         for key in plan.finishes:
             if outcome_of(record[key]):
                 return None
-        if "same_tokenizer" in record:
-            self.other_tokenizer += record["same_tokenizer"] in (False, None)
         name = None if plan.name is None else _as_name(record[plan.name])
         group = self._group(record, file) if self._layout.group_by else None
+        if group is not None:
+            self._note_group(group)
+        if "same_tokenizer" in record:
+            self._note_own(record, group, stopped=False)
         generation = Generation(text, prompt, name, file, row, 0, group)
         if plan.ids is not None and type(ids := record[plan.ids]) is list:
             generation.ids = self.ids.beside_text(ids)
@@ -183,19 +198,29 @@ class Unpacker:
         except AmbiguousError as error:
             rows.refuse(row, str(error), name)
         else:
+            group = self._group(record, file) if self._layout.group_by else None
             for outcome, has_text in found.stopped:
-                rows.stop(row, outcome, has_text, name)
+                rows.stop(row, outcome, has_text, name, group)
+            if "same_tokenizer" in fields:
+                self._note_own(fields, group, stopped=bool(found.stopped))
             if not generations:
-                rows.counts[found.stopped[0][0]] += 1
+                rows.counts[verdict_of(found.stopped[0][0])] += 1
                 return []
             rows.scored += 1
             self._first_record = record if self._first_record is None else self._first_record
-            self.other_tokenizer += fields.get("same_tokenizer", True) in (False, None)
-            group = self._group(record, file) if self._layout.group_by else None
+            if group is not None:
+                self._note_group(group)
             for generation in generations:
                 generation.row, generation.group = row, group
             return generations
         return []
+
+    def _note_own(self, record: Mapping[str, Any], group: str | None, stopped: bool) -> None:
+        """What only a record of `memindex extract` tells."""
+        self.other_tokenizer += not record["same_tokenizer"] and bool(record.get("text"))
+        if trial := trial_of(record, stopped):
+            self.trials[group][trial] += 1
+            self.by_duplicates |= look_up(record, "settings.by_duplicates") is True
 
     def _generations_of(
         self, found: Found, record: Mapping[str, Any], file: str | None, name: str | int | None
@@ -259,13 +284,14 @@ class Unpacker:
             if isinstance(value, bool):
                 value = str(value).lower()
             names.append(NO_GROUP if value is MISSING or value is None else str(_as_name(value)))
-        group = " / ".join(name.strip() or NO_GROUP for name in names)
+        return " / ".join(name.strip() or NO_GROUP for name in names)
+
+    def _note_group(self, group: str) -> None:
         self._groups[group] = None
         if len(self._groups) > MAX_GROUPS:
             raise ArgumentError(
                 f"--group-by gives more than {MAX_GROUPS:,} groups: name a field with few values"
             )
-        return group
 
 
 def _as_name(value: Any) -> str | int | None:

@@ -1,6 +1,7 @@
 """Unique memorized n-grams: how many, how they grow, and how many a larger sample would give."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -24,9 +25,31 @@ _CHECKPOINTS = 100
 class NgramTotals(NamedTuple):
     figures: list[list[records.Ngrams]]
     """Raw and filtered, for all generations and then for each group."""
-    growth: records.Growth
+    growth: list[records.Growth]
+    """In the same order. A group's is along its own tokens."""
     unique_bytes: int
     """The size of the distinct text that the filtered n-grams make up."""
+
+
+class _Checkpoints:
+    """The ends of some generations of one group, evenly spaced in number, and of its last."""
+
+    def __init__(self) -> None:
+        self._ends = np.empty((0, 2), np.int64)
+        self._last = np.zeros(2, np.int64)
+        self._generations, self._stride = 0, 1
+
+    def add(self, positions: Ints, sizes: Ints) -> None:
+        ends = np.stack([positions, self._last[1] + sizes.cumsum()], axis=1)
+        first = -(self._generations + 1) % self._stride
+        self._ends = np.concatenate([self._ends, ends[first :: self._stride]])
+        self._generations, self._last = self._generations + len(ends), ends[-1].copy()
+        while len(self._ends) >= _CHECKPOINTS:
+            self._ends, self._stride = self._ends[1::2], 2 * self._stride
+
+    def finish(self) -> list[list[int]]:
+        """Their positions among all tokens, and among the group's own."""
+        return list(np.unique([*self._ends, self._last], axis=0).T.tolist())
 
 
 class UniqueNgrams:
@@ -34,6 +57,7 @@ class UniqueNgrams:
 
     def __init__(self, index: Index, size: int) -> None:
         self._index, self._size, self._tokens = index, size, 0
+        self._groups: defaultdict[int, _Checkpoints] = defaultdict(_Checkpoints)
 
     @cached_property
     def _counter(self) -> loops.NgramCounter:
@@ -46,15 +70,23 @@ class UniqueNgrams:
         self._counter.add(
             generations, scores.ranges, scores.kept, scores.echo, groups, self._tokens
         )
+        order, sizes = np.argsort(groups, kind="stable"), scores.sizes
+        numbers, firsts = np.unique(groups[order], return_index=True)
+        for group, own in zip(numbers.tolist(), np.split(order, firsts)[1:], strict=True):
+            self._groups[group].add(self._tokens + scores.offsets[own + 1], sizes[own])
         self._tokens += len(scores.tokens)
 
     def finish(self, groups: int = 1) -> NgramTotals:
         steps = range(1, _CHECKPOINTS + 1)
-        checkpoints = sorted({self._tokens * step // _CHECKPOINTS for step in steps})
-        (frequencies, first_seen), size = self._counter.finish(groups, checkpoints)
-        raw, filtered = first_seen.reshape(-1, 2).cumsum(axis=0).T.tolist()
+        overall = sorted({self._tokens * step // _CHECKPOINTS for step in steps})
+        rows = [[overall, overall], *(self._groups[group].finish() for group in range(groups))]
+        (frequencies, first_seen), size = self._counter.finish([row[0] for row in rows])
+        growth, new = [], first_seen.reshape(-1, 2)
+        for _, tokens in rows:
+            raw, filtered = new[: len(tokens)].cumsum(axis=0).T.tolist()
+            growth.append(records.Growth(tokens=tokens, unique_ngrams=raw, filtered=filtered))
+            new = new[len(tokens) :]
         pairs = frequencies.reshape(groups + 1, 2, -1).tolist()
-        growth = records.Growth(tokens=checkpoints, unique_ngrams=raw, filtered=filtered)
         return NgramTotals([list(map(_figures, pair)) for pair in pairs], growth, size)
 
 

@@ -3,7 +3,8 @@
 from collections import Counter
 
 from memindex.audit.evidence.findings import Finding
-from memindex.audit.evidence.scoring import LABELS
+from memindex.audit.evidence.scoring import LABELS, LOW_ENTROPY, PROMPT_ECHO
+from memindex.audit.measures.curves import CLASSES, class_of
 from memindex.audit.records import SpanTotals
 from memindex.base.sensitive import KINDS
 
@@ -12,10 +13,15 @@ class SpanCounter:
     def __init__(self, min_length: int) -> None:
         self._min_length = min_length
         self._lengths: Counter[tuple[str, int]] = Counter()
+        self._classes: Counter[str] = Counter()
         self._flags: Counter[str] = Counter()
 
     def add(self, spans: list[Finding], near: list[Finding]) -> None:
         self._lengths.update([(finding.span.label, finding.span.length) for finding in spans])
+        own = (finding for finding in spans if finding.span.label != PROMPT_ECHO)
+        self._classes.update(
+            [class_of(f.trace.occurrences, f.span.label == LOW_ENTROPY) for f in own]
+        )
         self._flags.update([flag for finding in spans + near for flag in finding.span.flags])
 
     def finish(self) -> SpanTotals:
@@ -35,5 +41,6 @@ class SpanCounter:
             "low_entropy": low_entropy,
             "longest": longest,
             "lengths": bins,
+            "classes": {name: self._classes[name] for name in CLASSES},
             "flagged": {kind: self._flags[kind] for kind in KINDS},
         }

@@ -2,8 +2,29 @@
 
 from collections.abc import Iterator
 
-from memindex.audit.records import Summary
-from memindex.base.wording import counted
+from memindex.audit.records import CurvePoint, Curves, Summary
+from memindex.base.wording import counted, percent
+
+
+def curve_facts(curves: Curves) -> Iterator[tuple[str, str]]:
+    """The hits for a terminal, and each curve that has more than one point."""
+
+    def share(point: CurvePoint) -> str:
+        count = f"{point['hits']:,} of {point['passages']:,}"
+        return count if point["share"] is None else f"{count}, {percent(point['share'])}"
+
+    points = curves["by_prompt_length"]
+    hits, passages = sum(p["hits"] for p in points), sum(p["passages"] for p in points)
+    yield "the true continuation", f"{hits:,} of {counted(passages, 'generation')}"
+    if any(curves["classes"].values()):
+        yield "  by class", ", ".join(f"{n:,} {name}" for name, n in curves["classes"].items())
+    if len(points) > 1:
+        yield from ((f"  after {counted(p['at'], 'token')}", share(p)) for p in points)
+    if len(points := curves["by_duplicates"]) > 1:
+        for point in points:
+            least = point["at"]
+            times = f"{least:,}-{2 * least - 1:,} times" if least > 1 else "once"
+            yield f"  seen {times}", share(point)
 
 
 def side_facts(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -12,6 +33,8 @@ def side_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     for outcome, answers in ("withheld", account["withheld"]), ("failed", account["failed"]):
         if answers:
             yield f"answers {outcome}", f"{answers:,}; not counted as clean"
+    if recited := account["recitation"]:
+        yield "withheld as recitation", f"{recited:,} of those; evidence of copying, in no rate"
     if files := account["files"]["left_out"]:
         yield "files left out", f"{files:,}"
     if (near := summary["near"]) and near["copies"]:
