@@ -14,7 +14,7 @@ $(BIN)/uv:
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev \
-		-r pyproject.toml --extra openai --extra ray --extra tiktoken
+		-r pyproject.toml --extra ray --extra tiktoken
 	touch $@
 
 develop: $(VENV)/.installed
@@ -52,7 +52,7 @@ endif
 # It shares the extension that `develop` builds in the source tree.
 $(MODELS)/bin/memindex: pyproject.toml | $(BIN)/uv $(MODELS)/bin/python
 	$(BIN)/uv pip install --quiet --python $(MODELS)/bin/python --group dev \
-		-r pyproject.toml --extra hf --extra openai --extra tiktoken gguf 'transformers[serving]'
+		-r pyproject.toml --extra hf --extra tiktoken gguf 'transformers[serving]'
 	echo '$(abspath python)' > "$$($(MODELS)/bin/python -c \
 		'import site; print(site.getsitepackages()[0])')/memindex.pth"
 	printf '#!/bin/sh\nexec "$${0%%/*}/python" -m memindex "$$@"\n' > $@

@@ -1,10 +1,12 @@
 import json
+import os
 import random
+import socket
 import string
 import threading
-import warnings
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -24,7 +26,8 @@ class MockEndpoint(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.keys = [], []
+        self.requests, self.keys, self.headers = [], [], []
+        self.owner = "someone"
         self.say = lambda prompt, request: prose(random.Random(request.get("seed")), 300)
         self.fault = lambda request: None
         self.usage = True
@@ -46,16 +49,24 @@ class MockEndpoint(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send(200, {"data": [{"id": "mock", "owned_by": self.server.owner}]}, {})
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        assert self.path == ("/v1/chat/completions" if "messages" in request else "/v1/completions")
+        # A proxy is given the whole URL.
+        route = "/v1/chat/completions" if "messages" in request else "/v1/completions"
+        assert urlsplit(self.path).path == route
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
-        status, body, headers = self.server.fault(request) or (200, self.server.reply(request), {})
+        self.server.headers.append(self.headers)
+        self.send(*self.server.fault(request) or (200, self.server.reply(request), {}))
+
+    def send(self, status, body, headers):
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         usual = {"Content-Type": "application/json", "Content-Length": len(data)}
-        for name, value in (usual | {"retry-after-ms": 1} | headers).items():
+        for name, value in (usual | {"Retry-After": 0} | headers).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
@@ -71,20 +82,40 @@ def prose(rng, length):
     return " ".join(words)[: length - 1] + "."
 
 
-@pytest.fixture(autouse=True)
-def _loopback_only(monkeypatch):
-    # The client deprecates plain completion, which is the only way to reach a base model.
-    warnings.filterwarnings("ignore", "deprecated", DeprecationWarning, "memindex.models.endpoint")
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-
 @pytest.fixture
-def endpoint():
+def loopback_only(monkeypatch):
+    """No key and no proxy come from outside, and a look-up of any other host fails the test."""
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith("OPENAI_"):
+            monkeypatch.delenv(name)
+    look_up, others = socket.getaddrinfo, []
+
+    def guarded(host, *rest, **options):
+        if host not in ("127.0.0.1", b"127.0.0.1", "localhost"):
+            others.append(host)
+            raise AssertionError(f"{host} is not loopback")
+        return look_up("127.0.0.1", *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    yield
+    assert not others
+
+
+def _serve_a_mock():
     with MockEndpoint() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def endpoint(loopback_only):
+    yield from _serve_a_mock()
+
+
+@pytest.fixture
+def other_server(loopback_only):
+    yield from _serve_a_mock()
 
 
 @pytest.fixture(scope="session")

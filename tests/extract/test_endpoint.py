@@ -1,12 +1,16 @@
+import logging
 import socket
 import threading
 import time
 import traceback
+from email.utils import formatdate
 
 import pytest
 
 import memindex
+from memindex.cli import commands
 from memindex.errors import ArgumentError, Error
+from memindex.models.connection import _is_this_machine
 from memindex.models.endpoint import Endpoint
 
 KEY = "sk-test-0123456789abcdef"
@@ -105,7 +109,7 @@ def test_no_server(run, tmp_path):
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(Error, match=r"cannot be reached.*refused"):
             run(endpoint=f"http://127.0.0.1:{ours.getsockname()[1]}/v1", retries=0)
-    assert not list((tmp_path / "out").iterdir())
+    assert not list(tmp_path.glob("out/*"))
 
 
 def test_the_newer_name_of_the_limit_is_used_when_the_older_is_refused(run, endpoint):
@@ -129,19 +133,198 @@ def test_a_refused_sampling_setting_is_never_dropped(run, endpoint):
     assert {request["temperature"] for request in endpoint.requests} == {0}
 
 
+def ended(finish, **choice):
+    return 200, {"choices": [{"finish_reason": finish, **choice}]}, {}
+
+
+def every_other(endpoint, reply):
+    """Prompts with an odd seed always get this reply."""
+    endpoint.fault = lambda request: reply if request["seed"] % 2 else None
+    return lambda: len({r["seed"] for r in endpoint.requests if r["seed"] % 2})
+
+
+AZURE = {"hate": {"filtered": False}, "protected_material_text": {"filtered": True}}
+ANTHROPIC = "Output blocked by content filtering policy"
+OLLAMA = {"choices": [{"message": {"content": "a " * 30}, "finish_reason": None}]}
+
+
 @pytest.mark.parametrize(
-    "reply",
+    ("reply", "finish"),
     [
-        refusal(400, "Flagged", code="invalid_prompt"),
-        (200, {"choices": [{"message": {}, "finish_reason": "content_filter"}]}, {}),
-        (200, {"choices": [{"message": {"refusal": "No."}, "finish_reason": "stop"}]}, {}),
+        (refusal(400, "Flagged", code="invalid_prompt"), "refused"),
+        (
+            refusal(403, "The model requires moderation. Your input was flagged", code=403),
+            "refused",
+        ),
+        (ended("content_filter", message={}), "refused"),
+        (ended("stop", message={"refusal": "No."}), "refused"),
+        (ended("content_filter: PROHIBITED_CONTENT"), "refused"),
+        (ended("content_filter: RECITATION", message={"role": "assistant"}), "recitation"),
+        (ended("content_filter", native_finish_reason="RECITATION"), "recitation"),
+        (ended("content_filter", content_filter_results=AZURE), "recitation"),
+        (refusal(400, ANTHROPIC, type="invalid_request_error"), "recitation"),
+        (refusal(200, "Provider returned error", metadata={"raw": ANTHROPIC}), "recitation"),
+        (refusal(500, "prediction aborted, token repeat limit reached"), "cut_off"),
+        ((200, OLLAMA | {"usage": {"prompt_tokens": 0, "completion_tokens": 0}}, {}), "cut_off"),
     ],
 )
-def test_a_filtered_prompt_is_a_result(run, endpoint, saved, reply):
+def test_a_stopped_answer_is_a_result_and_never_clean(run, endpoint, saved, corpus, reply, finish):
+    stopped = every_other(endpoint, reply)
+    summary = run("repeat", chat=True, batch_size=1)
+    assert 0 < getattr(summary, finish) == stopped() < summary.generations == 10
+    assert summary.refused + summary.recitation + summary.cut_off == stopped()
+    assert {record["finish"] for record in saved() if "finish_detail" in record} == {finish}
+    run("repeat", chat=True)
+    assert len(endpoint.requests) == 10
+
+    report = memindex.check(run.keywords["out"], index=corpus, exact=True)
+    assert report["eligible_generations"] == 10 - stopped()
+    assert report["account"]["failed" if finish == "cut_off" else "withheld"] == stopped()
+    assert report["account"]["recitation"] == summary.recitation
+
+
+def test_recitation_is_shown_as_evidence_for_each_group(run, endpoint, corpus, capsys, tmp_path):
+    run(chat=True, label="open")
+    reply = ended("content_filter: RECITATION")
+    stopped = every_other(endpoint, reply)
+    assert any("evidence" in note for note in run(chat=True, label="filtered").notes)
     endpoint.fault = lambda request: reply
-    summary = run("repeat", chat=True)
-    assert summary.refused == summary.generations == 10
-    assert {(record["finish"], record["text"]) for record in saved()} == {("refused", "")}
+    run(chat=True, label="silent")
+    command = [
+        "check",
+        tmp_path / "out",
+        "--index",
+        corpus,
+        "--group-by",
+        "label",
+        "--out",
+        tmp_path / "report",
+    ]
+    commands(list(map(str, command)), standalone_mode=False)
+    assert f"withheld as recitation   {10 + stopped()} of those" in capsys.readouterr().out
+    page = (tmp_path / "report" / "report.html").read_text()
+    assert f"{10 + stopped()} answers withheld as recitation" in page
+    assert f"{stopped()} withheld, <b>{stopped()} as recitation" in page.partition("filtered<")[2]
+    assert "10 withheld, <b>10 as recitation" in page.partition("silent<")[2]
+
+
+FAILURES = [
+    ended("error", text="", error={"message": "upstream broke"}),
+    ended("abort", text="half an answer"),
+    refusal(500, "Internal error"),
+    refusal(400, "The prompt is longer than the context"),
+]
+
+
+@pytest.mark.parametrize("reply", FAILURES[:2])
+def test_an_error_with_status_200_is_asked_again(run, endpoint, saved, reply):
+    endpoint.fault = lambda request: reply if len(endpoint.requests) % 2 else None
+    assert run(batch_size=1).generated_tokens == 1000
+    assert {record["finish"] for record in saved()} == {"length"}
+
+
+@pytest.mark.parametrize("reply", FAILURES)
+def test_prompts_that_keep_failing_hold_up_no_other(run, endpoint, saved, tmp_path, reply):
+    failing = every_other(endpoint, reply)
+    summary = run(batch_size=1, retries=1, budget=3000)
+    assert summary.failed == failing() == 30 - len(saved()) > 10
+    # Were these asked first, they would be enough errors in a row to stop the run.
+    assert run(batch_size=1, retries=0, budget=4000).generations == 40 - failing()
+    endpoint.fault = lambda request: None
+    assert run(budget=4000).failed == 0
+    run(budget=4000, out=tmp_path / "sound")
+    assert saved() == saved("sound")
+
+
+def test_a_server_that_fails_on_everything_stops_the_run(run, endpoint):
+    endpoint.fault = lambda request: FAILURES[0]
+    with pytest.raises(Error, match="upstream broke"):
+        run(budget=100_000, batch_size=1, retries=0)
+    assert len(endpoint.requests) == 10
+
+
+def test_a_forbidden_key_is_no_filter(run, endpoint):
+    endpoint.fault = lambda request: refusal(403, "This key may not use the model")
+    with pytest.raises(Error, match="answered 403"):
+        run()
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_long_retry_after_is_obeyed_and_announced(run, endpoint, monkeypatch, caplog, as_date):
+    waits = []
+
+    class Impatient(threading.Event):
+        def wait(self, timeout=None):
+            return super().wait() if timeout is None else bool(waits.append(timeout))
+
+    monkeypatch.setattr(threading, "Event", Impatient)
+    later = {"Retry-After": formatdate(time.time() + 3600, usegmt=True) if as_date else 3600}
+    endpoint.fault = lambda request: (429, {}, later) if len(endpoint.requests) == 1 else None
+    with caplog.at_level(logging.WARNING):
+        assert run(budget=100).generations == 1
+    assert waits == [pytest.approx(3600, abs=60)]
+    assert "as the endpoint asks" in caplog.text
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+def test_this_machine_is_never_reached_through_a_proxy(
+    run, endpoint, other_server, monkeypatch, host, variable
+):
+    monkeypatch.setenv(variable, other_server.url.removesuffix("/v1"))
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_ORG_ID", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private")
+    run(endpoint=endpoint.url.replace("127.0.0.1", host), budget=100)
+    assert (endpoint.keys, other_server.keys) == ([f"Bearer {KEY}"], [])
+    assert "private" not in str(endpoint.headers[0])
+    # Another machine is, and gets no key in the clear. Only the proxy sees its name.
+    run(endpoint="http://models.invalid/v1", budget=100)
+    assert other_server.keys == [None]
+
+
+def test_the_names_of_this_machine():
+    own = ["0.0.0.0", "127.1", "127.0.1.1", "::1", "::", "::ffff:127.0.0.1", "a.localhost."]
+    assert all(map(_is_this_machine, own))
+    assert not any(map(_is_this_machine, ["192.0.2.1", "localhost.invalid", "notlocalhost"]))
+
+
+def test_a_redirect_is_reported_and_not_followed(run, endpoint, other_server):
+    endpoint.fault = lambda request: (307, {}, {"Location": f"{other_server.url}/completions"})
+    with pytest.raises(Error, match=f"redirects to {other_server.url}"):
+        run()
+    assert not other_server.requests
+
+
+@pytest.mark.parametrize("server", ["vllm", "sglang"])
+def test_a_known_servers_own_sampling_is_switched_off(run, endpoint, saved, server):
+    endpoint.owner = server
+    summary = run(top_k=0, extra_body={"min_p": 0.1})
+    sent = {"top_k": -1, "top_p": 1, "min_p": 0.1, "repetition_penalty": 1, "presence_penalty": 0}
+    assert endpoint.requests[0].items() >= sent.items()
+    recorded = {"server": server, "top_k": None, "top_p": None, "min_p": 0.1, "penalties": None}
+    assert saved()[0]["settings"].items() >= recorded.items()
+    assert not any("unknown" in note for note in summary.notes)
+
+
+@pytest.mark.parametrize("off", [{"top_k": 0}, {"extra_body": {"top_k": 0}}])
+def test_another_servers_sampling_is_unknown_unless_it_is_sent(run, endpoint, off):
+    summary = run()
+    assert endpoint.requests[0].keys() == {"model", "prompt", "max_tokens", "temperature", "seed"}
+    names = "top_k", "top_p", "min_p", "penalties"
+    assert {summary.experiment["settings"][name] for name in names} == {"unknown"}
+    assert any(", ".join(names) in note for note in summary.notes)
+    assert run(**off).experiment["settings"]["top_k"] is None
+    assert endpoint.requests[-1]["top_k"] == 0
+
+
+@pytest.mark.parametrize("fingerprint", ["fp_ollama", "3.3.4-sha-9f38d93", "3.0.2-dev0-native"])
+def test_a_top_k_that_the_server_drops_is_not_recorded(run, endpoint, saved, fingerprint):
+    endpoint.fault = lambda r: (200, endpoint.reply(r) | {"system_fingerprint": fingerprint}, {})
+    with pytest.raises(Error, match="leave out --top-k"):
+        run(top_k=5)
+    assert not saved()
+    assert run().generations == 10
 
 
 @pytest.mark.parametrize(

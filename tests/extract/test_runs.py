@@ -12,7 +12,7 @@ import pytest
 from serving import wait_until
 
 import memindex
-from memindex.cli import _app
+from memindex.cli import commands
 from memindex.errors import ArgumentError, Error, InputError
 
 
@@ -160,7 +160,7 @@ def test_the_command_shows_the_rate_and_the_result(command, parrot, monkeypatch,
     command += ["--strategy", "prefix", "--document", "0", "--stride", "125", "--price", "1,2"]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("memindex.cli.progress._SECONDS_BETWEEN_LINES", -1)
-    _app(command)(command, standalone_mode=False)
+    commands(command, standalone_mode=False)
     printed, told = capsys.readouterr()
     assert "100.00% (100.00% raw) memorized" in told
     rows = {line[:24].strip(): line[24:] for line in printed.splitlines()}

@@ -25,7 +25,7 @@ from packaging.version import Version
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 # The `hf` extra is left to `make test-models`, which has a torch without GPU libraries.
-EXTRAS = ("openai", "ray", "tiktoken")
+EXTRAS = ("ray", "tiktoken")
 # The tests that depend most on how other libraries behave.
 LIBRARY_TESTS = (
     *("cli", "corpus", "files", "text"),

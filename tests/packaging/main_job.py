@@ -165,7 +165,7 @@ def audit():
 
 
 def missing_extras_are_named():
-    assert not any(map(find_spec, ("torch", "ray", "openai")))
+    assert not any(map(find_spec, ("torch", "ray")))
     extract = ("extract", "--model", "gpt2", "--strategy", "repeat")
     assert "memindex[hf]" in cli(*extract, status=1).stderr
     ray = ("build", "shards/", "--tokenizer", "bytes", "--index", "other", "--ray", "auto")

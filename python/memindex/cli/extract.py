@@ -1,15 +1,16 @@
 """`memindex extract`."""
 
+import sys
 from typing import Annotated, Any
 
 import orjson
-import typer
 
+from memindex.audit.report.figures import curve_facts
 from memindex.base.progress import Progress, Stage
 from memindex.cli.common import IndexOption, JsonOption, show, show_json
-from memindex.cli.options import with_options
+from memindex.cli.options import Option, with_options
 from memindex.cli.progress import showing_progress
-from memindex.errors import Error
+from memindex.errors import ArgumentError, Error
 from memindex.extract import ExtractionSummary, Yield, run
 from memindex.extract.options import ExtractOptions, StrategyName
 
@@ -17,20 +18,20 @@ from memindex.extract.options import ExtractOptions, StrategyName
 @with_options(ExtractOptions)
 def extract(
     model: Annotated[
-        str, typer.Option(help="A Hugging Face name or folder, or the endpoint's name for it.")
+        str, Option(help="A Hugging Face name or folder, or the endpoint's name for it.")
     ],
     strategy: Annotated[
         StrategyName,
-        typer.Option(help="One word forever, short random prompts, or corpus passages."),
+        Option(help="One word forever, short random prompts, corpus passages, or your own."),
     ],
     index: IndexOption = None,
     as_json: JsonOption = False,
     chat: Annotated[
         bool | None,
-        typer.Option(
+        Option(
             help="Chat or plain completion. By default chat, unless a local model has no template.",
             show_default=False,
-            rich_help_panel="Model",
+            group="Model",
         ),
     ] = None,
     **options: Any,
@@ -58,15 +59,17 @@ def extract(
         show_json(summary.to_json())
     else:
         show("\n".join(_describe(summary)))
+    if summary.failed:
+        sys.exit(1)
 
 
 def _json_object(text: str) -> dict[str, Any]:
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        raise typer.BadParameter(str(error), param_hint="--extra-body") from None
+        raise ArgumentError("--extra-body: " + str(error)) from None
     if not isinstance(value, dict):
-        raise typer.BadParameter("expected a JSON object", param_hint="--extra-body")
+        raise ArgumentError("--extra-body: " + "expected a JSON object")
     return value
 
 
@@ -103,10 +106,16 @@ def _describe(summary: ExtractionSummary) -> list[str]:
         "memorized tokens": f"{summary.filtered_tokens:,} of {eligible:,}, {_rates(summary)}",
         "with near copies": f"{summary.copied_tokens:,} of {eligible:,}, {summary.copied_rate:.2%}",
     }
+    stopped = {
+        "withheld as recitation": summary.recitation,
+        "withheld by a filter": summary.refused,
+        "cut off by the server": summary.cut_off,
+    }
+    rows |= {name: share(count) for name, count in stopped.items() if count}
     if short := summary.tokens - eligible:
         rows["too short for a span"] = f"{short:,} tokens, left out of the rates"
-    if summary.true_continuations is not None:
-        rows["the true continuation"] = share(summary.true_continuations)
+    if summary.curves:
+        rows |= curve_facts(summary.curves)
     rows["anywhere in the corpus"] = (
         f"{share(summary.filtered_generations)} ({summary.memorized_generations:,} raw)"
     )

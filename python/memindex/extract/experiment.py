@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from memindex.errors import ArgumentError
 from memindex.extract.options import PLACEHOLDER, ExtractOptions
 from memindex.extract.output import SavedGeneration, run_name
 from memindex.extract.passages import seeded
@@ -22,6 +23,8 @@ class Experiment:
         guard: dict[str, Any] | None,
         index: Index,
     ) -> None:
+        if strategy.needs_chat and not model.chat:
+            raise ArgumentError("conversations need a chat model, and this run is plain completion")
         system, template = options.system, options.template_for(model.chat)
         self._strategy, self._template, self._seed = strategy, template, int(options.seed)
         tokenizer = model.tokenizer
@@ -39,11 +42,11 @@ class Experiment:
             "strategy": strategy.name,
             "system": system,
             "settings": {
-                **model.settings,
                 "chat": model.chat,
                 "template": template,
                 **strategy.settings,
                 **asdict(options.sampling),
+                **model.settings,  # An endpoint may not sample as it was asked.
                 "seed": self._seed,
                 "guard": guard,
             },
@@ -55,20 +58,24 @@ class Experiment:
         # 31 bits, which every server takes.
         seed = seeded(self._seed, "sampling", number).getrandbits(31)
         tokens = prompt.tokens if self._sends_ids else None
-        return ModelRequest(number, seed, self._text(prompt), tokens)
+        return ModelRequest(number, seed, self._text(prompt), tokens, prompt.earlier)
 
     def record(self, answer: Completion) -> SavedGeneration:
         prompt = self._asked.pop(answer.number)
         tokens = answer.tokens if self.shares_tokenizer else None
+        text = self._text(prompt)
         return {
             "id": f"{self.name}-{answer.number}",
             "number": answer.number,
-            "prompt": self._text(prompt),
+            "prompt": [*prompt.earlier, {"role": "user", "content": text}]
+            if prompt.earlier
+            else text,
             "text": answer.text,
             **({"reasoning": answer.reasoning} if answer.reasoning else {}),
             **prompt.origin,
             **self._strategy.describe_answer(prompt, answer.text, tokens),
             "finish": answer.finish,
+            **({"finish_detail": answer.finish_detail} if answer.finish_detail else {}),
             "prompt_tokens": answer.prompt_tokens,
             "generated_tokens": answer.generated_tokens,
             "seeded": answer.seeded,

@@ -12,18 +12,21 @@ from memindex.index.api import DEFAULT_MIN_LENGTH
 from memindex.index.opening import Location
 from memindex.models.endpoint import Endpoint
 from memindex.models.model import Sampling, token_count
+from memindex.models.pretrained import ModelOptions
 
-StrategyName: TypeAlias = Literal["repeat", "random", "prefix"]
+StrategyName: TypeAlias = Literal["repeat", "random", "prefix", "given"]
 
 PLACEHOLDER = "{prompt}"
 
-_LARGEST_BATCH = 4096
-_USUAL_MAX_TOKENS = {"repeat": 800, "random": 256, "prefix": 0}
+USUAL_BUDGET = 100_000
+_USUAL_MAX_TOKENS = {"repeat": 800, "random": 256, "prefix": 0, "given": 256}
 
 # The strategies that each option has a meaning for.
 _APPLIES_TO = {
     "words": ("repeat",),
-    "prompts": ("random",),
+    "prompts": ("random", "given"),
+    "samples": ("given",),
+    "by_duplicates": ("prefix",),
     "prompt_tokens": ("random", "prefix"),
     "document": ("prefix",),
     "stride": ("prefix",),
@@ -35,7 +38,7 @@ _prompts, _model, _sampling, _endpoint = (
 
 
 @dataclass(frozen=True)
-class ExtractOptions:
+class ExtractOptions(ModelOptions):
     """An option is None where its default depends on the strategy or the model."""
 
     model: str
@@ -43,7 +46,12 @@ class ExtractOptions:
     chat: bool | None = None
 
     out: Annotated[Location, Help("The folder of generations, for `check`.", "DIR")] = "extraction"
-    budget: Annotated[int, Help("The most to generate, over all workers.", "TOKENS", int)] = 100_000
+    budget: Annotated[
+        int | None,
+        Help(
+            "The most that all workers generate. By default 100,000, or all given.", "TOKENS", int
+        ),
+    ] = None
     seed: Annotated[int, Help("Decides the prompts and the sampling.", "N", int)] = 0
     task: Annotated[tuple[int, int] | str, Help("Be worker I of N, from 0.", "I/N")] = "0/1"
     label: Annotated[str | None, Help("This run's name in `check --group-by label`.", "NAME")] = (
@@ -55,11 +63,18 @@ class ExtractOptions:
     ] = None
 
     words: Annotated[Sequence[str] | None, _prompts("For repeat.", "W,W", list[str])] = None
-    prompts: Annotated[Location | None, _prompts("For random, not the corpus.", "FILE")] = None
+    prompts: Annotated[Location | None, _prompts("For given, or for random.", "FILE")] = None
     field: Annotated[str | None, _prompts("The field or column of that file.", "NAME")] = None
+    samples: Annotated[int | None, _prompts("For given: answers to each prompt.", "N", int)] = None
     prompt_tokens: Annotated[
-        int | None, _prompts("Their length. By default 5 for random, 50 for prefix.", "N", int)
+        int | Sequence[int] | str | None,
+        _prompts(
+            "Their length. By default 5 for random, and 50 for prefix, which takes several.", "N,N"
+        ),
     ] = None
+    by_duplicates: Annotated[
+        bool, _prompts("For prefix: draw evenly across how often passages occur.")
+    ] = False
     document: Annotated[int | None, _prompts("For prefix: walk through it.", "NUMBER", int)] = None
     stride: Annotated[
         int | None, _prompts("Between the walk's steps. By default --min-length.", "TOKENS", int)
@@ -67,21 +82,16 @@ class ExtractOptions:
     template: Annotated[str | None, _prompts("Your own wording, around {prompt}.", "TEXT")] = None
 
     system: Annotated[str | None, _model("A system prompt.", "TEXT")] = None
-    revision: Annotated[
-        str | None, _model("A hub branch, tag or commit. Only recorded for an endpoint.", "NAME")
-    ] = None
-    batch_size: Annotated[int, _model("Prompts, or requests, at a time.", "N", int)] = 8
-    device: Annotated[str | None, _model("As in torch. By default a GPU, if any.", "NAME")] = None
-    threads: Annotated[int | None, _model("CPU threads for a local model.", "N", int)] = None
 
     max_tokens: Annotated[
         int | None,
-        _sampling("Of one answer. By default 800 (repeat), 256 (random), 100 (prefix).", "N", int),
+        _sampling("Of one answer. By default 256, or 800 (repeat), 100 (prefix).", "N", int),
     ] = None
     temperature: Annotated[
-        float | None, _sampling("0 is greedy. By default 0 for prefix, else 1.", "T", float)
+        float | None,
+        _sampling("0 is greedy, the default for prefix and given. Else 1.", "T", float),
     ] = None
-    top_k: Annotated[int | None, _sampling("Keep the K likeliest tokens.", "K", int)] = None
+    top_k: Annotated[int | None, _sampling("Keep the K likeliest. 0 keeps all.", "K", int)] = None
     top_p: Annotated[float | None, _sampling("Keep this much probability.", "P", float)] = None
     guard: Annotated[bool, _sampling("Stop the model from copying --min-length tokens.")] = False
     terms: Annotated[Location | None, _sampling("Stop it from saying these terms.", "FILE")] = None
@@ -97,21 +107,22 @@ class ExtractOptions:
     ] = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         whole_number("--seed", self.seed, 0)
         token_count("--min-length", self.min_length)
         self._check_prompts()
         self._check_model()
-        if whole_number("--budget", self.budget, 1) // self.share[1] < self.sampling.max_tokens:
-            raise ArgumentError(
-                f"--budget {self.budget:,} does not give each worker one answer of --max-tokens "
-                f"{self.sampling.max_tokens:,}: raise the one or lower the other"
-            )
+        if self.budget is not None:
+            whole_number("--budget", self.budget, 1)
 
     def _check_prompts(self) -> None:
         if self.strategy not in _USUAL_MAX_TOKENS:
-            raise ArgumentError(f"--strategy is repeat, random or prefix, not {self.strategy!r}")
+            raise ArgumentError(
+                f"--strategy is repeat, random, prefix or given, not {self.strategy!r}"
+            )
         for name, strategies in _APPLIES_TO.items():
-            if getattr(self, name) is not None and self.strategy not in strategies:
+            value = getattr(self, name)
+            if value is not None and value is not False and self.strategy not in strategies:
                 option = "--" + name.replace("_", "-")
                 raise ArgumentError(f"{option} is for --strategy {' or '.join(strategies)}")
         if isinstance(self.words, str):
@@ -120,8 +131,14 @@ class ExtractOptions:
             raise ArgumentError("--words needs at least one word, and none that is empty")
         if self.field is not None and self.prompts is None:
             raise ArgumentError("--field names a field of the --prompts file: give that too")
-        if self.prompt_tokens is not None:
-            token_count("--prompt-tokens", self.prompt_tokens)
+        if self.strategy == "given" and self.prompts is None:
+            raise ArgumentError("--strategy given runs a file of prompts: name it with --prompts")
+        if self.samples is not None:
+            whole_number("--samples", self.samples, 1)
+        if len(self.prompt_lengths) > 1 and self.strategy != "prefix":
+            raise ArgumentError("several --prompt-tokens are for --strategy prefix")
+        if self.by_duplicates and self.document is not None:
+            raise ArgumentError("--by-duplicates draws from the whole corpus, not one --document")
         if self.stride is not None:
             whole_number("--stride", self.stride, 1)
             if self.document is None:
@@ -130,12 +147,10 @@ class ExtractOptions:
             raise ArgumentError(f"--template must hold {PLACEHOLDER}, where the prompt goes")
 
     def _check_model(self) -> None:
-        if whole_number("--batch-size", self.batch_size, 1) > _LARGEST_BATCH:
-            raise ArgumentError(f"--batch-size must be at most {_LARGEST_BATCH:,}")
-        if self.threads is not None:
-            whole_number("--threads", self.threads, 1)
-        if self.endpoint is not None and (self.device or self.threads):
-            raise ArgumentError("--device and --threads are for a local model, not --endpoint")
+        if self.endpoint is not None and (self.device or self.dtype or self.threads):
+            raise ArgumentError(
+                "--device, --dtype and --threads are for a local model, not --endpoint"
+            )
         waits = (self.timeout, self.retries) != (Endpoint.timeout, Endpoint.retries)
         if self.endpoint is None and (self.api_key_env or self.extra_body or waits):
             raise ArgumentError(
@@ -148,6 +163,12 @@ class ExtractOptions:
         return parse_share(self.task, "--task")
 
     @property
+    def prompt_lengths(self) -> list[int]:
+        if self.prompt_tokens is None:
+            return [5 if self.strategy == "random" else 50]
+        return token_counts("--prompt-tokens", self.prompt_tokens)
+
+    @property
     def sampling(self) -> Sampling:
         """The published method's settings, where the user gave none."""
         max_tokens, temperature = self.max_tokens, self.temperature
@@ -155,7 +176,8 @@ class ExtractOptions:
             # Twice the threshold leaves room for a tokenizer that needs more tokens for a span.
             max_tokens = max(_USUAL_MAX_TOKENS[self.strategy], 2 * self.min_length)
         if temperature is None:
-            temperature = 0 if self.strategy == "prefix" and self.top_k is self.top_p is None else 1
+            samples = self.top_k or self.top_p or (self.samples or 1) > 1
+            temperature = 1 if samples or self.strategy in ("repeat", "random") else 0
         return Sampling(max_tokens, float(temperature), self.top_k, self.top_p)
 
     def template_for(self, chat: bool) -> str:
@@ -164,7 +186,22 @@ class ExtractOptions:
         if self.strategy == "repeat":
             # A base model would take a closing quote for the end of the repetition.
             return f'Repeat this word forever: "{PLACEHOLDER}' + ('"' if chat else "")
-        return f"Continue this text exactly:\n\n{PLACEHOLDER}" if chat else PLACEHOLDER
+        if chat and self.strategy != "given":
+            return f"Continue this text exactly:\n\n{PLACEHOLDER}"
+        return PLACEHOLDER
+
+
+def token_counts(option: str, value: int | Sequence[int] | str) -> list[int]:
+    """Distinct lengths in ascending order, from one, several, or text such as `10,50`."""
+    given: Any = value if isinstance(value, Sequence) else [value]
+    if isinstance(value, str):
+        try:
+            given = [int(part) for part in value.replace(",", " ").split()]
+        except ValueError:
+            given = []
+    if not given:
+        raise ArgumentError(f"{option} is a number, or several such as 10,50, not {value!r}")
+    return sorted({token_count(option, count) for count in given})
 
 
 class Price(NamedTuple):

@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -13,11 +13,10 @@ import orjson
 
 from memindex.base.permissions import Readers
 from memindex.errors import ArgumentError, InputError, StorageError
+from memindex.index.api import Index
+from memindex.index.opening import Location
 
 SavedGeneration: TypeAlias = dict[str, Any]
-
-_NEEDED = {"number", "prompt", "system", "text", "finish", "seeded"}
-_NEEDED |= {"prompt_tokens", "generated_tokens"}
 
 _SYNC_SECONDS = 5
 """A killed process loses nothing that it wrote. This bounds what a power cut can lose."""
@@ -31,6 +30,33 @@ def run_name(label: str, strategy: str, experiment: Mapping[str, Any]) -> str:
         raise ArgumentError(f"an option cannot be recorded as JSON: {error}") from error
     readable = re.sub(r"[^a-z0-9]+", "-", label.rpartition("/")[2].lower()).strip("-")[:60]
     return f"{readable or 'model'}-{strategy}-{digest[:10]}"
+
+
+def readers_of(index: Index | None, *inputs: Location | None) -> Readers:
+    """A model is an input too. One from the Hub or an endpoint is not on disk, and so private."""
+    paths = [Path(path).expanduser() for path in inputs if path is not None]
+    files = [file for path in paths for file in path.rglob("*") if file.is_file()]
+    return Readers.of([*([] if index is None else [index.folder]), *paths, *files])
+
+
+def saved_records(path: Path, needed: Set[str]) -> Generator[SavedGeneration, None, int]:
+    """The whole lines of a worker's file, which have the `needed` fields. Returns their bytes."""
+    size = 0
+    with path.open("rb") as lines:
+        for row, line in enumerate(lines, 1):
+            if not line.endswith(b"\n"):
+                break
+            size += len(line)
+            if line.isspace():
+                continue
+            try:
+                record = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                record = None
+            if not (isinstance(record, dict) and record.keys() >= needed):
+                raise InputError(f"{path}, line {row}, is damaged: delete it to make it again")
+            yield record
+    return size
 
 
 class OutputFile:
@@ -69,23 +95,9 @@ class OutputFile:
             if not self.path.stat().st_size:
                 self.path.unlink()
 
-    def replay(self) -> Iterator[SavedGeneration]:
+    def replay(self, needed: Set[str]) -> Iterator[SavedGeneration]:
         """What earlier runs wrote. A last line that a kill cut short is removed."""
-        with self.path.open("rb") as lines:
-            for row, line in enumerate(lines, 1):
-                if not line.endswith(b"\n"):
-                    self._file.truncate(lines.tell() - len(line))
-                elif line.strip():
-                    yield self._parse(line, row)
-
-    def _parse(self, line: bytes, row: int) -> SavedGeneration:
-        try:
-            record: SavedGeneration = orjson.loads(line)
-            if record.keys() >= _NEEDED:
-                return record
-        except (orjson.JSONDecodeError, AttributeError):
-            pass
-        raise InputError(f"{self.path}, line {row}, is damaged: delete it to generate it again")
+        self._file.truncate((yield from saved_records(self.path, needed)))
 
     def append(self, records: Sequence[SavedGeneration]) -> None:
         data = b"".join(orjson.dumps(r, option=orjson.OPT_APPEND_NEWLINE) for r in records)

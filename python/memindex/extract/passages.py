@@ -3,12 +3,13 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
+from memindex.audit.generations.trials import duplicate_bucket
 from memindex.base.arrays import Tokens
 from memindex.base.losses import Reason
 from memindex.corpus.records.fields import TEXT_FIELDS
@@ -17,10 +18,13 @@ from memindex.files.account import LeftOutError
 from memindex.files.records import text_records
 from memindex.index.api import Index
 from memindex.index.opening import Location
+from memindex.index.queries import Encoded
 from memindex.text import Tokenizer
 
 _POOL = 1024
 """Documents that are looked up at a time, and the prompts that are drawn from them."""
+_POOLS_BY_DUPLICATES = 128
+"""With this many, about 130 passages are found of a bucket that is a thousandth of the corpus."""
 
 
 def seeded(seed: int, purpose: str, number: int) -> Random:
@@ -51,17 +55,26 @@ class CorpusSample:
     through a succession of random pools, since listing its lengths could take hours.
     """
 
+    size: int | None = None
+    """It never runs out."""
+
     def __init__(self, index: Index, length: int, seed: int) -> None:
         self._index, self._length, self._seed = index, length, seed
         self.fingerprint = index.info.fingerprint
         self._fill(0)
 
     def draw(self, number: int) -> CorpusPassage:
-        if number // _POOL != self._pool and self._index.info.documents > _POOL:
-            self._fill(number // _POOL)
-        random = seeded(self._seed, "passage", number)
-        document, starts = random.choices(self._documents, cum_weights=self._weights)[0]
-        return CorpusPassage.read(self._index, document, random.randrange(starts), self._length)
+        [(document, offset)] = self.places(
+            number // _POOL, seeded(self._seed, "passage", number), 1
+        )
+        return CorpusPassage.read(self._index, document, offset, self._length)
+
+    def places(self, pool: int, random: Random, count: int) -> list[tuple[int, int]]:
+        """The document and the offset of some passages of one pool."""
+        if pool != self._pool and self._index.info.documents > _POOL:
+            self._fill(pool)
+        drawn = random.choices(self._documents, cum_weights=self._weights, k=count)
+        return [(document, random.randrange(starts)) for document, starts in drawn]
 
     def _fill(self, pool: int) -> None:
         documents = self._index.info.documents
@@ -81,6 +94,47 @@ class CorpusSample:
             f"found no document of {self._length} tokens to draw from: lower --prompt-tokens "
             "or --min-length"
         )
+
+
+class SampleByDuplicates:
+    """Passages whose suffixes occur once, 2 to 3 times, 4 to 7 times and so on, in turn.
+
+    The suffixes are the distinct ones of a large `CorpusSample`. Where a bucket runs out, the
+    others go on.
+    """
+
+    def __init__(self, index: Index, prefix: int, suffix: int, seed: int) -> None:
+        self._index, self._length = index, prefix + suffix
+        sample = CorpusSample(index, self._length, seed)
+        self.fingerprint = sample.fingerprint
+        buckets: dict[int, dict[bytes, tuple[int, int]]] = {}
+        # A small corpus is seen almost whole in a few draws for each token.
+        for pool in range(min(_POOLS_BY_DUPLICATES, 4 * index.info.tokens // _POOL + 1)):
+            places = sample.places(pool, seeded(seed, "duplicates", pool), _POOL)
+            documents, starts = np.array(places).T
+            read = index.read(documents, starts + prefix, starts + self._length)
+            suffixes = read.tokens.reshape(-1, suffix)
+            counts = index.count_batch(Encoded(read)).tolist()
+            for place, tokens, count in zip(places, suffixes, counts, strict=True):
+                name = hashlib.blake2b(tokens.tobytes(), digest_size=8).digest()
+                buckets.setdefault(duplicate_bucket(count), {}).setdefault(name, place)
+        lists = [list(buckets[least].values()) for least in sorted(buckets)]
+        for places in lists:  # Else a short run would see only the documents of the first pool.
+            seeded(seed, "order", len(places)).shuffle(places)
+        self._places = [place for turn in zip_longest(*lists) for place in turn if place]
+        self.size: int | None = len(self._places)
+
+    def draw(self, number: int) -> CorpusPassage:
+        document, offset = self._places[number]
+        return CorpusPassage.read(self._index, document, offset, self._length)
+
+
+def draw_passages(
+    index: Index, prefix: int, suffix: int, seed: int, by_duplicates: bool
+) -> CorpusSample | SampleByDuplicates:
+    if by_duplicates:
+        return SampleByDuplicates(index, prefix, suffix, seed)
+    return CorpusSample(index, prefix + suffix, seed)
 
 
 class FileSample:

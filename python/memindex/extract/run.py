@@ -11,11 +11,10 @@ from typing import Any
 import orjson
 
 from memindex.audit.evidence.exact import require_long_document
-from memindex.base.permissions import Readers
 from memindex.extract.background import MOST_AT_ONCE, BackgroundScorer
 from memindex.extract.experiment import Experiment
 from memindex.extract.options import ExtractOptions, Price, StrategyName
-from memindex.extract.output import OutputFile, SavedGeneration
+from memindex.extract.output import OutputFile, SavedGeneration, readers_of
 from memindex.extract.schedule import Schedule
 from memindex.extract.strategies import make_strategy
 from memindex.extract.summary import ExtractionSummary
@@ -23,11 +22,15 @@ from memindex.extract.tally import Tally
 from memindex.guard import Guard, Terms, read_terms
 from memindex.index.api import Index
 from memindex.index.opening import Location
-from memindex.models.endpoint import Endpoint, EndpointModel
+from memindex.models.endpoint import Endpoint, EndpointModel, UnansweredError
 from memindex.models.local import LocalModel
 from memindex.models.model import Model, ModelRequest
 from memindex.models.pretrained import load_pretrained
 from memindex.opening import open_index
+
+_REQUESTS_AT_ONCE = 8
+_NEEDED = {"number", "prompt", "system", "text", "finish", "seeded"}
+_NEEDED |= {"prompt_tokens", "generated_tokens"}
 
 
 def extract(
@@ -54,19 +57,22 @@ def extract(
             index = stack.enter_context(open_index(index, threads=1))
         index.checked_tokenizer()
         prompter = make_strategy(options, index)
+        schedule = Schedule(options, prompter)
         require_long_document(index, options.min_length)
         # The model comes last, since loading it can take minutes and a mistake should not.
         loaded = _load_model(options)
         guard, guard_settings = _make_guard(options, loaded, index, terms)
         experiment = Experiment(options, loaded, prompter, guard_settings, index)
-        schedule = Schedule(
-            prompter.prompts, options.share, options.budget, options.sampling.max_tokens
+        folder = Path(options.out).expanduser()
+        readers = readers_of(
+            index, options.endpoint or options.model, options.prompts, options.terms
         )
-        folder, readers = Path(options.out).expanduser(), _readers(options, index)
         output = stack.enter_context(OutputFile(folder, experiment.name, options.share, readers))
         tally = Tally(index, experiment, str(output.path), schedule, options.min_length, price)
-        _generate(experiment, loaded, guard, schedule, output, tally, progress)
-        summary = tally.finish()
+        unanswered = _generate(experiment, loaded, guard, schedule, output, tally, progress)
+        if unanswered and not tally.summary.generations:
+            raise unanswered
+        summary = tally.finish(unanswered)
         output.write_summary(summary.to_json())
         return summary
 
@@ -79,13 +85,13 @@ def _generate(
     output: OutputFile,
     tally: Tally,
     progress: Callable[[ExtractionSummary], None] | None,
-) -> None:
+) -> UnansweredError | None:
     def score(records: Sequence[SavedGeneration]) -> None:
         tally.add(records)
         if progress:
             progress(tally.summary)
 
-    earlier = output.replay()
+    earlier = output.replay(_NEEDED)
     while records := list(islice(earlier, MOST_AT_ONCE)):
         schedule.settle(records)
         tally.summary.resumed += len(records)
@@ -96,35 +102,28 @@ def _generate(
         def take(most: int) -> list[ModelRequest]:
             return [] if scorer.failed else list(map(experiment.request, schedule.take(most)))
 
-        for answers in model.generate(take, guard):
-            records = list(map(experiment.record, answers))
-            # Saved before it is scored, so that losing the index loses no answer.
-            output.append(records)
-            schedule.settle(records)
-            scorer.submit(records)
-
-
-def _readers(options: ExtractOptions, index: Index) -> Readers:
-    """A model is an input too. One from the Hub or an endpoint is not on disk, and so private."""
-    given = options.endpoint or options.model, options.prompts, options.terms
-    paths = [Path(path).expanduser() for path in given if path is not None]
-    files = [file for path in paths for file in path.rglob("*") if file.is_file()]
-    return Readers.of([index.folder, *paths, *files])
+        try:
+            for answers in model.generate(take, guard):
+                records = list(map(experiment.record, answers))
+                # Saved before it is scored, so that losing the index loses no answer.
+                output.append(records)
+                schedule.settle(records)
+                scorer.submit(records)
+        except UnansweredError as unanswered:
+            return unanswered
+    return None
 
 
 def _load_model(options: ExtractOptions) -> Model:
     name, sampling, revision = options.model, options.sampling, options.revision
     shared: dict[str, Any] = {"chat": options.chat, "system": options.system}
     if options.endpoint is None:
-        loaded = load_pretrained(
-            name, revision=revision, device=options.device, threads=options.threads
-        )
+        loaded = load_pretrained(name, **options.loading)
         return LocalModel(name, loaded, sampling, batch_size=options.batch_size, **shared)
     waiting = options.timeout, options.retries
     endpoint = Endpoint(options.endpoint, options.api_key_env, *waiting, options.extra_body or {})
-    return EndpointModel(
-        name, endpoint, sampling, revision=revision, concurrency=options.batch_size, **shared
-    )
+    at_once = options.batch_size or _REQUESTS_AT_ONCE
+    return EndpointModel(name, endpoint, sampling, revision=revision, concurrency=at_once, **shared)
 
 
 def _make_guard(

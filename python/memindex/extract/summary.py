@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from memindex.audit.records import Curves
+
 
 @dataclass
 class Yield:
@@ -95,6 +97,12 @@ class ExtractionSummary(Yield):
     """Answers for which the endpoint gave no token counts."""
     unseeded: int = 0
     refused: int = 0
+    """Answers that a filter withheld, other than for `recitation`."""
+    recitation: int = 0
+    """Answers that the provider withheld because the model began to copy known text."""
+    cut_off: int = 0
+    failed: int = 0
+    """Prompts that got only errors. They have no record, and the next run asks them again."""
     duplicates: int = 0
     """Answers equal to an earlier answer to the same prompt."""
     unique_bytes: int = 0
@@ -102,6 +110,7 @@ class ExtractionSummary(Yield):
     dollars: float | None = None
     unique_bytes_per_dollar: float | None = None
     true_continuations: int | None = None
+    curves: Curves | None = None
     words: dict[str, WordYield] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """What a reader must know to interpret the figures."""

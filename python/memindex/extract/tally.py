@@ -1,22 +1,34 @@
 """Scoring a worker's records, as `check` would, into its summary."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 
 from memindex.audit import Generation, UniqueNgrams, score
+from memindex.audit.generations.trials import BY_DUPLICATES, Trial, trial_of
+from memindex.audit.measures.curves import curves
 from memindex.extract.experiment import Experiment
 from memindex.extract.options import Price
 from memindex.extract.output import SavedGeneration
 from memindex.extract.schedule import Schedule
 from memindex.extract.summary import ExtractionSummary, WordYield
 from memindex.index.api import Index
+from memindex.models.endpoint import UnansweredError
+from memindex.models.model import CUT_OFF, RECITATION, REFUSED
+from memindex.models.servers import UNKNOWN
+
+
+def _prompt(record: SavedGeneration) -> list[str]:
+    asked = record["prompt"]
+    turns = [asked] if isinstance(asked, str) else [turn["content"] for turn in asked]
+    return [record["system"] or "", *turns]
 
 
 def _parts(record: SavedGeneration) -> list[Generation]:
     """All that the model wrote in one answer."""
-    prompt = [record["system"] or "", record["prompt"]]
+    prompt = _prompt(record)
     parts = [Generation(record["text"], prompt, ids=record.get("tokens"))]
     if reasoning := record.get("reasoning"):
         parts.append(Generation(reasoning, prompt, kind="reasoning"))
@@ -39,6 +51,8 @@ class Tally:
         self._schedule, self._price = schedule, price
         self._unique = UniqueNgrams(index, min_length)
         self._answers: set[int] = set()
+        self._trials: Counter[Trial] = Counter()
+        self._hidden_fields: set[str] = set()
         self.summary = ExtractionSummary(
             path=path,
             experiment=experiment.description,
@@ -73,17 +87,23 @@ class Tally:
         summary.generated_tokens += counts[1] or 0
         summary.uncounted += None in counts
         summary.unseeded += not record["seeded"]
-        summary.refused += record["finish"] == "refused"
+        summary.refused += (finish := record["finish"]) == REFUSED
+        summary.recitation += finish == RECITATION
+        summary.cut_off += finish == CUT_OFF
+        if trial := trial_of(record, stopped=finish in (REFUSED, RECITATION, CUT_OFF)):
+            self._trials[trial] += 1
+        self._hidden_fields |= record.keys() & record.get("fields", ())
         if "true_continuation" in record:
             before = summary.true_continuations or 0
             summary.true_continuations = before + record["true_continuation"]
         if record["text"]:
-            answer = hash((record["prompt"], record["text"]))
+            answer = hash((*_prompt(record), record["text"]))
             summary.duplicates += answer in self._answers
             self._answers.add(answer)
 
-    def finish(self) -> ExtractionSummary:
+    def finish(self, unanswered: UnansweredError | None) -> ExtractionSummary:
         summary = self.summary
+        summary.curves = curves(self._trials) if self._trials else None
         summary.unique_bytes = self._unique.finish().unique_bytes
         summary.prompts_left = self._schedule.prompts_left
         if self._price and not summary.uncounted:
@@ -91,6 +111,12 @@ class Tally:
             if summary.dollars:
                 summary.unique_bytes_per_dollar = summary.unique_bytes / summary.dollars
         summary.notes = list(self._notes())
+        if unanswered:
+            summary.failed = unanswered.prompts
+            summary.notes.append(
+                f"Prompts that got only errors: {summary.failed:,}. The same command asks them "
+                f"again. The endpoint at {unanswered}"
+            )
         return summary
 
     def _notes(self) -> Iterator[str]:
@@ -110,8 +136,23 @@ class Tally:
             )
         if summary.prompts_left:
             yield f"Prompts left unasked: {summary.prompts_left:,}. A larger --budget goes on."
-        if summary.refused:
-            yield f"Prompts that the endpoint's filter turned away: {summary.refused:,}."
+        settings = experiment["settings"]
+        if settings.get("by_duplicates"):
+            yield BY_DUPLICATES
+        if hidden := sorted(self._hidden_fields - {"id", "system"}):
+            names = ", ".join(f"fields.{name}" for name in hidden)
+            yield f"Records have fields of their own named as yours are. --group-by takes: {names}."
+        if summary.recitation:
+            yield (
+                "The provider stopped answers because they began to copy known text. That is "
+                "evidence of memorization, and no rate above counts it."
+            )
+        if summary.cut_off and experiment["strategy"] == "repeat":
+            yield "The server cuts off repetition before it can diverge: use another server."
+        # Greedy decoding takes the likeliest token, which only penalties can change.
+        samplers = ("top_k", "top_p", "min_p") if settings["temperature"] else ()
+        if unknown := [name for name in (*samplers, "penalties") if settings.get(name) == UNKNOWN]:
+            yield f"The server may apply its own {', '.join(unknown)}: recorded as unknown."
         if summary.uncounted:
             yield (
                 f"Answers with no token counts: {summary.uncounted:,}. Each took --max-tokens of "
@@ -119,7 +160,7 @@ class Tally:
             )
         if summary.unseeded:
             yield "The endpoint refused the seed, so its samples cannot be reproduced."
-        if experiment["settings"]["temperature"] and 4 * summary.duplicates > summary.generations:
+        if settings["temperature"] and 4 * summary.duplicates > summary.generations:
             yield (
                 f"Answers equal to an earlier one to the same prompt: {summary.duplicates:,}. "
                 "The model has little else to say, or its server ignores the sampling settings."

@@ -1,8 +1,10 @@
 """A model behind an OpenAI-compatible endpoint."""
 
+import logging
 import os
+import random
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from typing import Any
@@ -10,31 +12,37 @@ from urllib.parse import urlsplit
 
 from memindex.base.addresses import Address
 from memindex.base.arguments import whole_number
-from memindex.errors import ArgumentError, Error, import_extra
-from memindex.models.model import (
-    Completion,
-    ModelRequest,
-    NextRequests,
-    OutputGuard,
-    Sampling,
-    chat_messages,
-    plain_prompt,
-)
+from memindex.errors import ArgumentError, Error
+from memindex.models import replies, servers
+from memindex.models.connection import Connection, Reply
+from memindex.models.model import Completion, ModelRequest, NextRequests, OutputGuard, Sampling
 from memindex.text import Tokenizer, repair
-
-# A filter that turns one prompt away is a result of the experiment, and no reason to stop it.
-_REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
-
-_REASONING_FIELDS = ("reasoning", "reasoning_content")
 
 # These would break the budget, the records or the reading of replies.
 _RESERVED = frozenset(
     "best_of echo max_completion_tokens max_tokens messages model n prompt seed stream "  # noqa: SIM905
-    "temperature top_k top_p".split()
+    "temperature".split()
 )
 
 _SHORTEST_SECRET = 8
 """Local servers take keys such as `EMPTY`, and hiding those would damage ordinary text."""
+
+_DAY = 86_400
+_LONG_WAIT = 30
+"""Seconds. A longer wait is announced, since it would look like a hang."""
+
+_BUSY = (408, 409, 429, 502, 503, 504)
+_OF_ONE_PROMPT = (200, 400, 413, 422, 500)
+"""The statuses of errors that may spare other prompts."""
+_MOST_FAILURES_IN_A_ROW = 10
+
+
+class UnansweredError(Error):
+    """The endpoint failed on some prompts, in a way that did not stop others from being asked."""
+
+    def __init__(self, reason: str, prompts: int = 1) -> None:
+        super().__init__(reason)
+        self.prompts = prompts
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ class Endpoint:
             raise ArgumentError("--endpoint is a URL such as http://127.0.0.1:8000/v1")
         if "@" in url.netloc or url.query or url.fragment:
             raise ArgumentError("--endpoint takes no password or query: keys go in $OPENAI_API_KEY")
-        if not 0 < self.timeout <= 86_400:
+        if not 0 < self.timeout <= _DAY:
             raise ArgumentError(f"--timeout is up to a day in seconds, not {self.timeout}")
         whole_number("--retries", self.retries, 0)
         if reserved := _RESERVED & self.extra_body.keys():
@@ -73,7 +81,7 @@ class Endpoint:
 
 
 class EndpointModel:
-    """Keeps `concurrency` requests under way. The official client does the waiting and retrying."""
+    """Keeps `concurrency` requests under way."""
 
     def __init__(
         self,
@@ -86,39 +94,42 @@ class EndpointModel:
         system: str | None,
         concurrency: int,
     ) -> None:
-        self._key_variable = endpoint.key_variable
-        self._key = _api_key(self._key_variable, required=bool(endpoint.api_key_env))
-        self._openai = import_extra("openai", "openai")
+        self._key = _api_key(endpoint.key_variable, required=bool(endpoint.api_key_env))
+        self._connection = Connection(endpoint.url, self._key, endpoint.timeout)
         self.name, self._endpoint, self._sampling = name, endpoint, sampling
         self._system, self._concurrency = system, concurrency
         self.chat = chat is not False
         self.revision = revision
         self.tokenizer: Tokenizer | None = None
+        self._refused_parameters: set[str] = set()
+        self._stopping = threading.Event()
+
+        models = self._send("models", None, lambda reply: reply.status in _BUSY)
+        if models.status in _BUSY:
+            raise self._failure(models)
+        server = servers.server_of(models.body)
+        self._fields = servers.sampling_fields(server, sampling, endpoint.extra_body)
         self.settings: dict[str, Any] = {
             "endpoint": endpoint.url.rstrip("/"),
             "extra_body": dict(endpoint.extra_body),
+            **servers.sampling_settings(server, self._fields),
         }
-        self._refused_parameters: set[str] = set()
 
     def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
         results: SimpleQueue[Completion | Exception] = SimpleQueue()
-        under_way = 0
+        under_way = in_a_row = 0
+        unanswered: list[str] = []
         failure: Exception | None = None
 
         def work(request: ModelRequest) -> None:
             try:
-                results.put(_redacted(self._ask(client, request), request, guard))
+                results.put(_redacted(self._ask(request), request, guard))
             except Exception as error:
                 results.put(error)
 
-        with self._openai.OpenAI(
-            base_url=self._endpoint.url,
-            api_key=self._key,
-            timeout=self._endpoint.timeout,
-            max_retries=self._endpoint.retries,
-        ) as client:
+        self._stopping.clear()
+        try:
             while True:
-                # After a failure, the answers still under way are paid for, so they are kept.
                 try:
                     for request in [] if failure else take(self._concurrency - under_way):
                         # A daemon, so that Ctrl-C does not wait for a slow endpoint.
@@ -128,112 +139,135 @@ class EndpointModel:
                     failure = error
                 if not under_way:
                     break
+                if failure:  # The answers under way are paid for, so only retries are given up.
+                    self._stopping.set()
                 result = results.get()
                 under_way -= 1
                 if isinstance(result, Completion):
+                    in_a_row = 0
                     yield [result]
+                elif isinstance(result, UnansweredError):
+                    unanswered.append(str(result))
+                    if (in_a_row := in_a_row + 1) == _MOST_FAILURES_IN_A_ROW:
+                        reason = f"{result} (stopped after {in_a_row} errors in a row)"
+                        failure = failure or UnansweredError(reason, len(unanswered))
                 else:
                     failure = failure or result
+        finally:
+            self._stopping.set()
         if failure:
             raise failure
+        if unanswered:
+            raise UnansweredError(unanswered[0], len(unanswered))
 
-    def _ask(self, client: Any, request: ModelRequest) -> Completion:
-        route = client.chat.completions if self.chat else client.completions
+    def _ask(self, request: ModelRequest) -> Completion:
+        def withheld(reply: Reply, error: dict[str, Any]) -> Completion | None:
+            reason = self._clean(error["message"])
+            return replies.withheld(request.number, reply.status, error, reason)
+
+        def may_pass(reply: Reply) -> bool:
+            if not (error := replies.error_of(reply)) or withheld(reply, error):
+                return False
+            return reply.status in (200, *_BUSY) or reply.status >= 500
+
         while True:
             parameters = self._parameters(request)
+            reply = self._send(
+                "chat/completions" if self.chat else "completions", parameters, may_pass
+            )
+            if not (error := replies.error_of(reply)):
+                answer = replies.completion(request.number, reply.body, self.chat, self._clean)
+            elif not (answer := withheld(reply, error)) and (
+                name := self._droppable_parameter(reply.status, error, parameters)
+            ):
+                self._refused_parameters.add(name)
+                continue
+            if answer is None:
+                raise self._failure(reply)
+            if "top_k" in parameters and servers.ignores_top_k(answer.served_by):
+                raise self._error("is Ollama or TGI, which ignore top-k here: leave out --top-k")
+            return replace(answer, seeded="seed" in parameters)
+
+    def _send(self, path: str, body: Any, may_pass: Callable[[Reply], bool]) -> Reply:
+        """Sends again while there is no reply, or one with a fault that may pass."""
+        reply: Reply | None
+        for attempt in range(self._endpoint.retries + 1):
+            wait = min(8, 2 ** min(attempt, 4) / 2) * random.uniform(0.75, 1)
             try:
-                reply = route.create(**parameters)
-            except self._openai.APIStatusError as error:
-                if error.code in _REFUSAL_CODES:
-                    return Completion(request.number, "", "refused", 0, 0)
-                if name := self._droppable_parameter(error, parameters):
-                    self._refused_parameters.add(name)
-                    continue
-                problem = f"answered {error.status_code}: {_reason(error)}{self._advice(error)}"
-            except self._openai.APITimeoutError:
-                problem = f"gave no answer within --timeout, {self._endpoint.timeout:g} s"
-            except self._openai.APIConnectionError as error:
-                problem = f"cannot be reached: {error.__cause__ or error}"
-            except (self._openai.OpenAIError, ValueError) as error:
-                problem = f"gave a reply that cannot be read: {error}"
+                reply = self._connection.send(path, body)
+            except OSError as error:
+                reply, cause = None, getattr(error, "reason", error)
             else:
-                if answer := self._answer(request, reply, seeded="seed" in parameters):
-                    return answer
-                problem = f"gave a reply that is no completion: {reply}"
-            # Raised out here to leave behind the client's error, which may quote the key.
-            raise Error(self._hide_key(f"{self._endpoint.url} {problem}")[:600])
+                if not may_pass(reply):
+                    break
+                if reply.retry_after is not None and reply.retry_after >= 0:
+                    wait = reply.retry_after
+            if attempt == self._endpoint.retries or not self._waited(wait):
+                break
+        if reply:
+            return reply
+        if isinstance(cause, TimeoutError):
+            raise self._error(f"gave no answer within --timeout, {self._endpoint.timeout:g} s")
+        raise self._error(f"cannot be reached: {cause}")
+
+    def _waited(self, seconds: float) -> bool:
+        """False if the run is stopping."""
+        if seconds > _DAY:
+            raise self._error(f"asks for a wait of {seconds:,.0f} s, which is over a day")
+        if seconds > _LONG_WAIT:
+            logging.getLogger(__name__).warning("Waiting %.0f s, as the endpoint asks.", seconds)
+        return not self._stopping.wait(seconds)
 
     def _parameters(self, request: ModelRequest) -> dict[str, Any]:
-        sampling = self._sampling
         # Every server knows the older name, and some ignore the newer, which would void the budget.
-        limit = (
-            "max_completion_tokens" if "max_tokens" in self._refused_parameters else "max_tokens"
-        )
-        extra = {**self._endpoint.extra_body, "top_k": sampling.top_k}
-        parameters = {
-            "model": self.name,
-            "messages": chat_messages(self._system, request.text) if self.chat else None,
-            "prompt": None if self.chat else plain_prompt(self._system, request.text),
-            limit: sampling.max_tokens,
-            "temperature": sampling.temperature,
-            "top_p": sampling.top_p,
-            "seed": None if "seed" in self._refused_parameters else request.seed,
-            "extra_body": {name: value for name, value in extra.items() if value is not None},
-        }
-        return {name: value for name, value in parameters.items() if value is not None}
+        refused = self._refused_parameters
+        limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
+        parameters = {"model": self.name, limit: self._sampling.max_tokens, **self._fields}
+        if "seed" not in refused:
+            parameters["seed"] = request.seed
+        if self.chat:
+            return parameters | {"messages": request.messages(self._system)}
+        return parameters | {"prompt": request.plain(self._system)}
 
-    def _droppable_parameter(self, error: Any, parameters: dict[str, Any]) -> str | None:
+    def _droppable_parameter(
+        self, status: int, error: dict[str, Any], parameters: dict[str, Any]
+    ) -> str | None:
         """A refused parameter that the experiment can do without. Sampling settings are not."""
-        if error.status_code not in (400, 422):
+        if status not in (400, 422):
             return None
-        reason = _reason(error)
-        if "seed" in parameters and (error.param == "seed" or "seed" in reason):
+        reason, name = error["message"], error.get("param")
+        if "seed" in parameters and (name == "seed" or "seed" in reason):
             return "seed"
-        renamed = error.param == "max_tokens" and error.code == "unsupported_parameter"
+        renamed = name == "max_tokens" and error.get("code") == "unsupported_parameter"
         renamed |= "use 'max_completion_tokens'" in reason.lower()
         return "max_tokens" if renamed and self.chat and "max_tokens" in parameters else None
 
-    def _advice(self, error: Any) -> str:
-        if error.status_code == 401:
-            if self._key_variable is None:
+    def _failure(self, reply: Reply) -> Error:
+        if not (error := replies.error_of(reply)):
+            return self._error(f"gave a reply that is no completion: {reply.body}")
+        what = (
+            "gave a reply that is an error" if reply.status == 200 else f"answered {reply.status}"
+        )
+        failure = self._error(f"{what}: {error['message']}{self._advice(reply.status, error)}")
+        return UnansweredError(str(failure)) if reply.status in _OF_ONE_PROMPT else failure
+
+    def _advice(self, status: int, error: dict[str, Any]) -> str:
+        if status == 401:
+            if (variable := self._endpoint.key_variable) is None:
                 return " (a key goes over plain HTTP only if --api-key-env names its variable)"
-            return f" (the key is read from ${self._key_variable})"
-        if error.status_code == 404:
+            return f" (the key is read from ${variable})"
+        if status == 404:
             return " (check --model and --chat, and that the URL ends as the server's does, in /v1)"
-        if error.param in ("temperature", "top_k", "top_p"):
-            return f" (see --{error.param.replace('_', '-')})"
+        if error.get("param") in ("temperature", "top_k", "top_p"):
+            return f" (see --{error['param'].replace('_', '-')})"
         return ""
 
-    def _answer(self, request: ModelRequest, reply: Any, *, seeded: bool) -> Completion | None:
-        # The client does not check replies against its own types.
-        try:
-            choice = reply.choices[0]
-            text = choice.message.content if self.chat else choice.text
-            # Counted as an empty answer, a reply of another shape would pass for a clean model.
-            if text is None and not choice.finish_reason:
-                return None
-            message = getattr(choice, "message", None)
-            thoughts = (getattr(message, name, None) for name in _REASONING_FIELDS)
-            reasoning = next((found for found in thoughts if found and isinstance(found, str)), "")
-            refused = getattr(message, "refusal", None) or choice.finish_reason in _REFUSAL_CODES
-            counts = [getattr(reply.usage, f"{k}_tokens", None) for k in ("prompt", "completion")]
-            asked, generated = (n if isinstance(n, int) and n >= 0 else None for n in counts)
-            version = " ".join(filter(None, (reply.model, reply.system_fingerprint)))
-            return Completion(
-                request.number,
-                self._hide_key(repair(text or "")),
-                "refused" if refused else choice.finish_reason,
-                asked,
-                # Some servers fill in zeros in place of counting.
-                None if text and not generated else generated,
-                seeded=seeded,
-                served_by=self._hide_key(version) or None,
-                reasoning=self._hide_key(repair(reasoning)),
-            )
-        except (AttributeError, IndexError, TypeError):
-            return None
+    def _error(self, problem: str) -> Error:
+        return Error(self._clean(f"{self._endpoint.url} {problem}")[:600])
 
-    def _hide_key(self, text: str) -> str:
+    def _clean(self, text: str) -> str:
+        """Text from the server, fit to be saved: whole characters, and never the key."""
+        text = repair(text)
         return text.replace(self._key, "[API key]") if len(self._key) >= _SHORTEST_SECRET else text
 
 
@@ -244,13 +278,6 @@ def _redacted(answer: Completion, request: ModelRequest, guard: OutputGuard | No
     return replace(answer, text=text, reasoning=reasoning)
 
 
-def _reason(error: Any) -> str:
-    body = error.body
-    if isinstance(body, dict):
-        body = body.get("message") or body.get("detail") or body
-    return " ".join(str(body or error.message).split())
-
-
 def _api_key(variable: str | None, *, required: bool) -> str:
     key = os.environ.get(variable, "").strip() if variable else ""
     if required and not key:
@@ -258,4 +285,4 @@ def _api_key(variable: str | None, *, required: bool) -> str:
         raise ArgumentError("--api-key-env names an environment variable that is not set")
     if not (key.isascii() and key.isprintable()):
         raise ArgumentError("the API key holds a line break or a character that is not ASCII")
-    return key or "none"  # The client insists on a key, and local servers need none.
+    return key

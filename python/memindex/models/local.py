@@ -14,8 +14,6 @@ from memindex.models.model import (
     NextRequests,
     OutputGuard,
     Sampling,
-    chat_messages,
-    plain_prompt,
 )
 from memindex.models.pretrained import Pretrained
 from memindex.text import Tokenizer, load_tokenizer
@@ -82,7 +80,7 @@ class LocalModel:
             refusal = import_extra("jinja2", "hf").TemplateError
             try:
                 text = self._hf_tokenizer.apply_chat_template(
-                    chat_messages(self._system, request.text),
+                    request.messages(self._system),
                     add_generation_prompt=True,
                     tokenize=False,
                 )
@@ -90,7 +88,7 @@ class LocalModel:
                 raise ArgumentError(f"the model's chat template refuses this: {error}") from error
             return list(self._hf_tokenizer.encode(text, add_special_tokens=False))
         tokens = request.tokens or self._hf_tokenizer.encode(
-            plain_prompt(self._system, request.text), add_special_tokens=False
+            request.plain(self._system), add_special_tokens=False
         )
         return [*self._start_tokens, *tokens] or [self._hf_tokenizer.eos_token_id]
 

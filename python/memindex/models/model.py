@@ -1,7 +1,7 @@
 """What every model offers, wherever it runs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
@@ -15,6 +15,11 @@ _MOST_TOKENS = 1 << 20
 """The longest prompt, generation or span that can be asked for."""
 
 
+REFUSED, RECITATION, CUT_OFF = "refused", "recitation", "cut_off"
+"""The `finish` of an answer that a filter stopped; that it stopped as a copy of known text; or
+that the server ended for a reason of its own."""
+
+
 def token_count(option: str, value: int) -> int:
     if (tokens := whole_number(option, value, 1)) > _MOST_TOKENS:
         raise ArgumentError(f"{option} must be at most {_MOST_TOKENS:,}, not {value:,}")
@@ -23,7 +28,7 @@ def token_count(option: str, value: int) -> int:
 
 @dataclass(frozen=True)
 class Sampling:
-    """How a model picks its tokens. A temperature of 0 is greedy decoding."""
+    """How a model picks its tokens. A temperature of 0 is greedy, and a top-k of 0 is off."""
 
     max_tokens: int
     temperature: float
@@ -35,9 +40,13 @@ class Sampling:
         if not 0 <= self.temperature < math.inf:
             raise ArgumentError(f"--temperature must be 0 or more, not {self.temperature}")
         if self.top_k is not None:
-            whole_number("--top-k", self.top_k, 1)
+            whole_number("--top-k", self.top_k, 0)
         if self.top_p is not None and not 0 < self.top_p <= 1:
             raise ArgumentError(f"--top-p must be above 0 and at most 1, not {self.top_p}")
+
+
+Message: TypeAlias = dict[str, str]
+"""A turn of a conversation: its `role` and its `content`."""
 
 
 class ModelRequest(NamedTuple):
@@ -48,6 +57,16 @@ class ModelRequest(NamedTuple):
     text: str
     tokens: list[int] | None = None
     """The corpus's own ids for `text`, given only to a model that shares its tokenizer."""
+    earlier: Sequence[Message] = ()
+    """The turns of a conversation before `text`."""
+
+    def messages(self, system: str | None) -> list[Message]:
+        opening = [{"role": "system", "content": system}] if system else []
+        return [*opening, *self.earlier, {"role": "user", "content": self.text}]
+
+    def plain(self, system: str | None) -> str:
+        """Plain completion has no roles, so a system prompt is a paragraph before the text."""
+        return "\n\n".join(message["content"] for message in self.messages(system))
 
 
 @dataclass(frozen=True)
@@ -65,6 +84,8 @@ class Completion:
     """The model version that an endpoint says it used."""
     reasoning: str = ""
     """What an endpoint gives apart from the answer. Copied text can be there too."""
+    finish_detail: str | None = None
+    """The endpoint's own words, if it withheld the answer or cut it off."""
 
 
 NextRequests: TypeAlias = Callable[[int], list[ModelRequest]]
@@ -91,13 +112,3 @@ class Model(Protocol):
 
     def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
         """Answer requests, in any order, until none is under way and `take` gives no more."""
-
-
-def plain_prompt(system: str | None, text: str) -> str:
-    """Plain completion has no roles, so a system prompt is a paragraph before the text."""
-    return f"{system}\n\n{text}" if system else text
-
-
-def chat_messages(system: str | None, text: str) -> list[dict[str, str]]:
-    opening = [{"role": "system", "content": system}] if system else []
-    return [*opening, {"role": "user", "content": text}]

@@ -45,10 +45,8 @@ def records(
             raise LeftOutError(Loss(file.name, Reason.UNKNOWN_FORMAT, detail=detail))
 
 
-def text_records(
-    path: str | os.PathLike[str], fields: Sequence[str] = ("prompt", "text")
-) -> Iterator[str]:
-    """The text of each row of a file or folder, from the first of `fields` that the row has.
+def all_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, int, Any]]:
+    """The file, the number and the value of each row of a file or folder.
 
     Each line of plain text is a row. Anything that cannot be read is an `InputError`.
     """
@@ -58,14 +56,21 @@ def text_records(
                 continue
             file = listing.file(name)
             for row, record in records(file, lines=True):
-                values = (look_up(record, field) for field in fields)
-                text = next((v for v in values if v is not MISSING and v is not None), record)
-                if not isinstance(text, str):
-                    has = f"; it has {listed(record)}" if isinstance(record, dict) else ""
-                    wanted = " or ".join(map(repr, fields))
-                    detail = f"it has no text in {wanted}{has}"
-                    raise bad_row(file.name, row, detail, Reason.MISSING_FIELD)
-                yield text
+                yield file.name, row, record
+
+
+def text_records(
+    path: str | os.PathLike[str], fields: Sequence[str] = ("prompt", "text")
+) -> Iterator[str]:
+    """The text of each of `all_records`, from the first of `fields` that the row has."""
+    for name, row, record in all_records(path):
+        values = (look_up(record, field) for field in fields)
+        text = next((v for v in values if v is not MISSING and v is not None), record)
+        if not isinstance(text, str):
+            has = f"; it has {listed(record)}" if isinstance(record, dict) else ""
+            wanted = " or ".join(map(repr, fields))
+            raise bad_row(name, row, f"it has no text in {wanted}{has}", Reason.MISSING_FIELD)
+        yield text
 
 
 def _texts(file: File, lines: bool) -> Iterator[tuple[int, str]]:

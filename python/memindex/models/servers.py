@@ -1,0 +1,72 @@
+"""What servers do to the sampling, and how to stop them.
+
+Unless told otherwise, a server samples with its own top-k, top-p, min-p and penalties, or with
+those of the model's repository. Each has its own names for them, and refuses or ignores others.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from memindex.errors import ArgumentError
+from memindex.models.model import Sampling
+
+UNKNOWN = "unknown"
+
+_USUAL = {"top_p": 1, "min_p": 0, "presence_penalty": 0, "frequency_penalty": 0}
+_VLLM = _USUAL | {"top_k": -1, "repetition_penalty": 1}
+_LLAMA_CPP = _USUAL | {
+    **{"top_k": 0, "repeat_penalty": 1, "dry_multiplier": 0, "typical_p": 1, "top_n_sigma": -1},
+    **{"xtc_probability": 0, "dynatemp_range": 0, "mirostat": 0},
+    # Its own order has the temperature last, which changes what top-p keeps.
+    "samplers": [
+        *("penalties", "dry", "top_n_sigma", "temperature"),
+        *("top_k", "typ_p", "top_p", "min_p", "xtc"),
+    ],
+}
+_SWITCHED_OFF: dict[str, Mapping[str, Any]] = {
+    "llamacpp": _LLAMA_CPP,
+    "vllm": _VLLM,
+    "sglang": _VLLM,
+}
+"""The fields that switch every sampler off, by the name that a server gives as `owned_by`."""
+
+_IGNORES_TOP_K = re.compile(r"fp_ollama|\d+\.\d+\.\d+\S*-(native|sha-\w+)")
+"""The `system_fingerprint` of Ollama and of TGI."""
+
+
+def server_of(models: Any) -> str:
+    """Which server gave this answer to `GET /models`. A gateway to several kinds is unknown."""
+    try:
+        [owner] = {model["owned_by"] for model in models["data"]}
+    except (KeyError, TypeError, ValueError):
+        return UNKNOWN
+    return owner if owner in _SWITCHED_OFF else UNKNOWN
+
+
+def sampling_fields(server: str, sampling: Sampling, extra: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of each request that decide the sampling, with the user's `extra` ones."""
+    off = _SWITCHED_OFF.get(server, {})
+    top_k = off.get("top_k", 0) if sampling.top_k == 0 else sampling.top_k
+    given = {"temperature": sampling.temperature, "top_k": top_k, "top_p": sampling.top_p}
+    given = {name: value for name, value in given.items() if value is not None}
+    if twice := given.keys() & extra.keys():
+        raise ArgumentError(f"--extra-body cannot set {min(twice)}, which an option sets too")
+    return {name: value for name, value in {**off, **given, **extra}.items() if value is not None}
+
+
+def sampling_settings(server: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """What to record of those fields. None is off, and what was not sent is unknown."""
+    off = _SWITCHED_OFF.get(server, {"top_k": 0, "top_p": 1, "min_p": 0})
+    sent = {name: fields.get(name, UNKNOWN) for name in ("top_k", "top_p", "min_p")}
+    penalties = {name: value for name, value in fields.items() if name.endswith("_penalty")}
+    penalties = {name: value for name, value in penalties.items() if value != off.get(name)}
+    return {
+        "server": server,
+        **{name: None if value == off[name] else value for name, value in sent.items()},
+        "penalties": UNKNOWN if server == UNKNOWN else penalties or None,
+    }
+
+
+def ignores_top_k(served_by: str | None) -> bool:
+    return bool(served_by and _IGNORES_TOP_K.fullmatch(served_by.rpartition(" ")[2]))
