@@ -81,6 +81,13 @@ class Sample:
             lambda index: [[c.tolist() for c in r] for r in index.next_tokens_batch(common)],
             lambda index: index.labels(numbers),
             lambda index: index.read(numbers, [5] * 4, [50] * 4).tokens.tolist(),
+            lambda index: [c.tolist() for c in vars(index.infinigram(spliced[0])).values()],
+            lambda index: index.context_lengths(spliced).tolist(),
+            lambda index: index.search([rare, common], long[:1], snippets=2, by_source=True),
+            lambda index: index.search([rare, common], within=40, source="<memory>"),
+            lambda index: index.search(index.encode(common).tokens([0, 1]), snippets=1),
+            lambda index: index.document(f"document-{numbers[0]}").number,
+            lambda index: index.info.tokenizer and index.trace(spliced[0], sources=2),
             documents,
             lambda index: index.info,
         ]

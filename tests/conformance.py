@@ -13,7 +13,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from naive import NaiveIndex, string_occurrences
+from naive import NaiveIndex, search, string_occurrences
 
 import memindex
 from memindex.text import load_tokenizer
@@ -50,7 +50,7 @@ class Corpus:
         self.ids = [None if n % 3 else f"doc-{n}" for n in range(len(documents))]
         self.metadata = [{"n": n, "big": 2**60, "é": [None]} for n in range(len(documents))]
         self.naive = NaiveIndex(map(self.tokens, self.documents))
-        for name in ("match_lengths", "occurrences", "next_tokens"):
+        for name in ("match_lengths", "occurrences", "next_tokens", "context", "infinigram"):
             setattr(self.naive, name, _remembering(getattr(self.naive, name)))
         self.queries = [self._query(self._splice()) for _ in range(40)] + [[], self.documents[1]]
         self.queries += [self._query(self.alphabet[:2] * 100), [2**40, 1], [4464, 70000]]
@@ -224,6 +224,100 @@ def check_next_tokens(index, corpus):
         assert found == corpus.naive.next_tokens(corpus.tokens(query))
 
 
+def check_infinigram(index, corpus):
+    queries = [query[:70] for query in corpus.queries[:5]] + corpus.queries[-2:] + [[]]
+    queries += [corpus.documents[1][-9:] + corpus.documents[2][:9]]  # past a document's end
+    for query, scores in zip(queries, index.infinigram_batch(queries), strict=True):
+        expected = corpus.naive.infinigram(corpus.tokens(query))
+        for own in (scores, index.infinigram(query)):
+            assert (
+                list(zip(own.context_length, own.context_count, own.count, strict=True)) == expected
+            )
+        assert scores.probability.tolist() == [count / of for _, of, count in expected]
+
+
+def check_backing_off(index, corpus):
+    queries = corpus.queries + corpus.documents[:6]
+    expected = [corpus.naive.context(corpus.tokens(query)) for query in queries]
+    assert index.context_lengths(queries).tolist() == [length for length, _ in expected]
+    found = [*index.next_tokens_batch(queries, backoff=True)]
+    found[0] = index.next_tokens(queries[0], backoff=True)
+    assert [dict(zip(*own, strict=True)) for own in found] == [after for _, after in expected]
+
+
+@cache
+def _searches(corpus):
+    """Keywords of `search`, each with the documents that match."""
+    rng, options = random.Random(1), {"words": False, "ignore_case": bool(corpus.spelled)}
+    documents = [document for document in corpus.naive.documents if len(document) > 20]
+    terms = [d[(at := rng.randrange(12)) : at + rng.randint(1, 8)] for d in documents]
+    places = list(map(corpus.naive.occurrences, terms))
+    if corpus.spelled:
+        strings, where = _strings_and_places(corpus, **options)
+        terms, places = terms + strings[1:], places + where[1:]
+    usable = [n for n, term in enumerate(terms) if term]
+    found = []
+    for _ in range(20):
+        clauses = [rng.sample(usable, rng.randint(1, 2)) for _ in range(rng.randint(1, 3))]
+        excluded, within = rng.sample(usable, rng.randrange(2)), rng.choice([None, 0, 4, 30])
+        asked = {"within": within, "exclude": [terms[n] for n in excluded], **options}
+        asked["terms"] = [[terms[n] for n in c] if c[1:] else terms[c[0]] for c in clauses]
+        *wanted, unwanted = ([p for n in own for p in places[n]] for own in (*clauses, excluded))
+        found.append((asked, wanted, search(len(corpus.documents), wanted, unwanted, within)))
+    return found
+
+
+def check_search(index, corpus):
+    assert sum(len(expected) > 2 for *_, expected in _searches(corpus)) > 2
+    for number, (asked, clauses, expected) in enumerate(_searches(corpus)):
+        skip, limit = number % 3, [None, 2, 5, 0][number % 4]
+        found = index.search(**asked, skip=skip, limit=limit, snippets=1, by_source=True)
+        assert (found.total, found.documents) == (len(expected), expected[skip:][:limit])
+        assert found.sources == ({"<memory>": len(expected)} if expected else {})
+        for clause in clauses:
+            shown = {own.document for own in found.snippets if own[:2] in clause}
+            assert shown == set(found.documents)
+        assert len(found.snippets) == len(clauses) * len(found.documents)
+    assert index.search_batch([asked["terms"]] * 2) == [index.search(asked["terms"])] * 2
+
+
+def check_snippets(index, corpus):
+    for query in filter(None, corpus.short[:12]):
+        places = index.locate(query, 3)
+        for place, snippet in zip(places, index.snippets(query, places, 5), strict=True):
+            assert (snippet[:5], snippet.length) == (place, len(corpus.tokens(query)))
+            start = max(place.offset - 5, 0)
+            around = corpus.naive.documents[place.document][
+                start : place.offset + snippet.length + 5
+            ]
+            whole = snippet.before + snippet.match + snippet.after
+            if isinstance(query, str):
+                assert (snippet.match, whole) == (query, bytes(around).decode(errors="ignore"))
+            elif not corpus.is_text:
+                assert whole == " ".join(map(str, around))
+                assert snippet.match == " ".join(map(str, query))
+
+
+def check_trace(index, corpus):
+    if not corpus.spelled:
+        return
+    spellings, rng = index.tokenizer.token_bytes(), random.Random(2)
+    documents = [d for d in corpus.naive.documents if len(d) > 20]
+    texts = [
+        [t for d in rng.sample(documents, 5) for t in d[rng.randrange(20) :][:30]] for _ in range(4)
+    ]
+    texts = [[t for t in text if spellings[t].isascii()] for text in texts]
+    traces = index.trace_batch(texts, sources=3)
+    for text, spans in zip(texts, traces, strict=True):
+        assert [(s.start, s.length, s.count) for s in spans] == corpus.naive.trace(text, spellings)
+        for span in spans:
+            places = corpus.naive.occurrences(text[span.start : span.start + span.length])
+            firsts = sorted(dict(reversed(places)).items())
+            assert sorted(source[:2] for source in span.sources) == firsts[:3]
+            assert span.documents == len(firsts)
+    assert sum(map(len, traces)) > 6
+
+
 def check_documents(index, corpus):
     for number, tokens in enumerate(corpus.naive.documents):
         document = index.document(number)
@@ -233,6 +327,7 @@ def check_documents(index, corpus):
         assert document[20:5].tokens.tolist() == []
         assert document.text == (corpus.documents[number] if corpus.is_text else None)
         assert (document.id, document.metadata) == (corpus.ids[number], corpus.metadata[number])
+    assert [index.document(f"doc-{n}").number for n in (0, 15, 33)] == [0, 15, 33]
 
 
 def check_document_labels(index, corpus):
@@ -267,6 +362,10 @@ def check_mistakes(index, corpus):
         index.scan([[1]], 0)
     with pytest.raises(ValueError, match="no document"):
         index.document(len(corpus.documents))
+    with pytest.raises(ValueError, match="no document has the id"):
+        index.document("doc-1")
+    with pytest.raises(ValueError, match="no input file"):
+        index.search([1], source="elsewhere")
     if not corpus.is_text:
         with pytest.raises(ValueError, match="--tokenizer"):
             index.count("text")

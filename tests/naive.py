@@ -1,6 +1,8 @@
 """The brute-force twin of `Index`: the definitions, written as plainly as they can be."""
 
 from collections import Counter
+from fractions import Fraction
+from math import ceil, prod
 
 
 class NaiveIndex:
@@ -34,6 +36,53 @@ class NaiveIndex:
                 if offset + len(query) < len(self.documents[number])
             ).items()
         )
+
+    def context(self, query):
+        """The longest suffix that has a next token, and what follows it."""
+        query = [int(token) for token in query]
+        ends = [(d, at) for d in self.documents for at in range(len(d))]
+        length = 0
+        while length < len(query) and (
+            longer := [
+                (d, at)
+                for d, at in ends
+                if at > length and d[at - length - 1] == query[-length - 1]
+            ]
+        ):
+            ends, length = longer, length + 1
+        return length, Counter(d[at] for d, at in ends)
+
+    def infinigram(self, query):
+        """(context length, context count, count) rows."""
+        contexts = (self.context(query[:n]) for n in range(len(query)))
+        return [(n, after.total(), after[t]) for (n, after), t in zip(contexts, query, strict=True)]
+
+    def trace(self, query, spellings):
+        """(start, length, count) rows. `spellings` has the bytes of each id, and no Chinese."""
+        words = [spellings[token] for token in query]
+        edges = [
+            n
+            for n in range(len(query) + 1)
+            if n in (0, len(query)) or words[n - 1][-1:].isspace() or words[n][:1].isspace()
+        ]
+        spans, reach, lengths = [], 0, self.match_lengths(query)
+        for start in edges[:-1]:
+            stop = start
+            while stop < start + lengths[start]:
+                stop += 1
+                if b"\n" in words[stop - 1] or words[stop - 1].endswith(b"."):
+                    break
+            stop = max(edge for edge in edges if edge <= stop)
+            if stop > reach and b"".join(words[start:stop]).strip():
+                spans.append((start, stop))
+            reach = max(reach, stop)
+        counts = Counter(token for document in self.documents for token in document)
+
+        def likelihood(span):
+            return prod(Fraction(counts[t], counts.total() + 1) for t in query[slice(*span)])
+
+        rarest = sorted(sorted(spans, key=likelihood)[: ceil(len(query) / 20)])
+        return [(start, stop - start, self.count(query[start:stop])) for start, stop in rarest]
 
     def match_lengths(self, query):
         # One character an id, so that `in` does the searching.
@@ -88,3 +137,18 @@ def string_occurrences(documents, text, words=False, ignore_case=False):
             ):
                 found.append((number, token_of_byte[len(whole[:start].encode())]))
     return found
+
+
+def search(documents, clauses, excluded, within=None):
+    """The numbers of the matching documents. A clause is the (document, offset) of its places."""
+
+    def matches(number):
+        offsets = [[at for own, at in clause if own == number] for clause in clauses]
+        if within is None or not clauses:
+            return all(offsets)
+        return any(
+            all(any(first <= at <= first + within for at in own) for own in offsets)
+            for first in set().union(*offsets)
+        )
+
+    return [n for n in range(documents) if n not in dict(excluded) and matches(n)]

@@ -11,7 +11,17 @@ if TYPE_CHECKING:
     from memindex.audit import check
     from memindex.index.api import Index
     from memindex.index.document import Document
-    from memindex.index.results import Info, Match, Occurrence, Span, Spans
+    from memindex.index.results import (
+        Info,
+        Match,
+        Occurrence,
+        Scores,
+        SearchResults,
+        Snippet,
+        Span,
+        Spans,
+        TracedSpan,
+    )
     from memindex.indexing import add, attach, build, compact, remove, verify
     from memindex.opening import longest_match, open
 
@@ -22,8 +32,12 @@ __all__ = [
     "Info",
     "Match",
     "Occurrence",
+    "Scores",
+    "SearchResults",
+    "Snippet",
     "Span",
     "Spans",
+    "TracedSpan",
     "__version__",
     "add",
     "attach",
@@ -43,7 +57,17 @@ _EXPORTS = {
     "audit": ("check",),
     "index.api": ("Index",),
     "index.document": ("Document",),
-    "index.results": ("Info", "Match", "Occurrence", "Span", "Spans"),
+    "index.results": (
+        "Info",
+        "Match",
+        "Occurrence",
+        "Scores",
+        "SearchResults",
+        "Snippet",
+        "Span",
+        "Spans",
+        "TracedSpan",
+    ),
     "indexing": ("add", "attach", "build", "compact", "remove", "verify"),
     "opening": ("longest_match", "open"),
 }

@@ -1,6 +1,8 @@
 """The rules in `Index` against a false "not found" for text, and for ids that are not its own."""
 
 import random
+import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 import memindex
 from memindex.errors import ArgumentError
 from memindex.index.results import covered_tokens
+from memindex.index.spellings import _ids_after_a_space
 from memindex.text import load_tokenizer
 
 GPT2 = "openai-community/gpt2"
@@ -100,3 +103,20 @@ def test_an_index_of_bare_ids_is_judged_by_a_sample(tmp_path):
     index.require_ids_of(GPT2)
     with pytest.raises(ArgumentError, match="another tokenizer"):
         index.require_ids_of("bytes")
+
+
+def test_only_the_head_of_a_long_text_is_tokenized_after_a_space(tmp_path):
+    prose = Path(textwrap.__file__).read_text()
+    texts = [prose[start:][:3000].lstrip() for start in range(0, 12000, 97)]
+    texts += ["a" * 3000, "7" * 3000, "=-" * 999, "世界" * 999]
+    index = memindex.build(texts=["a"], index=tmp_path / "index", tokenizer="openai-community/gpt2")
+    asked = []
+
+    def encode(given):
+        asked.extend(given)
+        return index.encode(given)
+
+    spaced, plain = [f" {text}" for text in texts], list(map(index.tokenizer.encode, texts))
+    for ids, text in zip(_ids_after_a_space(encode, spaced, plain), spaced, strict=True):
+        assert ids.tolist() == index.tokenizer.encode(text).tolist()
+    assert sum(map(len, asked)) < sum(map(len, texts)) / 4

@@ -4,7 +4,15 @@ from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
 import pytest
-from conformance import CHECKS, CORPORA, Corpus, SpelledCorpus, check_strings
+from conformance import (
+    CHECKS,
+    CORPORA,
+    Corpus,
+    SpelledCorpus,
+    check_search,
+    check_strings,
+    check_trace,
+)
 from serving import ThreadServer
 
 import memindex
@@ -67,7 +75,8 @@ def test_strings_are_found_however_they_are_spelled(tmp_path):
     assert corpus.build(tmp_path / "index").info.shards > 3
     for transport in ("local", "grpc", "front"):
         with opened(transport, tmp_path / "index") as index:
-            check_strings(index, corpus)
+            for check in (check_strings, check_search, check_trace):
+                check(index, corpus)
 
 
 def test_all_the_groups_of_a_cluster_look_for_one_spelling(tmp_path):

@@ -90,18 +90,27 @@ class Searcher:
     ) -> tuple[Ints, Ints, Ints]: ...
     def count(self, batch: _Sought, cancel: Cancellation | None = None) -> Ints: ...
     def count_documents(
-        self, batch: _Sought, limit: int | None, cancel: Cancellation | None = None
+        self, batch: _Sought, limit: int, cancel: Cancellation | None = None
     ) -> Ints: ...
     def locate(
-        self, batch: _Sought, limit: int | None, row_type: type, cancel: Cancellation | None = None
+        self, batch: _Sought, limit: int, row_type: type, cancel: Cancellation | None = None
     ) -> list[list[Any]]: ...
     def places(
-        self, batch: _Sought, limit: int | None, cancel: Cancellation | None = None
+        self, batch: _Sought, limit: int, cancel: Cancellation | None = None
     ) -> tuple[Ints, Ints, Ints]:
         """Query, document and offset of each occurrence that `locate` gives."""
     def next_tokens(
         self, batch: Batch, cancel: Cancellation | None = None
     ) -> tuple[Tokens, Ints, Ints]: ...
+    def infinigram(
+        self, batch: Batch, cancel: Cancellation | None = None
+    ) -> tuple[Ints, Ints, Ints]:
+        """For each token: its context's length, how often that is followed, and how often by it."""
+    def context_lengths(self, batch: Batch, cancel: Cancellation | None = None) -> Ints: ...
+    def search(
+        self, search: Any, limit: int, cancel: Cancellation | None = None
+    ) -> tuple[int, list[int], list[tuple[int, int, int]], dict[str, int], bool]:
+        """From a `Search` to the fields of a `Matching`, both of `index.operations.search`."""
     def document(self, number: int) -> tuple[int, _Label]: ...
     def document_tokens(self, number: int, start: int, stop: int) -> Tokens: ...
     def read(

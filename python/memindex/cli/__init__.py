@@ -19,6 +19,8 @@ _MODULES = {
     "match": "query",
     "count": "query",
     "locate": "query",
+    "search": "query_search",
+    "trace": "query_search",
     "show": "describe",
     "info": "describe",
     "add": "build",

@@ -1,14 +1,14 @@
 """`show` and `info`: the commands that print what an index stores."""
 
 import json
+import re
 from dataclasses import asdict
 from typing import Annotated
-
-import typer
 
 from memindex.base.wording import counted
 from memindex.cli import common
 from memindex.cli.common import IndexOption, JsonOption, show_json
+from memindex.cli.options import Argument, Option
 from memindex.cli.query_output import one_line, origin, readable
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
@@ -18,29 +18,35 @@ _LOST_LISTED = 20
 
 
 def show(
-    document: Annotated[int, typer.Argument(min=0, help="Its number, as `locate` gives it.")],
-    start: Annotated[int, typer.Option(min=0, metavar="N", help="The first token to show.")] = 0,
-    length: Annotated[int, typer.Option(min=0, metavar="N", help="Tokens to show.")] = 1_000_000,
+    document: Annotated[str, Argument(help="Its number, as `locate` gives it, or its id.")],
+    is_id: Annotated[
+        bool, Option("--id", help="It is an id, though it looks like a number.")
+    ] = False,
+    start: Annotated[int, Option(min=0, metavar="N", help="The first token to show.")] = 0,
+    length: Annotated[int, Option(min=0, metavar="N", help="Tokens to show.")] = 1_000_000,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Print a document of the corpus, or a part of it, and where it came from."""
     with open_index(index) as corpus:
-        whole = corpus.document(document)
+        is_number = not is_id and bool(re.fullmatch("[0-9]{1,20}", document))
+        if is_number and int(document) >= corpus.info.documents:
+            is_number = not corpus.search([], id=document, limit=0).total
+        whole = corpus.document(int(document) if is_number else document)
         size = counted(len(whole), "token")
         if start and start >= len(whole):
             raise ArgumentError(f"--start {start} is past the end of the document's {size}")
         part = whole[start : start + length]
         if as_json:
             show_json(
-                {"document": document, "source": whole.source, "row": whole.row, "id": whole.id}
+                {"document": whole.number, "source": whole.source, "row": whole.row, "id": whole.id}
                 | {"metadata": whole.metadata, "document_tokens": len(whole), "start": start}
                 | {"tokens": part.tokens.tolist(), "text": part.text}
             )
             return
         if len(part) < len(whole):
             size = f"{len(part):,} of {size}, from token {start}"
-        print(f"document {document} ({size}): {origin(whole.source, whole.row, whole.id)}")
+        print(f"document {whole.number} ({size}): {origin(whole.source, whole.row, whole.id)}")
         if whole.metadata:
             print(one_line(json.dumps(whole.metadata, ensure_ascii=False)))
         common.show("\n" + readable(part).replace("\r\n", "\n"))

@@ -1,38 +1,34 @@
 """`match`, `count` and `locate`: the commands that search for one query, or for a list."""
 
 from collections.abc import Callable
-from itertools import groupby
 from typing import Annotated, Any
-
-import typer
 
 from memindex.base.wording import counted
 from memindex.cli.common import IndexOption, JsonOption, show_json, tell
+from memindex.cli.options import Option
 from memindex.cli.query_input import (
+    IgnoreCaseOption,
     QueriesOption,
     TextArgument,
     TokensOption,
+    WordsOption,
     read_lines,
     read_query,
+    string_options,
 )
 from memindex.cli.query_output import (
     indented,
+    open_and_tell,
     origin,
     print_place,
+    print_places,
     quoted,
-    string_in_context,
-    tell_caveats,
-    tokens_in_context,
 )
 from memindex.errors import ArgumentError, InputError
 from memindex.index.api import Index
 from memindex.index.results import Match, Occurrence, Sources
-from memindex.index.strings import StringOptions
-from memindex.opening import open_index
 
-LimitOption = Annotated[int, typer.Option(min=0, metavar="N", help="Places to list.")]
-WordsOption = Annotated[bool, typer.Option("--words", help="Not inside a longer word.")]
-IgnoreCaseOption = Annotated[bool, typer.Option("--ignore-case", help="In any letter case.")]
+LimitOption = Annotated[int, Option(min=0, metavar="N", help="Places to list.")]
 
 Row = dict[str, Any]
 """The results of one query, as `--json` prints them."""
@@ -45,7 +41,7 @@ def match(
     tokens: TokensOption = None,
     queries: QueriesOption = None,
     min_length: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Ignore shorter matches, which is much faster.")
+        int, Option(min=1, metavar="N", help="Ignore shorter matches, which is much faster.")
     ] = 1,
     limit: LimitOption = 3,
     index: IndexOption = None,
@@ -65,7 +61,7 @@ def match(
             rows.append(Match(*span[1:])._asdict() | own | _row(corpus, sources))
         return rows
 
-    with _open(index) as corpus:
+    with open_and_tell(index) as corpus:
         if queries is not None:
             return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
         (row,) = search([read_query(text, tokens)])
@@ -77,8 +73,7 @@ def match(
             print(f"Longest match: {_matched_share(row)}, from token {row['start']}")
             print(indented(" ".join(map(str, row["tokens"])) if tokens else row["text"]))
             print(_summary(row))
-            for place in _places(row):
-                print_place(place, tokens_in_context(corpus, place, row["length"]))
+            print_places(corpus, row["tokens"], _places(row), {})
 
 
 def count(
@@ -88,13 +83,13 @@ def count(
     words: WordsOption = False,
     ignore_case: IgnoreCaseOption = False,
     documents: Annotated[
-        bool, typer.Option("--documents", help="Also count distinct documents, which is slower.")
+        bool, Option("--documents", help="Also count distinct documents, which is slower.")
     ] = False,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Count the occurrences of a whole query, overlapping ones included."""
-    options = _string_options(tokens, words, ignore_case)
+    options = string_options(tokens is not None, words, ignore_case)
 
     def search(asked: list[Any]) -> list[Row]:
         if queries is None:
@@ -109,7 +104,7 @@ def count(
                 row["documents"] = int(total)
         return rows
 
-    with _open(index) as corpus:
+    with open_and_tell(index) as corpus:
         if queries is not None:
             return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
         (row,) = search([query := read_query(text, tokens)])
@@ -128,47 +123,31 @@ def locate(
     words: WordsOption = False,
     ignore_case: IgnoreCaseOption = False,
     limit: LimitOption = 10,
-    every: Annotated[bool, typer.Option("--all", help="List every place, a line each.")] = False,
+    every: Annotated[bool, Option("--all", help="List every place, a line each.")] = False,
     index: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the places where a whole query occurs: document, input file and row."""
-    options = _string_options(tokens, words, ignore_case)
+    options = string_options(tokens is not None, words, ignore_case)
 
     def search(asked: list[Any]) -> list[Row]:
         found = corpus.sources_batch(asked, None if every else limit, **options)
         return [_row(corpus, sources) for sources in found]
 
-    with _open(index) as corpus:
+    with open_and_tell(index) as corpus:
         if queries is not None:
             return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
         (row,) = search([query := read_query(text, tokens)])
         if as_json:
             return show_json(row)
-        spelling = corpus.spellings([query], **options)[0] if isinstance(query, str) else None
-        for place, in_one_token in groupby(_places(row)):
-            for nth, _ in enumerate(in_one_token):
-                if every:
-                    print_place(place, None)
-                elif spelling is None:
-                    print_place(place, tokens_in_context(corpus, place, len(query)))
-                else:
-                    print_place(place, string_in_context(corpus, place, spelling, options, nth))
+        if every:
+            for place in _places(row):
+                print_place(place)
+        else:
+            print_places(corpus, query, _places(row), options)
         tell(_summary(row) + ("; --all lists them all" if row["capped"] else ""))
         if not row["count"]:
             _tell_nearest(corpus, query)
-
-
-def _open(location: str | None) -> Index:
-    index = open_index(location)
-    tell_caveats(index.info)
-    return index
-
-
-def _string_options(tokens: str | None, words: bool, ignore_case: bool) -> StringOptions:
-    if tokens is not None and (words or ignore_case):
-        raise ArgumentError("--words and --ignore-case are for text, not for --tokens")
-    return {"words": words, "ignore_case": ignore_case}
 
 
 def _answer_list(

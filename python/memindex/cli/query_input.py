@@ -1,26 +1,28 @@
-"""What `match`, `count` and `locate` look for: an argument, standard input, ids or a list."""
+"""What the query commands look for: an argument, standard input, ids or a list."""
 
 import os
 import re
 import sys
 from typing import Annotated, BinaryIO
 
-import typer
-
+from memindex.cli.options import Argument, Option
 from memindex.errors import ArgumentError, InputError
+from memindex.index.strings import StringOptions
 
 TextArgument = Annotated[
     str | None,
-    typer.Argument(help="The query. Without it, or as -, standard input.", show_default=False),
+    Argument(help="The query. Without it, or as -, standard input.", show_default=False),
 ]
 TokensOption = Annotated[
     str | None,
-    typer.Option(metavar="1,2,3", help="Token ids instead of text; - reads standard input."),
+    Option(metavar="1,2,3", help="Token ids instead of text; - reads standard input."),
 ]
 QueriesOption = Annotated[
     str | None,
-    typer.Option(metavar="FILE", help="Many texts, one a line; - reads standard input."),
+    Option(metavar="FILE", help="Many texts, one a line; - reads standard input."),
 ]
+WordsOption = Annotated[bool, Option("--words", help="Not inside a longer word.")]
+IgnoreCaseOption = Annotated[bool, Option("--ignore-case", help="In any letter case.")]
 
 _MOST_BYTES = 16 << 20
 _MOST_LIST_BYTES = 256 << 20
@@ -33,7 +35,7 @@ def read_query(text: str | None, tokens: str | None) -> str | list[int]:
     if tokens is not None:
         query = _parse_ids(_standard_input() if tokens == "-" else tokens)
     elif text is not None and text != "-":
-        query = _decode(os.fsencode(text), "the query")
+        query = read_term(text, is_ids=False)
     elif text is None and sys.stdin.isatty():
         raise ArgumentError("give the query as an argument, on standard input or with --tokens")
     else:
@@ -41,6 +43,16 @@ def read_query(text: str | None, tokens: str | None) -> str | list[int]:
     if not query:
         raise ArgumentError("the query is empty")
     return query
+
+
+def string_options(are_ids: bool, words: bool, ignore_case: bool) -> StringOptions:
+    if are_ids and (words or ignore_case):
+        raise ArgumentError("--words and --ignore-case are for text, not for --tokens")
+    return {"words": words, "ignore_case": ignore_case}
+
+
+def read_term(given: str, is_ids: bool) -> str | list[int]:
+    return _parse_ids(given) if is_ids else _decode(os.fsencode(given), "the query")
 
 
 def read_lines(file: str, text: str | None, tokens: str | None) -> list[str]:

@@ -7,12 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from memindex.base.access_tokens import PublishedToken
 from memindex.base.addresses import Address
 from memindex.base.arguments import parse_share
 from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
+from memindex.cli.options import Argument, Option
 from memindex.errors import ArgumentError, Error
 from memindex.index.opening import local_folder, open_folder
 
@@ -22,18 +21,18 @@ _CLUSTER = "Several machines"
 
 
 def _option(text: str, metavar: str, panel: str | None = None) -> object:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+    return Option(help=text, metavar=metavar, group=panel, show_default=False)
 
 
 def serve(
     index: IndexOption = None,
     listen: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks one.")
+        str, Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks one.")
     ] = _DEFAULT_ADDRESS,
     metrics: Annotated[str | None, _option("Serve Prometheus metrics here.", "HOST:PORT")] = None,
     threads: Annotated[
         int | None,
-        typer.Option(min=1, help="Cores for one search. By default all.", show_default=False),
+        Option(min=1, help="Cores for one search. By default all.", show_default=False),
     ] = None,
     token_file: Annotated[
         Path | None,
@@ -52,13 +51,11 @@ def serve(
     ] = None,
     no_auth: Annotated[
         bool,
-        typer.Option("--no-auth", help="Allow anyone in without a token.", rich_help_panel=_ACCESS),
+        Option("--no-auth", help="Allow anyone in without a token.", group=_ACCESS),
     ] = False,
     no_tls: Annotated[
         bool,
-        typer.Option(
-            "--no-tls", help="Allow other machines in without TLS.", rich_help_panel=_ACCESS
-        ),
+        Option("--no-tls", help="Allow other machines in without TLS.", group=_ACCESS),
     ] = False,
     shards: Annotated[
         str | None, _option("Search only group I of N, counted from 0.", "I/N", _CLUSTER)
@@ -68,10 +65,10 @@ def serve(
     ] = None,
     backends: Annotated[
         int | None,
-        typer.Option(
+        Option(
             min=1,
             help="Groups of shards for --ray. By default one a node.",
-            rich_help_panel=_CLUSTER,
+            group=_CLUSTER,
             show_default=False,
         ),
     ] = None,
@@ -122,7 +119,7 @@ def serve(
 
 def token(
     address: Annotated[
-        str, typer.Argument(metavar="HOST:PORT", help="Where the server listens.")
+        str, Argument(metavar="HOST:PORT", help="Where the server listens.")
     ] = _DEFAULT_ADDRESS,
 ) -> None:
     """Print the token that your running server made, for clients that cannot find it."""

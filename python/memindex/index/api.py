@@ -21,6 +21,7 @@ from memindex.index.operations.matches import DEFAULT_MIN_LENGTH as DEFAULT_MIN_
 from memindex.index.queries import Encoded, Queries, pack
 from memindex.index.results import Info, Label
 from memindex.index.strings import Speller
+from memindex.index.tracing import Words
 
 if TYPE_CHECKING:
     from memindex.text import Tokenizer
@@ -40,6 +41,7 @@ class Index(QueryMethods):
         self._is_folded = backend.info.fold
         self._folded_ids: FoldedIds | None = None
         self._own_speller: Speller | None = None
+        self._own_words: Words | None = None
         self._batch_of_ids = Batch.of_one
         if self._is_folded:
             index = weakref.proxy(self)  # so that dropping an index still unmaps it at once
@@ -151,6 +153,11 @@ class Index(QueryMethods):
             self._own_speller = Speller(self.require_tokenizer())
         return self._own_speller
 
+    def _words(self) -> Words:
+        if self._own_words is None:
+            self._own_words = Words(self._speller().token_bytes)
+        return self._own_words
+
     def _check_folded(self, batch: Batch) -> None:
         if self._folded_ids is None:
             self._folded_ids = FoldedIds(self.require_tokenizer())
@@ -158,7 +165,10 @@ class Index(QueryMethods):
 
     # Documents
 
-    def document(self, number: int) -> Document:
+    def document(self, number: int | str) -> Document:
+        """By its number, or by its id if given a `str`. Finding an id reads all the ids."""
+        if isinstance(number, str):
+            number = self._number_of(number)
         return Document(self.backend, lambda: self.tokenizer, self._document_number(number))
 
     def labels(self, numbers: Iterable[int]) -> list[Label]:
@@ -186,6 +196,18 @@ class Index(QueryMethods):
             np.minimum(c.astype(np.uint64), NO_LIMIT).astype(np.int64) for c in columns
         )
         return self.backend.read(numbers, first, np.maximum(first, stop))
+
+    def _number_of(self, id_: str) -> int:
+        found = self.search([], id=id_)
+        if not found.total:
+            raise ArgumentError(f"no document has the id {id_[:200]!r}")
+        if found.total > 1:
+            numbers = ", ".join(map(str, found.documents))
+            raise ArgumentError(
+                f"{found.total:,} documents have the id {id_[:200]!r}: "
+                f"give the number of one, such as {numbers}"
+            )
+        return found.documents[0]
 
     def _document_number(self, number: int) -> int:
         number = whole_number("a document number", number, 0)

@@ -6,6 +6,7 @@ from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from memindex.base.arrays import Ints
 from memindex.index.queries import Encoded
@@ -97,6 +98,70 @@ class Sources(NamedTuple):
 
     total: int
     places: list[Occurrence]
+
+
+class Snippet(NamedTuple):
+    """An occurrence of `length` tokens, with the text around it. Without a tokenizer, the ids."""
+
+    document: int
+    offset: int
+    source: str
+    row: int
+    id: str | None
+    length: int
+    before: str
+    match: str
+    after: str
+    score: float = 0.0
+    """In a trace, how well the text around it fits the prompt and the answer. Higher is better."""
+
+
+class SearchResults(NamedTuple):
+    """The documents that match a search."""
+
+    total: int
+    documents: list[int]
+    """The page that was asked for, ascending."""
+    snippets: list[Snippet]
+    """Of those documents, ordered by document and offset."""
+    sources: dict[str, int]
+    """How many of all the matching documents each input file has, the most first."""
+
+
+@dataclass(frozen=True)
+class TracedSpan:
+    """A rare run of whole words that the corpus holds. Character places are None for ids."""
+
+    start: int
+    length: int
+    char_start: int | None
+    char_end: int | None
+    text: str
+    count: int
+    """Its occurrences."""
+    documents: int | None = None
+    """How many documents hold it. None if no sources were asked for."""
+    sources: list[Snippet] = field(default_factory=list)
+    """One in each of the first of those documents, the best score first."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """What the corpus says of each token of a text, in columns."""
+
+    context_length: Ints
+    """The longest run before the token that the corpus has followed by any token."""
+    context_count: Ints
+    """How often that run is followed by a token."""
+    count: Ints
+    """How often by this one."""
+
+    @property
+    def probability(self) -> NDArray[np.float64]:
+        return self.count / np.maximum(self.context_count, 1)
+
+    def __len__(self) -> int:
+        return len(self.count)
 
 
 class Label(NamedTuple):

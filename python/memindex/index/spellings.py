@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from memindex._core import Batch
-from memindex.base.arrays import Ints
+from memindex.base.arrays import Ints, Tokens
 from memindex.index.queries import Encoded, Queries
 from memindex.index.results import covered_tokens
 
@@ -20,6 +20,9 @@ Columns = tuple[Ints, Ints, Ints]
 
 _FIRST_WORD_TOKENS = 8
 """A match that starts this early may have lost the first word."""
+_HEAD_CHARACTERS, _LONG_CHARACTERS = 160, 1024
+"""Of a long text, only the head is tokenized again after a space."""
+_TOKENS_IN_STEP = 8
 
 
 def search_best_spellings(
@@ -33,9 +36,11 @@ def search_best_spellings(
     if queries.given:
         if others := _with_plain_line_ends(queries):
             # They win a tie, so that a file has the same tokens however it was saved.
-            queries, found = _keep_better(queries, found, others, encode, search, least_gain=0)
+            ids = _ids(encode, list(others.values()))
+            queries, found = _keep_better(queries, found, others, ids, search, least_gain=0)
         if others := _after_a_space(queries, found, min_length):
-            queries, found = _keep_better(queries, found, others, encode, search, least_gain=1)
+            ids = _ids_after_a_space(encode, list(others.values()), queries.tokens(others))
+            queries, found = _keep_better(queries, found, others, ids, search, least_gain=1)
     return queries, found
 
 
@@ -65,22 +70,41 @@ def _after_a_space(queries: Encoded, found: Columns, min_length: int) -> dict[in
     return {n: f" {text}" for n, text in texts if isinstance(text, str) and text[:1].strip()}
 
 
+def _ids(encode: Callable[[Queries], Encoded], texts: list[str]) -> list[Tokens]:
+    return encode(texts).tokens(range(len(texts))) if texts else []
+
+
+def _ids_after_a_space(
+    encode: Callable[[Queries], Encoded], texts: list[str], without_space: list[Tokens]
+) -> list[Tokens]:
+    """A space changes only the first tokens, so the others are taken from the ids without it."""
+    long = [number for number, text in enumerate(texts) if len(text) > _LONG_CHARACTERS]
+    heads = _ids(encode, [texts[n][start:_HEAD_CHARACTERS] for n in long for start in (0, 1)])
+    found = {}
+    for number, new, old in zip(long, heads[::2], heads[1::2], strict=True):
+        # The last tokens of a head may differ from the whole text's, since it is cut anywhere.
+        whole, kept = without_space[number], len(old) - _TOKENS_IN_STEP
+        in_step = np.array_equal(new[-2 * _TOKENS_IN_STEP :], old[-2 * _TOKENS_IN_STEP :])
+        if in_step and kept >= _TOKENS_IN_STEP and np.array_equal(old[:kept], whole[:kept]):
+            found[number] = np.concatenate((new[:-_TOKENS_IN_STEP], whole[kept:]))
+    rest = [number for number in range(len(texts)) if number not in found]
+    found.update(zip(rest, _ids(encode, [texts[number] for number in rest]), strict=True))
+    return [found[number] for number in range(len(texts))]
+
+
 def _keep_better(
     queries: Encoded,
     found: Columns,
     others: dict[int, str],
-    encode: Callable[[Queries], Encoded],
+    their_ids: list[Tokens],
     search: Callable[[Batch], Columns],
     least_gain: int,
 ) -> tuple[Encoded, Columns]:
     """Search `others`, spellings by query, and keep those that match so many more characters."""
-    tried = encode(list(others.values()))
     # A space that is a token of its own would only lengthen a match by what the text lacks.
     ids = {
         number: new
-        for number, old, new in zip(
-            others, queries.tokens(others), tried.tokens(range(len(others))), strict=True
-        )
+        for number, old, new in zip(others, queries.tokens(others), their_ids, strict=True)
         if not new.tobytes().endswith(old.tobytes())
     }
     if not ids:

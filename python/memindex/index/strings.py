@@ -25,8 +25,9 @@ class Speller:
     """Makes the string queries of one index."""
 
     def __init__(self, tokenizer: "Tokenizer") -> None:
-        self._tokenizer = tokenizer
-        self._vocabulary = native.Vocabulary(tokenizer.token_bytes(), tokenizer.drops_first_space)
+        self.tokenizer = tokenizer
+        self.token_bytes = tokenizer.token_bytes()
+        self._vocabulary = native.Vocabulary(self.token_bytes, tokenizer.drops_first_space)
 
     def strings(
         self, given: Sequence[str], options: StringOptions, count: Callable[[native.Strings], Ints]
@@ -43,8 +44,8 @@ class Speller:
 
         if options.get("as_given"):
             return compiled(list(map(repair, given)))
-        texts = list(map(fold_text if self._tokenizer.fold else repair, given))
-        for respell in (_with_plain_line_ends, self._tokenizer.as_stored):
+        texts = list(map(fold_text if self.tokenizer.fold else repair, given))
+        for respell in (_with_plain_line_ends, self.tokenizer.as_stored):
             others: dict[int, str | ArgumentError] = {}
             for number, text in enumerate(texts):
                 try:

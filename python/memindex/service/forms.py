@@ -15,10 +15,11 @@ from memindex.index.api import Index
 from memindex.index.backend import AnyOperation
 from memindex.index.operations import OPERATIONS
 from memindex.index.operations.matches import MATCH_LENGTHS
-from memindex.index.operations.next_tokens import NEXT_TOKENS, Following
+from memindex.index.operations.next_tokens import INFINIGRAM, NEXT_TOKENS, Following
 from memindex.index.operations.occurrences import DEFAULT_PLACES, LOCATE, PLACES
+from memindex.index.operations.search import SEARCH
 from memindex.index.queries import Encoded
-from memindex.index.results import Occurrence, Spans
+from memindex.index.results import Occurrence, Scores, Spans
 from memindex.service import index_pb2 as pb
 from memindex.service.limits import Limits
 from memindex.service.wire import DecodedRequest, read_integers, write_integers, write_occurrences
@@ -33,6 +34,8 @@ class AnswerForm:
     request_fields: ClassVar[Mapping[str, bool]] = {}
     """What our client sets in each request to get the form that `read` takes."""
     queries_per_request = 1 << 14
+    other_settings: ClassVar[tuple[str, ...]] = ()
+    """Fields for other clients, which the server passes to `Index` as it does the settings."""
 
     def __init__(self, operation: AnyOperation) -> None:
         self.operation = operation
@@ -91,6 +94,16 @@ class _MatchLengthsForm(AnswerForm):
         return np.concatenate([read_integers(part.packed) for _, part in parts], dtype=np.int64)
 
 
+class _InfinigramForm(AnswerForm):
+    def write(
+        self, response: Any, request: DecodedRequest, found: list[Scores], queries: slice
+    ) -> None:
+        for scores in found[queries]:
+            response.tokens.append(len(scores))
+            for name in self.operation.columns:
+                getattr(response, name).extend(getattr(scores, name).tolist())
+
+
 class _RowsOrColumns(AnswerForm):
     """Many rows for each query, given as `results` or, on request, as `columns`."""
 
@@ -146,6 +159,7 @@ class _LocateForm(_PlacesForm, _RowsOrColumns):
 
 
 class _NextTokensForm(_RowsOrColumns):
+    other_settings = ("backoff",)
     _STEP = 64
 
     def ask(
@@ -197,5 +211,7 @@ _OWN_FORMS: dict[object, type[AnswerForm]] = {
     LOCATE: _LocateForm,
     PLACES: _PlacesForm,
     NEXT_TOKENS: _NextTokensForm,
+    INFINIGRAM: _InfinigramForm,
 }
-FORMS = [_OWN_FORMS.get(operation, AnswerForm)(operation) for operation in OPERATIONS]
+FORMS = [_OWN_FORMS.get(op, AnswerForm)(op) for op in OPERATIONS if op is not SEARCH]
+"""A search is no batch that could be cut or joined, so it travels as `service.search` says."""

@@ -356,16 +356,18 @@ class PlacesResponse(_message.Message):
     def __init__(self, fingerprint: _Optional[str] = ..., query: _Optional[_Iterable[int]] = ..., document: _Optional[_Iterable[int]] = ..., offset: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class NextTokensRequest(_message.Message):
-    __slots__ = ("expect", "queries", "packed", "columns")
+    __slots__ = ("expect", "queries", "packed", "columns", "backoff")
     EXPECT_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    BACKOFF_FIELD_NUMBER: _ClassVar[int]
     expect: Expectation
     queries: _containers.RepeatedCompositeFieldContainer[Query]
     packed: PackedQueries
     columns: bool
-    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., columns: _Optional[bool] = ...) -> None: ...
+    backoff: bool
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., columns: _Optional[bool] = ..., backoff: _Optional[bool] = ...) -> None: ...
 
 class NextTokensResponse(_message.Message):
     __slots__ = ("fingerprint", "results", "columns")
@@ -392,6 +394,110 @@ class NextTokensResponse(_message.Message):
     results: _containers.RepeatedCompositeFieldContainer[NextTokensResponse.Result]
     columns: NextTokensResponse.Columns
     def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[NextTokensResponse.Result, _Mapping]]] = ..., columns: _Optional[_Union[NextTokensResponse.Columns, _Mapping]] = ...) -> None: ...
+
+class ContextLengthRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+
+class ContextLengthResponse(_message.Message):
+    __slots__ = ("fingerprint", "lengths")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    LENGTHS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    lengths: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., lengths: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class InfinigramRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ...) -> None: ...
+
+class InfinigramResponse(_message.Message):
+    __slots__ = ("fingerprint", "tokens", "context_length", "context_count", "count")
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    TOKENS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_COUNT_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    tokens: _containers.RepeatedScalarFieldContainer[int]
+    context_length: _containers.RepeatedScalarFieldContainer[int]
+    context_count: _containers.RepeatedScalarFieldContainer[int]
+    count: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, fingerprint: _Optional[str] = ..., tokens: _Optional[_Iterable[int]] = ..., context_length: _Optional[_Iterable[int]] = ..., context_count: _Optional[_Iterable[int]] = ..., count: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class SearchRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "strings", "clause_sizes", "within", "source", "id", "start", "stop", "limit", "places", "by_source")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    STRINGS_FIELD_NUMBER: _ClassVar[int]
+    CLAUSE_SIZES_FIELD_NUMBER: _ClassVar[int]
+    WITHIN_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    BY_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    strings: StringOptions
+    clause_sizes: _containers.RepeatedScalarFieldContainer[int]
+    within: int
+    source: str
+    id: str
+    start: int
+    stop: int
+    limit: int
+    places: int
+    by_source: bool
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., strings: _Optional[_Union[StringOptions, _Mapping]] = ..., clause_sizes: _Optional[_Iterable[int]] = ..., within: _Optional[int] = ..., source: _Optional[str] = ..., id: _Optional[str] = ..., start: _Optional[int] = ..., stop: _Optional[int] = ..., limit: _Optional[int] = ..., places: _Optional[int] = ..., by_source: _Optional[bool] = ...) -> None: ...
+
+class SearchResponse(_message.Message):
+    __slots__ = ("fingerprint", "total", "documents", "places", "sources", "unknown_source")
+    class Place(_message.Message):
+        __slots__ = ("document", "offset", "term")
+        DOCUMENT_FIELD_NUMBER: _ClassVar[int]
+        OFFSET_FIELD_NUMBER: _ClassVar[int]
+        TERM_FIELD_NUMBER: _ClassVar[int]
+        document: int
+        offset: int
+        term: int
+        def __init__(self, document: _Optional[int] = ..., offset: _Optional[int] = ..., term: _Optional[int] = ...) -> None: ...
+    class SourcesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_SOURCE_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    total: int
+    documents: _containers.RepeatedScalarFieldContainer[int]
+    places: _containers.RepeatedCompositeFieldContainer[SearchResponse.Place]
+    sources: _containers.ScalarMap[str, int]
+    unknown_source: bool
+    def __init__(self, fingerprint: _Optional[str] = ..., total: _Optional[int] = ..., documents: _Optional[_Iterable[int]] = ..., places: _Optional[_Iterable[_Union[SearchResponse.Place, _Mapping]]] = ..., sources: _Optional[_Mapping[str, int]] = ..., unknown_source: _Optional[bool] = ...) -> None: ...
 
 class GetDocumentRequest(_message.Message):
     __slots__ = ("expect", "document", "start", "stop", "view", "more_documents")

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memindex._core import Batch
+from memindex._core.strings import Strings
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
 from memindex.index.results import Info, Occurrence
@@ -68,6 +69,11 @@ def write_queries(packed: pb.PackedQueries, tokens: Tokens, offsets: Ints) -> No
     """The queries that lie between these offsets."""
     write_integers(packed.tokens, tokens[offsets[0] : offsets[-1]])
     write_integers(packed.lengths, offsets[1:] - offsets[:-1])
+
+
+def string_options(strings: Strings) -> dict[str, bool]:
+    # The client has chosen the spellings, and every group of a cluster must use them.
+    return {"words": strings.words, "ignore_case": strings.ignore_case, "as_given": True}
 
 
 def write_occurrences(repeated: Any, occurrences: list[Occurrence]) -> None:

@@ -1,9 +1,10 @@
 //! The queries, answered in NumPy columns.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use memindex_core::{self as core, Label, Queries, Span, Stop};
+use memindex_core::{self as core, Label, Queries, Score, Span, Stop};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple, PyType};
@@ -13,13 +14,13 @@ use crate::cancellation::{Cancellation, stoppable};
 use crate::errors::{ArgumentError, OrRaise};
 use crate::ids::{Ints, from_ints, to_ints};
 use crate::manifest::Manifest;
-use crate::strings::Sought;
+use crate::strings::{Sought, Strings};
 
 /// Making rows takes the GIL, which other threads get a turn at this often.
 const ROWS_BETWEEN_PAUSES: usize = 4096;
 
 type Tokens<'py> = Bound<'py, PyArray1<u32>>;
-type SpanColumns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
+type Columns<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
 /// Source, row, id and metadata.
 type LabelRow<'a> = (Cow<'a, str>, u64, Option<Cow<'a, str>>, Option<&'a [u8]>);
 
@@ -29,11 +30,11 @@ pub fn label_row(label: Label<'_>) -> LabelRow<'_> {
     (text(label.source), label.row, label.id.map(text), metadata)
 }
 
-fn column<'py>(py: Python<'py>, spans: &[Span], field: fn(&Span) -> usize) -> Ints<'py> {
-    to_ints(py, spans.iter().map(field).collect())
+fn column<'py, T>(py: Python<'py>, rows: &[T], field: fn(&T) -> usize) -> Ints<'py> {
+    to_ints(py, rows.iter().map(field).collect())
 }
 
-fn span_columns<'py>(py: Python<'py>, spans: &[Span]) -> SpanColumns<'py> {
+fn span_columns<'py>(py: Python<'py>, spans: &[Span]) -> Columns<'py> {
     (
         column(py, spans, |s| s.query),
         column(py, spans, |s| s.start),
@@ -41,12 +42,30 @@ fn span_columns<'py>(py: Python<'py>, spans: &[Span]) -> SpanColumns<'py> {
     )
 }
 
+/// `memindex.index.operations.search.Search`. The core's `Search` explains the fields.
+#[derive(FromPyObject)]
+struct Search<'py> {
+    ids: Bound<'py, Batch>,
+    strings: Option<Bound<'py, Strings>>,
+    clause_sizes: Vec<usize>,
+    within: Option<usize>,
+    source: Option<String>,
+    id: Option<String>,
+    start: usize,
+    stop: usize,
+    places: usize,
+    by_source: bool,
+}
+
+/// The fields of the core's `Matching`.
+type Matching = (usize, Vec<usize>, Vec<(usize, usize, usize)>, BTreeMap<String, usize>, bool);
+
 #[pyclass(frozen, module = "memindex._core")]
 struct Searcher(core::Index);
 
 impl Searcher {
     /// Answer a batch without the GIL.
-    fn search<R: Send>(
+    fn run<R: Send>(
         &self,
         py: Python<'_>,
         batch: &Batch,
@@ -56,7 +75,7 @@ impl Searcher {
         batch.search(py, cancel, |queries, stop| self.0.query(|index| ask(index, queries, stop)))
     }
 
-    /// As `search`, for a query that also takes strings.
+    /// As `run`, for a query that also takes strings.
     fn find<R: Send>(
         &self,
         py: Python<'_>,
@@ -110,7 +129,7 @@ impl Searcher {
         min_length: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Ints<'py>, Ints<'py>)> {
-        let spans = self.search(py, batch, cancel, |index, queries, stop| {
+        let spans = self.run(py, batch, cancel, |index, queries, stop| {
             index.longest_match(queries, min_length, stop)
         })?;
         Ok((column(py, &spans, |s| s.start), column(py, &spans, |s| s.length)))
@@ -125,9 +144,7 @@ impl Searcher {
     ) -> PyResult<Ints<'py>> {
         Ok(to_ints(
             py,
-            self.search(py, batch, cancel, |index, queries, stop| {
-                index.match_lengths(queries, stop)
-            })?,
+            self.run(py, batch, cancel, |index, queries, stop| index.match_lengths(queries, stop))?,
         ))
     }
 
@@ -138,10 +155,10 @@ impl Searcher {
         batch: &Batch,
         min_length: usize,
         cancel: Option<&Cancellation>,
-    ) -> PyResult<SpanColumns<'py>> {
+    ) -> PyResult<Columns<'py>> {
         Ok(span_columns(
             py,
-            &self.search(py, batch, cancel, |index, queries, stop| {
+            &self.run(py, batch, cancel, |index, queries, stop| {
                 index.scan(queries, min_length, stop)
             })?,
         ))
@@ -165,10 +182,9 @@ impl Searcher {
         &self,
         py: Python<'py>,
         batch: Sought<'py>,
-        limit: Option<usize>,
+        limit: usize,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Ints<'py>> {
-        let limit = limit.unwrap_or(usize::MAX);
         Ok(to_ints(
             py,
             self.find(py, batch, cancel, |index, queries, stop| {
@@ -182,11 +198,11 @@ impl Searcher {
     fn locate<'py>(
         &self,
         batch: Sought<'py>,
-        limit: Option<usize>,
+        limit: usize,
         row_type: &Bound<'py, PyType>,
         cancel: Option<&Cancellation>,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
-        let (py, limit) = (row_type.py(), limit.unwrap_or(usize::MAX));
+        let py = row_type.py();
         // The labels lie in the index's files, so the rows are made within the query.
         let rows = self.0.query(|index| {
             let found =
@@ -201,10 +217,9 @@ impl Searcher {
         &self,
         py: Python<'py>,
         batch: Sought<'py>,
-        limit: Option<usize>,
+        limit: usize,
         cancel: Option<&Cancellation>,
-    ) -> PyResult<SpanColumns<'py>> {
-        let limit = limit.unwrap_or(usize::MAX);
+    ) -> PyResult<Columns<'py>> {
         let found = self
             .find(py, batch, cancel, |index, queries, stop| index.places(queries, limit, stop))?;
         let query =
@@ -220,8 +235,8 @@ impl Searcher {
         batch: &Batch,
         cancel: Option<&Cancellation>,
     ) -> PyResult<(Tokens<'py>, Ints<'py>, Ints<'py>)> {
-        let answers = self
-            .search(py, batch, cancel, |index, queries, stop| index.next_tokens(queries, stop))?;
+        let answers =
+            self.run(py, batch, cancel, |index, queries, stop| index.next_tokens(queries, stop))?;
         let ends = answers.iter().scan(0, |end, answer| {
             *end += answer.len();
             Some(*end)
@@ -229,6 +244,60 @@ impl Searcher {
         let offsets = [0].into_iter().chain(ends).collect();
         let (ids, counts) = answers.into_iter().flatten().unzip();
         Ok((PyArray1::from_vec(py, ids), to_ints(py, counts), to_ints(py, offsets)))
+    }
+
+    #[pyo3(signature = (batch, cancel=None))]
+    fn infinigram<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Columns<'py>> {
+        let scores =
+            self.run(py, batch, cancel, |index, queries, stop| index.infinigram(queries, stop))?;
+        let column = |field: fn(&Score) -> usize| column(py, &scores, field);
+        Ok((column(|s| s.context_length), column(|s| s.context_count), column(|s| s.count)))
+    }
+
+    #[pyo3(signature = (batch, cancel=None))]
+    fn context_lengths<'py>(
+        &self,
+        py: Python<'py>,
+        batch: &Batch,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Ints<'py>> {
+        let lengths = self
+            .run(py, batch, cancel, |index, queries, stop| index.context_lengths(queries, stop))?;
+        Ok(to_ints(py, lengths))
+    }
+
+    #[pyo3(signature = (search, limit, cancel=None))]
+    fn search(
+        &self,
+        py: Python<'_>,
+        search: Search<'_>,
+        limit: usize,
+        cancel: Option<&Cancellation>,
+    ) -> PyResult<Matching> {
+        let Search { ref clause_sizes, within, start, stop, places, by_source, .. } = search;
+        let strings = search.strings.as_ref().map(|strings| strings.get().for_core());
+        let (source, id, among) = (search.source.as_deref(), search.id.as_deref(), start..stop);
+        let found = self.run(py, search.ids.get(), cancel, |index, ids, stop| {
+            let search = core::Search {
+                ids,
+                strings,
+                clause_sizes,
+                within,
+                source,
+                id,
+                among,
+                limit,
+                places,
+                by_source,
+            };
+            index.search(&search, stop)
+        })?;
+        Ok((found.total, found.documents, found.places, found.sources, found.unknown_source))
     }
 
     fn document<'py>(&self, py: Python<'py>, number: usize) -> PyResult<Bound<'py, PyTuple>> {
@@ -313,7 +382,7 @@ fn maximal_spans<'py>(
     query: &Bound<'py, PyAny>,
     start: &Bound<'py, PyAny>,
     length: &Bound<'py, PyAny>,
-) -> PyResult<SpanColumns<'py>> {
+) -> PyResult<Columns<'py>> {
     let py = query.py();
     let rows = from_ints("query", query)?
         .into_iter()

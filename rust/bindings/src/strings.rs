@@ -35,6 +35,13 @@ pub struct Strings {
     ignore_case: bool,
 }
 
+impl Strings {
+    pub fn for_core(&self) -> core::Strings<'_> {
+        let &Self { ref vocabulary, ref texts, words, ignore_case } = self;
+        core::Strings { vocabulary: &vocabulary.get().0, texts, words, ignore_case }
+    }
+}
+
 #[pymethods]
 impl Strings {
     #[new]
@@ -66,9 +73,7 @@ impl Sought<'_> {
         match self {
             Self::Ids(batch) => batch.get().search(py, cancel, |ids, stop| work(ids.into(), stop)),
             Self::Strings(strings) => {
-                let &Strings { ref vocabulary, ref texts, words, ignore_case } = strings.get();
-                let vocabulary = &vocabulary.get().0;
-                let strings = core::Strings { vocabulary, texts, words, ignore_case };
+                let strings = strings.get().for_core();
                 stoppable(py, cancel, |stop| work(strings.into(), stop))
             }
         }

@@ -1,15 +1,17 @@
 //! Queries over a set of shards.
 //!
-//! `matches`, `occurrences`, `following` and `documents` are the queries. They rest on `probe`, which
-//! finds one run of units in one shard.
+//! `matches`, `occurrences`, `following`, `infinigram`, `boolean` and `documents` are the queries.
+//! They rest on `probe`, which finds one run of units in one shard.
 //!
 //! To match parts of a query, `ends` chooses the few probes that settle every start, `routing` the
 //! shards worth probing, and `sweep` the order of it all. A whole query is found by `phrases` if it
 //! is token ids, and by `strings` if it is text.
 
+mod boolean;
 mod documents;
 mod ends;
 mod following;
+mod infinigram;
 mod matches;
 mod occurrences;
 mod phrases;
@@ -23,6 +25,8 @@ mod sweep;
 
 use std::path::{Path, PathBuf};
 
+pub use boolean::{Matching, Search};
+pub use infinigram::Score;
 pub use matches::{Span, maximal_spans};
 pub use occurrences::{Occurrence, Sought};
 pub use queries::Queries;

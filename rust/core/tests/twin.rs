@@ -1,5 +1,7 @@
 //! Every query against brute force, on seeded corpora that are cut into shards at random.
 
+#[path = "twin/boolean.rs"]
+mod boolean;
 #[path = "twin/routers.rs"]
 mod routers;
 #[path = "twin/strings.rs"]
@@ -11,7 +13,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 use memindex_core::{
-    FIRST_WIDE_ID, Label, MAX_ID, Queries, Searcher, ShardWriter, Span, Stop, verify_router,
+    FIRST_WIDE_ID, Label, MAX_ID, Queries, Score, Searcher, ShardWriter, Span, Stop, verify_router,
     verify_shard, write_router,
 };
 
@@ -175,6 +177,35 @@ fn check_occurrences(searcher: &Searcher, documents: &[Vec<u32>], queries: &[Vec
     }
 }
 
+fn check_infinigram(searcher: &Searcher, documents: &[Vec<u32>], queries: &[Vec<u32>]) {
+    let (mut scores, mut last_lengths) = (Vec::new(), Vec::new());
+    for query in queries {
+        // For each token of the corpus, how many before it equal those before the query's token.
+        let mut shared = Vec::from_iter(documents.iter().map(|document| vec![0; document.len()]));
+        for token in query.iter().map(Some).chain([None]) {
+            let context_length = shared.iter().flatten().copied().max().unwrap_or(0);
+            let all = shared.iter().flatten().zip(documents.iter().flatten());
+            let next =
+                Vec::from_iter(all.filter(|pair| *pair.0 == context_length).map(|pair| pair.1));
+            let Some(token) = token else {
+                last_lengths.push(context_length);
+                break;
+            };
+            let count = next.iter().filter(|&&id| id == token).count();
+            scores.push(Score { context_length, context_count: next.len(), count });
+            for (shared, document) in shared.iter_mut().zip(documents) {
+                for at in (1..document.len()).rev() {
+                    shared[at] = if document[at - 1] == *token { shared[at - 1] + 1 } else { 0 };
+                }
+            }
+        }
+    }
+    let (tokens, offsets) = flatten(queries);
+    let batch = Queries::new(&tokens, &offsets).unwrap();
+    assert_eq!(searcher.infinigram(batch, NEVER).unwrap(), scores);
+    assert_eq!(searcher.context_lengths(batch, NEVER).unwrap(), last_lengths);
+}
+
 #[test]
 fn every_query_agrees_with_brute_force() {
     let seeds = std::env::var("MEMINDEX_SEEDS").map_or(200, |seeds| seeds.parse().unwrap());
@@ -211,5 +242,9 @@ fn every_query_agrees_with_brute_force() {
             &queries([1, 5, 24][seed as usize % 3], LONGEST_QUERY),
         );
         check_occurrences(&searcher, &documents, &[queries(12, 10), queries(12, 70)].concat());
+        check_infinigram(&searcher, &documents, &[queries(1, 200), queries(3, 30)].concat());
+        let terms = [queries(5, 3), queries(3, 12)].concat();
+        let places = Vec::from_iter(terms.iter().map(|term| naive_places(&documents, term)));
+        boolean::check_search(rng, &searcher, documents.len(), (&terms, None), &places);
     }
 }

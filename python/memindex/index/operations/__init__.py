@@ -4,18 +4,16 @@ The local index, both clients, the server and the cluster front all work from th
 """
 
 from memindex.index.backend import AnyOperation, Operation
-from memindex.index.operations import matches, next_tokens, occurrences
+from memindex.index.operations import matches, next_tokens, occurrences, search, trace
 
 
-class QueryMethods(
-    matches.MatchMethods, occurrences.OccurrenceMethods, next_tokens.NextTokenMethods
-):
+class QueryMethods(trace.TraceMethods, next_tokens.NextTokenMethods):
     """`Index` has these as they are, and `AsyncIndex` has them as coroutines."""
 
 
 OPERATIONS: list[AnyOperation] = [
     declared
-    for methods in (matches, occurrences, next_tokens)
+    for methods in (matches, occurrences, next_tokens, search)
     for declared in vars(methods).values()
     if isinstance(declared, Operation)
 ]

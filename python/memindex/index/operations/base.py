@@ -7,6 +7,7 @@ from memindex._core import Batch
 from memindex.index.backend import Backend, cancellation
 from memindex.index.queries import Encoded, Queries, Query
 from memindex.index.strings import Speller
+from memindex.index.tracing import Words
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,6 +28,8 @@ class Searchable:
         def _encode(self, queries: Queries) -> Encoded: ...
 
         def _speller(self) -> Speller: ...
+
+        def _words(self) -> Words: ...
 
 
 class Asynchronous:

@@ -102,13 +102,13 @@ class OccurrenceMethods(Searchable):
                 (tokens,), limit, words=words, ignore_case=ignore_case
             ).item()
         batch = self._batch_of_ids(tokens)
-        return self.backend.searches[COUNT_DOCUMENTS](batch, _limit(limit), cancel()).item()
+        return self.backend.searches[COUNT_DOCUMENTS](batch, checked_limit(limit), cancel()).item()
 
     @query_method
     def count_documents_batch(
         self, queries: Queries, limit: int | None = None, **options: Unpack[StringOptions]
     ) -> Ints:
-        return self._search_whole(COUNT_DOCUMENTS, queries, options, _limit(limit))
+        return self._search_whole(COUNT_DOCUMENTS, queries, options, checked_limit(limit))
 
     @query_method
     def locate(
@@ -129,21 +129,21 @@ class OccurrenceMethods(Searchable):
     def locate_batch(
         self, queries: Queries, limit: int | None = DEFAULT_PLACES, **options: Unpack[StringOptions]
     ) -> list[list[Occurrence]]:
-        return self._search_whole(LOCATE, queries, options, _limit(limit))
+        return self._search_whole(LOCATE, queries, options, checked_limit(limit))
 
     @query_method
     def places(
         self, queries: Queries, limit: int | None = DEFAULT_PLACES, **options: Unpack[StringOptions]
     ) -> Places:
         """As `locate_batch`, in columns and without labels, which is cheaper."""
-        return Places(*self._search_whole(PLACES, queries, options, _limit(limit)))
+        return Places(*self._search_whole(PLACES, queries, options, checked_limit(limit)))
 
     @query_method
     def sources_batch(
         self, queries: Queries, limit: int | None = DEFAULT_PLACES, **options: Unpack[StringOptions]
     ) -> list[Sources]:
         """For each query, `count` and `locate` together."""
-        if _limit(limit) == 0:
+        if checked_limit(limit) == 0:
             return [Sources(total, []) for total in self.count_batch(queries, **options).tolist()]
         items = queries if isinstance(queries, Encoded) else listed(queries)
         found = [Sources(len(own), own) for own in self.locate_batch(items, limit, **options)]
@@ -197,24 +197,31 @@ class OccurrenceMethods(Searchable):
         options: StringOptions,
         *settings: *SearchSettings,
     ) -> Found:
+        search = self.backend.searches[operation]
+        ids, strings = self._terms(queries, options)
+        if strings is None:
+            return search(ids, *settings, cancel())
+        found = search(strings, *settings, cancel())
+        if not ids.size:
+            return found
+        return operation.combine([found, search(ids, *settings, cancel())], *settings)
+
+    def _terms(self, queries: Queries, options: StringOptions) -> tuple[Batch, Strings | None]:
+        """The empty query occurs nowhere, so it keeps the place of each query of the other kind."""
         if options and (unknown := options.keys() - StringOptions.__annotations__):
             raise ArgumentTypeError(f"{', '.join(sorted(unknown))}: there is no such option")
-        search = self.backend.searches[operation]
         items = queries if isinstance(queries, Encoded) else listed(queries)
         if not isinstance(items, list) or not any(isinstance(query, str) for query in items):
-            return search(self._encode(items).batch, *settings, cancel())
-        # The empty query occurs nowhere, so it can keep the place of a query of the other kind.
+            return self._encode(items).batch, None
         strings = self._strings([q if isinstance(q, str) else "" for q in items], options)
-        found = search(strings, *settings, cancel())
-        if all(isinstance(query, str) for query in items):
-            return found
-        ids = self._encode([() if isinstance(query, str) else query for query in items]).batch
-        return operation.combine([found, search(ids, *settings, cancel())], *settings)
+        ids = [() if isinstance(query, str) else query for query in items]
+        batch = Batch(ids)
+        return self._encode(batch).batch if batch.size else batch, strings
 
     def _strings(self, texts: list[str], options: StringOptions) -> Strings:
         count = self.backend.searches[COUNT]
         return self._speller().strings(texts, options, lambda strings: count(strings, cancel()))
 
 
-def _limit(limit: int | None) -> int:
+def checked_limit(limit: int | None) -> int:
     return NO_LIMIT if limit is None else whole_number("limit", limit, 0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from memindex._core import Batch
+from memindex._core import Batch, Cancellation
 from memindex._core.strings import Strings
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
@@ -17,6 +17,7 @@ from memindex.index.api import Index
 from memindex.index.backend import Searches, cancelled_by
 from memindex.index.opening import checked_threads
 from memindex.index.operations.matches import SCAN
+from memindex.index.operations.search import SEARCH, Matching, Search
 from memindex.index.results import DocumentRecord, Info, Label
 from memindex.service import index_pb2 as pb
 from memindex.service import wire
@@ -26,6 +27,7 @@ from memindex.service.client.windows import scan_in_windows
 from memindex.service.errors import AnswerTooLargeError, IndexChangedError
 from memindex.service.forms import FORMS, AnswerForm, Parts
 from memindex.service.limits import Limits, check_lengths
+from memindex.service.search import ask_in_pages
 
 log = logging.getLogger("memindex.service")
 
@@ -90,6 +92,7 @@ class RemoteBackend:
         self.connection = connection
         self.served = served
         self.searches = Searches({form.operation: partial(self._search, form) for form in FORMS})
+        self.searches[SEARCH] = self._search_documents
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteBackend, (self.connection, self.served)
@@ -140,6 +143,15 @@ class RemoteBackend:
 
         with cancelled_by(cancel):
             return self._on_one_index(search)
+
+    def _search_documents(
+        self, search: Search, limit: int, cancel: Cancellation | None
+    ) -> Matching:
+        call = partial(self.connection.call, "Search")
+        with cancelled_by(cancel):
+            return self._on_one_index(
+                lambda served: ask_in_pages(call, search, limit, served.expect, served.limits)
+            )
 
     def document(self, number: int) -> DocumentRecord:
         found = self._call("GetDocument", document=number, view=pb.VIEW_LABEL)
@@ -225,9 +237,7 @@ class RemoteBackend:
             check_lengths(sought, served.limits.query_tokens, served.info.max_query_tokens)
             tokens, offsets = sought.tokens, sought.offsets
         else:
-            # This index has chosen the spellings, and every group of a cluster must use them.
-            options = {"words": sought.words, "ignore_case": sought.ignore_case, "as_given": True}
-            fields, texts = fields | {"strings": options}, sought.texts
+            fields, texts = fields | {"strings": wire.string_options(sought)}, sought.texts
             # A character takes no more bytes than a token, and each query takes a few besides.
             offsets = np.cumsum([0, *(len(text) + 2 for text in texts)])
 

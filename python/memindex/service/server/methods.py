@@ -9,6 +9,8 @@ from typing import Any
 from memindex._core import Batch
 from memindex.index.api import Index
 from memindex.index.queries import Encoded
+from memindex.service import index_pb2 as pb
+from memindex.service import search
 from memindex.service.forms import FORMS, AnswerForm
 from memindex.service.limits import Limits, check_lengths
 from memindex.service.wire import DecodedRequest
@@ -32,7 +34,7 @@ class Work:
             encoded = self.index.encode(self.requests[0].batch)
         else:
             encoded = self.index.encode(self._queries())
-        self._count(encoded.batch)
+        self.count(encoded.batch)
         return encoded
 
     def ids_and_strings(self) -> Encoded | list[Any]:
@@ -40,13 +42,14 @@ class Work:
         if not any(request.texts for request in self.requests):
             return self.encoded()
         for request in self.requests:
-            self._count(request.batch)
+            self.count(request.batch)
         return self._queries()
 
     def _queries(self) -> list[Any]:
         return [query for request in self.requests for query in request.queries()]
 
-    def _count(self, batch: Batch) -> None:
+    def count(self, batch: Batch) -> None:
+        """Add queries to the metrics, unless one is too long."""
         check_lengths(batch, self.limits.query_tokens, self.index.info.max_query_tokens)
         self.tokens += batch.size
 
@@ -93,10 +96,19 @@ def _is_open_ended(form: AnswerForm, request: DecodedRequest, settings: Mapping[
 
 
 def _method_of(form: AnswerForm) -> Method:
-    name, settings = form.operation.name, form.operation.settings
+    name, settings = form.operation.name, form.operation.settings + form.other_settings
     return Method(
         name, form.request_type, partial(_answer, form), settings, partial(_is_open_ended, form)
     )
 
 
-QUERY_METHODS = [_method_of(form) for form in FORMS]
+def _search(work: Work, **options: Any) -> list[pb.SearchResponse]:
+    (request,) = work.requests  # open-ended requests are never joined
+    work.count(request.batch)
+    return [search.answer(work.index, request, options, work.limits)]
+
+
+QUERY_METHODS = [
+    *map(_method_of, FORMS),
+    Method("Search", pb.SearchRequest, _search, open_ended=lambda *_: True),
+]

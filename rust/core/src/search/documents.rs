@@ -10,7 +10,7 @@ const SHORT_RANGE: usize = 1 << 16;
 impl Searcher {
     /// A document's length in tokens, and its label.
     pub fn document(&self, number: usize) -> Result<(usize, Label<'_>)> {
-        let mut pieces = self.pieces(number)?;
+        let mut pieces = self.texts(number)?;
         let length = pieces.clone().map(|(text, within)| text.token_range(within).len()).sum();
         let (text, within) = pieces.next().expect("a document has a piece");
         Ok((length, text.label(within)))
@@ -30,7 +30,7 @@ impl Searcher {
         tokens: &mut Vec<u32>,
     ) -> Result<()> {
         let mut before = 0;
-        for (text, within) in self.pieces(number)? {
+        for (text, within) in self.texts(number)? {
             let piece = text.token_range(within);
             let [start, end] =
                 [range.start, range.end].map(|at| at.saturating_sub(before).min(piece.len()));
@@ -47,13 +47,20 @@ impl Searcher {
         Ok(())
     }
 
+    fn texts(&self, number: usize) -> Result<impl Iterator<Item = (&Text, usize)> + Clone> {
+        Ok(self.pieces(number)?.map(|(shard, within)| (&self.shards[shard].text, within)))
+    }
+
     /// Each shard that holds a piece of the document, with the document's number there.
-    fn pieces(&self, number: usize) -> Result<impl Iterator<Item = (&Text, usize)> + Clone> {
-        let piece =
-            move |shard: usize| (&self.shards[shard].text, number - self.first_documents[shard]);
-        let holds = move |&shard: &usize| piece(shard).1 < piece(shard).0.summary.documents;
+    pub(super) fn pieces(
+        &self,
+        number: usize,
+    ) -> Result<impl Iterator<Item = (usize, usize)> + Clone> {
+        let piece = move |shard: usize| (shard, number - self.first_documents[shard]);
+        let documents = |shard: usize| self.shards[shard].text.summary.documents;
+        let holds = move |&shard: &usize| piece(shard).1 < documents(shard);
         let end = self.first_documents.partition_point(|&first| first <= number);
-        let filled = (0..end).rev().filter(|&shard| piece(shard).0.summary.documents > 0);
+        let filled = (0..end).rev().filter(|&shard| documents(shard) > 0);
         match filled.take_while(holds).last() {
             Some(start) => Ok((start..end).filter(holds).map(piece)),
             None => Err(Error::Argument(format!("document {number} is not in these shards"))),

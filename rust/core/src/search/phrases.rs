@@ -15,8 +15,9 @@ const CHUNK_SEARCHES: usize = 1 << 10;
 const SHARDS_TO_ROUTE: usize = 4;
 
 /// The suffixes of one shard that start with a query.
+#[derive(Clone)]
 pub(super) struct Found {
-    query: usize,
+    pub query: usize,
     pub shard: usize,
     pub ranks: Range<usize>,
     /// The query's length in units.
@@ -34,7 +35,8 @@ impl Searcher {
         self.admit(queries)?;
         let chunk = |queries: Queries<'_>| -> Result<Vec<R>> {
             let (spelled, mut pager) = (Spelled::new(queries), self.pager(stop));
-            let found = self.find(&spelled, &mut pager)?;
+            let found =
+                self.find(&spelled.units, spelled.len(), |n| spelled.range(n), &mut pager)?;
             let mut rest = found.as_slice();
             let answers = (0..spelled.len()).map(|query| {
                 let own;
@@ -51,10 +53,17 @@ impl Searcher {
         Ok(parts.into_iter().flatten().collect())
     }
 
-    fn find(&self, spelled: &Spelled, pager: &mut Pager) -> Result<Vec<Found>> {
+    /// Query `n` is `range(n)` of the units, which are padded as those of `Spelled` are.
+    pub(super) fn find(
+        &self,
+        all: &[u16],
+        queries: usize,
+        range: impl Fn(usize) -> Range<usize>,
+        pager: &mut Pager,
+    ) -> Result<Vec<Found>> {
         let mut found = Vec::new();
-        for query in (0..spelled.len()).filter(|&query| !spelled.range(query).is_empty()) {
-            let units = &spelled.units[spelled.range(query)];
+        for query in (0..queries).filter(|&query| !range(query).is_empty()) {
+            let units = &all[range(query)];
             let sought = |shard| Found { query, shard, ranks: 0..0, units: units.len() };
             match self.router_for(units.len()).filter(|_| self.shards.len() >= SHARDS_TO_ROUTE) {
                 Some(router) => found
@@ -63,7 +72,7 @@ impl Searcher {
             }
         }
         let probe = |Found { query, shard, units, .. }: &Found, goal| {
-            let query = &spelled.units[spelled.range(*query).start..];
+            let query = &all[range(*query).start..];
             Probe::new(&self.shards[*shard], query, *units, goal)
         };
         if let [only] = found.as_mut_slice() {

@@ -11,6 +11,7 @@ use crate::shard::Shard;
 pub const PLACES_BETWEEN_STOPS: usize = 1 << 16;
 
 /// Occurrences in one shard. Those in its overlap are left to the next shard.
+#[derive(Clone)]
 pub enum Places {
     /// One starts in the first token of each of these suffixes.
     Ranks(Range<usize>),
@@ -72,7 +73,7 @@ impl<'a> DocumentCount<'a> {
         });
         current.places += places.count(shard).min(limit.saturating_mul(64));
         current.seen.expect(current.places.min(limit), documents);
-        if current.finder.is_none() && current.places > 16 * documents {
+        if current.finder.is_none() && current.places > 2 * documents {
             current.finder = Some(Box::new(shard.text.document_finder()));
         }
         for (position, step) in places.positions(shard).zip(1usize..) {

@@ -10,12 +10,15 @@
 //! few occurrences of a run are left, the rest of the string is compared with the text itself.
 //!
 //! `pattern` says which bytes fit, `vocabulary` which tokens, and `walk` which runs of tokens.
+//! `prepared` holds what one string needs, and can also find it by reading a stretch of text.
 
 mod pattern;
+mod prepared;
 mod vocabulary;
 mod walk;
 
 use pattern::{Edge, Pattern, Side, State, word_edge};
+pub(super) use prepared::Prepared;
 pub use vocabulary::Vocabulary;
 use walk::{States, Walk};
 
@@ -90,12 +93,7 @@ impl Strings<'_> {
 }
 
 impl Searcher {
-    /// Answer each string of a batch. `answer` also gets the threads that it may use.
-    pub(super) fn answer_strings<R: Default + Send>(
-        &self,
-        strings: Strings<'_>,
-        answer: impl Fn(&str, usize) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
+    pub(super) fn admit_strings(&self, strings: Strings<'_>) -> Result<()> {
         // A string of n bytes may be n tokens, and must fit the overlap of a split document.
         let most = MAX_STRING_BYTES.min(self.max_query_tokens.saturating_sub(EDGE_BYTES));
         if let Some(number) = strings.texts.iter().position(|text| text.len() > most) {
@@ -104,6 +102,16 @@ impl Searcher {
                 strings.texts[number].len()
             )));
         }
+        Ok(())
+    }
+
+    /// Answer each string of a batch. `answer` also gets the threads that it may use.
+    pub(super) fn answer_strings<R: Default + Send>(
+        &self,
+        strings: Strings<'_>,
+        answer: impl Fn(&str, usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.admit_strings(strings)?;
         let threads = (self.threads / strings.texts.len().max(1)).max(1);
         parallel::map(self.threads, strings.texts.iter(), |text| match text.is_empty() {
             true => Ok(R::default()),
@@ -119,13 +127,10 @@ impl Searcher {
         stop: Stop,
         mut visit: impl FnMut(usize, Places, &mut Pager) -> Result<bool>,
     ) -> Result<()> {
-        let dropped = strings.starts_with_dropped_space(text);
-        let edge = if dropped { Edge::MoreText } else { Edge::Anything };
-        let pattern = strings.pattern(text, strings.anchor(text), edge);
-        let seeds = strings.seeds(&pattern);
-        let mut walk = Walk::new(strings.vocabulary, &pattern, self.pager(stop));
+        let string = Prepared::new(strings, text);
+        let mut walk = string.walk(self.pager(stop));
         for (number, shard) in self.shards.iter().enumerate() {
-            if !walk.run(shard, &seeds, |places, pager| visit(number, places, pager))? {
+            if !walk.run(shard, &string.seeds, |places, pager| visit(number, places, pager))? {
                 break;
             }
         }

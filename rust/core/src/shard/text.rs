@@ -168,15 +168,31 @@ impl Text {
 
     pub fn label(&self, document: usize) -> Label<'_> {
         Label {
-            source: self.sources.get(self.source_numbers.get(document)),
+            source: self.source(self.source_number(document)),
             row: self.rows.get(document) as u64,
-            id: match self.ids.get(document) {
-                [] => None,
-                EMPTY_ID => Some(&[]),
-                id => Some(id),
-            },
+            id: self.id(document),
             metadata: self.metadata.get(document),
         }
+    }
+
+    pub(crate) fn id(&self, document: usize) -> Option<&[u8]> {
+        match self.ids.get(document) {
+            [] => None,
+            EMPTY_ID => Some(&[]),
+            id => Some(id),
+        }
+    }
+
+    pub(crate) fn source_number(&self, document: usize) -> usize {
+        self.source_numbers.get(document)
+    }
+
+    pub(crate) fn source(&self, number: usize) -> &[u8] {
+        self.sources.get(number)
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.sources.len()).map(|number| self.source(number))
     }
 
     /// A document's place among the shard's tokens, without the overlap.
@@ -259,8 +275,10 @@ impl Text {
     pub(crate) fn document_finder(&self) -> impl Fn(usize) -> usize {
         let block = (self.units.len() / self.summary.documents.max(1) / 4).max(64).ilog2();
         let blocks = (self.units.len() >> block) + 1;
-        let table: Vec<_> = (0..=blocks).map(|number| self.document_at(number << block)).collect();
-        self.unit_starts.check(0..self.unit_starts.len());
+        let mut table = Vec::with_capacity(blocks + 1);
+        for (document, end) in self.unit_starts.iter().skip(1).chain([usize::MAX]).enumerate() {
+            table.resize(end.div_ceil(1 << block).clamp(table.len(), blocks + 1), document);
+        }
         move |position| match table.get(position >> block..) {
             Some([this, next, ..]) if next.wrapping_sub(*this) <= 1 => {
                 this + usize::from(
@@ -284,11 +302,49 @@ impl Text {
         within + if document == 0 { self.summary.continues_at } else { 0 }
     }
 
-    /// The units of a document, if each is one token and none is overlap. They need no decoding.
-    pub(crate) fn narrow_units(&self, document: usize) -> Option<Range<usize>> {
+    /// The offsets in a document of its piece in this shard, without the overlap.
+    pub(crate) fn offsets(&self, document: usize) -> Range<usize> {
+        let earlier = if document == 0 { self.summary.continues_at } else { 0 };
+        earlier..earlier + self.token_range(document).len()
+    }
+
+    /// The reverse of `offset_in`. An offset outside the document's `unit_range` gives its nearer end.
+    pub(crate) fn position_of(&self, document: usize, offset: usize) -> usize {
+        let units = self.unit_range(document);
+        let earlier = if document == 0 { self.summary.continues_at } else { 0 };
+        let within = offset.saturating_sub(earlier).min(units.len());
+        let position = match self.has_wide_ids() && within > 0 {
+            true => self.position_of_token(self.token_starts.get(document) + within),
+            false => units.start + within,
+        };
+        position.min(units.end)
+    }
+
+    /// Where one of the shard's tokens starts, or the end of the units if there are fewer.
+    fn position_of_token(&self, token: usize) -> usize {
+        let block = self.samples.count_below(token + 1).saturating_sub(1);
+        let (units, first) = (self.units.unchecked(), block * SAMPLE_UNITS);
+        let (mut start, mut skipped) = (first, token.saturating_sub(self.samples.get(block)));
+        // A token takes a unit or more, so this never passes the one that is wanted.
+        while let Some(passed) = units.get(start..start + skipped).filter(|_| skipped > 16) {
+            (start, skipped) = (start + skipped, skipped - units::count_tokens(passed));
+        }
+        let mut starts = (start..units.len()).filter(|&at| units::starts_token(units[at]));
+        let position = starts.nth(skipped).unwrap_or(units.len());
+        self.units.check(first..position + 1);
+        position
+    }
+
+    /// The units of a document, with the overlap and without the separator.
+    pub(crate) fn unit_range(&self, document: usize) -> Range<usize> {
         let is_last = document + 1 == self.summary.documents;
         let next = if is_last { self.units.len() } else { self.unit_starts.get(document + 1) };
-        let units = self.unit_starts.get(document)..next.saturating_sub(1);
+        self.unit_starts.get(document)..next.saturating_sub(1).min(self.units.len())
+    }
+
+    /// The units of a document, if each is one token and none is overlap. They need no decoding.
+    pub(crate) fn narrow_units(&self, document: usize) -> Option<Range<usize>> {
+        let units = self.unit_range(document);
         (units.len() == self.token_range(document).len()).then_some(units)
     }
 
@@ -298,18 +354,12 @@ impl Text {
         if len == 0 {
             return;
         }
-        let block = self.samples.count_below(range.start + 1).saturating_sub(1);
-        let (units, first) = (self.units.unchecked(), block * SAMPLE_UNITS);
-        let (mut start, mut skipped) = (first, range.start.saturating_sub(self.samples.get(block)));
-        // A token takes a unit or more, so this never passes the one that is wanted.
-        while let Some(passed) = units.get(start..start + skipped).filter(|_| skipped > 16) {
-            (start, skipped) = (start + skipped, skipped - units::count_tokens(passed));
-        }
+        let (units, start) = (self.units.unchecked(), self.position_of_token(range.start));
         let _ahead = (len > 1 << 16).then(|| self.units.read_in_order());
         let mut positions = start..units.len();
         let ids = positions.by_ref().filter_map(|position| units::token_at(units, position));
         tokens.reserve(len);
-        tokens.extend(ids.skip(skipped).take(len));
-        self.units.check(first..positions.start + 1);
+        tokens.extend(ids.take(len));
+        self.units.check(start..positions.start + 1);
     }
 }

@@ -165,6 +165,10 @@ impl StringColumn {
         Ok(Self { ends, bytes: file.checked(first_section + 1)? })
     }
 
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
     pub fn get(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends.get(previous));
         self.bytes.get(start..self.ends.get(index)).unwrap_or_default()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use memindex_core::{FIRST_WIDE_ID, Strings, Vocabulary};
 
+use crate::boolean::check_search;
 use crate::{NEVER, index};
 
 /// Characters on one line are cases of each other. Those of `k` and `s` differ in length.
@@ -123,12 +124,14 @@ fn strings_agree_with_a_plain_search() {
                 .map(|limit| searcher.count_documents(strings, limit, NEVER).unwrap());
             let [located, three] =
                 [usize::MAX, 3].map(|limit| searcher.locate(strings, limit, NEVER).unwrap());
+            let mut all_places = Vec::new();
             for (number, text) in texts.iter().enumerate() {
                 let query: Vec<_> = text.chars().collect();
                 let places = decoded.iter().enumerate().flat_map(|(n, document)| {
                     naive_offsets(document, &query, strings).into_iter().map(move |at| (n, at))
                 });
                 let places: Vec<_> = places.collect();
+                all_places.push(places.clone());
                 assert_eq!(counts[number], places.len(), "{text:?} {whole_words} {ignore_case}");
                 let expected = BTreeSet::from_iter(places.iter().map(|place| place.0)).len();
                 assert_eq!((holders[number], two[number]), (expected, expected.min(2)));
@@ -136,6 +139,7 @@ fn strings_agree_with_a_plain_search() {
                 assert_eq!(three[number].len(), counts[number].min(3));
                 assert!(three[number].iter().all(|o| located[number].contains(o)));
             }
+            check_search(rng, &searcher, documents.len(), (&[], Some(strings)), &all_places);
         }
     }
 }

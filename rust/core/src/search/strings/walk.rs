@@ -152,8 +152,9 @@ impl<'a> Walk<'a> {
                 self.pager.request::<8>(text.units.address(position.wrapping_sub(2)));
             }
             for position in positions {
+                let known = position..position + found.units;
                 if let Some(start) =
-                    self.read_around(shard, position..position + found.units, states)
+                    read_around(self.vocabulary, self.pattern, shard, known, states)
                     && !visit(Places::Position(start), &mut self.pager)?
                 {
                     return Ok(false);
@@ -229,39 +230,45 @@ impl<'a> Walk<'a> {
         }
         true
     }
-
-    /// Read on from the units that are known to fit. If the string is there, say where it starts.
-    fn read_around(&self, shard: &Shard, known: Range<usize>, states: States) -> Option<usize> {
-        let (Pattern { left, right }, text) = (self.pattern, &shard.text);
-        let (mut state, mut first, mut start) = (states.left, known.start, known.start);
-        while !left.is_done(state) {
-            let unit = first.checked_sub(1).map_or(Some(SEPARATOR), |at| text.unit(at))?;
-            if unit == SEPARATOR {
-                // The shard before this one sees what is here in its overlap, and reports it.
-                let is_cut = first == 0 && text.summary.continues_at > 0;
-                left.read_end(state).filter(|_| !is_cut)?;
-                break;
-            }
-            first = first.checked_sub(1 + usize::from(is_trail(unit)))?;
-            if left.remaining(state) > 0 {
-                start = first;
-            }
-            state = left.read(state, self.vocabulary.spelling(text.token_at(first)?).rev())?;
-        }
-        let (mut state, mut end) = (states.right, known.end);
-        while !right.is_done(state) {
-            let id = text.token_at(end);
-            end += id.map_or(0, width);
-            state = match id {
-                Some(id) => right.read(state, self.vocabulary.spelling(id))?,
-                None => right.read_end(state)?,
-            };
-        }
-        (!is_in_overlap(shard, first)).then_some(start)
-    }
 }
 
-fn width(id: u32) -> usize {
+/// Read on from the units that are known to fit. If the string is there, say where it starts.
+pub fn read_around(
+    vocabulary: &Vocabulary,
+    pattern: &Pattern,
+    shard: &Shard,
+    known: Range<usize>,
+    states: States,
+) -> Option<usize> {
+    let (Pattern { left, right }, text) = (pattern, &shard.text);
+    let (mut state, mut first, mut start) = (states.left, known.start, known.start);
+    while !left.is_done(state) {
+        let unit = first.checked_sub(1).map_or(Some(SEPARATOR), |at| text.unit(at))?;
+        if unit == SEPARATOR {
+            // The shard before this one sees what is here in its overlap, and reports it.
+            let is_cut = first == 0 && text.summary.continues_at > 0;
+            left.read_end(state).filter(|_| !is_cut)?;
+            break;
+        }
+        first = first.checked_sub(1 + usize::from(is_trail(unit)))?;
+        if left.remaining(state) > 0 {
+            start = first;
+        }
+        state = left.read(state, vocabulary.spelling(text.token_at(first)?).rev())?;
+    }
+    let (mut state, mut end) = (states.right, known.end);
+    while !right.is_done(state) {
+        let id = text.token_at(end);
+        end += id.map_or(0, width);
+        state = match id {
+            Some(id) => right.read(state, vocabulary.spelling(id))?,
+            None => right.read_end(state)?,
+        };
+    }
+    (!is_in_overlap(shard, first)).then_some(start)
+}
+
+pub fn width(id: u32) -> usize {
     1 + usize::from(id >= FIRST_WIDE_ID)
 }
 
@@ -277,7 +284,6 @@ fn is_in_overlap(Shard { text, .. }: &Shard, position: usize) -> bool {
     let summary = &text.summary;
     summary.overlap > 0 && {
         let document = text.document_at(position);
-        let earlier = if document == 0 { summary.continues_at } else { 0 };
-        text.offset_in(document, position) >= earlier + text.token_range(document).len()
+        text.offset_in(document, position) >= text.offsets(document).end
     }
 }
