@@ -105,7 +105,7 @@ def main() -> None:
             "`memindex build`, whole command",
             rate,
             "M tokens/s",
-            against="bare sort and write",
+            against="a bare sort and write on each core",
             baseline=bare,
         )
         with scratch() as folder:

@@ -18,13 +18,15 @@ from testkit.footprint import watched
 
 _TOKENS = 2_500_000_000
 _MEMORY = 2**31
-_DISK_BYTES_A_TOKEN = 10
+_DISK_BYTES_A_TOKEN = 12
 _CHUNK = 2**22
 _SAMPLE_SECONDS = 0.02
 """Far shorter than a sort, and long enough that watching takes no core from it."""
 
 
-def write_relabelled(path: Path, tokens: data.TokenFile, count: int, seed: int) -> int:
+def write_relabelled(
+    path: Path, tokens: data.TokenFile, count: int, seed: int, first_id: int = 0
+) -> int:
     """Copies of the corpus, each with its ids permuted, until there are `count` tokens or more.
 
     So every copy is as hard to sort as real text, and shares no passage with another.
@@ -32,7 +34,8 @@ def write_relabelled(path: Path, tokens: data.TokenFile, count: int, seed: int) 
     rng, written = np.random.default_rng(seed), 0
     with path.open("wb") as file:
         while written < count:
-            labels = np.append(rng.permutation(tokens.eos), tokens.eos).astype(tokens.flat.dtype)
+            labels = first_id + np.append(rng.permutation(tokens.eos), tokens.eos)
+            labels = labels.astype(np.min_scalar_type(first_id + tokens.eos))
             ends = tokens.offsets - np.arange(len(tokens.offsets))
             documents = min(int(np.searchsorted(ends, count - written)), len(tokens))
             stop = tokens.offsets[documents]
