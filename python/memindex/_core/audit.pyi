@@ -19,6 +19,41 @@ class TokenBytes:
 
     def __new__(cls, token_bytes: Sequence[bytes]) -> TokenBytes: ...
 
+@final
+class CopyFilter:
+    """Finds the stretches of documents in which an audit could find a copy of some generations."""
+
+    def __new__(
+        cls,
+        vocabulary: TokenBytes,
+        forms: Sequence[_Packed],
+        openings: Sequence[_Packed],
+        lengths: tuple[int, int],
+        near: bool,
+    ) -> CopyFilter:
+        """`lengths` are the least of a span, and that below which a form is also sought whole."""
+
+    @property
+    def short_texts(self) -> int: ...
+    def stretches(
+        self, documents: _Packed, seen: NDArray[np.uint8]
+    ) -> list[tuple[int, int, int, int]]:
+        """The document, start, stop and content hash of each, in order. No two overlap.
+
+        `seen` has a byte for each of the `short_texts`, at first 0, and is updated.
+        """
+
+def common_ends(these: _Packed, those: _Packed) -> Ints:
+    """For each pair of sequences, how many of their last tokens are equal."""
+
+def read_pieces(
+    tokens: Tokens, pieces: tuple[Ints, Ints, Ints], starts: Ints, stops: Ints, filler: int
+) -> Batch:
+    """Slices of a sequence of which only some pieces are known, with `filler` for the rest.
+
+    `pieces` are their starts and stops in that sequence, in order, and their starts in `tokens`.
+    """
+
 def mark_echo(
     vocabulary: TokenBytes,
     generations: _Packed,

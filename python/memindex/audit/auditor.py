@@ -72,7 +72,7 @@ class Auditor:
         pending: deque[Future[Examined]] = deque()
         items = 0
         with ThreadPoolExecutor(self._workers, "audit") as pool:
-            for batch in _batches(generations, _BATCH_SIZE // (4 if many_spans else 1)):
+            for batch in batches(generations, _BATCH_SIZE // (4 if many_spans else 1)):
                 pending.append(pool.submit(self._examiner.examine, batch, items))
                 items += len(batch)
                 if len(pending) > _AHEAD:
@@ -93,7 +93,9 @@ def _counts(batch: Examined) -> Counts:
     return Counts(s.sizes, s.eligible, eligible, s.memorized, s.filtered, s.copied, s.weights)
 
 
-def _batches(generations: Iterable[Generation], size: int) -> Iterator[list[Generation]]:
+def batches(
+    generations: Iterable[Generation], size: int = _BATCH_SIZE
+) -> Iterator[list[Generation]]:
     batch: list[Generation] = []
     room = size
     for generation in generations:

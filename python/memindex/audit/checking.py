@@ -2,11 +2,12 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Annotated, Any, TypeAlias, Unpack
 
 import orjson
 
@@ -14,21 +15,27 @@ from memindex.audit import outputs
 from memindex.audit.auditor import Auditor, threads_for_a_batch
 from memindex.audit.evidence.exact import require_long_document
 from memindex.audit.generations import Inputs, Layout, Reader
+from memindex.audit.generations.ids import SAME_AS_INDEX
 from memindex.audit.measures.curves import curves
 from memindex.audit.records import Figures, Gate, Summary
 from memindex.audit.report import render_report
 from memindex.audit.settings import AuditSettings
 from memindex.audit.summary import summarize
-from memindex.base.arguments import whole_number
+from memindex.base.arguments import Help, whole_number
+from memindex.base.corpus_options import CorpusOnlyOptions
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress, Stage
 from memindex.base.wording import counted
-from memindex.errors import ArgumentError, InputError
+from memindex.errors import ArgumentError, ArgumentTypeError, InputError
 from memindex.index.api import Index
 from memindex.index.opening import Location
 from memindex.opening import open_index
 
 _WriteLines: TypeAlias = Callable[[str, Iterable[object]], None]
+
+
+class PassOptions(CorpusOnlyOptions, total=False):
+    fold: Annotated[bool, Help("Ignore case, quote styles and spacing.", group="Corpus")]
 
 
 class UnreadableRowsWarning(UserWarning):
@@ -50,6 +57,7 @@ def check(
     generations: Inputs,
     *,
     index: Index | Location | None = None,
+    corpus: Location | Sequence[Location] | None = None,
     out: Location | None = None,
     min_length: int = AuditSettings.min_length,
     field: str | Sequence[str] | None = None,
@@ -73,14 +81,22 @@ def check(
     seed: int = AuditSettings.seed,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Summary:
+    **reading: Unpack[PassOptions],
+) -> Summary | Any:
     """Audit files, folders or records (dictionaries), and return the content of summary.json.
 
     The keywords are the options of `memindex check`. Files are written only if `out` is given.
+    Only with `task`, which reads one share of a `corpus`, is the result None.
     """
     settings = AuditSettings(
         min_length, exact, near, min_similarity, max_sources, max_documents, novelty_sample, seed
     )
+    if corpus is not None:
+        if novelty_sample not in (0, AuditSettings.novelty_sample):
+            raise ArgumentError("the novelty curve of --novelty-sample needs --index, not --corpus")
+        settings = replace(settings, novelty_sample=0, one_pass=True)
+    _check_pass_options(reading, index, corpus)
+    progress, folder = progress or Progress(), None if out is None else Path(out).expanduser()
     threads = None if threads is None else whole_number("--threads", threads, 1)
     if baseline is not None and not group_by:
         raise ArgumentError("--baseline names one of the groups of --group-by")
@@ -88,24 +104,39 @@ def check(
         raise ArgumentError(f"--fail-above is a share from 0 to 1, such as 0.01, not {fail_above}")
 
     with ExitStack() as stack:
-        if not isinstance(index, Index):
-            index = stack.enter_context(open_index(index, threads=threads_for_a_batch(threads)))
         layout = Layout.of(field, prompt_field, lines, tokenizer, group_by, exclude, skip_bad)
-        reader, *_ = readers = _readers(generations, control, requests, index, layout)
-        files = None
-        if out is not None:
+        if corpus is None:
+            if not isinstance(index, Index):
+                index = stack.enter_context(open_index(index, threads=threads_for_a_batch(threads)))
+            readers = _readers(generations, control, requests, index, layout)
+            readers[0].look_ahead(baseline)
+            require_long_document(index, min_length)
+            allowed = Readers.of([index.folder])
+        else:
+            from memindex.audit.stretches import one_pass
+
+            # One option names the tokenizer of the corpus, and that of any ids in the generations.
+            layout = layout._replace(tokenizer=tokenizer and SAME_AS_INDEX)
+            named = None if tokenizer == SAME_AS_INDEX else tokenizer
+            options: Any = reading | {"tokenizer": named, "skip_bad": skip_bad}
+            options |= {"threads": threads, "progress": progress}
+            # They are read twice: for the filter, and for the audit.
+            twice: Any = [list(g) if isinstance(g, Iterator) else g for g in (generations, control)]
+            new_readers = partial(_readers, twice[0], twice[1], requests)
+            passing = one_pass(corpus, options, new_readers, layout, settings, baseline, folder)
+            if (passed := stack.enter_context(passing)) is None:
+                return None
+            index, readers, allowed = passed
+        reader, files = readers[0], None
+        if folder:
             names = [name for name in outputs.NAMES if not exact or name != outputs.NEAR]
             paths = [path for own in readers for path in own.paths]
-            in_memory = [None for own in readers if not own.names]
-            allowed = Readers.of([index.folder, *paths, *in_memory])
-            files = outputs.Outputs(Path(out).expanduser(), names, paths, allowed)
-            stack.enter_context(files)
+            allowed &= Readers.of([*paths, *(None for own in readers if not own.names)])
+            files = stack.enter_context(outputs.Outputs(folder, names, paths, allowed))
         write_lines: _WriteLines = files.write_lines if files else lambda name, rows: None
-        reader.look_ahead(baseline)
-        require_long_document(index, min_length)
 
         auditors = [Auditor(index, settings, threads, n) for n in range(len(readers))]
-        _audit(readers, auditors, write_lines, progress or Progress())
+        _audit(readers, auditors, write_lines, progress)
         human = None if control is None else auditors[1]
         figures = summarize(auditors[0], partial(write_lines, outputs.DOCUMENTS), human, baseline)
         figures["settings"] |= layout._asdict() | {"masked": not unmask}
@@ -117,6 +148,16 @@ def check(
     if problem := reader.unmatched(baseline):
         raise UnmatchedOptionError(problem, summary)
     return summary
+
+
+def _check_pass_options(given: Mapping[str, object], index: object, corpus: object) -> None:
+    if unknown := given.keys() - PassOptions.__annotations__.keys():
+        raise ArgumentTypeError(f"unknown option: {', '.join(sorted(unknown))}")
+    if corpus is not None and index is not None:
+        raise ArgumentError("--corpus is read in place of an --index: give only one")
+    for name, value in given.items():
+        if corpus is None and value is not None and value is not False:
+            raise ArgumentError(f"--{name.replace('_', '-')} is only for --corpus")
 
 
 def _readers(
@@ -174,6 +215,10 @@ def _gate(figures: Figures, fail_above: float | None) -> Gate | None:
 def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> Summary:
     damage = [note for reader in readers for note in reader.account.loss_notes()]
     others = [note for reader in readers for note in reader.notes()]
+    left_out = []
+    if figures["settings"]["one_pass"]:
+        left_out = ["novelty", *(["nv_recall"] if figures["near"] else [])]
+        others.append(f"Left out, for lack of an index of the whole corpus: {', '.join(left_out)}.")
     if figures["control"]:
         figures["control"]["inputs"] = readers[1].names
     trials = readers[0].trials
@@ -189,4 +234,5 @@ def _with_inputs(figures: Figures, readers: list[Reader], gate: Gate | None) -> 
         "curves": curves(sum(trials.values(), Counter())) if trials else None,
         "group_curves": {name: curves(own) for name, own in trials.items() if name is not None},
         "gate": gate,
+        "left_out": left_out,
     }

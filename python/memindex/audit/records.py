@@ -240,3 +240,5 @@ class Summary(Figures):
     curves: Curves | None
     group_curves: dict[str, Curves]
     gate: Gate | None
+    left_out: list[str]
+    """The figures that need an index of the whole corpus, if the audit had none."""

@@ -6,6 +6,9 @@ from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError
 from memindex.index.api import DEFAULT_MIN_LENGTH
 
+PLACES_ON_RETRY = 8
+"""The places of a seed that are tried when its first leads to no near copy."""
+
 _LEAST = {"min_length": 1, "max_sources": 1, "max_documents": 1, "novelty_sample": 0, "seed": 0}
 
 
@@ -23,6 +26,8 @@ class AuditSettings:
     """Where counting a span's distinct documents stops."""
     novelty_sample: int = 100_000
     seed: int = 0
+    one_pass: bool = False
+    """There is no index of the corpus, and only the text around copies can be read."""
 
     def __post_init__(self) -> None:
         for name, least in _LEAST.items():
@@ -33,6 +38,11 @@ class AuditSettings:
         if self.exact and (self.near or self.min_similarity != AuditSettings.min_similarity):
             other = "--near" if self.near else "--min-similarity"
             raise ArgumentError(f"--exact leaves out near copies, so {other} would do nothing")
+
+    @property
+    def most_places(self) -> int:
+        """The most places of one query that the audit asks for."""
+        return max(2 * self.max_sources, PLACES_ON_RETRY)
 
     @property
     def is_contamination_check(self) -> bool:

@@ -7,8 +7,6 @@ import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from memindex.audit import checking
 from memindex.audit.records import Population, Ratio, Summary
 from memindex.audit.report.figures import curve_facts, side_facts
@@ -23,43 +21,44 @@ from memindex.cli.common import (
     show_json,
     tell,
 )
+from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.cli.query_output import one_line
+from memindex.errors import ArgumentError
 
 _GROUPS_SHOWN = 20
 _OBJECTS_BETWEEN_COLLECTIONS = 1 << 19
 
 
 def _input(text: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Input")
+    return Option(*names, help=text, metavar=metavar, group="Input")
 
 
 def _measure(text: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Measures")
+    return Option(*names, help=text, metavar=metavar, group="Measures")
 
 
+@with_options(checking.PassOptions)
 def check(
     generations: Annotated[
         list[str],
-        typer.Argument(
-            metavar="GENERATIONS...", help="Files or folders: JSON, CSV, Parquet or text."
-        ),
+        Argument(metavar="GENERATIONS...", help="Files or folders: JSON, CSV, Parquet or text."),
     ],
     index: IndexOption = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")] = Path(
-        "report"
-    ),
+    corpus: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT", help="Read this corpus once, with no index. Repeatable."),
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where the results go.")] = Path("report"),
     min_length: Annotated[
-        int, typer.Option(help="Tokens in the shortest span that counts.")
+        int, Option(help="Tokens in the shortest span that counts.")
     ] = AuditSettings.min_length,
     fail_above: Annotated[
         str | None,
-        typer.Option(
-            metavar="SHARE", help="Exit with 3 above this share of copied tokens: 0.01 or 1%."
-        ),
+        Option(metavar="SHARE", help="Exit with 3 above this share of copied tokens: 0.01 or 1%."),
     ] = None,
     unmask: Annotated[
-        bool, typer.Option("--unmask", help="Show emails, phone numbers and keys in the report.")
+        bool, Option("--unmask", help="Show emails, phone numbers and keys in the report.")
     ] = False,
     threads: ThreadsOption = None,
     as_json: JsonOption = False,
@@ -80,7 +79,7 @@ def check(
         list[str] | None, _input("The input of a batch, for its prompts.", "FILE")
     ] = None,
     tokenizer: Annotated[
-        str | None, _input("For ids: their tokenizer, or `index` if it is the index's.", "NAME")
+        str | None, _input("That of --corpus, and of any ids. `index` means the index's.", "NAME")
     ] = None,
     group_by: Annotated[
         list[str] | None, _measure("Compare the values of a field, or each `file`.", "FIELD")
@@ -109,6 +108,7 @@ def check(
         int, _measure("Tokens sampled for the novelty curve; 0 for none.")
     ] = AuditSettings.novelty_sample,
     seed: Annotated[int, _measure("Decides that sample and the intervals.")] = AuditSettings.seed,
+    **reading: Any,
 ) -> None:
     """Turn saved generations into a memorization report."""
     # Batches make many objects and no cycles. Looking for those takes a twentieth of the time.
@@ -120,6 +120,7 @@ def check(
         summary = checking.check(
             generations,
             index=index,
+            corpus=corpus,
             out=out,
             min_length=min_length,
             field=field,
@@ -143,7 +144,11 @@ def check(
             seed=seed,
             threads=threads,
             progress=progress,
+            **reading,
         )
+    if summary is None:
+        tell("This share is done. After the last, run the command without --task.")
+        return
     if as_json:
         show_json(summary)
     else:
@@ -157,10 +162,10 @@ def check(
             percent(gate["fail_above"]),
         )
         tell(f"memindex: {share} of tokens are copied, above --fail-above {most}")
-        raise typer.Exit(GATE_TRIPPED)
+        sys.exit(GATE_TRIPPED)
     if not skip_bad and (rows := summary["unreadable_rows"]):
         tell(f"memindex: {counted(rows, 'row')} could not be read; the rest were checked")
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
 def _share(text: str) -> float:
@@ -168,7 +173,7 @@ def _share(text: str) -> float:
         return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
     except ValueError:
         problem = f"{text!r} is not a share such as 0.01 or 1%"
-        raise typer.BadParameter(problem, param_hint="--fail-above") from None
+        raise ArgumentError("--fail-above: " + problem) from None
 
 
 def _with_interval(share: float, interval: list[float]) -> str:

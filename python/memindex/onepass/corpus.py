@@ -1,14 +1,16 @@
 """Finding a corpus, and passing it through a filter."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypedDict, cast
+from typing import cast
 
-from memindex.base.arguments import Help, parse_share
+from memindex.base.arguments import parse_share
+from memindex.base.corpus_options import CorpusOptions
 from memindex.base.losses import Loss
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
@@ -36,39 +38,29 @@ _MOST_TOKENS = 2**33
 """In a task. Cutting a file may take another read of it, so tasks are as large as they can be."""
 
 
-def _help(text: str, value: str | None = None, kind: Any = str) -> Help:
-    return Help(text, value, kind, group="Corpus")
+def _with_own_flags(message: str) -> str:
+    """The readers name the options of `build`. Here, those two are for another input."""
+    return re.sub(r"--(field|exclude)\b", r"--corpus-\1", message)
 
 
-class CorpusOptions(TypedDict, total=False):
-    """How a corpus is read. Each means what it does for `build`."""
+class _Warnings(Progress):
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
 
-    tokenizer: Annotated[Any, _help("The corpus's tokenizer.", "NAME|FILE|bytes")]
-    dtype: Annotated[str | None, _help("The width of ids in headerless files.", "u16|u32|i64")]
-    eos: Annotated[int | None, _help("The id that separates documents in token files.", "ID", int)]
-    corpus_field: Annotated[
-        str | Sequence[str] | None,
-        _help("A field or column of the corpus's text or ids. Repeatable.", "NAME", list[str]),
-    ]
-    join_rows: Annotated[bool, _help("The rows of each corpus file are the lines of one text.")]
-    corpus_exclude: Annotated[
-        str | Sequence[str] | None,
-        _help("Leave out these files of the corpus. Repeatable.", "PATTERN", list[str]),
-    ]
-    skip_bad: Annotated[bool, _help("Go on past unreadable input, and record the loss.")]
-    memory: Annotated[
-        int | str | None, _help("The most memory to use. By default 3/4 of what is free.", "8G")
-    ]
-    threads: Annotated[int | None, _help("Cores to use. By default all.", "N", int)]
-    ray: Annotated[str | None, _help("Read the corpus on this Ray cluster.", "ADDRESS")]
-    task: Annotated[
-        tuple[int, int] | str | None,
-        _help("Read only share I of N, from 0. A last run without this gives the result.", "I/N"),
-    ]
+    def note(self, message: str) -> None:
+        self._progress.note(message)
 
-    # These have no help, so they are only for Python.
-    progress: Progress
-    fold: bool
+    def warn(self, message: str) -> None:
+        self._progress.warn(_with_own_flags(message))
+
+
+@contextmanager
+def _errors_with_own_flags() -> Iterator[None]:
+    try:
+        yield
+    except (ArgumentError, InputError) as error:
+        error.args = tuple(_with_own_flags(a) if isinstance(a, str) else a for a in error.args)
+        raise
 
 
 @dataclass(frozen=True)
@@ -122,9 +114,11 @@ class Corpus:
         named = options.get("tokenizer")
         tokenizer = None if named is None else load_tokenizer(named, fold=bool(options.get("fold")))
         reading = {name.removeprefix("corpus_"): value for name, value in options.items()}
-        gathered = gather(
-            inputs, outputs, cast(Options, reading), tokenizer, None, budget, text_tokenizer
-        )
+        reading["progress"] = _Warnings(options.get("progress") or Progress())
+        with _errors_with_own_flags():
+            gathered = gather(
+                inputs, outputs, cast(Options, reading), tokenizer, None, budget, text_tokenizer
+            )
         return cls(gathered, options, budget)
 
     @property
@@ -152,6 +146,7 @@ class Corpus:
                 (self.readers & (readers or Readers())).restrict(folder)
                 journal = FilterJournal(folder)
                 steps = self._run(filter, folder, journal)
+                del filter  # the caller may need its memory
                 if self._share:
                     yield None
                     return
@@ -185,7 +180,8 @@ class Corpus:
             if done := journal.tokens(task.key for task in tasks):
                 self.progress.note(f"Going on from earlier runs, which read {done:,} tokens.")
             work = Filtering(folder, filter, self.tokenizer, skip_bad, threads)
-            workers.run(work, tasks, journal, self.progress)
+            with _errors_with_own_flags():
+                workers.run(work, tasks, journal, self.progress)
         return journal.complete_steps(task.key for task in tasks)
 
     def _result(self, folder: Path, journal: FilterJournal, steps: list[Step]) -> Filtered:

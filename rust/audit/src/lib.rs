@@ -5,6 +5,7 @@
 mod align;
 mod counting;
 mod echo;
+mod filter;
 mod hashing;
 mod near;
 mod ngrams;
@@ -16,6 +17,7 @@ mod stripped;
 
 pub use counting::counting_share;
 pub use echo::Prompt;
+pub use filter::{CopyFilter, content_hash};
 pub use near::{Alignment, Anchor, Rules, align};
 pub use ngrams::{Generation, NgramCounter, NgramTotals};
 pub use seeds::{best_seeds, broken_stretches};

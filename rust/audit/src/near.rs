@@ -6,7 +6,7 @@ use crate::align::{EqualRun, MAX_GAP, chain};
 use crate::stripped::Stripped;
 
 /// The gap of a first look. Most seeds are chance matches, and this rejects them sooner.
-const FIRST_GAP: usize = 24;
+pub const FIRST_GAP: usize = 24;
 
 /// A place at which a generation agrees with a source.
 pub struct Anchor {
@@ -84,7 +84,7 @@ pub fn align(
     Some(Alignment { copy, source, matched_tokens, bytes, edits, is_copy })
 }
 
-fn extents(runs: &[EqualRun]) -> (Range<usize>, Range<usize>) {
+pub fn extents(runs: &[EqualRun]) -> (Range<usize>, Range<usize>) {
     let (first, last) = (runs[0], runs[runs.len() - 1]);
     (first.in_copy..last.copy().end, first.in_source..last.source().end)
 }
@@ -117,7 +117,7 @@ fn similar_part(runs: &[EqualRun], edits: &[usize], least: f64) -> Range<usize> 
 }
 
 /// Those of the tokens `among` that lie wholly in one of these ordered ranges of bytes.
-fn untouched(
+pub fn untouched(
     text: &Stripped,
     ranges: impl Iterator<Item = Range<usize>>,
     mut among: Range<usize>,

@@ -40,6 +40,25 @@ impl ByteStrings {
         Some(edges[0] as usize..edges[1] as usize)
     }
 
+    /// Appends the bytes of some tokens, and gives `ended` the length after each.
+    #[inline]
+    fn append(&self, tokens: &[u32], bytes: &mut Vec<u8>, mut ended: impl FnMut(usize)) {
+        bytes.reserve(4 * tokens.len());
+        for &token in tokens {
+            match self.range(token) {
+                Some(range) if range.len() <= COPIED_AT_ONCE => {
+                    let end = bytes.len() + range.len();
+                    bytes.extend_from_slice(&self.bytes[range.start..][..COPIED_AT_ONCE]);
+                    bytes.truncate(end);
+                }
+                Some(range) => bytes.extend_from_slice(&self.bytes[range]),
+                // The factor is odd, so different ids stay different, and it fills all four bytes.
+                None => bytes.extend(token.wrapping_mul(0x9e37_79b1).to_le_bytes()),
+            }
+            ended(bytes.len());
+        }
+    }
+
     fn get(&self, token: u32) -> &[u8] {
         &self.bytes[self.range(token).unwrap_or_default()]
     }
@@ -77,6 +96,20 @@ impl TokenBytes {
     #[inline]
     pub fn size(&self, token: u32) -> usize {
         self.whole.range(token).map_or(0, |range| range.len())
+    }
+
+    /// The bytes of some tokens, with their layout.
+    pub fn spelled(&self, tokens: &[u32]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.whole.append(tokens, &mut bytes, |_| ());
+        bytes
+    }
+
+    /// Where each token starts in `spelled`, and then the end.
+    pub fn starts(&self, tokens: &[u32]) -> Vec<usize> {
+        let mut starts = vec![0];
+        self.whole.append(tokens, &mut Vec::new(), |end| starts.push(end));
+        starts
     }
 
     /// The text as one line with ordinary spacing, and how many bytes of a cut character it omits
@@ -122,20 +155,8 @@ impl Stripped {
     }
 
     pub fn extend(&mut self, vocabulary: &TokenBytes, tokens: &[u32]) {
-        let (table, bytes) = (&vocabulary.stripped, &mut self.bytes);
-        self.starts.extend(tokens.iter().map(|&token| {
-            match table.range(token) {
-                Some(range) if range.len() <= COPIED_AT_ONCE => {
-                    let end = bytes.len() + range.len();
-                    bytes.extend_from_slice(&table.bytes[range.start..][..COPIED_AT_ONCE]);
-                    bytes.truncate(end);
-                }
-                Some(range) => bytes.extend_from_slice(&table.bytes[range]),
-                // The factor is odd, so different ids stay different, and it fills all four bytes.
-                None => bytes.extend(token.wrapping_mul(0x9e37_79b1).to_le_bytes()),
-            }
-            bytes.len()
-        }));
+        self.starts.reserve(tokens.len());
+        vocabulary.stripped.append(tokens, &mut self.bytes, |end| self.starts.push(end));
     }
 
     pub fn tokens(&self) -> usize {

@@ -1,5 +1,7 @@
 //! `memindex._core.audit`: applies the audit crate to each generation of a batch.
 
+mod filter;
+
 use std::ops::Range;
 
 use memindex_audit as audit;
@@ -359,8 +361,11 @@ impl NgramCounter {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Aligner>()?;
+    module.add_class::<filter::CopyFilter>()?;
     module.add_class::<NgramCounter>()?;
     module.add_class::<TokenBytes>()?;
+    module.add_function(wrap_pyfunction!(filter::common_ends, module)?)?;
+    module.add_function(wrap_pyfunction!(filter::read_pieces, module)?)?;
     module.add_function(wrap_pyfunction!(find_sensitive, module)?)?;
     module.add_function(wrap_pyfunction!(gather, module)?)?;
     module.add_function(wrap_pyfunction!(inspect_texts, module)?)?;

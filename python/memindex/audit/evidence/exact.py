@@ -70,11 +70,7 @@ def search(index: Index, generations: Sequence[Generation], min_length: int) -> 
     contents = [generation.content for generation in generations]
     others: list[tuple[int, Tokens]] = []
     for number, generation in enumerate(generations):
-        # Nearly all records have only a text with ordinary spaces.
-        is_plain = (
-            generation.ids is None and type(text := generation.content) is str and " " in text
-        )
-        if tokenizer and not is_plain:
+        if tokenizer and not _is_plain(generation):
             contents[number], rest = _forms(generation, tokenizer)
             others += [(number, ids) for ids in rest]
     searched, shares = scan(contents)
@@ -87,6 +83,19 @@ def search(index: Index, generations: Sequence[Generation], min_length: int) -> 
         if share > best[number]:
             contents[number], best[number] = ids, share
     return scan(contents)[0] if (best > shares).any() else searched
+
+
+def all_forms(generation: Generation, tokenizer: "Tokenizer | None") -> list[str | Tokens]:
+    """Whatever `search` may scan for it."""
+    if not tokenizer or _is_plain(generation):
+        return [generation.content]
+    first, others = _forms(generation, tokenizer)
+    return [first, *others]
+
+
+def _is_plain(generation: Generation) -> bool:
+    """Nearly all records have only a text with ordinary spaces."""
+    return generation.ids is None and type(text := generation.content) is str and " " in text
 
 
 def _has_markers(text: str) -> bool:
@@ -160,8 +169,12 @@ def require_long_document(index: Index, min_length: int) -> None:
         labels = index.labels(range(first, min(first + _LABELS_AT_ONCE, info.documents)))
         if (longest := max(longest, *(label.length for label in labels))) >= min_length:
             return
-    raise ArgumentError(
-        f"no document of the index is as long as --min-length {min_length}, so nothing could be "
+    raise no_long_document(longest, min_length)
+
+
+def no_long_document(longest: int, min_length: int) -> ArgumentError:
+    return ArgumentError(
+        f"no document of the corpus is as long as --min-length {min_length}, so nothing could be "
         f"found: the longest has {longest:,} tokens. If the corpus's rows are the lines of a text, "
-        "build the index with --join-rows. Otherwise lower --min-length"
+        "read it with --join-rows. Otherwise lower --min-length"
     )

@@ -20,7 +20,7 @@ from memindex._core import Batch
 from memindex._core import audit as loops
 from memindex.audit.evidence.ranges import Ranges
 from memindex.audit.evidence.vocabulary import vocabulary_of
-from memindex.audit.settings import AuditSettings
+from memindex.audit.settings import PLACES_ON_RETRY, AuditSettings
 from memindex.base.arrays import Ints, Tokens
 from memindex.index.api import Index
 from memindex.index.queries import Encoded
@@ -43,7 +43,6 @@ _FIRST_REACH = 32
 """Tokens of the source that are read on each side of a seed. Each round reads 4 times as far."""
 _PROMISING = 20
 """The tokens that must match in the first round."""
-_PLACES_ON_RETRY = 8
 _READ_AT_ONCE = 1 << 21
 _EDGE_BYTES = 16
 """An alignment that goes no further than this beyond an exact span adds only part of a word."""
@@ -94,7 +93,7 @@ class NearSearch:
         # A promising seed that led to no copy may be a phrase that the corpus repeats.
         found = Ranges(chains["generation"], chains["start"], chains["stop"] - chains["start"])
         again = promising["owner"][~_within(aligner, promising, found)]
-        others = self._places(_Seeds(seeds.table[again], seeds.tokens), _PLACES_ON_RETRY)
+        others = self._places(_Seeds(seeds.table[again], seeds.tokens), PLACES_ON_RETRY)
         others = self._first_look(aligner, others, exclusive=True)
         chains = np.concatenate((chains, self._follow(aligner, others, exclusive=True)))
 
@@ -105,7 +104,7 @@ class NearSearch:
         cost = _SEEDS_FOR_SOURCES * self._settings.max_sources * _FIRST_REACH
         return [
             copy
-            for rows in _pages(np.full(len(copies), cost))
+            for rows in pages_of(np.full(len(copies), cost))
             for copy in _near_copies(
                 copies[rows], self._other_sources(aligner, seeds, copies[rows])
             )
@@ -192,7 +191,7 @@ class NearSearch:
         low = np.maximum(np.minimum(chains["source_start"], chains["offset"]) - reach, 0)
         high = np.maximum(chains["source_stop"], chains["offset"]) + reach
         read = np.empty_like(low)
-        for rows in _pages(high - low):
+        for rows in pages_of(high - low):
             page = chains[rows]
             sources = self._index.read(page["document"], low[rows], high[rows])
             read[rows] = np.diff(offsets := sources.offsets)
@@ -251,7 +250,7 @@ class NearSearch:
         return np.compress(shared >= 0.9 * (own["stop"] - own["start"]), chains)
 
 
-def _pages(sizes: Ints) -> Iterator[slice]:
+def pages_of(sizes: Ints) -> Iterator[slice]:
     """Runs of rows whose sizes add up to about `_READ_AT_ONCE`."""
     numbers = (np.cumsum(sizes) - sizes) // _READ_AT_ONCE
     edges = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()

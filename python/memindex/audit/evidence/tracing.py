@@ -111,6 +111,8 @@ class Tracer:
             holding = {place.document for place in trace.places} | {found[0][0].document}
             others = [pair for pair in found if pair[0].document not in holding]
             places = [*dict.fromkeys([found[0], *equal]), *others][: self._settings.max_sources]
+            if not trace.occurrences:  # one pass kept the source only as the context of a stretch
+                trace.occurrences, trace.documents, trace.places = 1, 1, [found[0][0]]
             if trace.occurrences == len(trace.places):
                 trace.occurrences += len(others)
                 trace.documents += len(others)
@@ -154,6 +156,6 @@ class Tracer:
     def _words_in(self, number: int) -> int | None:
         if number not in (known := self._document_words):
             document = self._index.document(number)
-            is_read = len(document) <= _LONGEST_DOCUMENT
+            is_read = len(document) <= _LONGEST_DOCUMENT and not self._settings.one_pass
             known[number] = len(words_of(document.text or "")) if is_read else None
         return known[number]

@@ -46,7 +46,8 @@ class NoveltySample:
 
     def finish(self, index: Index, groups: int) -> list[records.Novelty | None]:
         """The curve of the whole sample, and then of each group's part of it."""
-        sample = self._sample
+        if not (sample := self._sample):
+            return [None] * (groups + 1)
         lengths = index.match_lengths_batch(Encoded(Batch([drawn.tokens for drawn in sample])))
         parts: list[list[Ints]] = [[] for _ in range(groups)]
         for drawn, own in zip(sample, lengths, strict=True):

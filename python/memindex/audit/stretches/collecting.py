@@ -1,0 +1,145 @@
+"""What one step of the pass keeps of the stretches that the filter finds."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import orjson
+
+from memindex._core import Batch
+from memindex._core import audit as loops
+from memindex.audit.settings import AuditSettings
+from memindex.base.arrays import Ints, Tokens
+from memindex.corpus import DocumentBatch
+
+CONTEXT = 128
+"""Tokens that are kept on each side of a stretch, for the report and for the near search."""
+
+_OVERLAP = 4096
+"""The tokens of a long document, besides two of the shortest spans, that two looks at it share."""
+_MOST_REMEMBERED = 1 << 17
+
+
+@dataclass(slots=True)
+class Stretch:
+    """Where one run of tokens occurs as a stretch."""
+
+    length: int
+    occurrences: int = 0
+    places: list[tuple[int, int]] = field(default_factory=list)
+    """The document and offset of its first occurrences. Only these have their text kept."""
+    documents: list[int] = field(default_factory=list)
+    """The first that hold it, up to the number at which the audit stops counting."""
+
+
+@dataclass
+class Findings:
+    """Documents are numbered from the start of the step."""
+
+    longest_document: int = 0
+    stretches: dict[str, Stretch] = field(default_factory=dict)
+    """By the hash of their tokens."""
+    labels: list[tuple[int, int, str, int, str | None]] = field(default_factory=list)
+    """The number and the `Label` of each document that has a piece."""
+    pieces: list[tuple[int, int, int]] = field(default_factory=list)
+    """The document, start and stop of the text that is kept, in order and without overlap."""
+
+    def to_bytes(self, tokens: list[Tokens]) -> bytes:
+        """With the tokens of the pieces."""
+        return b"".join((orjson.dumps(self), b"\n", *(piece.data for piece in tokens)))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> tuple[Self, bytes]:
+        header, _, tokens = data.partition(b"\n")
+        stored = orjson.loads(header)
+        stored["stretches"] = {key: Stretch(**own) for key, own in stored["stretches"].items()}
+        return cls(**stored), tokens
+
+
+class StretchCollector:
+    def __init__(self, native: loops.CopyFilter, settings: AuditSettings) -> None:
+        self._native, self._settings = native, settings
+        self._seen = np.zeros(native.short_texts, np.uint8)
+        self._recorded: dict[int, list[int]] = {}
+        """For each stretch, how many places and documents this and earlier steps have."""
+        self._findings, self._tokens = Findings(), list[Tokens]()
+        self.size = 0
+        # Of a long document: its latest tokens, the offset of those, and how far it is settled.
+        self._held, self._held_from, self._settled = np.empty(0, np.uint32), 0, 0
+
+    def add(self, batch: DocumentBatch, first: int) -> None:
+        tokens, offsets = Batch.from_arrays(batch.tokens, batch.offsets).tokens, batch.offsets
+        if len(self._held):
+            tokens = np.concatenate((self._held, tokens))
+            offsets = np.array([0, len(tokens)])
+        # What is seen in an unfinished document may lie in the part that is looked at again.
+        seen = self._seen.copy() if batch.unfinished else self._seen
+        found = self._native.stretches((tokens, offsets.astype(np.int64)), seen)
+        base, settled = self._held_from, self._settled - self._held_from
+        if batch.unfinished:
+            found = self._hold_back(tokens, found)
+        edges = offsets.tolist()
+        for number, start, stop, key in found:
+            if stop > settled:
+                own = tokens[edges[number] : edges[number + 1]]
+                self._record(key, first + number, own, base, start, stop)
+        if not batch.unfinished:
+            self._end_documents(batch, first, np.diff(offsets) + base)
+
+    def _hold_back(
+        self, tokens: Tokens, found: list[tuple[int, int, int, int]]
+    ) -> list[tuple[int, int, int, int]]:
+        """The stretches that the rest of the document cannot change. The others come again."""
+        overlap = _OVERLAP + 2 * self._settings.min_length
+        cut = len(tokens) - overlap
+        cut = min([cut, *(start for _, start, stop, _ in found if stop > cut)])
+        self._settled = max(self._settled, self._held_from + cut)
+        self._held = tokens[max(0, cut - overlap) :]
+        self._held_from += len(tokens) - len(self._held)
+        return [row for row in found if row[2] <= cut]
+
+    def _record(
+        self, key: int, document: int, tokens: Tokens, base: int, start: int, stop: int
+    ) -> None:
+        """`start` and `stop` count in `tokens`, which begin at `base` in their document."""
+        stretches, settings = self._findings.stretches, self._settings
+        if (stretch := stretches.get(name := f"{key:x}")) is None:
+            stretch = stretches[name] = Stretch(stop - start)
+            self.size += 512
+        stretch.occurrences += 1
+        recorded = self._recorded.setdefault(key, [0, 0])
+        if recorded[1] < settings.max_documents and stretch.documents[-1:] != [document]:
+            recorded[1] += 1
+            stretch.documents.append(document)
+            self.size += 40
+        if recorded[0] < settings.most_places:
+            recorded[0] += 1
+            stretch.places.append((document, base + start))
+            pieces = self._findings.pieces
+            kept_until = pieces[-1][2] - base if pieces and pieces[-1][0] == document else 0
+            start, stop = max(start - CONTEXT, kept_until, 0), min(stop + CONTEXT, len(tokens))
+            if start < stop:
+                pieces.append((document, base + start, base + stop))
+                self._tokens.append(tokens[start:stop].copy())
+                self.size += 512 + 4 * (stop - start)
+
+    def _end_documents(self, batch: DocumentBatch, first: int, lengths: Ints) -> None:
+        findings = self._findings
+        findings.longest_document = max(findings.longest_document, int(lengths.max()))
+        pieces = findings.pieces[bisect_left(findings.pieces, (first,)) :]
+        for n in sorted({document - first for document, _, _ in pieces}):
+            name = batch.ids[n] if batch.ids else None
+            findings.labels.append(
+                (first + n, int(lengths[n]), batch.source, int(batch.rows[n]), name)
+            )
+        self._held, self._held_from, self._settled = np.empty(0, np.uint32), 0, 0
+
+    def take(self) -> bytes:
+        data = self._findings.to_bytes(self._tokens)
+        self._findings, self._tokens, self.size = Findings(), [], 0
+        if len(self._recorded) > _MOST_REMEMBERED:
+            # The common stretches matter most. Any other is only kept a few more times.
+            common = [(key, own) for key, own in self._recorded.items() if own[0] > 1]
+            self._recorded = dict(common[: _MOST_REMEMBERED // 2])
+        return data
