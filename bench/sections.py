@@ -16,6 +16,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "reading": [[]],
     "scale": [[]],
     "audit": [[]],
+    "onepass": [[]],
     "guard": [[]],
     "extraction": [[]],
 }
