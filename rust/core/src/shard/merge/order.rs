@@ -9,11 +9,13 @@ use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::Result;
+use libsais::SuffixArrayConstruction;
+
 use crate::machine::compare::common_prefix;
 use crate::machine::memory::{prefetch, reserve};
 use crate::machine::parallel;
-use crate::units::{FIRST_UNUSED, SEPARATOR};
+use crate::units::{FIRST_UNUSED, SEPARATOR, starts_token};
+use crate::{Error, Result};
 
 /// A larger one makes the sample smaller, and comparisons of repeated text longer.
 const R: usize = 6;
@@ -21,6 +23,8 @@ const PERIOD: usize = 24 * R * R + 36 * R + 13;
 const SAMPLED: usize = 6 * R + 4;
 /// Zeroes after the text, so that no comparison needs to know where it ends.
 pub const PADDING: usize = 2 * PERIOD;
+/// Cache lines of each suffix that a long comparison asks for at once.
+const LINES_AHEAD: usize = 8;
 /// How many extents can have a separator of their own.
 pub const MAX_EXTENTS: usize = 768;
 
@@ -104,6 +108,22 @@ impl Order {
             .then_with(|| self.compare_alike(a, b, USUALLY_ENOUGH))
     }
 
+    /// The suffixes that start within `part`, in order. It takes 12 bytes for each of its units.
+    ///
+    /// The sorter sees only the part. So each unit is marked with whether its suffix is above the
+    /// one just after the part, and a last symbol stands for that suffix (as in SAscan).
+    pub fn sort(&self, part: Range<usize>) -> Result<Vec<usize>> {
+        let symbol =
+            |at: usize| 3 * i32::from(self.units[at]) + 1 + self.compare(at, part.end) as i32;
+        let mut symbols: Vec<_> = (part.start..part.end + 1).map(symbol).collect();
+        let sorter = SuffixArrayConstruction::for_text_mut(&mut symbols).in_owned_buffer32();
+        let sorted = sorter.single_threaded().run().map_err(|_| Error::OutOfMemory(8 * part.len()));
+        let offsets = sorted?.into_vec();
+        drop(symbols);
+        let positions = offsets.into_iter().map(|offset| part.start + offset as usize);
+        Ok(positions.filter(|&at| at < part.end && starts_token(self.units[at])).collect())
+    }
+
     /// Compare suffixes that are known to share `shared` units, which is less than `PERIOD`.
     pub fn compare_alike(&self, a: usize, b: usize, shared: usize) -> Ordering {
         let distance = (b % PERIOD + PERIOD - a % PERIOD) % PERIOD;
@@ -111,6 +131,10 @@ impl Order {
         let step = (COVER[slot_a] + PERIOD - a % PERIOD) % PERIOD;
         let samples = [(a, slot_a), (b, slot_b)].map(|(at, n)| (at + step) / PERIOD * SAMPLED + n);
         samples.iter().for_each(|&sample| prefetch(self.ranks.as_ptr().wrapping_add(sample)));
+        for offset in (shared..step).step_by(32).take(LINES_AHEAD) {
+            prefetch(self.units.as_ptr().wrapping_add(a + offset + 31));
+            prefetch(self.units.as_ptr().wrapping_add(b + offset + 31));
+        }
         self.compare_units(a + shared, b + shared, step.saturating_sub(shared))
             .then_with(|| self.rank(samples[0]).cmp(&self.rank(samples[1])))
     }

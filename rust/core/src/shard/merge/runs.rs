@@ -16,10 +16,9 @@ use crate::machine::parallel;
 use crate::storage::columns::{Ints, IntsWriter};
 use crate::storage::container::{Container, ContainerWriter, Kind};
 use crate::storage::files::{DRAFT, remove_if_present, with_suffix};
-use crate::units::starts_token;
 
 const KIND: Kind = *b"run     ";
-const FEWEST_TO_SORT: usize = if cfg!(test) { 50 } else { 1 << 16 };
+const FEWEST_TO_SORT: usize = if cfg!(test) { 700 } else { 1 << 20 };
 
 pub struct Run<'a> {
     pub positions: &'a Ints,
@@ -55,17 +54,18 @@ pub fn write_missing(
     let path = |number: usize| with_suffix(stem, &format!(".run{number}{DRAFT}"));
     let unsorted = gaps(sources, order.len());
     let total: usize = unsorted.iter().map(Range::len).sum();
-    let size = total.div_ceil(MAX_RUNS - MAX_EXTENTS).max(FEWEST_TO_SORT);
-    let sort = |number: usize| {
-        go_on()?;
-        let mut positions: Vec<_> = part(&unsorted, number * size, size).collect();
-        positions.retain(|&position| starts_token(order.units()[position]));
-        positions.sort_unstable_by(|&a, &b| order.compare(a, b));
+    // Each source is a run, and each gap may end with a short one. The rest are for full parts.
+    let size = total.div_ceil(MAX_RUNS - 2 * MAX_EXTENTS - 1).max(FEWEST_TO_SORT);
+    let parts = unsorted.into_iter().flat_map(|gap| {
+        gap.clone().step_by(size).map(move |start| start..gap.end.min(start + size))
+    });
+    let sort = |(number, part)| {
+        let positions = go_on().and_then(|()| order.sort(part))?;
         Scratch::write(&path(number), order.len(), |emit| emit(&positions))
     };
     // Together the sorts may take a quarter of a byte for each unit of the text.
-    let sorts = threads.min(order.len() / 4 / (size * size_of::<usize>()));
-    let mut runs = parallel::map(sorts, 0..total.div_ceil(size), sort)?;
+    let sorts = threads.min(order.len() / 4 / (12 * size));
+    let mut runs = parallel::map(sorts, parts.collect::<Vec<_>>().into_iter().enumerate(), sort)?;
     for source in sources.iter().filter(|source| !source.is_whole()) {
         runs.push(Scratch::write(&path(runs.len()), order.len(), |emit| {
             source.kept_suffixes(threads, |kept| go_on().and_then(|()| emit(kept)))
@@ -79,11 +79,6 @@ fn gaps(sources: &[&Source], len: usize) -> Vec<Range<usize>> {
     let starts = [0].into_iter().chain(sources.iter().map(|source| source.extent().end));
     let ends = sources.iter().map(|source| source.extent().start).chain([len]);
     starts.zip(ends).map(|(start, end)| start..end).collect()
-}
-
-/// The `count` positions of `ranges` that follow their first `skip`.
-fn part(ranges: &[Range<usize>], skip: usize, count: usize) -> impl Iterator<Item = usize> {
-    ranges.iter().cloned().flatten().skip(skip).take(count)
 }
 
 /// A run in a file that has no name any more, so that nothing is left of it afterwards.

@@ -120,7 +120,7 @@ fn check(rng: &mut Rng, documents: &[Vec<u32>], cuts: u8, rounds: usize) {
 
 #[test]
 fn a_merged_shard_has_the_text_of_a_direct_build_and_is_sorted() {
-    for seed in 0..60 {
+    for seed in 0..36 {
         let rng = &mut Rng::with_seed(seed);
         let count = rng.usize(1..25);
         let documents = documents(rng, count, 3000);

@@ -5,7 +5,7 @@
 //! the same one. So the one that shares more with it is lower, or else the one with the lower word,
 //! and the loser's code stays right. The code is laid out so that one integer comparison tells this.
 
-use multiversion::multiversion;
+use wide::u8x32;
 
 use super::order::Order;
 use super::slices::Positions;
@@ -13,38 +13,61 @@ use crate::machine::memory::prefetch;
 
 /// From its highest bits down, a code has `DEPTH` less the shared words, the next word, and the run.
 type Code = u64;
-const RUN_BITS: u32 = 10;
+const RUN_BITS: u32 = 11;
 const WORD_UNITS: usize = 3;
 const DEPTH_SHIFT: u32 = RUN_BITS + 16 * WORD_UNITS as u32;
 pub const MAX_RUNS: usize = 1 << RUN_BITS;
 
 /// Codes count no more words than this. Suffixes that share them all are left to `Order`.
-const DEPTH: usize = 32;
+const DEPTH: usize = 30;
 const DEPTH_UNITS: usize = DEPTH * WORD_UNITS;
 /// Units that one instruction compares.
 const LANES: usize = 16;
-/// How many suffixes ahead in a run its text is asked for.
-const LOOKAHEAD: usize = 8;
+/// Suffixes of a run whose codes are made together, so that the waits for memory overlap.
+const BLOCK: usize = 16;
+/// Cache lines of its text that are fetched for each suffix, a block ahead.
+const LINES: usize = 3;
 
 /// Where a run stands, among the slice's positions.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Cursor {
     at: usize,
     end: usize,
-    /// The code of the suffix after the one at `at`, against that one.
-    upcoming: Code,
+    /// The codes of the next suffixes, each against the one before it, by place modulo `BLOCK`.
+    codes: [Code; BLOCK],
 }
 
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2"))]
+impl Cursor {
+    /// Make the codes from the current suffix to the end of its block.
+    #[inline(always)]
+    fn refill(&mut self, units: &[u16], positions: &[usize], run: usize, is_first: bool) {
+        let block_end = (self.at + 1).next_multiple_of(BLOCK);
+        for at in self.at..self.end.min(block_end) {
+            if let Some(&ahead) = positions.get(at + BLOCK) {
+                (0..LINES)
+                    .for_each(|line| prefetch(units.as_ptr().wrapping_add(ahead + 32 * line)));
+            }
+            let shared = match is_first && at == self.at {
+                true => 0,
+                false => shared_units(units, positions[at - 1], positions[at], 0),
+            };
+            self.codes[at % BLOCK] = code(units, positions[at], shared, run);
+        }
+        if self.end < block_end {
+            self.codes[self.end % BLOCK] = finished(run);
+        }
+    }
+}
+
 pub fn merge(order: &Order, slice: &Positions) -> Vec<usize> {
     let (units, positions) = (order.units(), slice.all.as_slice());
     let leaves = slice.runs.len().next_power_of_two();
-    let mut cursors = vec![Cursor { at: 0, end: 0, upcoming: 0 }; leaves];
+    let mut cursors = vec![Cursor::default(); leaves];
     let mut winners: Vec<_> = (0..2 * leaves).map(|node| finished(node % leaves)).collect();
-    for (run, range) in slice.runs.iter().enumerate() {
-        cursors[run] = Cursor { at: range.start, end: range.end, upcoming: 0 };
-        cursors[run].upcoming = code_of_next(units, positions, cursors[run], run);
-        winners[leaves + run] = code(units, positions[range.start], 0, run);
+    for (run, (cursor, range)) in cursors.iter_mut().zip(&slice.runs).enumerate() {
+        (cursor.at, cursor.end) = (range.start, range.end);
+        cursor.refill(units, positions, run, true);
+        winners[leaves + run] = cursor.codes[cursor.at % BLOCK];
     }
     let mut losers = vec![0; leaves];
     for node in (1..leaves).rev() {
@@ -56,13 +79,12 @@ pub fn merge(order: &Order, slice: &Positions) -> Vec<usize> {
     for slot in &mut merged {
         let run = run_of(winner);
         let cursor = &mut cursors[run];
-        (*slot, winner) = (positions[cursor.at], cursor.upcoming);
+        *slot = positions[cursor.at];
         cursor.at += 1;
-        if let Some(&ahead) = positions.get(cursor.at + LOOKAHEAD) {
-            prefetch(units.as_ptr().wrapping_add(ahead));
-            prefetch(units.as_ptr().wrapping_add(ahead + 2 * LANES - 1));
+        if cursor.at.is_multiple_of(BLOCK) {
+            cursor.refill(units, positions, run, false);
         }
-        cursor.upcoming = code_of_next(units, positions, *cursor, run);
+        winner = cursor.codes[cursor.at % BLOCK];
         let mut node = (leaves + run) / 2;
         while node > 0 {
             (winner, losers[node]) = play(order, positions, &cursors, winner, losers[node]);
@@ -90,15 +112,6 @@ fn play(order: &Order, positions: &[usize], cursors: &[Cursor], a: Code, b: Code
 }
 
 #[inline(always)]
-fn code_of_next(units: &[u16], positions: &[usize], cursor: Cursor, run: usize) -> Code {
-    if cursor.at + 1 >= cursor.end {
-        return finished(run);
-    }
-    let (this, next) = (positions[cursor.at], positions[cursor.at + 1]);
-    code(units, next, shared_units(units, this, next, 0), run)
-}
-
-#[inline(always)]
 fn code(units: &[u16], position: usize, shared_units: usize, run: usize) -> Code {
     let words = shared_units / WORD_UNITS;
     let next = &units[position + words * WORD_UNITS..][..WORD_UNITS];
@@ -122,10 +135,12 @@ fn run_of(code: Code) -> usize {
 #[inline(always)]
 fn shared_units(units: &[u16], a: usize, b: usize, mut known: usize) -> usize {
     while known < DEPTH_UNITS {
-        let (x, y) = (&units[a + known..][..LANES], &units[b + known..][..LANES]);
-        let differing = (0..LANES).fold(0u16, |bits, n| bits | u16::from(x[n] != y[n]) << n);
+        let lanes = |at: usize| -> u8x32 {
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&units[at + known..][..LANES]))
+        };
+        let differing = !lanes(a).simd_eq(lanes(b)).to_bitmask();
         if differing != 0 {
-            return DEPTH_UNITS.min(known + differing.trailing_zeros() as usize);
+            return DEPTH_UNITS.min(known + differing.trailing_zeros() as usize / 2);
         }
         known += LANES;
     }
