@@ -218,10 +218,14 @@ pub struct UnsyncedShard {
 
 impl UnsyncedShard {
     /// Wait for the disk. Only this gives the entry that a manifest needs to name the shard.
-    pub fn sync(self) -> Result<ShardEntry> {
-        let bytes = self.files.into_iter().map(Unsynced::sync).sum::<Result<_>>()?;
+    pub fn sync(mut self) -> Result<ShardEntry> {
+        let bytes = self.files.drain(..).map(Unsynced::sync).sum::<Result<_>>()?;
+        Ok(self.entry(bytes))
+    }
+
+    pub(super) fn entry(self, bytes: u64) -> ShardEntry {
         let name = self.stem.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(ShardEntry { name, summary: self.summary, bytes, checked: true })
+        ShardEntry { name, summary: self.summary, bytes, checked: true }
     }
 }
 

@@ -45,7 +45,7 @@ fn shards(
     let (mut shards, mut writer, mut first) = (Vec::new(), ShardWriter::default(), 0);
     let mut finish = |writer: ShardWriter, first, overlap| {
         let unsynced = writer.finish(&folder.join(shards.len().to_string()), overlap).unwrap();
-        shards.push((unsynced.sync().unwrap(), first));
+        shards.push((unsynced.entry(0), first));
     };
     for (number, document) in documents.iter().enumerate() {
         let mut done = 0;
@@ -68,7 +68,7 @@ fn shards(
 }
 
 fn merged(folder: &Path, inputs: &[MergeInput], name: &str, threads: usize) -> Option<ShardEntry> {
-    let entry = merge_shards(folder, inputs, name, threads, SILENT).unwrap()?.sync().unwrap();
+    let entry = merge_shards(folder, inputs, name, threads, SILENT).unwrap()?.entry(0);
     assert_eq!(verify_shard(folder, &entry, threads), []);
     let shard = Shard::open(&folder.join(name)).unwrap();
     let units = shard.text.units.all();
