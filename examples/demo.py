@@ -1,79 +1,79 @@
-"""Index Python's own standard library, then trace a copied passage to the file it came from."""
+"""Index some prose, trace a quotation, and audit two small language models trained on it.
+
+    python examples/demo.py [FOLDER]
+
+The prose is the Python Language Reference, which comes with Python, so nothing is downloaded.
+"""
 
 import json
 import random
+import re
 import shlex
+import shutil
 import subprocess
 import sys
-import sysconfig
-import tempfile
-import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from pydoc_data.topics import topics
 
-import memindex
-
-# As a model might write it. The second sentence is lifted from a docstring.
-GENERATION = (
-    "To keep the smallest task on top, store the tasks in a heap. "
-    "Heaps are arrays for which a[k] <= a[2*k+1] and a[k] <= a[2*k+2] for\n"
-    "all k, counting elements from 0. That makes each insertion cheap."
-)
+QUOTING = "In Python, it seems, every object has an identity, a type and a value. Fair enough!"
 NOVEL = "My scheduler keeps its chores in a wicker basket, and draws one whenever it gets bored."
-MIN_LENGTH = 50
-SCAN_LENGTH = 200  # bytes: about the 50 tokens that are usual with a model's tokenizer
+SPAN = "200"  # bytes: about the 50 tokens that are usual with a model's tokenizer
 
 
-def library_files() -> dict[str, str]:
-    library = Path(sysconfig.get_path("stdlib"))
-    skipped = {"site-packages", "dist-packages", "test", "tests"}
-    paths = [path.relative_to(library) for path in sorted(library.rglob("*.py"))]
-    return {
-        path.as_posix(): (library / path).read_text("utf-8", "replace")
-        for path in paths
-        if skipped.isdisjoint(path.parts)
-    }
+def paragraphs(chapter: str) -> Iterator[str]:
+    """Its sentences, without the headings, tables and code between them."""
+    for paragraph in chapter.split("\n\n"):
+        if re.fullmatch(r"[A-Z][^|=]{80,}\.", paragraph, re.DOTALL):
+            yield " ".join(paragraph.split())
 
 
-def command(folder: str, *arguments: str) -> None:
-    print(f"\n$ memindex {shlex.join(arguments)}", flush=True)
-    subprocess.run([sys.executable, "-m", "memindex", *arguments], cwd=folder, check=True)
-
-
-def scan_many(index: memindex.Index, texts: list[str]) -> None:
-    """Shuffle the words of real passages, which makes them novel, but leave one in a hundred."""
+def generations(texts: Iterable[str], memory: int) -> Iterator[dict[str, str]]:
+    """From a model that draws each word given the last `memory` words. More memory copies more."""
+    following, openings = defaultdict(list), []
+    for text in texts:
+        words = re.findall(r"\S+\s*", text)
+        openings.append(words[:memory])
+        for end in range(memory, len(words)):
+            following[tuple(words[end - memory : end])].append(words[end])
     chance = random.Random(0)
-    long_texts, queries = [text for text in texts if len(text) > 2000], []
-    for number in range(10_000):
-        text = chance.choice(long_texts)
-        start = chance.randrange(len(text) - 500)
-        passage = text[start : start + 500]
-        words = passage.split()
-        queries.append(" ".join(chance.sample(words, len(words))) if number % 100 else passage)
-    began = time.perf_counter()
-    spans = index.scan(queries, SCAN_LENGTH)
-    elapsed = time.perf_counter() - began
-    flagged = set(spans.query.tolist())
-    copied = sum(number % 100 == 0 for number in flagged)
-    print(
-        f"\n>>> index.scan(texts, {SCAN_LENGTH})  # 100 copied passages among 9,900 shuffled ones"
+    for opening in chance.choices(openings, k=100):
+        words = list(opening)
+        while len(words) < 120 and (choices := following[tuple(words[-memory:])]):
+            words.append(chance.choice(choices))
+        yield {"model": f"{memory}-word memory", "text": "".join(words)}
+
+
+def save(path: Path, rows: Iterable[dict[str, str]]) -> None:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def main(folder: Path) -> None:
+    def command(*arguments: str) -> None:
+        print(f"\n$ memindex {shlex.join(arguments)}", flush=True)
+        program = [sys.executable, "-m", "memindex"]
+        subprocess.run([*program, *arguments, "--index", "demo.memindex"], cwd=folder, check=True)
+
+    chapters = {name: text for name in topics if (text := "\n\n".join(paragraphs(topics[name])))}
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder / "demo.memindex", ignore_errors=True)
+    save(folder / "manual.jsonl", ({"id": name, "text": text} for name, text in chapters.items()))
+    print(f"The corpus is {len(chapters)} chapters of Python's manual, in {folder}/manual.jsonl.")
+    print("Its tokens are bytes, so that there is no tokenizer to download.")
+    command("build", "manual.jsonl", "--tokenizer", "bytes")
+    command("match", QUOTING)
+    command("match", NOVEL, "--min-length", "50")
+    command("count", "garbage collection")
+
+    print("\nTwo word-level Markov models, trained on the corpus, write 100 texts each.")
+    written = (row for memory in (2, 4) for row in generations(chapters.values(), memory))
+    save(folder / "generations.jsonl", written)
+    command(
+        "check", "generations.jsonl", "--min-length", SPAN, "--group-by", "model", "--out", "report"
     )
-    print(f"Flagged {copied} copied and {len(flagged) - copied} shuffled, in {elapsed:.2f} s.")
-
-
-def main() -> None:
-    files = library_files()
-    with tempfile.TemporaryDirectory() as folder:
-        records = (json.dumps({"id": name, "text": text}) + "\n" for name, text in files.items())
-        Path(folder, "stdlib.jsonl").write_text("".join(records))
-        print(f"The corpus is Python's library, {len(files):,} files.")
-        print("Its tokens are bytes, so that there is no tokenizer to download.")
-        command(folder, "build", "stdlib.jsonl", "--tokenizer", "bytes")
-        command(folder, "match", GENERATION)
-        command(folder, "match", NOVEL, "--min-length", str(MIN_LENGTH))
-        command(folder, "count", "raise NotImplementedError", "--documents")
-        with memindex.open(Path(folder, "corpus.memindex")) as index:
-            scan_many(index, list(files.values()))
+    print(f"\nOpen {(folder / 'report' / 'report.html').resolve().as_uri()}")
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1] if sys.argv[1:] else "demo"))
