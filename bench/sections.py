@@ -19,4 +19,5 @@ SECTIONS: dict[str, list[list[str]]] = {
     "onepass": [[]],
     "guard": [[]],
     "extraction": [[]],
+    "scoring": [[]],
 }

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from memindex.indexing import add, attach, build, compact, remove, verify
     from memindex.opening import longest_match, open
+    from memindex.scoring import score
 
 __all__ = [
     "Document",
@@ -48,6 +49,7 @@ __all__ = [
     "longest_match",
     "open",
     "remove",
+    "score",
     "verify",
 ]
 
@@ -70,6 +72,7 @@ _EXPORTS = {
     ),
     "indexing": ("add", "attach", "build", "compact", "remove", "verify"),
     "opening": ("longest_match", "open"),
+    "scoring": ("score",),
 }
 
 

@@ -13,6 +13,7 @@ class Stage(StrEnum):
     SEARCHING = "Searching"
     CHECKING = "Checking"
     GENERATING = "Generating"
+    SCORING = "Scoring"
 
 
 class Progress:

@@ -34,9 +34,10 @@ _MODULES = {
     "check": "check",
     "ui": "ui",
     "extract": "extract",
+    "score": "score",
     "forget": "forget",
 }
-_RUN_MODELS = {"extract", "forget"}
+_RUN_MODELS = {"extract", "score", "forget"}
 
 
 class _Commands(click.Group):

@@ -120,7 +120,7 @@ def warpers(sampling: Sampling) -> list[Any]:
         return []
     transformers = import_extra("transformers", "hf")
     steps = [transformers.TemperatureLogitsWarper(sampling.temperature)]
-    if sampling.top_k is not None:
+    if sampling.top_k:
         steps.append(transformers.TopKLogitsWarper(sampling.top_k))
     if sampling.top_p is not None:
         steps.append(transformers.TopPLogitsWarper(sampling.top_p))

@@ -1,0 +1,10 @@
+"""How likely is a model to write a passage, given the text before it?
+
+`run` joins the parts. A `source` is cut into `passages`. `likelihood` puts them through the model,
+and `saved` keeps the results for other tasks and later runs. `rows` adds what the index knows.
+From the rows, `summary`, `membership` and `heat` make the figures, and `report` makes the page.
+"""
+
+from memindex.scoring.run import score
+
+__all__ = ["score"]
