@@ -92,6 +92,17 @@ def test_add_merges_its_own_runs_up_to_the_cap():
     assert max(shard.tokens for shard in Manifest.read(INDEX).shards) <= TOKENS * 2 // 3
 
 
+@pytest.mark.parametrize(("cap", "merged", "most"), [(None, 160, 7), (50, 0, 21)])
+def test_many_additions_leave_few_shards(cap, merged, most):
+    memindex.build([[9] * 500], shard_tokens=cap)
+    tally, added = Tally(), [[number] * 10 for number in range(20)]
+    first = shards()
+    for document in added:
+        memindex.add([document], progress=tally)
+    assert_holds([[9] * 500, *added], most)
+    assert (shards()[:1], tally.tokens[Stage.MERGING]) == (first, merged)
+
+
 def test_a_stopped_build_keeps_its_merges_and_has_freed_their_runs(room):
     room(UNITS // 3)
     with second_merge_fails():

@@ -67,9 +67,7 @@ build = _command(
     Options,
     "Index a corpus. If interrupted, the same command goes on from where it stopped.",
 )
-add = _command(
-    run_add, AddOptions, "Index the inputs that an index lacks, without touching its shards."
-)
+add = _command(run_add, AddOptions, "Index the inputs that an index lacks.")
 
 
 def _how_to_leave_out(loss: Loss) -> str:

@@ -18,7 +18,7 @@ from memindex.indexing.commands.gathering import InputSet
 from memindex.indexing.commands.options import Options
 from memindex.indexing.documents.inputs import digest
 from memindex.indexing.execution import plan
-from memindex.indexing.execution.merging import choose_merges
+from memindex.indexing.execution.merging import choose_merges, run_merges, small_tail
 from memindex.indexing.execution.tasks import Job, Sorting
 from memindex.indexing.execution.workers import Workers, on_ray
 from memindex.indexing.resources.budget import Budget, Sizing
@@ -34,6 +34,9 @@ from memindex.indexing.storage.upkeep import Upkeep
 
 Share = tuple[int, int]
 """Share I, counted from 0, of N."""
+_TAIL_TOKENS = 2**26
+_TAIL_FACTOR = 16
+"""`add` merges older shards of at most `_TAIL_TOKENS` in all, or this many times what it adds."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,8 @@ class Change:
                 merges_runs=expected.runs > expected.shards,
             )
             steps = self._run(job, gathered, workers, sizing, expected)
+        if not self._share:
+            base = self._with_tail_merged(job, base, gathered.tokens)
         shards = [step.shard for step in steps if step.shard]
         return Outcome(
             "share done" if self._share else "committed",
@@ -170,7 +175,7 @@ class Change:
         tasks = plan.load_or_divide(self.folder, gathered.inputs, settings, divide)
         work = Sorting(job, sizing, [task.key for task in tasks])
         journal = work.journal()
-        if stale := journal.unplanned():
+        if stale := journal.unplanned(besides=job.committed):
             self.progress.warn(
                 f"The inputs or options have changed since an interrupted run, so {stale:,} of its "
                 "shards cannot be used. They are deleted at the commit."
@@ -209,6 +214,18 @@ class Change:
             self.progress.warn(f"The memory allows shards of only about {capacity:,} tokens.")
         if merges:
             workers.merge(job, merges, limit, journal, self.progress)
+
+    def _with_tail_merged(self, job: Job, base: Manifest, added: int) -> Manifest:
+        """Or else every addition would slow all later ones, and every query."""
+        cap = self.budget.shard_tokens or Upkeep.of(base).shard_tokens
+        most = max(_TAIL_TOKENS, _TAIL_FACTOR * added)
+        if not (tail := small_tail(base.shards, min(most, cap or most))):
+            return base
+        journal, names = Journal.of_shards(self.folder, tail)
+        limit = MergeLimit.of(self.budget).on_disk(self.folder)
+        merges = choose_merges(self.folder, journal.complete_steps(names), limit)
+        run_merges(job, merges, limit, journal, self.progress)
+        return replace(base, shards=base.shards[: -len(tail)] + journal.shards(names))
 
     def _commit(
         self,

@@ -15,7 +15,7 @@ from memindex.indexing.resources.estimate import shortage_of_disk
 from memindex.indexing.resources.merge_limit import MergeLimit
 from memindex.indexing.storage import folder as files
 from memindex.indexing.storage.commit import commit, tidy
-from memindex.indexing.storage.journal import Journal, Step
+from memindex.indexing.storage.journal import Journal
 
 _SMALLER = "pass a smaller --shard-tokens"
 
@@ -47,11 +47,8 @@ def compact(
         manifest = Manifest.read(folder)
         if not dry_run:
             tidy(folder, manifest)
-        # Each shard is a finished task, so that a rerun finds the merges that were done.
-        old = [shard.name for shard in manifest.shards]
-        journal, limit = Journal(folder, old), MergeLimit.of(budget)
-        journal.take_in(Step.whole(shard.name, shard) for shard in manifest.shards)
-        steps = journal.complete_steps(old)
+        journal, old = Journal.of_shards(folder, manifest.shards)
+        steps, limit = journal.complete_steps(old), MergeLimit.of(budget)
         merges = choose_merges(folder, steps, limit)
         merged = {shard.name for merge in merges for shard in merge.shards}
         untouched = set(old) - merged

@@ -24,6 +24,8 @@ from memindex.indexing.storage.journal import Journal, Step
 _Item = TypeVar("_Item")
 _SMALL_UNITS = 2**22
 """A smaller merge cannot keep all cores busy."""
+_TAIL_SHARDS = 8
+_TAIL_GROWTH = 4
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,22 @@ def choose_merges(folder: Path, steps: Iterable[Step], limit: MergeLimit) -> lis
         parts = _packed(pieces, lambda piece: piece.size, replace(limit, shard_tokens=None))
         merges += map(_joined, parts)
     return [merge for merge in merges if len(merge.shards) > 1]
+
+
+def small_tail(shards: Sequence[ShardEntry], most_tokens: int) -> Sequence[ShardEntry]:
+    """The last shards, if many small ones have gathered there that are worth merging.
+
+    Together they are several times as large as any of them, so a token is merged only a few times.
+    """
+    tail: Sequence[ShardEntry] = ()
+    total = largest = 0
+    for count, shard in enumerate(reversed(shards), 1):
+        total, largest = total + shard.tokens, max(largest, shard.tokens)
+        if total > most_tokens or shard.continues_at:
+            break
+        if count >= _TAIL_SHARDS and total >= _TAIL_GROWTH * largest:
+            tail = shards[-count:]
+    return tail
 
 
 def _packed(

@@ -90,6 +90,14 @@ class Journal:
         self._files: dict[str, set[str]] = {}
         self.refresh()
 
+    @classmethod
+    def of_shards(cls, folder: Path, shards: Sequence[ShardEntry]) -> tuple["Journal", list[str]]:
+        """For merging committed shards, and its plan. Each is a finished task of its own name."""
+        plan = [shard.name for shard in shards]
+        journal = cls(folder, plan)
+        journal.take_in(Step.whole(shard.name, shard) for shard in shards)
+        return journal, plan
+
     def refresh(self) -> None:
         """Take in what other processes have finished."""
         for path in sorted(self._folder.glob("journal-*")):
@@ -167,9 +175,9 @@ class Journal:
         """In the finished steps of these tasks."""
         return sum(shard.tokens for shard in self.shards(tasks))
 
-    def unplanned(self) -> int:
+    def unplanned(self, besides: Iterable[str]) -> int:
         """How many finished shards are of tasks that the plan lacks."""
-        plan = set(self._plan)
+        plan = {*self._plan, *besides}
         return sum(bool(s.shard) and not plan >= {s.task, *s.later} for s in self.all_steps())
 
     def all_steps(self) -> Iterator[Step]:
