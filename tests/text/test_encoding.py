@@ -225,6 +225,7 @@ def test_a_first_query_gets_the_same_ids_from_an_abridged_vocabulary(
         fresh = Tokenizer(*unpack(whole.to_bytes()))
         ids = fresh.encode(text)
         assert ids.tolist() == whole.encode(text).tolist(), ascii(text)
+        assert fresh.encode(f" {text}").tolist() == whole.encode(f" {text}").tolist(), ascii(text)
         assert fresh.decode([*ids, 1000, 1400]) == whole.decode([*ids, 1000, 1400])
         ranges = text, [len(ids) // 2], [len(ids)]
         assert np.array_equal(fresh.char_ranges(*ranges), whole.char_ranges(*ranges))

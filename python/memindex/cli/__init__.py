@@ -45,9 +45,14 @@ class _Commands(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> Command | None:
-        if module := _MODULES.get(cmd_name):
-            return Command(cmd_name, getattr(import_module(f"memindex.cli.{module}"), cmd_name))
-        return None
+        if cmd_name not in _MODULES:
+            return None
+        gc.disable()  # importing makes many objects and no garbage
+        try:
+            module = import_module(f"memindex.cli.{_MODULES[cmd_name]}")
+        finally:
+            gc.enable()
+        return Command(cmd_name, getattr(module, cmd_name))
 
     def invoke(self, ctx: click.Context) -> None:
         try:

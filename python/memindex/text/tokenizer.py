@@ -211,7 +211,8 @@ class Tokenizer:
         if texts is not None and len(texts) <= _FEW and all(map(_is_short, texts)):
             if (abridged := self._abridged) is None:
                 only_for = "\n".join(map(native.fold_text if self.fold else native.repair, texts))
-            elif abridged[0].issuperset(texts):
+            # A search also tries each text after a space, and the abridged engine allows for that.
+            elif all({text, text.removeprefix(" ")} & abridged[0] for text in texts):
                 return abridged[1]
         engine = self._load(self._header.fast, only_for)
         if engine.is_abridged:
