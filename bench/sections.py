@@ -11,6 +11,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "cold": [[]],
     "inputs": [[]],
     "interfaces": [[]],
+    "ui": [[]],
     "service": [["--soak"]],
     "text": [[]],
     "reading": [[]],

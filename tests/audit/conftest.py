@@ -1,4 +1,3 @@
-import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -37,26 +36,3 @@ def check(index, tmp_path):
         return SimpleNamespace(summary=summary, page=out / "report.html", **rows)
 
     return run
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium")
-    if not program:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        # Nothing but the page under test can be reached.
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=program, args=[offline])
-
-
-@pytest.fixture
-def tab(browser):
-    """A page, with the addresses that it asked for as `tab.asked`."""
-    page = browser.new_page()
-    page.asked = []
-    page.on("request", lambda request: page.asked.append(request.url))
-    yield page
-    page.close()

@@ -19,7 +19,7 @@ def ui(
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Check pasted text, or find a string, in a browser. Open the link that is printed."""
+    """Search the corpus, or trace an answer, in a browser. Open the link that is printed."""
     from memindex.ui import UiServer
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the token's file goes
@@ -27,11 +27,11 @@ def ui(
         server = stack.enter_context(UiServer(index, port, auth=not no_auth))
         token_file = None
         if server.token:
-            address = Address("127.0.0.1", server.server_port)
+            address = Address("127.0.0.1", server.port)
             token_file = str(stack.enter_context(published(server.token, [address])))
         if as_json:
             show_json({"url": server.url, "token_file": token_file})
         else:
             show(f"listening on {server.url}")
         sys.stdout.flush()
-        server.serve_forever()
+        server.wait()

@@ -1,12 +1,16 @@
 """A passage with the text around it."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
 
 from memindex.base.arrays import Tokens
 from memindex.index.api import Index
-from memindex.index.results import Occurrence
+from memindex.index.results import Occurrence, Snippet
 from memindex.pages.highlighting import Mark, Piece, highlighted
+
+Place: TypeAlias = Occurrence | Snippet
 
 MARGIN = 4000
 """Tokens or characters read on each side, so that a key which is cut is still recognized."""
@@ -25,22 +29,30 @@ class Excerpt(NamedTuple):
 
     @classmethod
     def of_tokens(cls, index: Index, tokens: Tokens, start: int, length: int) -> Self:
-        """Each cut is found in the whole text, since pieces decoded alone may not join up to it."""
-        first, tokenizer = max(0, start - MARGIN), index.tokenizer
-
-        def up_to(stop: int) -> str:
-            ids = tokens[first:stop]
-            return tokenizer.decode(ids) if tokenizer else "".join(f"{n} " for n in ids.tolist())
-
-        text = up_to(start + length + MARGIN)
-        begin, end = len(up_to(start)), len(up_to(start + length))
+        first, stop = max(0, start - MARGIN), start + length
+        cuts = start - first, stop - first
+        text, (begin, end) = character_offsets(index, tokens[first : stop + MARGIN], cuts)
         return cls(text[:begin], text[begin:end], text[end:])
 
     @classmethod
     def of_corpus(cls, index: Index, place: Occurrence, length: int) -> Self:
-        first = max(0, place.offset - MARGIN)
-        tokens = index.tokens(place.document, first, place.offset + length + MARGIN)
-        return cls.of_tokens(index, tokens, place.offset - first, length)
+        return cls.all_of_corpus(index, [place], [length])[0]
+
+    @classmethod
+    def all_of_corpus(
+        cls, index: Index, places: Sequence[Place], lengths: Sequence[int]
+    ) -> list[Self]:
+        """They are read together, which takes one call to a server."""
+        starts = np.array([place.offset for place in places], np.int64)
+        firsts, stops = np.maximum(0, starts - MARGIN), starts + lengths + MARGIN
+        read = index.read([place.document for place in places], firsts, stops)
+        parts = zip(np.split(read.tokens, read.offsets[1:]), starts - firsts, lengths, strict=False)
+        return [cls.of_tokens(index, *part) for part in parts]
+
+    def narrowed(self, part: str) -> Self:
+        """With only `part` as its passage, for a string that starts or ends inside a token."""
+        before, found, after = self.passage.partition(part)
+        return type(self)(self.before + before, found, after + self.after) if found else self
 
     def pieces(self, style: str, masked: bool, edits: Iterable[Mark] = ()) -> list[Piece]:
         """The passage, cut if it is long, with a line or two on each side. `edits` lie in it."""
@@ -51,6 +63,19 @@ class Excerpt(NamedTuple):
         if end - start > _LONGEST_SHOWN:
             shown = [(first, start + _LONGEST_SHOWN // 2), (end - _LONGEST_SHOWN // 4, last)]
         return highlighted("".join(self), marks, masked, shown)
+
+
+def character_offsets(index: Index, tokens: Tokens, cuts: Iterable[int]) -> tuple[str, list[int]]:
+    """The text of `tokens`, and where in it each of these numbers of tokens ends.
+
+    Each cut is found from the start, since pieces decoded alone may not join up to the whole.
+    """
+    tokenizer = index.tokenizer
+
+    def decoded(ids: Tokens) -> str:
+        return tokenizer.decode(ids) if tokenizer else "".join(f"{n} " for n in ids.tolist())
+
+    return decoded(tokens), [len(decoded(tokens[:cut])) for cut in cuts]
 
 
 def _context(text: str) -> int:

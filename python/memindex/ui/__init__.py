@@ -1,4 +1,8 @@
-"""The audit's view of one pasted text, served on loopback."""
+"""The local page for exploring a corpus.
+
+`server` admits a request and reads its `form`. `phrase`, `answer` and `document` each gather what
+one view shows, for the template of that name. `links` writes the address of any view.
+"""
 
 from memindex.ui.server import UiServer
 

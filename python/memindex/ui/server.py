@@ -1,34 +1,48 @@
 """An HTTP server that only a browser on this machine, with the link's token, can use."""
 
+import asyncio
 import re
+import secrets
+import socket
+import threading
 from contextlib import suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
 from urllib.parse import parse_qsl
 
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from memindex._core import Cancellation
 from memindex.base.access_tokens import new_token, same_token
 from memindex.errors import ArgumentError, DamagedIndexError, Error
 from memindex.index.api import Index
+from memindex.index.backend import cancelled_by
 from memindex.index.opening import Location
 from memindex.opening import shared_index
-from memindex.ui.markup.markup import POLICY
-from memindex.ui.view import Form, render, render_problem
+from memindex.pages import POLICY, render
+from memindex.ui.answer import answer_view
+from memindex.ui.document import document_view
+from memindex.ui.form import Form
+from memindex.ui.links import Links
+from memindex.ui.phrase import phrase_view
 
 LONGEST_REQUEST = 8 << 20
+_LONGEST_ADDRESS = 1 << 16
+_MOST_FIELDS = 200
+_SECONDS_TO_NOTICE_A_COMMIT = 0.25
 
 # Any port, since an SSH tunnel may change it. Another name is another site's, rebound to here.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
-    "Content-Type": "text/html; charset=utf-8",
-    "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
 
 
-class UiServer(ThreadingHTTPServer):
-    """Listens from the start, and answers during `serve_forever()`. Port 0 picks a free one.
+class UiServer:
+    """Answers, on a thread of its own, inside a `with` block. Port 0 picks a free one.
 
     An index that is given by its location is followed through its commits.
     """
@@ -37,100 +51,114 @@ class UiServer(ThreadingHTTPServer):
         shared_index(index).require_tokenizer()
         self._index = index
         self.token = new_token() if auth else None
+        self._links = Links(self.token)
         try:
-            super().__init__(("127.0.0.1", port), _Handler)
+            self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise Error(f"cannot listen on port {port}: {error.strerror}: try --port 0") from error
+        self.port: int = self._socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}{self._links.to()}"
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="ui")
 
-    @property
-    def url(self) -> str:
-        # Not a cookie, which a browser would also send to other users' servers on this machine.
-        return f"http://127.0.0.1:{self.server_port}/{f'?token={self.token}' if self.token else ''}"
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
 
-    def service_actions(self) -> None:
-        """Between requests, let go of the files of an earlier commit: they may hold erased text."""
-        with suppress(Error):
-            shared_index(self._index)
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self.wait()
 
-    def page(self, form: Form) -> str:
+    def wait(self) -> None:
+        self._thread.join()
+
+    async def _serve(self) -> None:
+        app = web.Application(middlewares=[self._admit], client_max_size=LONGEST_REQUEST)
+        app.add_routes([web.get("/", self._show), web.post("/", self._submit)])
+        runner = web.AppRunner(
+            app,
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=0.1,
+            max_line_size=_LONGEST_ADDRESS,
+            max_field_size=_LONGEST_ADDRESS,
+        )
+        await runner.setup()
         try:
-            return render(shared_index(self._index), form)
-        except DamagedIndexError:  # its files may have been replaced under it, and be whole again
-            return render(shared_index(self._index, reopen=True), form)
+            await web.SockSite(runner, self._socket).start()
+            await asyncio.to_thread(self._follow_commits)
+        finally:
+            await runner.cleanup()
 
+    def _follow_commits(self) -> None:
+        """Let go of the files of an earlier commit, even when idle: they may hold erased text."""
+        while not self._stop.wait(_SECONDS_TO_NOTICE_A_COMMIT):
+            with suppress(Error):
+                shared_index(self._index)
 
-class _Handler(BaseHTTPRequestHandler):
-    server: UiServer
-    timeout = 60
+    @web.middleware
+    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        host = ",".join(request.headers.getall("Host", ()))
+        origins = request.headers.getall("Origin", ())
+        is_own_page = _OWN_HOST.fullmatch(host) and all(o == f"http://{host}" for o in origins)
+        if self.token:
+            is_allowed = same_token(request.query.get("token", ""), self.token)
+        else:  # another site could start searches, and learn about the corpus from their times
+            site = request.headers.get("Sec-Fetch-Site", "none")
+            is_allowed = site in ("none", "same-origin") or not request.query
+        if not (is_own_page and is_allowed):
+            raise web.HTTPForbidden(text="Open the whole link that memindex printed.")
+        return await handler(request)
 
-    def handle(self) -> None:
+    async def _submit(self, request: web.Request) -> web.Response:
+        """Send the browser to the address of the view that the form asks for."""
         try:
-            super().handle()
-        except ConnectionError:  # the tab was closed
-            self.close_connection = True
+            fields = parse_qsl((await request.read()).decode(), max_num_fields=_MOST_FIELDS)
+            address = self._links.to(self._links.read(fields))
+        except web.HTTPRequestEntityTooLarge as error:
+            problem = f"that is over {LONGEST_REQUEST >> 20} MiB: use `memindex check` for it"
+            return self._page("problem", Form(), error.status, problem=problem)
+        except ValueError as error:
+            return self._page("problem", Form(), HTTPStatus.BAD_REQUEST, problem=str(error))
+        raise web.HTTPSeeOther(address, headers=_HEADERS)
 
-    def do_GET(self) -> None:
-        if self._admits():
-            self._answer_form(b"")
+    async def _show(self, request: web.Request) -> web.Response:
+        cancellation = Cancellation()
+        try:
+            with cancelled_by(cancellation):
+                return await asyncio.to_thread(self._answer, list(request.query.items()))
+        finally:
+            cancellation.cancel()  # if the browser has left, this stops the search
 
-    def do_POST(self) -> None:
-        if not self._admits():
-            return
-        size = self.headers.get("Content-Length", "")
-        if not re.fullmatch(r"[0-9]{1,15}", size):
-            self.send_error(HTTPStatus.LENGTH_REQUIRED)
-        elif int(size) > LONGEST_REQUEST:
-            # A browser shows no answer until it has sent everything.
-            for left in range(min(int(size), 16 * LONGEST_REQUEST), 0, -(1 << 16)):
-                self.rfile.read(min(left, 1 << 16))
-            problem = f"That is over {LONGEST_REQUEST >> 20} MiB: use `memindex check` for it."
-            self._answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, render_problem(Form(), problem))
-        else:
-            self._answer_form(self.rfile.read(int(size)))
-
-    def _answer_form(self, body: bytes) -> None:
+    def _answer(self, fields: list[tuple[str, str]]) -> web.Response:
         form = Form()
         try:
-            form = _parse(body) if body else form
-            self._answer(HTTPStatus.OK, self.server.page(form))
+            form = self._links.read(fields)
+            try:
+                return self._view(shared_index(self._index), form)
+            except DamagedIndexError:  # its files may have been replaced, and be whole again
+                return self._view(shared_index(self._index, reopen=True), form)
         except Error as error:
             is_users = isinstance(error, ArgumentError)
             status = HTTPStatus.BAD_REQUEST if is_users else HTTPStatus.SERVICE_UNAVAILABLE
-            self._answer(status, render_problem(form, str(error)))
+            return self._page("problem", form, status, problem=str(error))
 
-    def log_message(self, format: str, *arguments: object) -> None:
-        """Requests are not logged."""
+    def _view(self, index: Index, form: Form) -> web.Response:
+        if form.document:
+            return self._page("document", form, info=index.info, **document_view(index, form))
+        if not form.text.strip():
+            return self._page("home", form, info=index.info)
+        if form.is_phrase:
+            return self._page("phrase", form, info=index.info, **phrase_view(index, form))
+        values = answer_view(index, form, self._links)
+        return self._page("answer", form, info=index.info, **values)
 
-    def _admits(self) -> bool:
-        host = ",".join(self.headers.get_all("Host", []))
-        origins = self.headers.get_all("Origin", [])
-        is_own_page = _OWN_HOST.fullmatch(host) and all(o == f"http://{host}" for o in origins)
-        path, _, query = self.path.partition("?")
-        token, given = self.server.token, dict(parse_qsl(query)).get("token", "")
-        if not is_own_page or (token and not same_token(given, token)):
-            self.send_error(
-                HTTPStatus.FORBIDDEN, explain="Open the whole link that memindex printed"
-            )
-        elif path != "/":
-            self.send_error(HTTPStatus.NOT_FOUND)
-        else:
-            return True
-        return False
-
-    def _answer(self, status: HTTPStatus, page: str) -> None:
-        body = page.encode()
-        self.send_response(status)
-        for key, value in (_HEADERS | {"Content-Length": str(len(body))}).items():
-            self.send_header(key, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-
-def _parse(body: bytes) -> Form:
-    try:
-        fields = dict(parse_qsl(body.decode(), max_num_fields=16))
-        min_length = int(fields.get("min_length", Form().min_length))
-    except ValueError as error:
-        raise ArgumentError(f"the form cannot be read: {error}") from error
-    switches = (key in fields for key in ("near", "unmask", "words", "ignore_case"))
-    return Form(fields.get("text", ""), fields.get("prompt", ""), min_length, *switches)
+    def _page(
+        self, name: str, form: Form, status: int = HTTPStatus.OK, **values: Any
+    ) -> web.Response:
+        nonce = secrets.token_hex(16)  # lets the page's own script run, and no other
+        policy = f"{POLICY}; script-src 'nonce-{nonce}'"
+        values |= {"form": form, "masked": not form.unmask, "links": self._links}
+        page = render(f"ui/templates/{name}.html", POLICY=policy, nonce=nonce, **values)
+        headers = _HEADERS | {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"}
+        return web.Response(text=page, status=status, content_type="text/html", headers=headers)

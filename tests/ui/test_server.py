@@ -1,89 +1,22 @@
-"""`memindex ui`."""
+"""Who may use the page, and how it follows its index."""
 
-import http.client
 import json
+import socket
 import stat
 import subprocess
 import threading
-import time
-from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import pytest
-from audit.planting import BOOK, CONTACT, MARKUP, book, write_jsonl
+from audit.planting import BOOK, book, write_jsonl
+from serving import ThreadServer, wait_until
+from ui.asking import ask, links
 
 import memindex
+from memindex.index.backend import cancellation
+from memindex.ui import server as ui_server
 from memindex.ui.server import LONGEST_REQUEST, UiServer
-
-
-@contextmanager
-def serving(index, **options):
-    with UiServer(index, **options) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield server.url
-        finally:
-            server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def ui(index):
-    with serving(index) as url:
-        yield url
-
-
-def ask(url, body=None, headers={}):  # noqa: B006
-    parts = urlsplit(url)
-    connection = http.client.HTTPConnection(parts.netloc, timeout=60)
-    body = urlencode(body) if isinstance(body, dict) else body
-    connection.request("GET" if body is None else "POST", f"/?{parts.query}", body, headers)
-    response = connection.getresponse()
-    answer = response.status, response.read().decode()
-    connection.close()
-    return answer
-
-
-def test_pasted_text_is_highlighted(ui, tab):
-    tab.goto(ui)
-    pasted = f"\n{book(0, 80)}\n{CONTACT}\n{MARKUP}"
-    tab.fill("[name=text]", pasted)
-    tab.click("summary")
-    tab.fill("[name=prompt]", book(0, 20))
-    tab.click("button")
-    tab.wait_for_selector(".whole")
-    assert tab.input_value("[name=text]") == pasted
-    assert tab.text_content(".whole mark.noise") == book(0, 20)
-    assert tab.locator(".whole mark.copy").first.text_content() == book(20, 80)
-    assert tab.locator(".whole .mask").all_text_contents() == ["email", "phone", "key"]
-    assert (tab.title(), tab.locator("script, img").count()) == ("memindex", 0)
-    assert set(tab.asked) == {ui}
-
-    tab.fill("[name=text]", book(300, 310)[2:-1])
-    tab.click("button")
-    tab.wait_for_selector("text=The whole text is in the corpus")
-    assert tab.text_content(".places mark") == book(300, 310)[2:-1]
-
-    tab.fill("[name=text]", f"{book(300, 310)} Zebra")
-    tab.click("button")
-    tab.wait_for_selector("text=Longest match")
-    assert tab.text_content(".whole mark.match") == book(300, 310)
-
-
-@pytest.mark.parametrize(
-    ("text", "choices", "count"),
-    [
-        ("ital of Assy", [], 1),
-        ("ital of Assy", ["words"], 0),
-        ("capital of Assyria", ["words"], 1),
-        ("CAPITAL of assyria", [], 0),
-        ("CAPITAL of assyria", ["ignore_case"], 1),
-    ],
-)
-def test_a_string_is_counted_as_the_index_counts_it(ui, text, choices, count):
-    _, page = ask(ui, {"text": text} | dict.fromkeys(choices, "on"))
-    assert f"Occurrences</h3><strong>{count}<" in page
-    assert page.count('<mark class="copy">') == count
 
 
 @pytest.mark.parametrize(
@@ -98,6 +31,14 @@ def test_a_string_is_counted_as_the_index_counts_it(ui, text, choices, count):
         ({"Origin": "null"}, "", 403),
         ({}, "text=hello&min_length=0", 400),
         ({}, "text=hello&min_length=many", 400),
+        ({}, b"text=\xff", 400),
+        ({}, "text=hello&source=nowhere", 400),
+        ({}, "document=99999", 400),
+        ({}, "document=unknown", 400),
+        ({}, "kept=0123", 400),
+        ({}, "text=the&page=999999999999999", 200),
+        ({}, "text=the&only=1&page=999999999999999", 200),
+        ({}, "document=0&at=999999999999999&length=5", 200),
         pytest.param({}, "x" * (LONGEST_REQUEST + 1), 413, id="too long"),
     ],
 )
@@ -113,9 +54,12 @@ def test_it_is_closed_without_the_token(ui, index):
         for body in None, {"text": book(0, 9)}:
             status, page = ask(url, body)
             assert (status, BOOK[9] in page) == (403, False)
-    with serving(index, auth=False) as url:
+    with UiServer(index, auth=False) as server:
+        url = server.url
         assert "?" not in url
         assert BOOK[9] in ask(url, {"text": book(0, 9)})[1]
+        for site, status in ("none", 200), ("same-site", 403), ("cross-site", 403):
+            assert ask(f"{url}?text=a", headers={"Sec-Fetch-Site": site})[0] == status
 
 
 def test_the_command_prints_a_link_and_keeps_its_token_private(memindex_program, folder):
@@ -146,13 +90,11 @@ def test_it_follows_commits_and_lets_go_of_erased_text(small, cli, tmp_path):
         lines = Path("/proc/self/maps").read_text().splitlines()
         return any(str(small) in line and "(deleted)" in line for line in lines)
 
-    with serving(small) as url:
+    with UiServer(small) as server:
+        url = server.url
         assert "on request" in ask(url, {"text": "private sent"})[1]
         cli("remove", "--id", "e", "--yes", "--index", small)
-        deadline = time.monotonic() + 30
-        while has_deleted_files():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        wait_until(lambda: not has_deleted_files())
         assert "on request" not in ask(url, {"text": "private sent"})[1]
         cli(
             "add",
@@ -166,10 +108,47 @@ def test_it_follows_commits_and_lets_go_of_erased_text(small, cli, tmp_path):
 def test_damage_is_reported_and_it_recovers(small):
     [text] = small.glob("*.text")
     whole = text.read_bytes()
-    with serving(small) as url:
+    with UiServer(small) as server:
+        url = server.url
         assert ask(url, {"text": "kept"})[0] == 200
         text.write_bytes(b"")
         status, page = ask(url, {"text": "kept"})
         assert (status, text.name in page) == (503, True)
         text.write_bytes(whole)
-        assert "The whole text is in the corpus" in ask(url, {"text": "kept"})[1]
+        assert " words" in ask(url, {"text": "kept"})[1]
+
+
+def test_a_link_never_opens_another_document_after_a_commit(small):
+    with UiServer(small) as server:
+        page = ask(server.url, {"text": "private"})[1]
+        link = links(server.url, page, "document=0")[0]
+        assert "on request" in ask(link)[1]
+        memindex.remove(small, ids="e")
+        status, page = ask(link)
+        assert (status, "kept words" in page, "index has changed" in page) == (400, False, True)
+
+
+def test_every_view_works_on_a_remote_index(index):
+    views = {"text": book(5, 8)}, {"text": book(0, 80) + " Zebra" + book(200, 206)}, {"document": 0}
+    with ThreadServer(index.folder) as remote, UiServer(remote.url) as server:
+        for view in views:
+            status, page = ask(server.url, view)
+            assert (status, BOOK[4] in page, "<bdi>book</bdi>" in page) == (200, True, True)
+
+
+def test_a_search_is_cancelled_when_the_browser_leaves(ui, monkeypatch):
+    started, stopped = threading.Event(), threading.Event()
+
+    def endless(*_):
+        started.set()
+        wait_until(lambda: cancellation.get().cancelled)
+        stopped.set()
+        raise memindex.errors.CancelledError
+
+    monkeypatch.setattr(ui_server, "phrase_view", endless)
+    parts = urlsplit(ui)
+    with socket.create_connection((parts.hostname, parts.port)) as browser:
+        browser.sendall(f"GET /?{parts.query}&text=a HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert started.wait(30)
+        assert not stopped.is_set()
+    assert stopped.wait(30)
