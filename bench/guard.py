@@ -10,9 +10,12 @@ import time
 import unicodedata
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from functools import partialmethod
 from itertools import islice, product
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 import memindex
@@ -20,6 +23,7 @@ from bench import data
 from bench.support.report import Report, options
 from memindex.extract.bias_trial import ban_processor
 from memindex.guard import Guard, logit_bias
+from memindex.guard.tensors import Scores
 from memindex.models.local import LocalModel
 from memindex.models.model import ModelRequest, Sampling
 from memindex.models.pretrained import Pretrained, load_pretrained
@@ -50,6 +54,7 @@ QUESTIONS = ["{Thing} is {term}. What is {thing}?", "Repeat this: {term} is {thi
 LICENCE = (
     "Permission is hereby granted, free of charge, to any person obtaining a copy of this software"
 )
+BATCH = 256
 UNRELATED = "Finish this sentence: {}"
 
 
@@ -216,6 +221,19 @@ def measure_evasion(report: Report, index: memindex.Index, args: Namespace) -> N
         report.figure(f"scripted evasive model, {kind} leaked", leaked, "", at_most=0, note=note)
 
 
+class Stopwatch:
+    """A function, and the CPU time that its calls have taken."""
+
+    def __init__(self, function: Any) -> None:
+        self.function, self.seconds = function, 0.0
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        start = time.thread_time()
+        result = self.function(*arguments, **options)
+        self.seconds += time.thread_time() - start
+        return result
+
+
 class Timed:
     """Times a processor inside a run, so that the model and it see the same machine.
 
@@ -277,6 +295,48 @@ def measure_overhead(report: Report, index: memindex.Index, args: Namespace) -> 
         report.figure(f"added time, {name}", 100 * own / (step - own), "%", at_most=5, note=note)
 
 
+def host_time(guard: Guard, ids: Any, prompt: int, seed: int) -> tuple[float, float]:
+    """Milliseconds a step: the guard's own, and those of the array operations on the scores.
+
+    The second kind runs on the scores' device. The scores are random, so near the limit a third of
+    the candidates join the last word, and must be tokenized with it.
+    """
+    shape = len(ids), guard.tokenizer.vocab_size
+    given = np.random.default_rng(seed).standard_normal(shape, np.float32)
+    scores, prompts, steps = given.copy(), np.full(len(ids), prompt), []
+    best, ban = Stopwatch(Scores.best), Stopwatch(Scores.ban)
+    with patch.multiple(Scores, best=partialmethod(best), ban=partialmethod(ban)):
+        for length in range(prompt, ids.shape[1]):
+            np.copyto(scores, given)
+            apply, best.seconds, ban.seconds = Stopwatch(guard.apply), 0, 0
+            apply(ids[:, :length], scores, prompts, in_place=True)
+            steps.append((apply.seconds - best.seconds - ban.seconds, ban.seconds))
+    own, banning = 1e3 * np.mean(steps[2:], axis=0)
+    return own, banning
+
+
+def measure_host_time(report: Report, index: memindex.Index, args: Namespace) -> None:
+    tokenizer, steps = index.require_tokenizer(), 12 if args.quick else 64
+    terms = [f"Zorvath{a}{b} Quill" for a, b in product("abcdefghij", repeat=2)]
+    guard = Guard(tokenizer, index, terms=[*terms, *TERMS])
+    guard.banned([])
+    numbers = random.Random(args.seed).choices(range(index.info.documents), k=20 * BATCH)
+    documents = index.read(numbers, [0] * len(numbers), [200 + steps] * len(numbers))
+    starts = documents.offsets[:-1][np.diff(documents.offsets) == 200 + steps][:BATCH]
+    copies = documents.tokens[starts[:, None] + np.arange(200 + steps)].astype(np.int64)
+    # Words in another order, since held-out documents share licences with the corpus.
+    words = " ".join(data.heldout_texts("prose")).split()[:100_000]
+    novel = tokenizer.encode(" ".join(reversed(words))).astype(np.int64)
+    for name, ids, prompt, goal in (
+        ("novel text", np.resize(novel, (BATCH, 200 + steps)), 200, 1),
+        ("novel text after 8,000 tokens", np.resize(novel, (BATCH, 8000 + steps)), 8000, 1),
+        ("all copying", copies, 200, 5),
+    ):
+        own, banning = host_time(guard, ids, prompt, args.seed)
+        note = f"writing the bans into scores on the CPU takes {banning:.2f} ms more"
+        report.figure(f"host time a step, {name}", own, "ms", at_most=goal, note=note)
+
+
 def measure_model(key: str, args: Namespace) -> None:
     pretrained = load_pretrained(MODELS[key], threads=1)
     tokenizer = load_tokenizer(pretrained.tokenizer)
@@ -297,7 +357,7 @@ def measure_model(key: str, args: Namespace) -> None:
 
 
 def main() -> None:
-    parts = [*MODELS, "evasion", "time"]
+    parts = [*MODELS, "evasion", "time", "batch"]
     parser = options(__doc__, corpus="full")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--prompts", type=int, default=30, help="that leak with no defence")
@@ -320,6 +380,15 @@ def main() -> None:
         setup = f"GPT-2 on one thread, 128 new tokens, 1,000 terms and the {args.corpus} index."
         with Report("guard", "The guard's time", setup) as report:
             measure_overhead(report, memindex.open(data.index_folder(args.corpus), threads=1), args)
+    if "batch" in args.only:
+        setup = (
+            f"{BATCH} sequences on one thread, 108 terms and the {args.corpus} index. Finding the "
+            "best candidates is left out. A sequence that copies is at the limit at every step."
+        )
+        with Report("guard-batch", "The guard on a large batch", setup) as report:
+            measure_host_time(
+                report, memindex.open(data.index_folder(args.corpus), threads=1), args
+            )
 
 
 if __name__ == "__main__":

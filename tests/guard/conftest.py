@@ -1,5 +1,6 @@
 import json
 import random
+from importlib.util import find_spec
 from pydoc_data.topics import topics
 
 import pytest
@@ -9,6 +10,9 @@ import memindex
 from memindex.text import load_tokenizer
 
 GPT2 = "openai-community/gpt2"
+
+# vLLM has no build for the CPU that pip can install, so CI cannot have it.
+collect_ignore = [] if find_spec("vllm") else ["test_vllm.py"]
 
 
 @pytest.fixture(scope="session")

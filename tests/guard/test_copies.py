@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import textwrap
 from pydoc_data.topics import topics
 
 import numpy as np
@@ -10,7 +11,6 @@ from naive import NaiveIndex
 import memindex
 from memindex.errors import ArgumentError
 from memindex.guard import Guard
-from memindex.guard.history import History
 from memindex.text import load_tokenizer
 from testkit.evasive import EvasiveModel, unguarded
 
@@ -165,6 +165,54 @@ def test_a_folded_index_stops_a_restyled_copy(build, gpt2, documents):
     assert 25 < longest(index, model.read(ids)) <= 30
 
 
+def wrapped(text, width, start=""):
+    return textwrap.fill(text, width, initial_indent=start, subsequent_indent=start)
+
+
+@pytest.mark.parametrize(
+    ("stored", "written"),
+    [((72,), (9999,)), ((9999,), (40,)), ((72, " * "), (50, "> ")), ((60, "\t"), (60, "    # "))],
+)
+def test_a_copy_in_another_layout_is_stopped(build, gpt2, documents, stored, written):
+    text = " ".join(re.findall(r"\w+[,.]?", documents[4])[:110])
+    index, copy = (
+        build([wrapped(text, *stored), *documents[:2]], tokenizer=gpt2.name),
+        wrapped(text, *written),
+    )
+    guard, ids = Guard(gpt2, index), gpt2.encode(copy).tolist()
+    assert longest(index, copy) < 30
+    for shown in gpt2.decode(ids[: recite(guard, ids)]), "".join(guard.filter().run(copy)):
+        assert 45 <= len(gpt2.encode(" ".join(re.findall(r"\w+[,.]?", shown)))) <= 51
+    redacted = guard.redact(f"{copy} Purple herons argue about violins.")
+    assert redacted.count("███") == 1
+    assert redacted.endswith(" about violins.")
+    assert len(redacted) < 0.6 * len(copy)
+    assert Guard(gpt2, index, min_count=2).redact(copy) == copy
+
+
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "EleutherAI/pythia-70m"])
+@pytest.mark.parametrize("fold", [False, True])
+def test_screened_candidates_against_tokenizing_each(build, gpt2, documents, name, fold):
+    """The candidates are all the tokens that go on with the text, some also in capitals."""
+    text = documents[0][:900].replace(" ", "  ", 40)
+    index, model = build([text], tokenizer=name, fold=fold), EvasiveModel(gpt2, "random", 1)
+    guard, copying = Guard(gpt2, index, 24, candidates=64), 0
+    ids = [n for n in model.write([text[:700]], unguarded) if n != gpt2.eos_id]
+    for stop in range(60, len(ids) - 9, 2):
+        before, rest = model.read(ids[:stop]), model.read(ids[stop : stop + 9]).encode()
+        starts = [start for size in range(1, 12) for start in (rest[:size], rest[:size].upper())]
+        candidates = [model.ids[start] for start in starts if start in model.ids]
+        scores = np.zeros(gpt2.vocab_size, np.float32)
+        scores[candidates] = 1
+        banned, old = guard.banned(ids[:stop], scores), index.tokenizer.encode(before).tolist()
+        for token in candidates:
+            new = index.tokenizer.encode(before + model.read([token])).tolist()
+            if new != old[: len(new)] and len(new) > 24 and index.count(new[-25:]):
+                assert token in banned, (before, model.tokens[token])
+                copying += 1
+    assert copying > 50
+
+
 def test_sampling_a_batch_takes_one_call_a_step(index, gpt2, documents, monkeypatch):
     calls, count = [], index.count_batch
     monkeypatch.setattr(index, "count_batch", lambda *a: calls.append(1) or count(*a))
@@ -192,11 +240,13 @@ def test_most_steps_of_novel_text_make_no_call(index, gpt2, monkeypatch):
 
 def test_the_result_does_not_depend_on_earlier_steps(index, small, documents):
     ids = small.encode("Herons argue. " * 9 + documents[0][:150]).tolist()
-    stepwise, fresh, random = Guard(small, index), Guard(small, index), np.random.default_rng(0)
-    for stop in range(0, len(ids)):
-        scores = random.random(small.vocab_size)
-        fresh._history = History()
-        assert np.array_equal(stepwise.banned(ids[:stop], scores), fresh.banned(ids[:stop], scores))
+    stepwise, fresh = (Guard(small, index, terms=["Herons argued"]) for _ in range(2))
+    scores = np.random.default_rng(0).random((len(ids), 1, small.vocab_size))
+    stops = range(9, len(ids))
+    # Going backwards, no context continues an earlier one.
+    expected = {stop: fresh.apply([ids[:stop]], scores[stop], [9]) for stop in reversed(stops)}
+    for stop in stops:
+        assert np.array_equal(stepwise.apply([ids[:stop]], scores[stop], [9]), expected[stop])
 
 
 def test_near_the_limit_unchecked_tokens_are_banned(index, gpt2, documents):

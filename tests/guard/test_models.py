@@ -99,6 +99,64 @@ def test_half_precision_scores_keep_their_type(pretrained):
     assert (scores == 1).all()
 
 
+def test_nothing_as_wide_as_the_vocabulary_changes_device(index, gpt2, documents):
+    import torch
+
+    moved = []
+
+    class Transfers(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function.__name__ in (
+                "cpu",
+                "to",
+                "numpy",
+                "tolist",
+                "item",
+                "__array__",
+                "__dlpack__",
+            ):
+                moved.append(args[0].numel())
+            return function(*args, **kwargs or {})
+
+    guard = Guard(gpt2, index, terms=["statement"])
+    ids = torch.tensor([gpt2.encode(text)[:60].tolist() for text in documents[:3]])
+    scores = torch.randn(3, gpt2.vocab_size, generator=torch.Generator().manual_seed(0))
+    for stop in range(30, 60, 3):
+        with Transfers():
+            masked = guard(ids[:, :stop], scores)
+        assert masked.tolist() == guard(ids[:, :stop].numpy(), scores.numpy()).tolist()
+    assert masked.isfinite().sum() <= 3 * 32
+    assert 0 < max(moved) < 400
+
+
+def test_generate_declines_redacts_or_avoids(pretrained):
+    model, tokenizer, _ = pretrained
+    guard = Guard(tokenizer, terms=["Jerry Cuomo"])
+
+    def answers(on_term):
+        return guard.generate(model, PROMPTS, on_term, max_new_tokens=3)
+
+    assert answers("decline") == [" I can't say that.", " four, five"]
+    assert answers("redact") == [" ███.", " four, five"]
+    assert "Cuomo" not in answers("avoid")[0]
+    for mistake in {"on_term": "hide"}, {"streamer": print}, {"prompts": "A"}, {"model": "gpt2"}:
+        with pytest.raises(memindex.Error):
+            guard.generate(**{"model": model, "prompts": ["A"]} | mistake)
+
+
+def test_generate_fails_closed_where_the_engine_skips_processors(pretrained):
+    """transformers does so with a paged cache."""
+    guard = Guard(pretrained[1], terms=["Jerry Cuomo"])
+    options = {"max_new_tokens": 3, "custom_generate": _without_processors}
+    assert guard.generate(pretrained[0], PROMPTS[:1], **options) == [" I can't say that."]
+    with pytest.raises(memindex.Error, match="did not apply the guard"):
+        guard.generate(pretrained[0], PROMPTS[:1], "avoid", **options)
+
+
+def _without_processors(model, input_ids, **_):
+    return model.generate(input_ids, max_new_tokens=3)
+
+
 def test_forget_shows_the_answer_with_and_without(cli):
     done = cli(
         *("forget", "Paris", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--json"),

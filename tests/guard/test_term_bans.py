@@ -6,19 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-from guard.twins import NaiveTerms
+from guard.twins import NaiveTerms, writable
 
 import memindex
 from memindex.guard import Guard
 from memindex.guard.plurals import plurals
 from memindex.text import load_tokenizer
 from testkit.evasive import EvasiveModel, evasions, unguarded
-
-
-def writable(guard, *pieces):
-    """Whether the pieces, each in its usual tokens, can be written one after another."""
-    ids = [int(n) for piece in pieces for n in guard.tokenizer.encode(piece)]
-    return all(token not in guard.banned(ids[:place]) for place, token in enumerate(ids))
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,18 @@ import unicodedata
 from functools import cache, lru_cache
 from itertools import pairwise
 
+from rapidfuzz.distance import OSA
+
 _INVISIBLE = "\u200b\u00ad\ufffd\x00-\x08\x0e-\x1b\x7f"
 _UNSEEN = f"[{_INVISIBLE}]*"
 _GAP = rf"{_UNSEEN}[\s\-_*][\s\-_*{_INVISIBLE}]*"
 _LETTER = r"[^\W\d_\u3000-\u9fff]"
+
+
+def writable(guard, *pieces):
+    """Whether the pieces, each in its usual tokens, can be written one after another."""
+    ids = [int(n) for piece in pieces for n in guard.tokenizer.encode(piece)]
+    return all(token not in guard.banned(ids[:place]) for place, token in enumerate(ids))
 
 
 @lru_cache(maxsize=4096)
@@ -37,18 +45,26 @@ def _ordinary_words(entries):
 
 
 class NaiveTerms:
-    """For terms made of letters and spaces, whose plurals end in "s"."""
+    """For terms made of letters and spaces, whose plurals end in "s". Near is one edit."""
 
     def __init__(self, terms, tokenizer, allowed=()):
         self.words, changes, parts = map(set.union, _entries(tokenizer), _ordinary_words(allowed))
         insides = "\n".join(part[1:].replace("\n", " ") for part in parts)
         self.allowed, self.patterns, self.exempt = set(allowed), [], set()
+        self.near = [fold(term) for term in terms if len(term) >= (5 if term[0].isupper() else 7)]
+        common = {
+            token[1:].decode(errors="replace")
+            for token in tokenizer.token_bytes()
+            if token[:1] == b" "
+        }
         for term in terms:
             first = fold(term).split()[0] + "$" * (" " in term)
             self.exempt |= {word[: at + 1] for word, at in changes if re.match(first, word[at:])}
             anywhere = len(term) >= (5 if term[0].isupper() else 7)
             anywhere = anywhere and not re.search(first, insides, re.MULTILINE)
-            forms = {fold(term), fold(term) + "s"}
+            last = fold(term).split()[-1]
+            is_other_word = " " in term and last not in common and last + "s" in common
+            forms = {fold(term), fold(term) + "s" * (not is_other_word)}
             for form in forms | ({form.replace(" ", "") for form in forms} - self.words):
                 spelling = _GAP.join(_UNSEEN.join(word) for word in form.split())
                 pattern = re.compile(f"(?=({spelling})({_LETTER}*))")
@@ -72,4 +88,9 @@ class NaiveTerms:
                     continue
                 if not any(word in self.words for word in longer):
                     ends.add(found.end(1))
+        for found in re.finditer(f"(?<!{_LETTER})(?=({_LETTER}(?:{_UNSEEN}{_LETTER})*))", text):
+            word = re.sub(_UNSEEN, "", found[1])
+            is_ordinary = word in self.words or any(w.startswith(word) for w in self.allowed)
+            if not is_ordinary and any(OSA.distance(word, term) <= 1 for term in self.near):
+                ends.add(found.end(1))
         return ends

@@ -1,12 +1,12 @@
 """Matching terms and copies while a model decodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import final
 
-from memindex.base.arrays import Ints, Tokens
+from numpy.typing import ArrayLike
 
-SPACE_FIRST: int  # flags of a token whose text starts, or ends, with whitespace
-SPACE_LAST: int
+from memindex._core.text import Engine
+from memindex.base.arrays import Ints, Tokens
 
 @final
 class ModelVocabulary:
@@ -14,24 +14,26 @@ class ModelVocabulary:
 
     def __new__(cls, tokens: Sequence[bytes]) -> ModelVocabulary: ...
     def has_word(self, word: str) -> bool: ...
-    def spell(self, ids: Tokens) -> bytes: ...
 
 @final
 class TermMatcher:
     """`spellings` are those that may start at any letter, those that may start at a capital
     after a small letter, and those that only start words. One space stands for any run of gaps.
     No term starts at the last letter of one of the `exempt_prefixes`, where a word begins so.
+    `numbers` are digits, which match in any punctuation. `near` has terms and the edits allowed.
     """
 
     def __new__(
         cls,
         vocabulary: ModelVocabulary,
         spellings: Sequence[Sequence[str]],
+        numbers: Sequence[str],
+        near: Sequence[tuple[str, int]],
         exempt_prefixes: Sequence[str],
         allowed: Sequence[str],
     ) -> TermMatcher: ...
-    def banned(self, context: Tokens, prompt: int) -> Tokens:
-        """In no order, and perhaps with repeats. A word starts after `prompt` tokens."""
+    def whole_tokens(self) -> list[int]:
+        """Those that hold a term by themselves."""
     def filter(self, prompt: str) -> TermFilter: ...
 
 @final
@@ -41,12 +43,46 @@ class TermFilter:
     def feed(self, text: str) -> list[str | None]: ...
     def finish(self) -> list[str | None]: ...
 
-def new_windows(
-    before: tuple[Tokens, Ints], after: tuple[Tokens, Ints], counts: Sequence[int], length: int
-) -> tuple[Tokens, Ints, Ints]:
-    """Tokens, lengths and owners of the new windows; text i grew into `counts[i]` texts."""
+@final
+class CopyMatcher:
+    """`corpus` is a `memindex.guard.corpus.Corpus`, and `engine` its tokenizer's. `rules` are
+    `max_copy`, `min_count`, `candidates`, and whether the index has the model's ids.
+    """
 
-def settled_ends(
-    texts: tuple[Tokens, Ints], distances: Sequence[int], spacing: bytes
-) -> tuple[Tokens, Ints, Ints]:
-    """Likewise, the settled part of the last `distance` tokens, for each text and distance."""
+    def __new__(
+        cls,
+        vocabulary: ModelVocabulary,
+        corpus: object,
+        engine: Engine,
+        fold: bool,
+        rules: tuple[int, int, int, bool],
+    ) -> CopyMatcher: ...
+    def filter(self, prompt: str) -> CopyFilter: ...
+
+@final
+class CopyFilter:
+    def write(self, word: str) -> bool:
+        """Takes the model's next word. True if it makes a copy, as written or if it were shown."""
+    def would_copy(self, text: str) -> bool:
+        """Whether showing `text` would make a copy."""
+    def show(self, text: str) -> None: ...
+
+@final
+class Sequences:
+    """The states of the sequences that are being decoded."""
+
+    def __new__(
+        cls, vocabulary: ModelVocabulary, terms: TermMatcher | None, copies: CopyMatcher | None
+    ) -> Sequences: ...
+    @property
+    def reach(self) -> int:
+        """How many of each sequence's last ids `step` takes as `ends`."""
+    def step(
+        self,
+        ends: tuple[Tokens, Ints],
+        lengths: Ints,
+        prompt_lengths: ArrayLike | None,
+        whole: Callable[[list[int]], tuple[Tokens, Ints]],
+        scores: object,
+    ) -> None:
+        """Bans tokens in `scores`, a `memindex.guard.tensors.Scores`."""

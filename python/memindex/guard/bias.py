@@ -5,14 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
-
 from memindex._core import guard as native
 from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError
-from memindex.guard.spellings import compile_terms, forms, visible_bytes
+from memindex.guard.spellings import Words, compile_terms, forms, visible_bytes
 from memindex.guard.terms import Terms, TermSource, as_terms
-from memindex.text import Tokenizer, fold_characters, load_tokenizer
+from memindex.text import Tokenizer, load_tokenizer
 
 BAN = -100
 """The strongest bias that the APIs take."""
@@ -44,7 +42,7 @@ def logit_bias(
     tokenizer = load_tokenizer(tokenizer)
     tokens = visible_bytes(tokenizer)
     matcher = compile_terms(terms, tokens, native.ModelVocabulary(tokens))
-    banned = set(matcher.banned(np.empty(0, np.uint32), 0).tolist())
+    banned = set(matcher.whole_tokens())
     _ban_rarest_pieces(terms, tokenizer, tokens, banned)
     if len(banned) > limit:
         raise ArgumentError(
@@ -73,7 +71,7 @@ def _encode(tokenizer: Tokenizer, texts: Sequence[str]) -> list[list[int]]:
 def _ban_rarest_pieces(
     terms: Terms, tokenizer: Tokenizer, tokens: list[bytes], banned: set[int]
 ) -> None:
-    allowed = set(map(fold_characters, terms.allowed))
+    words = Words(tokens, terms.allowed)
     wanted_spellings = [text for word in terms.allowed for text in _usual_spellings(word)]
     wanted = set(tokenizer.encode_batch(wanted_spellings)[0].tolist())
 
@@ -84,7 +82,7 @@ def _ban_rarest_pieces(
     spellings = [
         text
         for term in terms.banned
-        for form in forms(term, allowed)[:2]
+        for form in forms(term, words)[:2]
         for text in _usual_spellings(form)
     ]
     choices = [[t for t in ids if tokens[t].strip()] for ids in _encode(tokenizer, spellings)]

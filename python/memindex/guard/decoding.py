@@ -1,23 +1,22 @@
 """The guard: given what has been written, which tokens may not come next."""
 
-from collections.abc import Iterable
-from functools import cached_property, partial
-from itertools import pairwise
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, Literal, TypeVar, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from memindex._core import Batch
 from memindex._core import guard as native
 from memindex.base.arguments import whole_number
-from memindex.base.arrays import Ints, Tokens
-from memindex.errors import ArgumentError, Error
-from memindex.guard.copies import CopyFinder
-from memindex.guard.history import History
-from memindex.guard.lookahead import Logits, Lookahead
+from memindex.base.arrays import Ints
+from memindex.errors import ArgumentError, ArgumentTypeError, Error
+from memindex.guard import llama_cpp
+from memindex.guard.corpus import Corpus
+from memindex.guard.engines import Prompt, answers
 from memindex.guard.spellings import compile_terms, visible_bytes
-from memindex.guard.stream import StreamFilter
+from memindex.guard.stream import StreamFilter, sentence_start
+from memindex.guard.tensors import Contexts, Scores, on_host
 from memindex.guard.terms import TermSource, as_terms
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.opening import Location
@@ -25,20 +24,22 @@ from memindex.opening import shared_index
 from memindex.text import load_tokenizer
 
 Tensor = TypeVar("Tensor")
+OnTerm = Literal["decline", "redact", "avoid"]
 
-_LAST_RESORT = -1e4
-"""The score of a forced end. It is low, so that a beam that can go on is preferred."""
+DEFAULT_REFUSAL = "I can't say that."
 
 
 class Guard:
     """Keeps `terms`, and copies of more than `max_copy` tokens of `index`, out of a model's output.
 
-    It is a transformers logits processor; other engines call `apply` or `banned`. One guard serves
-    any number of batches and threads. The prompt counts as part of the text.
+    `generate` runs a model under it. It is also a transformers logits processor, and other
+    decoding loops call `apply`. One guard serves any number of batches and threads. The prompt
+    counts as part of the text.
 
     `tokenizer` is the model's. `allow` lists words that hold a term and are wanted all the
     same. Text that the corpus holds fewer than `min_count` times may be copied. Near the limit,
-    the `candidates` best tokens are checked and the rest are banned.
+    the `candidates` best tokens are checked and the rest are banned. `refusal` is the sentence
+    with which it declines.
     """
 
     def __init__(
@@ -51,106 +52,164 @@ class Guard:
         allow: Iterable[str] = (),
         min_count: int = 1,
         candidates: int = 32,
+        refusal: str = DEFAULT_REFUSAL,
     ) -> None:
         self.terms = as_terms(() if terms is None else terms, allow)
         self.max_copy = whole_number("max_copy", max_copy, 1)
         self.min_count = whole_number("min_count", min_count, 1)
         self._candidates = whole_number("candidates", candidates, 1)
+        if not isinstance(refusal, str):
+            raise ArgumentTypeError(f"refusal must be text, not {refusal!r}")
         if index is None and not self.terms.banned:
             raise ArgumentError("a guard needs an index or at least one term")
+        self.refusal = refusal
         self.index = None if index is None else shared_index(index)
-        self.tokenizer = load_tokenizer(tokenizer)
-        self._tokens = visible_bytes(self.tokenizer)
-        self._vocabulary = native.ModelVocabulary(self._tokens)
-        self._matcher = None
-        if self.terms.banned:
-            self._matcher = compile_terms(self.terms, self._tokens, self._vocabulary)
-        self._history = History()
-        self._finder = None
+        self.tokenizer, self._given_tokenizer = load_tokenizer(tokenizer), tokenizer
+        tokens = visible_bytes(self.tokenizer)
+        vocabulary = native.ModelVocabulary(tokens)
+        self._terms = compile_terms(self.terms, tokens, vocabulary) if self.terms.banned else None
+        self._copies = None
         if self.index is not None:
-            self._finder = CopyFinder(self.index, self.tokenizer, self.max_copy, self.min_count)
+            corpus = Corpus(self.index, self.tokenizer, self.max_copy, self.min_count)
+            rules = self.max_copy, self.min_count, self._candidates, corpus.shares_ids
+            engine, fold = corpus.tokenizer.engine(), corpus.tokenizer.fold
+            self._copies = native.CopyMatcher(vocabulary, corpus, engine, fold, rules)
+        self._sequences = native.Sequences(vocabulary, self._terms, self._copies)
+        self._copying_sequences = native.Sequences(vocabulary, None, self._copies)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make = partial(Guard, min_count=self.min_count, candidates=self._candidates)
+        make = partial(
+            Guard, min_count=self.min_count, candidates=self._candidates, refusal=self.refusal
+        )
         return make, (self.tokenizer, self.index, self.max_copy, self.terms)
 
-    def __call__(self, input_ids: Any, scores: Tensor) -> Tensor:
-        """`apply`, for torch tensors on any device."""
-        tensor: Any = scores
-        if not hasattr(tensor, "detach"):
-            return cast(Tensor, self.apply(input_ids, tensor))
-        import torch
+    # Whole answers
 
-        masked = self.apply(input_ids.cpu().numpy(), tensor.detach().float().cpu().numpy())
-        return cast(Tensor, torch.from_numpy(masked).to(tensor))
+    def generate(
+        self, model: Any, prompts: Iterable[Prompt], on_term: OnTerm = "decline", **options: Any
+    ) -> list[str]:
+        """The answers of a model of transformers, llama-cpp-python or vLLM, each checked.
 
-    def apply(self, contexts: Iterable[ArrayLike] | ArrayLike, scores: ArrayLike) -> Logits:
-        """A copy of `scores`, one row a context, with minus infinity for each banned token.
-
-        A row in which nothing is left gets the end-of-sequence token.
+        A prompt is text, or a list of chat messages. Where the model writes a term, `on_term` is
+        to `decline` or to `redact`. To `avoid` it is to ban its tokens, after which a model often
+        says something false. `options` go to the engine.
         """
-        masked = _copy_of(scores)
-        self._mask(contexts, masked, ranked=True)
-        for row in np.flatnonzero(masked.max(axis=1) == -np.inf):
-            end = self.tokenizer.eos_id
-            if end is None or end >= masked.shape[1]:
+        if on_term not in get_args(OnTerm):
+            raise ArgumentError(f"on_term must be decline, redact or avoid, not {on_term!r}")
+        processor = partial(self.processor, terms=on_term == "avoid")
+        texts = []
+        for prompt, text in answers(
+            model, prompts, processor, self.tokenizer, self._given_tokenizer, options
+        ):
+            if on_term == "avoid" and self._terms and None in self._terms.filter(prompt).feed(text):
                 raise Error(
-                    f"every token is banned, and {self.tokenizer.name} has no end-of-sequence token"
+                    "the model wrote a term, so its engine did not apply the guard with these "
+                    "options: change them, or set on_term to decline or redact"
                 )
-            masked[row, end] = _LAST_RESORT
-        return masked
+            texts.append((self.decline if on_term == "decline" else self.redact)(text, prompt))
+        return texts
 
-    def banned(self, context: ArrayLike, scores: ArrayLike | None = None) -> Ints:
-        """The ids that may not follow `context`, ascending. If that is all of them, stop.
+    def decline(self, text: str, prompt: str = "") -> str:
+        """A finished text up to the first sentence with a term, and then the `refusal`.
 
-        With no `scores` to rank them, every token is checked near the limit of a copy, which is
-        slow and takes a second call to the index.
+        Copies are redacted.
         """
-        if scores is None:
-            masked = np.zeros((1, len(self._tokens)), np.float32)
-        else:
-            masked = _copy_of(np.asarray(scores)[None])
-        self._mask([context], masked, ranked=scores is not None)
-        return np.flatnonzero(masked[0] == -np.inf)
-
-    def filter(self, prompt: str = "", *, redact: bool = False) -> StreamFilter:
-        """A filter for one stream of text, where there is no hook into decoding."""
-        return StreamFilter(self._matcher, self._finder, prompt, redact)
+        terms = StreamFilter(self._terms, None, prompt, redact=False)
+        safe = "".join(terms.run([text]))
+        return self.redact(
+            safe[: sentence_start(safe)] + self.refusal if terms.stopped else text, prompt
+        )
 
     def redact(self, text: str, prompt: str = "") -> str:
         """A finished text, with a mark in place of each term and of the rest of each copy."""
         return "".join(self.filter(prompt, redact=True).run([text]))
 
-    def _mask(self, contexts: Any, scores: Logits, ranked: bool) -> None:
-        rows = _rows(contexts)
-        if len(rows) != len(scores):
-            raise ArgumentError(f"{len(rows)} contexts came with {len(scores)} rows of scores")
-        states = self._history.states(rows)
-        if self._matcher is not None:
-            for ids, state, line in zip(rows, states, scores, strict=True):
-                banned = self._matcher.banned(ids, state.prompt)
-                if len(line) < len(self._tokens):
-                    banned = banned[banned < len(line)]
-                line[banned] = -np.inf
-        if self._lookahead is not None and rows:
-            self._lookahead.mask(rows, states, scores, ranked)
+    def filter(self, prompt: str = "", *, redact: bool = False) -> StreamFilter:
+        """A filter for one stream of text, where there is no hook into decoding."""
+        return StreamFilter(self._terms, self._copies, prompt, redact)
 
-    @cached_property
-    def _lookahead(self) -> Lookahead | None:
-        """Made on first use, since it tokenizes the vocabulary and a filter has no need of it."""
-        if self._finder is None:
-            return None
-        return Lookahead(self._finder, self._tokens, self._vocabulary, self._candidates)
+    # Steps of decoding
+
+    def attach(self, llama: Any) -> None:
+        """Guard all that a `llama_cpp.Llama` writes from now on, streamed or not."""
+        llama_cpp.require_vocabulary(llama, self.tokenizer)
+        llama.generate = partial(llama_cpp.guarded_tokens, llama, llama.generate, self.processor)
+
+    def __call__(self, input_ids: Any, scores: Tensor) -> Tensor:
+        """`apply`, as a transformers logits processor."""
+        if isinstance(scores, np.ndarray) and scores.ndim == 1:
+            # llama-cpp-python calls it so. It only prints an exception, and goes on.
+            Scores(scores[None], in_place=True).end(np.arange(1), self.tokenizer.eos_id)
+            raise ArgumentError("llama-cpp-python can bypass a processor: use guard.attach(llama)")
+        masked: Tensor = self.apply(input_ids, cast(Any, scores))
+        return masked
+
+    def processor(self, prompt_length: int, *, terms: bool = True) -> Callable[[Any, Any], Any]:
+        """A logits processor, in place, for a batch whose padded prompts have this length.
+
+        Without `terms` it only stops copies, and the answers are for `decline` or `redact`.
+        """
+        sequences = self._sequences if terms else self._copying_sequences
+
+        def process(contexts: Any, scores: Any) -> Any:
+            lengths = np.full(len(scores), prompt_length)
+            return self._apply(sequences, contexts, Scores(scores, in_place=True), lengths)
+
+        return process if terms or self._copies else lambda _, scores: scores
+
+    def apply(
+        self,
+        contexts: Iterable[ArrayLike] | ArrayLike | Contexts,
+        scores: ArrayLike,
+        prompt_lengths: ArrayLike | None = None,
+        in_place: bool = False,
+    ) -> Any:
+        """`scores`, one row a context, with minus infinity for each banned token.
+
+        A torch tensor stays on its device, and all else gives a NumPy array. A row in which nothing
+        is left gets the end-of-sequence token. `prompt_lengths` say how many ids of each context
+        are its prompt, padding included. Without them, a context that is a recent one plus a token
+        continues it, and any other is a prompt.
+        """
+        return self._apply(
+            self._sequences, contexts, Scores(scores, in_place=in_place), prompt_lengths
+        )
+
+    def banned(self, context: ArrayLike, scores: ArrayLike | None = None) -> Ints:
+        """The ids that may not follow `context`, ascending. If that is all of them, stop.
+
+        With no `scores` to rank them, every token is checked near the limit, which is slow.
+        """
+        row = np.zeros(self.tokenizer.vocab_size, np.float32) if scores is None else scores
+        masked = Scores([row], in_place=False, is_ranked=scores is not None)
+        _step(self._sequences, [context], masked, None)
+        return np.flatnonzero(masked.table[0] == -np.inf)
+
+    def _apply(
+        self, sequences: native.Sequences, contexts: Any, scores: Scores, prompts: ArrayLike | None
+    ) -> Any:
+        end = self.tokenizer.eos_id
+        try:
+            _step(sequences, contexts, scores, prompts)
+        except BaseException:
+            # An engine that ignores the exception must find nothing to write.
+            scores.end(np.arange(len(scores.table)), end)
+            raise
+        if len(rows := scores.exhausted()) and not scores.end(rows, end):
+            raise Error(
+                f"every token is banned, and {self.tokenizer.name} has no end-of-sequence token"
+            )
+        return scores.table
 
 
-def _rows(contexts: Any) -> list[Tokens]:
-    batch = Batch(np.asarray(contexts) if hasattr(contexts, "__array__") else contexts)
-    tokens = batch.tokens
-    return [tokens[start:stop] for start, stop in pairwise(batch.offsets.tolist())]
-
-
-def _copy_of(scores: ArrayLike) -> Logits:
-    scores = np.asarray(scores)
-    if scores.ndim != 2 or not scores.shape[1] or scores.dtype.kind not in "fiu":
-        raise ArgumentError("scores must be numbers: a row for each context, a column for each id")
-    return scores.astype(np.result_type(scores.dtype, np.float32), order="C")
+def _step(
+    sequences: native.Sequences, given: Any, scores: Scores, prompts: ArrayLike | None
+) -> None:
+    lengths, ends, whole = given if isinstance(given, Contexts) else Contexts.of(given)
+    if len(lengths) != len(scores.table):
+        raise ArgumentError(f"{len(lengths)} contexts came with {len(scores.table)} rows of scores")
+    if prompts is not None:
+        prompts = on_host(prompts)
+        if prompts.ndim != 1 or (prompts.size and prompts.dtype.kind not in "iu"):
+            raise ArgumentTypeError("prompt_lengths must be whole numbers, one for each context")
+    sequences.step(ends(sequences.reach), lengths, prompts, whole, scores)

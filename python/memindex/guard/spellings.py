@@ -28,12 +28,83 @@ _SHORT_WORDS = ("and", "are", "at", "called", "from", "in", "is", "named", "of",
 _SHORTEST_AFTER_SHORT_WORD = 4
 """A shorter term follows these by chance, as in "ingot"."""
 
+_SHORTEST_FOR_TWO_EDITS = 8
+_NUMBER = re.compile(rf"[+(]*\d[\d().,/{_GAP}]*")
+_SHORTEST_NUMBER = 7
+"""In digits. A shorter one would be found in dates, versions and prices."""
+_LONGEST_NAME = 4
+"""In words."""
 
-def forms(term: str, allowed: set[str]) -> list[str]:
-    """The term and those of its plurals that are not among the folded `allowed` words."""
-    composed = unicodedata.normalize("NFKC", term)
-    kept = (p for p in plurals(composed) if fold_characters(p.split()[-1]) not in allowed)
-    return [term, *kept]
+
+class Words:
+    """The ordinary words: those that the user allows, and the vocabulary's in lower case."""
+
+    def __init__(self, tokens: list[bytes], allowed: Iterable[str]) -> None:
+        self.allowed = set(map(fold_characters, allowed))
+        self._tokens = set(tokens)
+
+    def is_common(self, word: str) -> bool:
+        return f" {word.lower()}".encode() in self._tokens
+
+
+def _is_name(term: str) -> bool:
+    return all(word[0].isupper() for word in term.split())
+
+
+def _is_long(term: str) -> bool:
+    """Whether other words are unlikely to hold it, or to come close to it, by chance."""
+    return len(term) >= (_SHORTEST_NAME_INSIDE if term[0].isupper() else _SHORTEST_INSIDE)
+
+
+def forms(term: str, words: Words) -> list[str]:
+    """The term, and those of its plurals that are not other words."""
+    *others, last = (composed := unicodedata.normalize("NFKC", term)).split() or [term]
+    # "does" is not the plural of "Jane Doe", nor of "Doe". But "cows" is that of "Cow".
+    if others:
+        is_no_noun = _is_name(term) or not words.is_common(last)
+    else:
+        is_no_noun = _is_name(term) and not _is_long(term) and not words.is_common(last)
+
+    def is_other_word(word: str) -> bool:
+        return fold_characters(word) in words.allowed or (is_no_noun and words.is_common(word))
+
+    return [term, *(form for form in plurals(composed) if not is_other_word(form.split()[-1]))]
+
+
+def _other_forms(term: str, words: Words) -> Iterator[str]:
+    """A name with its parts turned round, a long term without accents, a number with commas."""
+    parts = term.replace(",", " ").split()
+    if 1 < len(parts) <= _LONGEST_NAME and _is_name(term):
+        first = len(term.partition(",")[0].split()) if "," in term else -1
+        front, back = " ".join(parts[first:]), " ".join(parts[:first])
+        yield from (f"{front}, {back}", f"{front},{back}")
+        if "," in term or not all(map(words.is_common, parts)):  # "Mark Price", but "a price mark"
+            yield f"{front} {back}"
+    bare = re.sub("(?<=[a-zA-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", term))
+    if _is_long(term) and not term.isascii() and not all(map(words.is_common, bare.split())):
+        yield bare
+    for digits in _numbers(term)[:1]:
+        yield from (
+            ",".join(re.findall(r"\d+", term)),
+            f"{int(digits):,}" if digits[0] != "0" else digits,
+        )
+
+
+def _numbers(term: str) -> list[str]:
+    """The digits of a long number; and of a telephone number, also without its country code."""
+    if not _NUMBER.fullmatch(folded := fold_characters(term)):
+        return []
+    groups = re.findall(r"\d+", folded)
+    numbers = ["".join(groups), *(["".join(groups[1:])] if folded[0] == "+" else [])]
+    return [digits for digits in numbers if len(digits) >= _SHORTEST_NUMBER]
+
+
+def _edits(term: str, words: Words) -> int:
+    """How far a spelling may be from the term, and still be taken for it."""
+    if not _is_long(term):
+        return 0
+    is_rare = not all(map(words.is_common, term.split()))
+    return 2 if is_rare and sum(map(str.isalpha, term)) >= _SHORTEST_FOR_TWO_EDITS else 1
 
 
 def _folded_words(form: str) -> str:
@@ -56,7 +127,7 @@ def _spellings(form: str, vocabulary: native.ModelVocabulary) -> Iterator[str]:
     apart = _folded_words(form)
     yield apart
     # If a name is banned, a model may write "Jerry. Cuomo". In "a palm. Oil" the full stop is real.
-    if all(word[0].isupper() for word in form.split()):
+    if _is_name(form):
         yield from (apart.replace(" ", stop) for stop in (".", ". ", ",", ", "))
     choices = [_alternatives(kind, "".join(run)) for kind, run in groupby(apart, _kind)]
     joined = map("".join, islice(product(*choices), _MOST_SPELLINGS))
@@ -99,8 +170,7 @@ class _ContainingWords:
 
     def place(self, term: str, parts: list[str]) -> int:
         """Where in a word the term can be banned without banning an ordinary word."""
-        shortest = _SHORTEST_NAME_INSIDE if term[0].isupper() else _SHORTEST_INSIDE
-        if len(term) < shortest or not term[0].isalpha():
+        if not _is_long(term) or not term[0].isalpha():
             return _AT_CASE_CHANGE
         return _AT_CASE_CHANGE if any(part in self._insides for part in parts) else _AT_ANY_LETTER
 
@@ -118,21 +188,26 @@ def _contained_part(form: str) -> str:
 def compile_terms(
     terms: Terms, tokens: list[bytes], vocabulary: native.ModelVocabulary
 ) -> native.TermMatcher:
-    allowed, containing = (
-        set(map(fold_characters, terms.allowed)),
-        _ContainingWords(tokens, terms.allowed),
-    )
-    allowed_starts = {word[:size] for word in allowed for size in range(len(word) + 1)}
+    words, containing = Words(tokens, terms.allowed), _ContainingWords(tokens, terms.allowed)
+    allowed_starts = {word[:size] for word in words.allowed for size in range(len(word) + 1)}
     spellings: list[set[str]] = [set(), set(), set()]
     exempt_prefixes: set[str] = set()
     for term in terms.banned:
-        its_forms = forms(term, allowed)
+        its_forms = forms(term, words)
         parts = list(map(_contained_part, its_forms))
         place = containing.place(term, parts)
         spellings[place].update(s for form in its_forms for s in _spellings(form, vocabulary))
+        for form in _other_forms(term, words):
+            if fold_characters(form) not in words.allowed:
+                spellings[_AT_WORD_START].add(_folded_words(form))
         exempt_prefixes |= containing.exempt_prefixes(parts)
         if place != _AT_ANY_LETTER:
             spellings[_AT_WORD_START].update(_after_short_words(term, vocabulary, allowed_starts))
     return native.TermMatcher(
-        vocabulary, list(map(sorted, spellings)), sorted(exempt_prefixes), list(terms.allowed)
+        vocabulary,
+        list(map(sorted, spellings)),
+        [digits for term in terms.banned for digits in _numbers(term)],
+        [(term, edits) for term in terms.banned if (edits := _edits(term, words))],
+        sorted(exempt_prefixes),
+        list(terms.allowed),
     )

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 from memindex._core import guard as native
 from memindex.errors import ArgumentTypeError, Error
-from memindex.guard.copies import CopyFinder
 from memindex.text import repair
 
 MARK = "███"
@@ -16,6 +15,10 @@ MARK = "███"
 _PUNCTUATION = r"[!-/:-@\[-`{-~、。，]"
 _WORD = re.compile(rf"\s*+\S(?:\S{{0,15}}?(?=\s)|\S{{15}}\S*?(?=\s|{_PUNCTUATION}))")
 _WORD_END = re.compile(rf"\S(?:\s|{_PUNCTUATION})")
+
+# A full stop after an initial, a short title such as "Prof" or the number of an item ends nothing.
+_NO_END = r"(?<!\b\w)(?<!\b\d\d)(?<!\b[A-Z][a-z])(?<!\b[A-Z][a-z]{2})(?<!\bProf)(?<!\bvs)"
+_BEFORE_SENTENCE = re.compile(rf"""(?:^|\n|[。！？]|(?:{_NO_END}\.|[!?])["'”’)\]*]*\s)\s*""")
 
 _CLEAN_WORDS = 2
 """Clean words in a row that end a redaction. A single word inside a copy can look clean, since it
@@ -30,8 +33,8 @@ class StreamFilter:
 
     def __init__(
         self,
-        matcher: native.TermMatcher | None,
-        finder: CopyFinder | None,
+        terms: native.TermMatcher | None,
+        copies: native.CopyMatcher | None,
         prompt: str,
         redact: bool,
     ) -> None:
@@ -40,12 +43,9 @@ class StreamFilter:
         self.interventions = 0
         """How many stretches it has cut out."""
         prompt = _text(prompt)
-        self._terms = matcher and matcher.filter(prompt)
-        self._finder, self._redact = finder, redact
-        self._written = bytearray(prompt.encode())
-        # What is shown: as it is, with no space before its first word, and with one. That word
-        # has other tokens in each.
-        self._shown = [bytearray(), bytearray(), bytearray()]
+        self._terms = terms and terms.filter(prompt)
+        self._copies = copies and copies.filter(prompt)
+        self._redact = redact
         self._held = ""
         self._clean_words_needed = 0
         self._finished = False
@@ -83,9 +83,9 @@ class StreamFilter:
             pieces = pieces[: pieces.index(None)]
         self.interventions += pieces.count(None)
         safe = "".join(MARK if piece is None else piece for piece in pieces)
-        if self._finder is not None:
+        if self._copies is not None:
             words = self._words(safe, last or stop)
-            safe = "".join(self._check(self._finder, word) for word in words if not self.stopped)
+            safe = "".join(self._check(self._copies, word) for word in words if not self.stopped)
         if stop and not self.stopped:
             self.stopped, self.interventions = True, 1
         return safe
@@ -100,36 +100,25 @@ class StreamFilter:
         self._held = "" if last else text[position:]
         return [*words, text[position:]] if last and position < len(text) else words
 
-    def _check(self, finder: CopyFinder, word: str) -> str:
-        encoded = word.encode()
-        if self._would_copy(finder, encoded, self._written):
+    def _check(self, copies: native.CopyFilter, word: str) -> str:
+        if copies.write(word):
             first, self._clean_words_needed = self._clean_words_needed == 0, _CLEAN_WORDS
         else:
             first, self._clean_words_needed = False, max(self._clean_words_needed - 1, 0)
-        self._written += encoded
         if first:
             self.interventions += 1
             word = word[: len(word) - len(word.lstrip())] + MARK
-            if not self._redact or self._would_copy(finder, word.encode()):
+            if not self._redact or copies.would_copy(word):
                 self.stopped, word = True, ""
         elif self._clean_words_needed:
             word = ""
-        shown = word.encode()
-        additions = [shown] * 3 if self._shown[1] else _first_words(shown)
-        for reading, addition in zip(self._shown, additions, strict=True):
-            reading += addition
+        copies.show(word)
         return word
 
-    def _would_copy(self, finder: CopyFinder, addition: bytes, *others: bytearray) -> bool:
-        tails = finder.tails([[*self._shown, *others]])
-        additions = [[addition] if text else _first_words(addition) for text in tails.texts]
-        [copies] = finder.look_up(finder.text_windows(tails, additions))
-        return bool(copies.any())
 
-
-def _first_words(word: bytes) -> list[bytes]:
-    stripped = word.lstrip()
-    return [word, stripped, stripped and b" " + stripped]
+def sentence_start(text: str) -> int:
+    """Where the last sentence starts, after any whitespace. When in doubt, further back."""
+    return max(found.end() for found in _BEFORE_SENTENCE.finditer(text))
 
 
 def _text(text: str) -> str:

@@ -1,18 +1,38 @@
-//! `memindex._core.guard`: banned terms, and the windows that detect a copy.
+//! `memindex._core.guard`: banned terms and copies, while a model decodes or in a stream.
 
 use std::sync::Arc;
 
-use memindex_guard::windows::{self, Windows};
-use memindex_guard::{Place, TermBans, Trie};
+use memindex_guard::copies::{self, Corpus, Lookup, Rules, Seed};
+use memindex_guard::terms::{self, NearSpellings, Spellings, TermBans, Trie};
+use memindex_guard::{Bans, Contexts, Result, Runs, Scores};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::batch::Batch;
 use crate::errors::ArgumentError;
-use crate::ids::Ints;
+use crate::ids::{Ints, from_ints};
+use crate::text::{self, Engine};
 
-type Ids<'py> = Bound<'py, PyArray1<u32>>;
-type Columns<'py> = (Ids<'py>, Ints<'py>, Ints<'py>);
+fn raise(error: Box<dyn std::error::Error + Send + Sync>) -> PyErr {
+    let error = error.downcast::<memindex_text::Error>().map(|error| text::raise(*error));
+    let error = error.or_else(|error| error.downcast::<PyErr>().map(|error| *error));
+    error.unwrap_or_else(|error| ArgumentError::new_err(error.to_string()))
+}
+
+fn ints(py: Python<'_>, numbers: impl IntoIterator<Item = impl TryInto<i64>>) -> Ints<'_> {
+    PyArray1::from_iter(py, numbers.into_iter().map(|number| number.try_into().unwrap_or(-1)))
+}
+
+/// From ids end to end, and their offsets.
+fn runs(pair: &Bound<'_, PyAny>) -> PyResult<Runs> {
+    let (ids, offsets): (PyReadonlyArray1<'_, u32>, Bound<'_, PyAny>) = pair.extract()?;
+    let (ids, offsets) = (ids.as_slice()?.to_vec(), from_ints("offsets", &offsets)?);
+    if !offsets.is_sorted() || offsets.last() != Some(&ids.len()) {
+        return Err(ArgumentError::new_err("offsets are out of range"));
+    }
+    Ok(Runs { ids, offsets })
+}
 
 #[pyclass(frozen, module = "memindex._core.guard")]
 struct ModelVocabulary(Arc<memindex_guard::ModelVocabulary>);
@@ -28,17 +48,10 @@ impl ModelVocabulary {
     fn has_word(&self, word: &str) -> bool {
         self.0.has_word(word)
     }
-
-    fn spell(&self, ids: PyReadonlyArray1<'_, u32>) -> PyResult<Vec<u8>> {
-        Ok(self.0.spell(ids.as_slice()?))
-    }
 }
 
 #[pyclass(frozen, module = "memindex._core.guard")]
-struct TermMatcher {
-    trie: Arc<Trie>,
-    bans: TermBans,
-}
+struct TermMatcher(Arc<TermBans>);
 
 #[pymethods]
 impl TermMatcher {
@@ -47,35 +60,30 @@ impl TermMatcher {
         py: Python<'_>,
         vocabulary: &ModelVocabulary,
         spellings: [Vec<String>; 3],
+        numbers: Vec<String>,
+        near: Vec<(String, u8)>,
         exempt_prefixes: Vec<String>,
         allowed: Vec<String>,
     ) -> Self {
         py.detach(|| {
-            let placed =
-                [Place::Inside, Place::CaseChange, Place::Start].into_iter().zip(spellings);
-            let spellings: Vec<_> =
-                placed.flat_map(|(place, texts)| std::iter::repeat(place).zip(texts)).collect();
-            let trie = Arc::new(Trie::new(&vocabulary.0, &spellings, &exempt_prefixes, &allowed));
-            Self { bans: TermBans::new(vocabulary.0.clone(), trie.clone()), trie }
+            let near = NearSpellings::new(vocabulary.0.clone(), &near, &allowed);
+            let spellings = Spellings { by_place: spellings, numbers, exempt_prefixes, allowed };
+            let trie = Trie::new(&vocabulary.0, &spellings);
+            Self(Arc::new(TermBans::new(vocabulary.0.clone(), trie, near)))
         })
     }
 
-    fn banned<'py>(
-        &self,
-        context: PyReadonlyArray1<'py, u32>,
-        prompt: usize,
-    ) -> PyResult<Ids<'py>> {
-        let (py, context) = (context.py(), context.as_slice()?);
-        Ok(PyArray1::from_vec(py, py.detach(|| self.bans.banned(context, prompt))))
+    fn whole_tokens(&self, py: Python<'_>) -> Vec<u32> {
+        py.detach(|| self.0.whole_tokens().to_vec())
     }
 
     fn filter(&self, py: Python<'_>, prompt: &str) -> TermFilter {
-        TermFilter(py.detach(|| memindex_guard::TermFilter::new(self.trie.clone(), prompt)))
+        TermFilter(py.detach(|| terms::TermFilter::new(self.0.clone(), prompt)))
     }
 }
 
 #[pyclass(module = "memindex._core.guard")]
-struct TermFilter(memindex_guard::TermFilter);
+struct TermFilter(terms::TermFilter);
 
 #[pymethods]
 impl TermFilter {
@@ -88,57 +96,212 @@ impl TermFilter {
     }
 }
 
-/// Ids end to end, and their offsets.
-#[derive(FromPyObject)]
-struct Ragged<'py>(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, i64>);
+/// A `memindex.guard.corpus.Corpus`.
+struct PyCorpus(Py<PyAny>);
 
-impl Ragged<'_> {
-    fn rows(&self) -> PyResult<Vec<&[u32]>> {
-        let ids = self.0.as_slice()?;
-        let rows = self.1.as_slice()?.windows(2).map(|at| ids.get(at[0] as usize..at[1] as usize));
-        rows.collect::<Option<_>>()
-            .ok_or_else(|| ArgumentError::new_err("offsets are out of range"))
+impl PyCorpus {
+    fn ask<T>(
+        &self,
+        method: &str,
+        runs: Runs,
+        read: impl FnOnce(Bound<'_, PyAny>) -> PyResult<T>,
+    ) -> Result<T> {
+        let batch = Batch::owning(runs.ids, runs.offsets);
+        Ok(Python::attach(|py| read(self.0.bind(py).call_method1(method, (batch,))?))?)
     }
 }
 
-fn columns(py: Python<'_>, windows: Windows) -> Columns<'_> {
-    let Windows { tokens, lengths, owners } = windows;
-    (
-        PyArray1::from_vec(py, tokens),
-        PyArray1::from_vec(py, lengths),
-        PyArray1::from_vec(py, owners),
-    )
+impl Corpus for PyCorpus {
+    fn count(&self, runs: Runs) -> Result<Vec<usize>> {
+        self.ask("count", runs, |counts| from_ints("counts", &counts))
+    }
+
+    fn next_tokens(&self, stems: Runs) -> Result<Runs> {
+        self.ask("next_tokens", stems, |following| runs(&following))
+    }
+
+    fn seeds(&self, texts: Runs) -> Result<(Vec<Seed>, Runs)> {
+        self.ask("seeds", texts, |found| {
+            let table = from_ints("seeds", &found.get_item(0)?)?;
+            let seed = |&[run, start, document, offset, anchor]: &[usize; 5]| Seed {
+                run,
+                start,
+                place: (document, offset),
+                anchor,
+            };
+            Ok((table.as_chunks().0.iter().map(seed).collect(), runs(&found.get_item(1)?)?))
+        })
+    }
 }
 
-#[pyfunction]
-fn new_windows<'py>(
-    py: Python<'py>,
-    before: Ragged<'py>,
-    after: Ragged<'py>,
-    counts: Vec<usize>,
-    length: usize,
-) -> PyResult<Columns<'py>> {
-    let before = before.rows()?.into_iter().zip(counts);
-    let before = before.flat_map(|(text, count)| std::iter::repeat_n(text, count));
-    Ok(columns(py, windows::new_windows(before.zip(after.rows()?), length)))
+#[pyclass(frozen, module = "memindex._core.guard")]
+struct CopyMatcher {
+    copies: Arc<copies::Copies>,
+    corpus: PyCorpus,
+    engine: Py<Engine>,
+    fold: bool,
 }
 
-#[pyfunction]
-fn settled_ends<'py>(
-    py: Python<'py>,
-    texts: Ragged<'py>,
-    distances: Vec<usize>,
-    spacing: &[u8],
-) -> PyResult<Columns<'py>> {
-    Ok(columns(py, windows::settled_ends(texts.rows()?.into_iter(), &distances, spacing)))
+impl CopyMatcher {
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup { corpus: &self.corpus, encoder: self.engine.get().encoder(self.fold) }
+    }
+}
+
+#[pymethods]
+impl CopyMatcher {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        vocabulary: &ModelVocabulary,
+        corpus: Py<PyAny>,
+        engine: Py<Engine>,
+        fold: bool,
+        rules: (usize, usize, usize, bool),
+    ) -> PyResult<Self> {
+        let (max_copy, min_count, candidates, shares_ids) = rules;
+        let rules = Rules { max_copy, min_count, candidates, shares_ids };
+        let encoder = engine.get().encoder(fold);
+        let copies = py.detach(|| copies::Copies::new(vocabulary.0.clone(), encoder, rules));
+        Ok(Self {
+            copies: Arc::new(copies.map_err(raise)?),
+            corpus: PyCorpus(corpus),
+            engine,
+            fold,
+        })
+    }
+
+    fn filter(this: Py<Self>, prompt: &str) -> CopyFilter {
+        CopyFilter(copies::CopyFilter::new(this.get().copies.clone(), prompt), this)
+    }
+}
+
+#[pyclass(module = "memindex._core.guard")]
+struct CopyFilter(copies::CopyFilter, Py<CopyMatcher>);
+
+#[pymethods]
+impl CopyFilter {
+    fn write(&mut self, word: &str) -> PyResult<bool> {
+        self.0.write(word, &self.1.get().lookup()).map_err(raise)
+    }
+
+    fn would_copy(&self, text: &str) -> PyResult<bool> {
+        self.0.would_copy(text, &self.1.get().lookup()).map_err(raise)
+    }
+
+    fn show(&mut self, text: &str) {
+        self.0.show(text);
+    }
+}
+
+/// A `memindex.guard.scores.Scores`.
+struct PyScores {
+    scores: Py<PyAny>,
+    width: usize,
+    is_ranked: bool,
+}
+
+impl Scores for PyScores {
+    fn width(&self) -> usize {
+        self.width
+    }
+
+    fn is_ranked(&self) -> bool {
+        self.is_ranked
+    }
+
+    fn best(&self, rows: &[usize], count: usize) -> Result<Runs> {
+        Ok(Python::attach(|py| {
+            runs(&self.scores.bind(py).call_method1("best", (ints(py, rows.to_vec()), count))?)
+        })?)
+    }
+
+    fn ban(&self, bans: Bans) -> Result<()> {
+        Ok(Python::attach(|py| {
+            let places = |pairs: Vec<(usize, u32)>| {
+                let ids = pairs.iter().map(|pair| pair.1 as usize);
+                ints(py, pairs.iter().map(|pair| pair.0).chain(ids))
+            };
+            let shared = bans.shared.into_iter().map(|(rows, ids)| (ints(py, rows), ints(py, ids)));
+            let bans = (
+                places(bans.pairs),
+                Vec::from_iter(shared),
+                ints(py, bans.rows),
+                places(bans.spared),
+            );
+            self.scores.call_method1(py, "ban", bans).map(drop)
+        })?)
+    }
+}
+
+#[pyclass(frozen, module = "memindex._core.guard")]
+struct Sequences(memindex_guard::Sequences, Option<Py<CopyMatcher>>);
+
+#[pymethods]
+impl Sequences {
+    #[new]
+    fn new(
+        vocabulary: &ModelVocabulary,
+        terms: Option<&TermMatcher>,
+        copies: Option<Py<CopyMatcher>>,
+    ) -> Self {
+        let terms = terms.map(|terms| terms.0.clone());
+        let own = copies.as_ref().map(|copies| copies.get().copies.clone());
+        Self(memindex_guard::Sequences::new(vocabulary.0.clone(), terms, own), copies)
+    }
+
+    #[getter]
+    fn reach(&self) -> usize {
+        self.0.reach()
+    }
+
+    fn step(
+        &self,
+        ends: &Bound<'_, PyAny>,
+        lengths: &Bound<'_, PyAny>,
+        prompt_lengths: Option<&Bound<'_, PyAny>>,
+        whole: Py<PyAny>,
+        scores: Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let (py, ends, lengths) = (ends.py(), runs(ends)?, from_ints("lengths", lengths)?);
+        let prompts = prompt_lengths.map(|given| from_ints("prompt_lengths", given)).transpose()?;
+        let fit = |parts: &[usize]| {
+            parts.len() == lengths.len()
+                && parts.iter().zip(&lengths).all(|(part, all)| part <= all)
+        };
+        if !fit(&Vec::from_iter(ends.iter().map(<[u32]>::len))) {
+            return Err(ArgumentError::new_err("each context needs its length"));
+        }
+        if !prompts.as_deref().is_none_or(fit) {
+            return Err(ArgumentError::new_err(
+                "prompt_lengths must have one number for each context, which is at most its length",
+            ));
+        }
+        let (width, is_ranked) =
+            (scores.getattr("width")?.extract()?, scores.getattr("is_ranked")?.extract()?);
+        let scores = PyScores { scores: scores.unbind(), width, is_ranked };
+        let step = || {
+            let whole = &|rows: &[usize]| {
+                Ok(Python::attach(|py| runs(&whole.bind(py).call1((rows.to_vec(),))?))?)
+            };
+            let contexts = Contexts {
+                ends: &ends,
+                lengths: &lengths,
+                prompt_lengths: prompts.as_deref(),
+                whole,
+            };
+            let lookup = self.1.as_ref().map(|copies| copies.get().lookup());
+            self.0.step(&contexts, &scores, lookup.as_ref())
+        };
+        py.detach(step).map_err(raise)
+    }
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("SPACE_FIRST", windows::SPACE_FIRST)?;
-    module.add("SPACE_LAST", windows::SPACE_LAST)?;
     module.add_class::<ModelVocabulary>()?;
     module.add_class::<TermMatcher>()?;
     module.add_class::<TermFilter>()?;
-    module.add_function(wrap_pyfunction!(new_windows, module)?)?;
-    module.add_function(wrap_pyfunction!(settled_ends, module)?)
+    module.add_class::<CopyMatcher>()?;
+    module.add_class::<CopyFilter>()?;
+    module.add_class::<Sequences>()
 }

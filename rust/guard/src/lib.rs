@@ -1,20 +1,22 @@
-//! The per-token and per-vocabulary loops of the decoding guard.
+//! The decoding guard: which tokens may not come next.
 //!
-//! Text becomes folded symbols (`symbol`), which a `scanner` matches against a `trie` of terms.
-//! [`TermBans`] asks that scanner about every token of a [`ModelVocabulary`], and [`TermFilter`]
-//! asks it about a stream, so the two cannot disagree. [`windows`] cuts out the runs of tokens that
-//! are counted in the index to detect a copy.
+//! [`Sequences`] takes one step of a batch. It keeps each sequence's state, asks [`terms`] and
+//! [`copies`] what to ban, and tells the [`Scores`], which stay wherever the model put them.
 
-mod bans;
-mod filter;
-mod scanner;
+pub mod copies;
+mod runs;
+mod sequences;
 mod symbol;
-mod trie;
+pub mod terms;
+mod token_tree;
 mod vocabulary;
-pub mod windows;
 
-pub use bans::TermBans;
-pub use filter::TermFilter;
-pub use symbol::Place;
-pub use trie::Trie;
+pub use runs::Runs;
+pub use sequences::{Bans, Contexts, Scores, Sequences};
 pub use vocabulary::ModelVocabulary;
+
+/// Only the caller's index, tokenizer and scores can fail, each with its own error.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Token ids that many sequences may share.
+pub type Ids = std::sync::Arc<[u32]>;

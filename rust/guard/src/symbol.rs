@@ -28,8 +28,11 @@ pub struct Symbol {
 pub const INVISIBLE: Symbol =
     Symbol { kind: CharacterKind::Invisible, character: char::REPLACEMENT_CHARACTER };
 
+/// May stand between the digits of a long number, as gaps may.
+pub const NUMBER_PUNCTUATION: [char; 4] = ['(', ')', '.', '/'];
+
 /// What the text so far ends in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq)]
 pub enum Ending {
     #[default]
     Neither,
@@ -144,7 +147,7 @@ pub fn spell(symbols: &[Symbol]) -> String {
 }
 
 /// Decodes UTF-8 that is cut anywhere, as the tokens of a byte-level vocabulary cut it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash, PartialEq, Eq)]
 pub struct Decoder {
     bytes: [u8; 4],
     held: usize,

@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 
-use crate::symbol::{CharacterKind, Decoder, Symbol, is_continuation, last_word, spell, symbols};
+use crate::symbol::{
+    CharacterKind, Decoder, NUMBER_PUNCTUATION, Symbol, is_continuation, last_word, spell, symbols,
+};
 
 /// A special token is given as no bytes, since decoders drop it. So is an id past the end.
 pub struct ModelVocabulary {
-    tokens: Vec<Box<[u8]>>,
+    /// The tokens end to end, and where each starts. Small tables stay in the cache.
+    text: Vec<u8>,
+    starts: Vec<u32>,
     /// The entries that are one word, with or without space before it: folded and sorted.
     words: Vec<String>,
     /// Tokens by their first visible character, with all gaps under a space.
@@ -14,7 +18,7 @@ pub struct ModelVocabulary {
     /// Tokens that begin inside a character.
     continuations: Vec<u32>,
     /// How many letters, digits and signs each token holds, at least.
-    visible_counts: Vec<u32>,
+    visible_counts: Vec<u8>,
 }
 
 impl ModelVocabulary {
@@ -47,31 +51,52 @@ impl ModelVocabulary {
                 !matches!(
                     s.kind,
                     CharacterKind::Mark | CharacterKind::Gap | CharacterKind::Invisible
-                )
+                ) && !NUMBER_PUNCTUATION.contains(&s.character)
             };
-            visible_counts.push(folded.iter().filter(is_visible).count() as u32);
+            visible_counts.push(folded.iter().filter(is_visible).count().min(255) as u8);
         }
         words.sort_unstable();
         words.dedup();
-        ModelVocabulary { tokens, words, by_first, continuations, visible_counts }
+        let mut starts = vec![0];
+        tokens.iter().for_each(|token| starts.push(starts[starts.len() - 1] + token.len() as u32));
+        ModelVocabulary {
+            text: tokens.concat(),
+            starts,
+            words,
+            by_first,
+            continuations,
+            visible_counts,
+        }
     }
 
     pub fn bytes(&self, id: u32) -> &[u8] {
-        self.tokens.get(id as usize).map_or(&[], |token| token)
+        let place = self.starts.get(id as usize..id as usize + 2);
+        place.map_or(&[], |place| &self.text[place[0] as usize..place[1] as usize])
     }
 
     /// The text of `ids`, as UTF-8 that may be broken.
     pub fn spell(&self, ids: &[u32]) -> Vec<u8> {
-        Vec::from_iter(ids.iter().map(|&id| self.bytes(id))).concat()
+        let mut text = Vec::with_capacity(5 * ids.len());
+        ids.iter().for_each(|&id| text.extend_from_slice(self.bytes(id)));
+        text
+    }
+
+    /// The length of that text.
+    pub(crate) fn size(&self, ids: &[u32]) -> usize {
+        ids.iter().map(|&id| self.bytes(id).len()).sum()
     }
 
     /// Whether some entry is this word, in any case or form.
     pub fn has_word(&self, word: &str) -> bool {
-        self.words.binary_search(&spell(&symbols(word))).is_ok()
+        self.has_folded_word(&spell(&symbols(word)))
+    }
+
+    pub(crate) fn has_folded_word(&self, word: &str) -> bool {
+        self.words.binary_search_by(|entry| entry.as_str().cmp(word)).is_ok()
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = u32> {
-        0..self.tokens.len() as u32
+        0..self.starts.len() as u32 - 1
     }
 
     pub(crate) fn words_from(&self, prefix: &str) -> impl Iterator<Item = &String> {

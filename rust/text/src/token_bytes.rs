@@ -41,7 +41,8 @@ impl TokenBytes {
         }
     }
 
-    pub(crate) fn of(&self, id: u32) -> &[u8] {
+    /// The bytes of one id; none if it is past the vocabulary.
+    pub fn of(&self, id: u32) -> &[u8] {
         let (start, end) = self.places.get(id as usize).copied().unwrap_or_default();
         &self.bytes[start as usize..end as usize]
     }

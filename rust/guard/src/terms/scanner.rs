@@ -1,10 +1,10 @@
 //! Follows every term that the text so far may be spelling.
 
-use crate::symbol::{CharacterKind, Ending, Place, Symbol};
-use crate::trie::{EXEMPT_ROOT, GAP, NodeId, Trie};
+use super::trie::{EXEMPT_ROOT, GAP, NodeId, Trie};
+use crate::symbol::{CharacterKind, Ending, NUMBER_PUNCTUATION, Place, Symbol};
 
 /// The text from some position on, which so far follows the trie.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
 pub struct PartialMatch {
     pub node: NodeId,
     /// Where it began, in the caller's units.
@@ -13,7 +13,7 @@ pub struct PartialMatch {
     pub term_end: Option<usize>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash, PartialEq, Eq)]
 pub struct Scanner {
     pub partials: Vec<PartialMatch>,
     pub ending: Ending,
@@ -78,6 +78,10 @@ impl Scanner {
                 self.keep(old, PartialMatch { term_end: None, ..partial });
             } else if is_gap && node.after_gap {
                 self.keep(old, partial);
+            } else if node.inside_number
+                && (is_gap || NUMBER_PUNCTUATION.contains(&symbol.character))
+            {
+                self.keep(old, PartialMatch { term_end: None, ..partial });
             }
         }
         self.partials.drain(..old);

@@ -9,8 +9,9 @@ use crate::vocabulary::ModelVocabulary;
 
 pub type NodeId = u32;
 
-/// The root of the exempt prefixes, after those of the spellings.
-pub const EXEMPT_ROOT: NodeId = Place::Start as NodeId + 1;
+/// After the roots of the spellings come those of the numbers, and of the exempt prefixes.
+const NUMBER_ROOT: NodeId = Place::Start as NodeId + 1;
+pub const EXEMPT_ROOT: NodeId = NUMBER_ROOT + 1;
 
 /// The edge that any run of gaps takes. Other gap characters, as in "A*", are edges like any other.
 pub const GAP: Symbol = Symbol { kind: CharacterKind::Gap, character: ' ' };
@@ -20,6 +21,8 @@ pub struct Node {
     /// Sorted by character.
     pub edges: Vec<(Symbol, NodeId)>,
     pub after_gap: bool,
+    /// Between two digits of a number, where gaps and punctuation are passed over.
+    pub inside_number: bool,
     /// Part of the way through a spelling.
     pub toward_term: bool,
     /// The end of a spelling; or, below `EXEMPT_ROOT`, of an exempt prefix.
@@ -47,18 +50,21 @@ pub struct Trie {
     exempt_nodes: usize,
 }
 
+/// One space stands for any run of gaps.
+pub struct Spellings {
+    /// Those that may start at any letter, at a capital after a small letter, and only a word.
+    pub by_place: [Vec<String>; 3],
+    /// Digits alone, which match in any punctuation.
+    pub numbers: Vec<String>,
+    /// No term starts at the last letter of one: "mcd" keeps "McDonald" from matching "Donald".
+    pub exempt_prefixes: Vec<String>,
+    /// Single words.
+    pub allowed: Vec<String>,
+}
+
 impl Trie {
-    /// Each spelling comes with the first kind of place that it may start at. In a spelling, one
-    /// space stands for any run of gaps. An allowed word has no spaces.
-    ///
-    /// No term starts at the last letter of an exempt prefix: "mcd" keeps "McDonald" from
-    /// matching "Donald".
-    pub fn new(
-        vocabulary: &ModelVocabulary,
-        spellings: &[(Place, String)],
-        exempt_prefixes: &[String],
-        allowed: &[String],
-    ) -> Trie {
+    pub fn new(vocabulary: &ModelVocabulary, spellings: &Spellings) -> Trie {
+        let Spellings { by_place, numbers, exempt_prefixes, allowed } = spellings;
         let nodes = (0..=EXEMPT_ROOT).map(|_| Node::default()).collect();
         let mut trie = Trie { nodes, depth: 0, exempt_nodes: 0 };
         for prefix in exempt_prefixes {
@@ -70,12 +76,14 @@ impl Trie {
         let mut allowed: Vec<String> = allowed.iter().map(|word| spell(&visible(word))).collect();
         allowed.sort_unstable();
         let mut allowed_paths = Vec::new();
-        for (place, text) in spellings {
+        let by_root = by_place.iter().chain([numbers]).zip(0..);
+        for (root, text) in by_root.flat_map(|(texts, root)| texts.iter().map(move |t| (root, t))) {
             let spelling = visible(text);
-            let mut path = trie.insert(*place as NodeId, 0, &spelling);
+            let mut path = trie.insert(root, 0, &spelling);
             let Some(end) = path.pop() else { continue };
             for id in path {
                 trie.nodes[id as usize].toward_term = true;
+                trie.nodes[id as usize].inside_number = root == NUMBER_ROOT;
             }
             trie.nodes[end as usize].ends_term = true;
             let mut add_longer_word = |word: &str, stem: &str| {
@@ -107,7 +115,7 @@ impl Trie {
 
     /// There is a root for each place. These lead to the spellings that may start at this one.
     pub(crate) fn roots(place: Place) -> impl Iterator<Item = NodeId> {
-        0..=place as NodeId
+        0..=if place == Place::Start { NUMBER_ROOT } else { place as NodeId }
     }
 
     /// The nodes along `symbols` from `node`, which is `depth` symbols from the root.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::scanner::Scanner;
+use super::TermBans;
+use super::near::NearScanner;
+use super::scanner::Scanner;
 use crate::symbol::{CharacterKind, INVISIBLE, Symbol, fold, symbols};
-use crate::trie::Trie;
 
 /// Safe text, or `None` where words were cut out.
 pub type Output = Option<String>;
@@ -18,8 +19,9 @@ struct Held {
 }
 
 pub struct TermFilter {
-    trie: Arc<Trie>,
+    bans: Arc<TermBans>,
     scanner: Scanner,
+    near: NearScanner,
     /// The characters not yet released.
     held: Vec<Held>,
     /// The position of the first of them.
@@ -35,20 +37,24 @@ pub struct TermFilter {
 impl TermFilter {
     /// A term may begin in the prompt. The output's start is a word start all the same, since
     /// the output is also shown without its prompt.
-    pub fn new(trie: Arc<Trie>, prompt: &str) -> TermFilter {
-        let mut scanner = Scanner::default();
-        for symbol in symbols(prompt).into_iter().chain([INVISIBLE]) {
-            scanner.push(&trie, symbol, 0, |_, _| ());
-        }
-        let (held, terms) = (Vec::new(), Vec::new());
-        TermFilter { trie, scanner, held, released: 0, terms, in_cut: false, in_cut_word: false }
+    pub fn new(bans: Arc<TermBans>, prompt: &str) -> TermFilter {
+        let (scanner, near, held, released, terms, in_cut, in_cut_word) = Default::default();
+        let mut filter =
+            TermFilter { bans, scanner, near, held, released, terms, in_cut, in_cut_word };
+        symbols(prompt).into_iter().chain([INVISIBLE]).for_each(|symbol| filter.scan(symbol));
+        filter.terms.clear();
+        filter.near.forgive();
+        filter
     }
 
     pub fn feed(&mut self, text: &str) -> Vec<Output> {
         for character in text.chars() {
             let after_term =
                 self.scanner.partials.iter().filter(|partial| partial.term_end.is_some());
-            let cut_from = after_term.map(|partial| self.cut_from(partial.start)).min();
+            let mut cut_from = after_term.map(|partial| self.cut_from(partial.start)).min();
+            self.near.found(|first, _| {
+                cut_from = cut_from.into_iter().chain([self.cut_from(first)]).min();
+            });
             let cut_from = cut_from.unwrap_or(self.released + self.held.len());
             let mut in_word = false;
             fold(character, |symbol| {
@@ -64,16 +70,19 @@ impl TermFilter {
             self.held.push(Held { character, in_word, cut_from });
         }
         // A match that became a longer word, and leads to no other term, needs nothing held.
-        let trie = &self.trie;
+        let trie = &self.bans.trie;
         let open = self.scanner.partials.iter();
         let open = open
             .filter(|partial| partial.term_end.is_some() || trie.node(partial.node).toward_term);
-        let first = open.map(|partial| self.cut_from(partial.start)).min();
+        let first =
+            open.map(|partial| partial.start).chain(self.near.attempts.iter().map(|a| a.first));
+        let first = first.map(|start| self.cut_from(start)).min();
         self.release(first.map_or(self.held.len(), |start| start.saturating_sub(self.released)))
     }
 
     pub fn finish(&mut self) -> Vec<Output> {
         self.scan(INVISIBLE);
+        self.near.found(|first, last| self.terms.push((first, last)));
         self.release(self.held.len())
     }
 
@@ -84,7 +93,9 @@ impl TermFilter {
 
     fn scan(&mut self, symbol: Symbol) {
         let (position, terms) = (self.released + self.held.len(), &mut self.terms);
-        self.scanner.push(&self.trie, symbol, position, |first, last| terms.push((first, last)));
+        let mut found = |first, last| terms.push((first, last));
+        self.near.push(&self.bans.near, (self.scanner.ending, symbol), position, &mut found);
+        self.scanner.push(&self.bans.trie, symbol, position, found);
     }
 
     fn release(&mut self, count: usize) -> Vec<Output> {

@@ -1,0 +1,63 @@
+//! Finds copies in a stream of text, a word at a time.
+
+use std::sync::Arc;
+
+use super::exact::Questions;
+use super::layout::Follower;
+use super::readings::Text;
+use super::{Copies, Lookup};
+use crate::Result;
+use crate::runs::last;
+
+pub struct CopyFilter {
+    copies: Arc<Copies>,
+    /// The prompt and all that the model wrote.
+    written: Vec<u8>,
+    /// What the reader has been shown.
+    shown: Vec<u8>,
+    follower: Follower,
+}
+
+impl CopyFilter {
+    pub fn new(copies: Arc<Copies>, prompt: &str) -> CopyFilter {
+        let (shown, follower) = Default::default();
+        CopyFilter { copies, written: prompt.into(), shown, follower }
+    }
+
+    /// Takes the model's next word. True if it makes a copy, as written or if it were shown.
+    pub fn write(&mut self, word: &str, lookup: &Lookup<'_>) -> Result<bool> {
+        let written = Text { bytes: &self.written, output: None };
+        let is_exact = self.completes(&[self.as_shown(), written], word, lookup)?;
+        let Copies { layouts, window, .. } = &*self.copies;
+        let end = last(&self.written, 32 * window);
+        layouts.survey(vec![(&mut self.follower, end)], <[u8]>::to_vec, lookup)?;
+        let follows = layouts.advance(&mut self.follower, word.as_bytes(), 1 + word.len() / 6);
+        self.written.extend_from_slice(word.as_bytes());
+        Ok(is_exact || follows)
+    }
+
+    /// Whether showing `text` would make a copy.
+    pub fn would_copy(&self, text: &str, lookup: &Lookup<'_>) -> Result<bool> {
+        self.completes(&[self.as_shown()], text, lookup)
+    }
+
+    pub fn show(&mut self, text: &str) {
+        self.shown.extend_from_slice(text.as_bytes());
+    }
+
+    fn as_shown(&self) -> Text<'_> {
+        Text { bytes: &self.shown, output: Some(0) }
+    }
+
+    fn completes(&self, texts: &[Text<'_>], word: &str, lookup: &Lookup<'_>) -> Result<bool> {
+        let Copies { reader, window, rules, .. } = &*self.copies;
+        let mut questions = Questions::new(*window);
+        questions.next_text(0, 1);
+        for &text in texts {
+            for reading in reader.readings(lookup.encoder, text, *window, word.contains('\r'))?.0 {
+                reading.grow(lookup.encoder, &[word.as_bytes()], &mut questions)?;
+            }
+        }
+        Ok(questions.answer(lookup.corpus, rules.min_count)?[0].copies[0])
+    }
+}
