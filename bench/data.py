@@ -35,7 +35,11 @@ _CORPORA = {
 CORPORA = tuple(_CORPORA)
 _PACKAGES = {"prose": PROSE, "full": PROSE + CODE, "unseen": UNSEEN}
 
-TOKENIZERS = {"gpt2": "openai-community/gpt2", "xlmr": "FacebookAI/xlm-roberta-base"}
+TOKENIZERS = {
+    "gpt2": "openai-community/gpt2",
+    "pythia": "EleutherAI/pythia-70m",
+    "xlmr": "FacebookAI/xlm-roberta-base",
+}
 """XLM-R stands for large vocabularies: it has 250,002 ids."""
 
 
@@ -159,8 +163,9 @@ def heldout_file(corpus: str, tokenizer: str = "gpt2") -> TokenFile:
     return _tokenized(folder, [text_folder(corpus) / "heldout.jsonl.zst"], tokenizer, None)
 
 
-def describe(corpus: str) -> str:
-    return f"The {corpus} corpus, {token_file(corpus).tokens / 1e6:,.0f} M GPT-2 tokens"
+def describe(corpus: str, tokenizer: str = "gpt2") -> str:
+    name = {"gpt2": "GPT-2", "pythia": "Pythia", "xlmr": "XLM-R"}[tokenizer]
+    return f"The {corpus} corpus, {token_file(corpus, tokenizer).tokens / 1e6:,.0f} M {name} tokens"
 
 
 def _shard_tokens(tokens: TokenFile, shards: int) -> int:

@@ -54,10 +54,18 @@ class GramEngine:
     methods convert such a result for comparison.
     """
 
-    def __init__(self, name: str, corpus: str, shards: int = 1, *, cold: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        corpus: str,
+        shards: int = 1,
+        *,
+        cold: bool = False,
+        tokenizer: str = "gpt2",
+    ) -> None:
         self.name = name
-        self.folder = peers.infinigram_folder(corpus, shards)
-        self._eos = token_file(corpus).eos
+        self.folder = peers.infinigram_folder(corpus, shards, tokenizer)
+        self._eos = token_file(corpus, tokenizer).eos
         self._engine: Any
         if name == "fast-gram":
             self._engine = peers.load("fastgram").GramEngine(str(self.folder), self._eos, threads=1)

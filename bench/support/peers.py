@@ -121,16 +121,16 @@ def _write_infinigram_table(tokenized: Path, table: Path) -> None:
     )
 
 
-def infinigram_folder(corpus: str, shards: int = 1) -> Path:
+def infinigram_folder(corpus: str, shards: int = 1, tokenizer: str = "gpt2") -> Path:
     """The index that both infini-gram and fast-gram read."""
 
     def make(out: Path) -> None:
         print(f"indexing {corpus} in {shards} shard(s) for infini-gram", file=sys.stderr)
-        write_infinigram_inputs(token_file(corpus), out, shards)
+        write_infinigram_inputs(token_file(corpus, tokenizer), out, shards)
         for shard in range(shards):
             _write_infinigram_table(out / f"tokenized.{shard}", out / f"table.{shard}")
 
-    return cached(CACHE / "peers" / f"infini-gram-{corpus}-{shards}", make)
+    return cached(CACHE / "peers" / f"infini-gram-{corpus}-{tokenizer}-{shards}", make)
 
 
 def tokengrams_folder(corpus: str) -> Path:
