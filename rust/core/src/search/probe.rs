@@ -225,13 +225,10 @@ pub fn run(probes: &mut [Probe<'_>], pager: &mut Pager) -> Result<()> {
         }
         for slot in 0..std::mem::take(&mut count) {
             let number = active[slot % ROUND];
-            let probe = &mut probes[usize::from(number)];
-            if probe.halve() {
-                probe.aim(pager);
-                active[count % ROUND] = number;
-                count += 1;
-            }
+            active[count % ROUND] = number;
+            count += usize::from(probes[usize::from(number)].halve());
         }
+        active[..count].iter().for_each(|&number| probes[usize::from(number)].aim(pager));
     }
     if let Some(probe) = probes.iter().find(|probe| probe.was_misled()) {
         return Err(probe.shard.fences.file.damaged("it disagrees with the rest of its shard"));

@@ -8,7 +8,7 @@ use crate::Result;
 use crate::machine::pager::Pager;
 
 /// Look-ups in a round.
-const ROUND: usize = 128;
+const ROUND: usize = 512;
 
 /// Consecutive windows, by their starts, and shards that may hold them.
 #[derive(Clone)]

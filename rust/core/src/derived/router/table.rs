@@ -4,6 +4,7 @@
 //! fingerprint stored there. Hashes are uniform, so a fingerprint tells nearly where its entry is.
 
 use std::collections::HashMap;
+use std::hint::select_unpredictable as select;
 use std::path::Path;
 
 use bytemuck::{Pod, Zeroable};
@@ -19,6 +20,9 @@ use crate::shard::text::Text;
 use crate::storage::container::{Container, Kind};
 use crate::storage::packed::{self, MAX_WIDTH};
 use crate::storage::pages::Bits;
+
+/// How many look-ups ahead a warm router asks for what one needs.
+const LOOKAHEAD: usize = 12;
 
 pub(super) const KIND: Kind = *b"router  ";
 pub(super) const PLAIN_LAYOUT: u64 = 2;
@@ -192,6 +196,21 @@ impl Router {
             && self.shape.is_refined == refines(window)
     }
 
+    #[inline(always)]
+    fn request_entries(&self, hash: u64, pager: &Pager) {
+        let shape = self.shape;
+        let Block { offset, entries, .. } = self.blocks[shape.block(hash)];
+        let (start, bytes) =
+            (offset as usize, u64::from(entries) * u64::from(shape.entry_bits()) / 8);
+        if pager.is_cold() {
+            pager.request_all(self.entries.get(start..start.saturating_add(bytes as usize)));
+        } else {
+            let guess = shape.fingerprint(hash).wrapping_mul(bytes) >> shape.fingerprint_bits;
+            let around = start.wrapping_add(guess as usize).wrapping_sub(32);
+            pager.request::<65>(self.entries.as_ptr().wrapping_add(around));
+        }
+    }
+
     /// One round. For each hash that has entries, in order, `visit` gets its number, the shards that
     /// do not refine it, and whether others do.
     #[inline(always)]
@@ -202,33 +221,31 @@ impl Router {
         mut visit: impl FnMut(usize, Holders, bool),
     ) -> Result<()> {
         let (shape, width) = (self.shape, self.shape.entry_bits());
-        for &hash in hashes {
-            pager.request::<1>((&raw const self.blocks[shape.block(hash)]).cast());
-        }
-        for &hash in hashes {
-            let Block { offset, entries, .. } = self.blocks[shape.block(hash)];
-            let (start, bytes) = (offset as usize, u64::from(entries) * u64::from(width) / 8);
-            if pager.is_cold() {
-                pager.request_all(self.entries.get(start..start.saturating_add(bytes as usize)));
-            } else {
-                let guess = shape.fingerprint(hash).wrapping_mul(bytes) >> shape.fingerprint_bits;
-                let around = start.wrapping_add(guess as usize).wrapping_sub(64);
-                pager.request::<129>(self.entries.as_ptr().wrapping_add(around));
+        // A disk wants all requests at once. A processor drops those that come too close together.
+        // A disk wants all requests at once. A processor drops those that come too close together.
+        let ahead = if pager.is_cold() { hashes.len() } else { LOOKAHEAD };
+        for step in 0..hashes.len() + 2 * ahead {
+            if let Some(&hash) = hashes.get(step) {
+                pager.request::<1>((&raw const self.blocks[shape.block(hash)]).cast());
             }
-        }
-        for (number, &hash) in hashes.iter().enumerate() {
+            if let Some(&hash) = hashes.get(step.wrapping_sub(ahead)) {
+                self.request_entries(hash, pager);
+            }
+            let number = step.wrapping_sub(2 * ahead);
+            let Some(&hash) = hashes.get(number) else { continue };
             let (bytes, len) = self.block(shape.block(hash))?;
             let wanted = shape.fingerprint(hash) as i64;
             let entry = |index: usize| packed::get(bytes, width, index);
             let fingerprint = |index: usize| (entry(index) >> shape.value_bits()) as i64;
             let entries_across = |distance: i64| (distance * len as i64) >> shape.fingerprint_bits;
-            // Guess, correct the guess, and count without branches. A crowded key upsets the guess.
+            // Guess, correct the guess, and bisect without branches. A crowded key upsets the guess.
             let guess = entries_across(wanted);
             let guess = guess + entries_across(wanted - fingerprint(guess as usize));
-            let near = (guess - 4).min(len as i64 - 8).max(0) as usize;
+            let near = (guess - 8).min(len as i64 - 15).max(0) as usize;
             let is_lower = |index| fingerprint(index) < wanted;
-            let first = match (near..near + 8).filter(|&index| is_lower(index)).count() {
-                lower @ 1..8 if len >= 8 => near + lower,
+            let halve = |lower, half| lower + select(is_lower(near + lower + half - 1), half, 0);
+            let first = match [8, 4, 2, 1].into_iter().fold(0, halve) {
+                lower @ 1..15 if len >= 15 => near + lower,
                 lower => gallop_from(near + lower, len, is_lower),
             };
             if first < len && fingerprint(first) == wanted {
