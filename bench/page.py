@@ -1,4 +1,4 @@
-"""Write the saved results into docs/performance.md, between its markers, and draw its chart."""
+"""Write the saved results into docs/measurements.md, and their headlines into performance.md."""
 
 import math
 import re
@@ -10,7 +10,20 @@ from bench.support.peers import VERSIONS
 from bench.support.report import Figure, Section, number, saved_sections
 
 PAGE = ROOT / "docs" / "performance.md"
+TABLES = ROOT / "docs" / "measurements.md"
 CHART = "images/performance.svg"
+
+_TABLES_HEAD = """# Measurements
+
+`python -m bench.page` writes this file. [Performance](performance.md) has the method.
+"""
+_HEADLINES = {
+    # What to call each, and its section and figure.
+    "Build one shard from 199 M tokens": ("build-200m", "build from 199 M tokens"),
+    "Find every 50-token match in generated text": ("queries-full", "`scan` at 50, generated"),
+    "The longest match in 512 tokens": ("queries-full", "one `longest_match` call, generated"),
+    "The match length at every token": ("queries-full", "`match_lengths_batch`, generated"),
+}
 
 _LABEL, _PLOT, _ROW = 470, 360, 22
 
@@ -40,14 +53,27 @@ def figure_row(figure: Figure) -> list[str]:
     ]
 
 
-def section_text(section: Section, usual_hardware: str) -> str:
+def section_text(section: Section) -> str:
     header = ["Work", "memindex", "Against", "Times better", "Target", "Note"]
-    hardware = "" if section.hardware == usual_hardware else f" on {section.hardware}"
     busy = " **Other programs were running, so the times are rough.**" if section.busy else ""
     return (
-        f"### {section.title}\n\n{section.setup}\nFrom `{section.command}`{hardware}.{busy}\n\n"
-        + table(header, list(map(figure_row, section.figures)))
+        f"{section.setup}\nFrom `{section.command}`, with memindex {section.version} on "
+        f"{section.hardware}.{busy}\n\n" + table(header, list(map(figure_row, section.figures)))
     )
+
+
+def tables_text(sections: list[Section], earlier: str) -> str:
+    """A table that was not measured again stays as it is in the `earlier` text."""
+    parts = re.split(r"(?m)^## (.*)$", earlier)
+    tables = dict(zip(parts[1::2], map(str.strip, parts[2::2]), strict=True))
+    tables |= {section.title: section_text(section) for section in sections}
+
+    def place(title: str) -> int:
+        module = re.findall(r"python -m bench\.(\w+)", tables[title])[0]
+        return [*SECTIONS, module].index(module)
+
+    titles = sorted(tables, key=place)
+    return "\n".join([_TABLES_HEAD, *(f"## {title}\n\n{tables[title]}\n" for title in titles)])
 
 
 def against_peers(sections: list[Section]) -> list[tuple[Section, Figure, float]]:
@@ -102,28 +128,16 @@ def chart(compared: list[tuple[Section, Figure, float]]) -> str:
     )
 
 
-def _is_another_tool(against: str | None) -> bool:
-    """One of the three indexes, or a library named with its version: not another setting."""
-    return against in VERSIONS or bool(re.match(r"\S+ \d+\.\d", against or ""))
-
-
-def results_text(sections: list[Section]) -> str:
-    hardware = sections[0].hardware
-    behind = [
-        f"- {figure.against} on {figure.name} ({section.title})"
-        for section in sections
-        for figure in section.figures
-        if _is_another_tool(figure.against) and figure.ratio is not None and figure.ratio < 1
-    ]
-    parts = [
-        f"Measured on {hardware}.",
-        f"![How many times better memindex is than the best other index at each job]({CHART})",
-        "\n".join(["A peer is ahead in these rows:\n", *behind])
-        if behind
-        else "No peer is ahead in any row below.",
-        *(section_text(section, hardware) for section in sections),
-    ]
-    return "\n\n".join(parts)
+def headlines_text(sections: list[Section]) -> str:
+    rows = []
+    for work, (name, wanted) in _HEADLINES.items():
+        figures = [f for s in sections if s.name == name for f in s.figures if f.name == wanted]
+        if not figures:
+            raise SystemExit(f"no result for {wanted}: run `make bench ARGS={name.split('-')[0]}`")
+        closest = min(figures, key=lambda figure: figure.ratio or math.inf)
+        rows.append([work, *figure_row(closest)[1:4]])
+    picture = f"![How many times better memindex is than the best other index]({CHART})"
+    return table(["Work", "memindex", "The best peer", "Times better"], rows) + f"\n\n{picture}"
 
 
 def in_page_order(sections: list[Section]) -> list[Section]:
@@ -132,13 +146,12 @@ def in_page_order(sections: list[Section]) -> list[Section]:
 
 
 def main() -> None:
-    if not (sections := in_page_order(saved_sections())):
-        raise SystemExit("no saved results: run `make bench` first")
+    sections = in_page_order(saved_sections())
+    TABLES.write_text(tables_text(sections, TABLES.read_text()))
+    print(f"wrote {len(sections)} tables to {TABLES}")
     before, _, after = re.split(r"(?s)(?<=<!-- results -->)(.*)(?=<!-- end -->)", PAGE.read_text())
-    PAGE.write_text(f"{before}\n{results_text(sections)}\n{after}")
-    (PAGE.parent / CHART).parent.mkdir(exist_ok=True)
+    PAGE.write_text(f"{before}\n{headlines_text(sections)}\n{after}")
     (PAGE.parent / CHART).write_text(chart(against_peers(sections)))
-    print(f"wrote {len(sections)} tables to {PAGE}")
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ from bench.support.workloads import QUERY_TOKENS, WORKLOADS, workload
 
 Queries = NDArray[np.uint32]
 
-_MATCH_LENGTHS_TARGETS = {"generated": 15, "held-out": 15}
-_SCAN_TARGETS = {"generated": 30, "held-out": 8, "copied": 20}
+_MATCH_LENGTHS_TARGETS = {"generated": 30, "held-out": 15}
+_SCAN_TARGETS = {"generated": 80, "held-out": 8, "copied": 20}
 
 
 def rate(call: Any, queries: Queries) -> float:
@@ -67,17 +67,23 @@ def fresh_process_seconds(setup: str, statement: str) -> float:
 
 
 def main() -> None:
-    args = options(__doc__, corpus="200m").parse_args()
-    size = 1000 if args.quick else 20_000
-    folder = data.index_folder(args.corpus)
+    parser = options(__doc__, corpus="200m")
+    parser.add_argument("--tokenizer", choices=("gpt2", "pythia"), default="gpt2")
+    args = parser.parse_args()
+    corpus, tokenizer, size = args.corpus, args.tokenizer, 1000 if args.quick else 20_000
+    folder = data.index_folder(corpus, tokenizer=tokenizer)
     index, both = memindex.open(folder, threads=1), memindex.open(folder, threads=2)
-    fast, infini = GramEngine("fast-gram", args.corpus), GramEngine("infini-gram", args.corpus)
-    work = {kind: workload(kind, args.corpus, size, args.seed) for kind in WORKLOADS}
+    fast, infini = (
+        GramEngine(n, corpus, tokenizer=tokenizer) for n in ("fast-gram", "infini-gram")
+    )
+    work = {
+        kind: workload(kind, corpus, size, args.seed, tokenizer=tokenizer) for kind in WORKLOADS
+    }
     generated = work["generated"]
     memory.load(folder, fast.folder)
 
-    setup = f"{data.describe(args.corpus)}; one shard, one thread, in the page cache."
-    with Report(f"queries-{args.corpus}", f"Warm queries: {args.corpus}", setup) as report:
+    setup = f"{data.describe(corpus, tokenizer)}; one shard, one thread, in the page cache."
+    with Report(f"queries-{corpus}", f"Warm queries: {corpus}", setup) as report:
         compare = partial(report.figure, unit="M tokens/s")
         for kind, queries in work.items():
             name = f"`match_lengths_batch`, {kind}"

@@ -4,7 +4,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     # Each module, with the options of each of its runs.
     "build": [["--corpus", "prose"], ["--corpus", "200m"]],
     "merging": [[]],
-    "queries": [["--corpus", "full"], ["--corpus", "unseen"]],
+    "queries": [["--corpus", "full"], ["--corpus", "unseen", "--tokenizer", "pythia"]],
     "calls": [[]],
     "strings": [[]],
     "shards": [[]],

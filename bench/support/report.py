@@ -14,6 +14,7 @@ from typing import Self
 from bench.data import CORPORA
 from bench.support.cache import CACHE
 from bench.support.timing import machine_is_busy
+from memindex import __version__
 
 RESULTS = Path(os.environ.get("MEMINDEX_BENCH_RESULTS") or CACHE / "results")
 
@@ -103,6 +104,7 @@ class Report:
                 "setup": self.setup,
                 "command": shlex.join(["python", "-m", _main_module(), *sys.argv[1:]]),
                 "hardware": hardware(),
+                "version": __version__,
                 "busy": self._busy,
                 "figures": list(map(asdict, self.figures)),
             }
@@ -141,6 +143,7 @@ class Section:
     setup: str
     command: str
     hardware: str
+    version: str
     figures: list[Figure]
     busy: bool = True
     """Whether other programs were running when it began."""
