@@ -150,7 +150,7 @@ def test_importing_loads_nothing_heavy():
     program = "import sys; from memindex import open; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "memindex._core" in loaded
-    assert not {"grpc", "pyarrow", "rich", "tokenizers", "torch", "typer"} & set(loaded)
+    assert not {"click", "grpc", "pyarrow", "rich", "tokenizers", "torch"} & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from pydoc_data.topics import topics
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import grpc
@@ -164,6 +165,16 @@ def audit():
     assert "</html>" in Path("report/report.html").read_text()
 
 
+def page():
+    with subprocess.Popen([COMMAND, "ui", "--port=0", "--json"], stdout=subprocess.PIPE) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            form = urlencode({"text": PASSAGE}).encode()
+            assert b'<mark class="copy">' in build_opener(ProxyHandler({})).open(url, form).read()
+        finally:
+            server.terminate()
+
+
 def missing_extras_are_named():
     assert not any(map(find_spec, ("torch", "ray")))
     extract = ("extract", "--model", "gpt2", "--strategy", "repeat")
@@ -190,6 +201,7 @@ def main():
     build()
     serve(query())
     audit()
+    page()
     missing_extras_are_named()
     unused = list(unused_dependencies())
     assert not unused, f"the job does not use {unused}"

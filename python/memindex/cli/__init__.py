@@ -59,12 +59,6 @@ class _Commands(click.Group):
             super().invoke(ctx)
         except KeyboardInterrupt:  # click would exit with 1, as for a failure
             sys.exit(130)
-        except Exception as error:
-            if type(error).__module__.startswith("typer"):
-                if str(error).strip("0123456789"):
-                    tell(f"{getattr(error, 'param_hint', '')}: {error}")
-                sys.exit(error.exit_code)  # type: ignore[attr-defined]
-            raise
 
 
 @click.group(cls=_Commands, context_settings={"max_content_width": 100})

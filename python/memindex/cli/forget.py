@@ -4,9 +4,8 @@ from pathlib import Path
 from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from memindex.cli.common import JsonOption, show_json, tell
+from memindex.cli.options import Argument, Option
 from memindex.errors import ArgumentError
 from memindex.guard import Bias, Guard, Terms, logit_bias, read_terms
 from memindex.guard.bias import DEFAULT_LIMIT
@@ -22,63 +21,57 @@ _TRY = "Try it on a model"
 def forget(
     terms: Annotated[
         list[str] | None,
-        typer.Argument(metavar="TERM...", help="Words or quoted phrases.", show_default=False),
+        Argument(metavar="TERM...", help="Words or quoted phrases.", show_default=False),
     ] = None,
     terms_file: Annotated[
         Path | None,
-        typer.Option("--terms", metavar="FILE", help="A file of terms, one a line."),
+        Option("--terms", metavar="FILE", help="A file of terms, one a line."),
     ] = None,
     allow: Annotated[
         list[str] | None,
-        typer.Option(metavar="WORD", help="A word to spare where possible. Repeatable."),
+        Option(metavar="WORD", help="A word to spare where possible. Repeatable."),
     ] = None,
     tokenizer: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="NAME|FILE",
             help="The model's own tokenizer: a hub name, a file, or an encoding like o200k_base.",
         ),
     ] = None,
     index: Annotated[
         str | None,
-        typer.Option(metavar="DIR|ADDRESS", help="Use this index's tokenizer instead."),
+        Option(metavar="DIR|ADDRESS", help="Use this index's tokenizer instead."),
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, help="Most entries the API takes.")] = DEFAULT_LIMIT,
+    limit: Annotated[int, Option(min=1, help="Most entries the API takes.")] = DEFAULT_LIMIT,
     model: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME", help="A Hugging Face model, or one at --endpoint.", rich_help_panel=_TRY
-        ),
+        Option(metavar="NAME", help="A Hugging Face model, or one at --endpoint.", group=_TRY),
     ] = None,
     prompt: Annotated[
         str | None,
-        typer.Option(help="Show the answer to this with and without.", rich_help_panel=_TRY),
+        Option(help="Show the answer to this with and without.", group=_TRY),
     ] = None,
     may_decline: Annotated[
         bool,
-        typer.Option(
+        Option(
             "--may-decline",
             help="Tell the model that it may decline, so that it invents fewer names.",
-            rich_help_panel=_TRY,
+            group=_TRY,
         ),
     ] = False,
     endpoint: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="URL",
             help="An OpenAI-compatible API. The key is read from $OPENAI_API_KEY.",
-            rich_help_panel=_TRY,
+            group=_TRY,
         ),
     ] = None,
     chat: Annotated[
         bool | None,
-        typer.Option(
-            help="Chat or plain completion. By default chat if it can.", rich_help_panel=_TRY
-        ),
+        Option(help="Chat or plain completion. By default chat if it can.", group=_TRY),
     ] = None,
-    max_tokens: Annotated[
-        int, typer.Option(min=1, help="The longest answer.", rich_help_panel=_TRY)
-    ] = 60,
+    max_tokens: Annotated[int, Option(min=1, help="The longest answer.", group=_TRY)] = 60,
     as_json: JsonOption = False,
 ) -> None:
     """Print a logit_bias that keeps terms out of a model's output.

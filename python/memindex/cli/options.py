@@ -45,7 +45,9 @@ class Command(click.Command):
 
     def __init__(self, name: str, function: Callable[..., None]) -> None:
         parameters = inspect.signature(function).parameters.values()
-        self._declared: dict[str | None, Option] = {p.name: _declared(p) for p in parameters}
+        self._declared: dict[str | None, Option] = {
+            p.name: get_args(p.annotation)[1] for p in parameters
+        }
         text = inspect.getdoc(function) or ""
 
         def run(**values: Any) -> None:
@@ -69,23 +71,13 @@ class Command(click.Command):
                     formatter.write_dl(rows)
 
 
-def _declared(parameter: inspect.Parameter) -> Option:
-    own: Any = parameter.annotation.__metadata__[0]
-    if isinstance(own, Option):
-        return own
-    kind = Option if hasattr(own, "param_decls") and "Option" in type(own).__name__ else Argument
-    flags = [flag for flag in (own.default, *(own.param_decls or ())) if isinstance(flag, str)]
-    kept = {key: getattr(own, key) for key in ("help", "metavar", "min", "max", "show_default")}
-    return kind(*flags, group=own.rich_help_panel, **kept)
-
-
 def _plain(value: object) -> object:
     """click gives a repeated option as a tuple."""
     return list(value) or None if isinstance(value, tuple) else value
 
 
 def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
-    kind, own, name = get_args(parameter.annotation)[0], _declared(parameter), parameter.name
+    (kind, own), name = get_args(parameter.annotation), parameter.name
     if get_origin(kind) in (Union, UnionType):
         [kind] = set(get_args(kind)) - {NoneType}
     if repeats := get_origin(kind) is list:

@@ -31,6 +31,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        optimized=False,  # most templates are used once, so compiling is what takes time
         extensions=["jinja2.ext.do"],
     )
     environment.filters.update(
