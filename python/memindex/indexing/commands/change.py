@@ -200,7 +200,7 @@ class Change:
     def _merge(self, job: Job, steps: list[Step], workers: Workers, journal: Journal) -> None:
         limit = MergeLimit.of(workers.merge_budget or workers.budget)
         merges = choose_merges(job.folder, steps, limit)
-        at_once = self._share[1] if self._share else min(workers.processes, len(merges) or 1)
+        at_once = self._share[1] if self._share else min(workers.merges_at_once, len(merges) or 1)
         on_disk = limit.on_disk(job.folder, at_once)
         if any(merge.size.disk > on_disk.disk for merge in merges):
             merges = choose_merges(job.folder, steps, on_disk)

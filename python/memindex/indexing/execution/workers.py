@@ -54,6 +54,7 @@ class Workers:
     merge: _Merge = run_merges
     merge_budget: Budget | None = None
     """Of each merge, if it is not `budget`."""
+    merges_at_once: int = 1
 
 
 @contextmanager
@@ -79,6 +80,7 @@ def on_ray(address: str, memory: int | str | None, budget: Budget) -> Iterator[W
             partial(_run, ray, each),
             partial(_merge, ray, large),
             replace(budget, memory=large, threads=threads),
+            sum(min(cores, size // large) for cores, size in usable),
         )
 
 

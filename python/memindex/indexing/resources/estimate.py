@@ -12,7 +12,7 @@ from memindex.indexing.resources.merge_limit import MergeLimit, ShardSize
 
 # Rough rates for one core and one disk, from `python -m bench.scale`.
 _SORTED_PER_SECOND = 20e6
-_MERGED_PER_SECOND = 15e6
+_MERGED_PER_SECOND = 11e6
 _TOKENIZED_PER_SECOND = 15e6
 _WRITTEN_PER_SECOND = 400e6
 
