@@ -187,9 +187,7 @@ class Change:
         tokens, keys = sum(task.tokens for task in tasks), [task.key for task in tasks]
         done = journal.shards(keys)
         if done:
-            self.progress.note(
-                f"Going on from earlier runs, which finished {len(done):,} shard(s)."
-            )
+            self.progress.note(f"Going on from the {len(done):,} shard(s) that are finished.")
         else:
             memory = format_size(expected.memory_bytes)
             self.progress.note(f"Indexing about {tokens:,} tokens, in about {memory} of memory.")

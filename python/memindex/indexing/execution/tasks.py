@@ -74,7 +74,7 @@ def run_tasks(
     done = journal.tokens(task.key for task in tasks)
     for stage in (Stage.READING, Stage.SORTING):
         progress.begin(stage, total, done)
-    # Once is enough, unless two earlier runs cut one long document in different places.
+    # Once is enough, unless two earlier commands cut one long document in different places.
     while gaps := [(task, gap) for task in tasks for gap in journal.gaps(task.key)]:
         threads = max(1, sizing.threads // min(sizing.sorts, len(gaps)))
         reading = Reading(job.tokenizer, threads, job.skip_bad)
