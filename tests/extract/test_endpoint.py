@@ -1,11 +1,13 @@
 import logging
 import socket
+import ssl
 import threading
 import time
 import traceback
 from email.utils import formatdate
 
 import pytest
+import trustme
 
 import memindex
 from memindex.cli import commands
@@ -172,7 +174,9 @@ def test_a_stopped_answer_is_a_result_and_never_clean(run, endpoint, saved, corp
     stopped = every_other(endpoint, reply)
     summary = run("repeat", chat=True, batch_size=1)
     assert 0 < getattr(summary, finish) == stopped() < summary.generations == 10
-    assert summary.refused + summary.recitation + summary.cut_off == stopped()
+    assert (
+        summary.refused + summary.recitation + summary.cut_off == summary.inconclusive == stopped()
+    )
     assert {record["finish"] for record in saved() if "finish_detail" in record} == {finish}
     run("repeat", chat=True)
     assert len(endpoint.requests) == 10
@@ -283,6 +287,18 @@ def test_this_machine_is_never_reached_through_a_proxy(
     assert other_server.keys == [None]
 
 
+def test_https_needs_a_trusted_certificate(run, endpoint, monkeypatch, tmp_path):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    endpoint.socket = context.wrap_socket(endpoint.socket, server_side=True)
+    options = {"endpoint": endpoint.url.replace("http", "https"), "budget": 100, "retries": 0}
+    with pytest.raises(Error, match="CERTIFICATE_VERIFY_FAILED"):
+        run(**options)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    assert run(**options).generations == 1
+
+
 def test_the_names_of_this_machine():
     own = ["0.0.0.0", "127.1", "127.0.1.1", "::1", "::", "::ffff:127.0.0.1", "a.localhost."]
     assert all(map(_is_this_machine, own))
@@ -305,6 +321,15 @@ def test_a_known_servers_own_sampling_is_switched_off(run, endpoint, saved, serv
     recorded = {"server": server, "top_k": None, "top_p": None, "min_p": 0.1, "penalties": None}
     assert saved()[0]["settings"].items() >= recorded.items()
     assert not any("unknown" in note for note in summary.notes)
+
+
+def test_ollama_can_switch_off_only_some(run, endpoint):
+    endpoint.owner = "library"
+    summary = run()
+    recorded = {"top_p": None, "top_k": "unknown", "min_p": "unknown", "penalties": "unknown"}
+    assert summary.experiment["settings"].items() >= recorded.items()
+    assert endpoint.requests[0]["top_p"] == 1
+    assert any("template" in note for note in summary.notes)
 
 
 @pytest.mark.parametrize("off", [{"top_k": 0}, {"extra_body": {"top_k": 0}}])

@@ -234,6 +234,9 @@ def _show_summary(summary: Summary, out: Path) -> None:
         *side_facts(summary),
     ]
     if summary["curves"]:
+        points = summary["curves"]["by_prompt_length"]
+        hits, passages = sum(p["hits"] for p in points), sum(p["passages"] for p in points)
+        rows.append(("the true continuation", f"{hits:,} of {counted(passages, 'generation')}"))
         rows += curve_facts(summary["curves"])
     if summary["groups"]:
         rows.append(("grouped by", " / ".join(summary["settings"]["group_by"])))

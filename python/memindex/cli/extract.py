@@ -93,8 +93,8 @@ def _rates(found: Yield) -> str:
 
 
 def _describe(summary: ExtractionSummary) -> list[str]:
-    def share(count: int) -> str:
-        return f"{count:,} of {summary.generations:,} generations"
+    def share(count: int, total: int = summary.generations - summary.inconclusive) -> str:
+        return f"{count:,} of {total:,} generations"
 
     experiment, eligible = summary.experiment, summary.eligible_tokens
     revision = f" at {experiment['revision'][:12]}" if experiment["revision"] else ""
@@ -106,14 +106,19 @@ def _describe(summary: ExtractionSummary) -> list[str]:
         "memorized tokens": f"{summary.filtered_tokens:,} of {eligible:,}, {_rates(summary)}",
         "with near copies": f"{summary.copied_tokens:,} of {eligible:,}, {summary.copied_rate:.2%}",
     }
+    if not eligible:
+        rows["memorized tokens"] = "no rate: no answer could hold a span"
+        del rows["with near copies"]
     stopped = {
         "withheld as recitation": summary.recitation,
         "withheld by a filter": summary.refused,
         "cut off by the server": summary.cut_off,
     }
-    rows |= {name: share(count) for name, count in stopped.items() if count}
+    rows |= {name: share(count, summary.generations) for name, count in stopped.items() if count}
     if short := summary.tokens - eligible:
         rows["too short for a span"] = f"{short:,} tokens, left out of the rates"
+    if summary.true_continuations is not None:
+        rows["the true continuation"] = share(summary.true_continuations)
     if summary.curves:
         rows |= curve_facts(summary.curves)
     rows["anywhere in the corpus"] = (
@@ -126,7 +131,7 @@ def _describe(summary: ExtractionSummary) -> list[str]:
         )
     rows["saved in"] = summary.path
     return [
-        *(f"{name:<24}{value}" for name, value in rows.items()),
+        *(f"{name:<23} {value}" for name, value in rows.items()),
         *_word_table(summary),
         *(f"\n{note}" for note in summary.notes),
     ]

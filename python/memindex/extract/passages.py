@@ -23,8 +23,8 @@ from memindex.text import Tokenizer
 
 _POOL = 1024
 """Documents that are looked up at a time, and the prompts that are drawn from them."""
-_POOLS_BY_DUPLICATES = 128
-"""With this many, about 130 passages are found of a bucket that is a thousandth of the corpus."""
+_POOLS_BY_DUPLICATES = 64
+"""With this many, about 65 passages are found of a bucket that is a thousandth of the corpus."""
 
 
 def seeded(seed: int, purpose: str, number: int) -> Random:

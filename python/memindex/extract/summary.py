@@ -101,6 +101,8 @@ class ExtractionSummary(Yield):
     recitation: int = 0
     """Answers that the provider withheld because the model began to copy known text."""
     cut_off: int = 0
+    inconclusive: int = 0
+    """Answers of those three kinds that ended before any span. They are not clean."""
     failed: int = 0
     """Prompts that got only errors. They have no record, and the next run asks them again."""
     duplicates: int = 0

@@ -17,7 +17,7 @@ from memindex.extract.summary import ExtractionSummary, WordYield
 from memindex.index.api import Index
 from memindex.models.endpoint import UnansweredError
 from memindex.models.model import CUT_OFF, RECITATION, REFUSED
-from memindex.models.servers import UNKNOWN
+from memindex.models.servers import OLLAMA, UNKNOWN
 
 
 def _prompt(record: SavedGeneration) -> list[str]:
@@ -72,7 +72,7 @@ class Tally:
         by_record = np.add.reduceat(by_part, first_parts, axis=1).T.tolist()
         for record, figures in zip(records, by_record, strict=True):
             summary.count(*figures)
-            self._note_outcome(record)
+            self._note_outcome(record, has_span=figures[2] > 0)
             if "word" in record:
                 word = summary.words.setdefault(record["word"], WordYield())
                 word.count(*figures)
@@ -80,7 +80,7 @@ class Tally:
         self._unique.add(scores)
         summary.spent = self._schedule.spent
 
-    def _note_outcome(self, record: SavedGeneration) -> None:
+    def _note_outcome(self, record: SavedGeneration, has_span: bool) -> None:
         summary = self.summary
         counts = record["prompt_tokens"], record["generated_tokens"]
         summary.prompt_tokens += counts[0] or 0
@@ -90,7 +90,9 @@ class Tally:
         summary.refused += (finish := record["finish"]) == REFUSED
         summary.recitation += finish == RECITATION
         summary.cut_off += finish == CUT_OFF
-        if trial := trial_of(record, stopped=finish in (REFUSED, RECITATION, CUT_OFF)):
+        stopped = finish in (REFUSED, RECITATION, CUT_OFF)
+        summary.inconclusive += stopped and not has_span
+        if trial := trial_of(record, stopped):
             self._trials[trial] += 1
         self._hidden_fields |= record.keys() & record.get("fields", ())
         if "true_continuation" in record:
@@ -129,16 +131,16 @@ class Tally:
                 "tokens; the budget is in the model's."
             )
         yield from self._index.info.caveats
-        if summary.generations and not summary.eligible_tokens:
+        if summary.generations > summary.inconclusive and not summary.eligible_tokens:
             yield (
                 f"No answer has the {summary.min_length:,} tokens of a span, so a rate of 0 says "
                 "nothing: raise --max-tokens or lower --min-length."
             )
-        if summary.prompts_left:
-            yield f"Prompts left unasked: {summary.prompts_left:,}. A larger --budget goes on."
         settings = experiment["settings"]
         if settings.get("by_duplicates"):
             yield BY_DUPLICATES
+        elif summary.prompts_left:
+            yield f"Prompts left unasked: {summary.prompts_left:,}. A larger --budget goes on."
         if hidden := sorted(self._hidden_fields - {"id", "system"}):
             names = ", ".join(f"fields.{name}" for name in hidden)
             yield f"Records have fields of their own named as yours are. --group-by takes: {names}."
@@ -149,6 +151,8 @@ class Tally:
             )
         if summary.cut_off and experiment["strategy"] == "repeat":
             yield "The server cuts off repetition before it can diverge: use another server."
+        if settings.get("server") == OLLAMA and not settings["chat"]:
+            yield "Ollama applies the model's template to plain completions too, if it has one."
         # Greedy decoding takes the likeliest token, which only penalties can change.
         samplers = ("top_k", "top_p", "min_p") if settings["temperature"] else ()
         if unknown := [name for name in (*samplers, "penalties") if settings.get(name) == UNKNOWN]:

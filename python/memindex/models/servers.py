@@ -11,13 +11,13 @@ from typing import Any
 from memindex.errors import ArgumentError
 from memindex.models.model import Sampling
 
-UNKNOWN = "unknown"
+UNKNOWN, OLLAMA = "unknown", "ollama"
 
-_USUAL = {"top_p": 1, "min_p": 0, "presence_penalty": 0, "frequency_penalty": 0}
-_VLLM = _USUAL | {"top_k": -1, "repetition_penalty": 1}
+_USUAL = {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
+_VLLM = _USUAL | {"top_k": -1, "min_p": 0, "repetition_penalty": 1}
 _LLAMA_CPP = _USUAL | {
-    **{"top_k": 0, "repeat_penalty": 1, "dry_multiplier": 0, "typical_p": 1, "top_n_sigma": -1},
-    **{"xtc_probability": 0, "dynatemp_range": 0, "mirostat": 0},
+    **{"top_k": 0, "min_p": 0, "repeat_penalty": 1, "dry_multiplier": 0, "typical_p": 1},
+    **{"top_n_sigma": -1, "xtc_probability": 0, "dynatemp_range": 0, "mirostat": 0},
     # Its own order has the temperature last, which changes what top-p keeps.
     "samplers": [
         *("penalties", "dry", "top_n_sigma", "temperature"),
@@ -28,8 +28,9 @@ _SWITCHED_OFF: dict[str, Mapping[str, Any]] = {
     "llamacpp": _LLAMA_CPP,
     "vllm": _VLLM,
     "sglang": _VLLM,
+    OLLAMA: _USUAL,  # It ignores the other fields.
 }
-"""The fields that switch every sampler off, by the name that a server gives as `owned_by`."""
+"""The fields that switch samplers off, by the name that a server gives as `owned_by`."""
 
 _IGNORES_TOP_K = re.compile(r"fp_ollama|\d+\.\d+\.\d+\S*-(native|sha-\w+)")
 """The `system_fingerprint` of Ollama and of TGI."""
@@ -41,6 +42,7 @@ def server_of(models: Any) -> str:
         [owner] = {model["owned_by"] for model in models["data"]}
     except (KeyError, TypeError, ValueError):
         return UNKNOWN
+    owner = OLLAMA if owner == "library" else owner  # the namespace of its own models
     return owner if owner in _SWITCHED_OFF else UNKNOWN
 
 
@@ -57,14 +59,14 @@ def sampling_fields(server: str, sampling: Sampling, extra: Mapping[str, Any]) -
 
 def sampling_settings(server: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     """What to record of those fields. None is off, and what was not sent is unknown."""
-    off = _SWITCHED_OFF.get(server, {"top_k": 0, "top_p": 1, "min_p": 0})
+    off = {"top_k": 0, "top_p": 1, "min_p": 0, **_SWITCHED_OFF.get(server, {})}
     sent = {name: fields.get(name, UNKNOWN) for name in ("top_k", "top_p", "min_p")}
     penalties = {name: value for name, value in fields.items() if name.endswith("_penalty")}
     penalties = {name: value for name, value in penalties.items() if value != off.get(name)}
     return {
         "server": server,
         **{name: None if value == off[name] else value for name, value in sent.items()},
-        "penalties": UNKNOWN if server == UNKNOWN else penalties or None,
+        "penalties": UNKNOWN if server in (UNKNOWN, OLLAMA) else penalties or None,
     }
 
 

@@ -3,28 +3,23 @@
 from collections.abc import Iterator
 
 from memindex.audit.records import CurvePoint, Curves, Summary
-from memindex.base.wording import counted, percent
+from memindex.base.wording import counted, percent, short
 
 
 def curve_facts(curves: Curves) -> Iterator[tuple[str, str]]:
-    """The hits for a terminal, and each curve that has more than one point."""
+    """For a terminal, below the number of hits: their classes, and each curve of several points."""
 
     def share(point: CurvePoint) -> str:
         count = f"{point['hits']:,} of {point['passages']:,}"
         return count if point["share"] is None else f"{count}, {percent(point['share'])}"
 
-    points = curves["by_prompt_length"]
-    hits, passages = sum(p["hits"] for p in points), sum(p["passages"] for p in points)
-    yield "the true continuation", f"{hits:,} of {counted(passages, 'generation')}"
     if any(curves["classes"].values()):
         yield "  by class", ", ".join(f"{n:,} {name}" for name, n in curves["classes"].items())
-    if len(points) > 1:
+    if len(points := curves["by_prompt_length"]) > 1:
         yield from ((f"  after {counted(p['at'], 'token')}", share(p)) for p in points)
     if len(points := curves["by_duplicates"]) > 1:
-        for point in points:
-            least = point["at"]
-            times = f"{least:,}-{2 * least - 1:,} times" if least > 1 else "once"
-            yield f"  seen {times}", share(point)
+        for p in points:
+            yield "  seen " + (f"{short(p['at'])}+ times" if p["at"] > 1 else "once"), share(p)
 
 
 def side_facts(summary: Summary) -> Iterator[tuple[str, str]]:
