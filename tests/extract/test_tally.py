@@ -68,7 +68,7 @@ def test_near_copies_short_answers_and_reasoning_count_as_in_check(
 
 
 def test_an_index_that_could_show_nothing_is_refused(run, endpoint, build):
-    with pytest.raises(ArgumentError, match="no document of the index is as long"):
+    with pytest.raises(ArgumentError, match="no document of the corpus is as long"):
         run("repeat", index=build(["a line"] * 20))
     assert not endpoint.requests
 
