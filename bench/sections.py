@@ -18,6 +18,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "scale": [[]],
     "audit": [[]],
     "onepass": [[]],
+    "contamination": [[]],
     "guard": [[]],
     "extraction": [[]],
     "scoring": [[]],

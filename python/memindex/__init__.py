@@ -9,6 +9,7 @@ from memindex.errors import Error
 if TYPE_CHECKING:
     from memindex import guard
     from memindex.audit import check
+    from memindex.contamination import find_contamination
     from memindex.index.api import Index
     from memindex.index.document import Document
     from memindex.index.results import (
@@ -45,6 +46,7 @@ __all__ = [
     "build",
     "check",
     "compact",
+    "find_contamination",
     "guard",
     "longest_match",
     "open",
@@ -57,6 +59,7 @@ __all__ = [
 _PACKAGES = ("audit", "extract", "guard", "service", "text")
 _EXPORTS = {
     "audit": ("check",),
+    "contamination": ("find_contamination",),
     "index.api": ("Index",),
     "index.document": ("Document",),
     "index.results": (

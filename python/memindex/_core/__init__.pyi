@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memindex._core import audit as audit
+from memindex._core import contamination as contamination
 from memindex._core import files as files
 from memindex._core import guard as guard
 from memindex._core import service as service

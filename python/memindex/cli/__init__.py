@@ -32,6 +32,7 @@ _MODULES = {
     "serve": "serve",
     "token": "serve",
     "check": "check",
+    "contamination": "contamination",
     "ui": "ui",
     "extract": "extract",
     "score": "score",

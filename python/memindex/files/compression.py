@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from memindex.errors import InputError
@@ -73,6 +74,21 @@ def open_decompressed(file: File) -> Iterator[BinaryIO]:
         codec = codec_of(raw.read(16), file.basename)
         raw.seek(0)
         yield cast(BinaryIO, decompressed(raw, codec, file.name)) if codec else raw
+
+
+def open_compressing(path: Path, codec: str | None) -> BinaryIO:
+    """A new file, into which what is written goes compressed."""
+    if codec in ("lz4", "brotli"):
+        import pyarrow
+
+        return cast(BinaryIO, pyarrow.CompressedOutputStream(path.open("xb"), codec))
+    if codec == "zstd":
+        return cast(BinaryIO, zstd_module().open(path, "xb"))
+    module = import_module({"gzip": "gzip", "xz": "lzma", "bzip2": "bz2", None: "io"}[codec])
+    # Python's default level for gzip takes twice as long as the program's own, and gains little.
+    return cast(
+        BinaryIO, module.open(path, "xb", **{"compresslevel": 6} if codec == "gzip" else {})
+    )
 
 
 def decompressed(raw: BinaryIO, codec: str, name: str) -> io.BufferedReader:

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterable
+from itertools import takewhile
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]*@|(?<=\S)\?[^\s'\"]*=[^\s'\"]*")
@@ -44,6 +46,14 @@ def child(folder: str, name: str) -> str:
         return os.path.join(folder, name)
     inner, outer = _unchained(folder)
     return f"{inner if inner.endswith('://') else inner.rstrip('/') + '/'}{name}{outer}"
+
+
+def common_folder(paths: Iterable[str]) -> str:
+    """The deepest folder that holds all these files, with its last slash. It may be a URL."""
+    folders = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return "".join(
+        f"{steps[0]}/" for steps in takewhile(lambda steps: len(set(steps)) == 1, folders)
+    )
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

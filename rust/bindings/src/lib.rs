@@ -4,6 +4,7 @@ mod audit;
 mod batch;
 mod building;
 mod cancellation;
+mod contamination;
 mod errors;
 mod files;
 mod guard;
@@ -35,6 +36,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
 
     let parts: [(&str, Register); _] = [
         ("audit", audit::register),
+        ("contamination", contamination::register),
         ("files", files::register),
         ("guard", guard::register),
         ("merging", merging::register),

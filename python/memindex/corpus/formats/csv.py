@@ -15,7 +15,7 @@ from memindex.files.records.csv import csv_records
 
 
 @dataclass(frozen=True)
-class _Csv(RecordLayout):
+class Csv(RecordLayout):
     """It is never cut into parts, since a line end may be inside quotes."""
 
     def records(self, source: Source, on_bad: OnBad) -> Iterator[Record]:
@@ -28,7 +28,7 @@ def examine(folder: Folder, name: str, preview: Preview) -> Source:
         name=file.name,
         format="CSV",
         files=(file,),
-        layout=_Csv(),
+        layout=Csv(),
         tokens=preview.size // BYTES_PER_TOKEN,
         documents=max(1, preview.head.count(b"\n") * preview.size // len(preview.head)),
         memory=preview.memory,

@@ -31,7 +31,7 @@ _COMPANIONS = {
 
 
 @dataclass(frozen=True)
-class _Json(RecordLayout):
+class Json(RecordLayout):
     lines: bool
     seekable: bool = False
     member: str | None = None
@@ -81,7 +81,7 @@ class _Json(RecordLayout):
 
 def examine(folder: Folder, name: str, preview: Preview) -> Source:
     file, lines = folder.file(name), preview.kind is Kind.JSON_LINES
-    layout = _Json(lines, seekable=lines and not preview.codec)
+    layout = Json(lines, seekable=lines and not preview.codec)
     source = Source(
         name=file.name,
         format="JSON",
@@ -128,7 +128,7 @@ def examine(folder: Folder, name: str, preview: Preview) -> Source:
 
 
 def _examine_member(folder: Folder, source: Source, member: str) -> Source:
-    layout = _Json(lines=False, member=member)
+    layout = Json(lines=False, member=member)
     source = replace(source, layout=layout, boundaries=f"a document an element of {member!r}")
     samples = first_records(partial(layout.records, source), source.name)
     return _sized(with_fields(source, samples, folder), samples, folder)
@@ -137,7 +137,7 @@ def _examine_member(folder: Folder, source: Source, member: str) -> Source:
 def _sized(source: Source, samples: list[Record], folder: Folder) -> Source:
     if not source.is_text:
         source = replace(source, tokens=source.tokens * BYTES_PER_TOKEN // _BYTES_PER_ID)
-    if source.fields and isinstance(source.layout, _Json) and not source.layout.lines:
+    if source.fields and isinstance(source.layout, Json) and not source.layout.lines:
         size = source.fields.size_of(value for _, value in samples) + _TOKENS_PER_LABEL * len(
             samples
         )

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import TextIO
 
 from memindex.base.losses import Loss, Reason
@@ -27,6 +27,25 @@ def csv_records(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row under the header, numbered from 0."""
     on_bad = on_bad or stop_at_bad_row(file.name)
+    rows = _rows(file, limits)
+    names = _distinct(next(rows)[0])
+    for row, (cells, _) in enumerate(rows):
+        if not any(map(str.strip, cells)):
+            pass
+        elif len(cells) < len(names) or any(cells[len(names) :]):
+            on_bad(row, Reason.MALFORMED, _wrong_width(len(cells), len(names), row))
+        else:
+            yield row, dict(zip(names, cells, strict=False))
+
+
+def csv_line_counts(file: File) -> Iterator[int]:
+    """How many lines the header takes with all that is above it, and then each row."""
+    ends = chain([0], (end for _, end in _rows(file, CORPUS_ROWS)))
+    return (end - start for start, end in pairwise(ends))
+
+
+def _rows(file: File, limits: RowLimits) -> Iterator[tuple[list[str], int]]:
+    """The cells of the header and of each row, with the number of lines up to its end."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.bytes))
     longest = limits.bytes // 2  # in characters, for each of which the parser takes four bytes
     row = 0
@@ -47,41 +66,35 @@ def csv_records(
 
     with open_text(file) as text:
         try:
-            header, below = _find_header(text, file.name, longest)
+            header, below, above = _find_header(text, file.name, longest)
             separator = _separator_of(header, "\t" if ".tsv" in file.basename.lower() else ",")
-            names = _distinct(_cells(header, separator))
+            yield _cells(header, separator), above
             lines = chain.from_iterable(blocks(text, below, separator))
             spaced = separator + " " in header
-            for cells in csv.reader(
-                lines, delimiter=separator, skipinitialspace=spaced, strict=True
-            ):
-                if not any(map(str.strip, cells)):
-                    pass
-                elif len(cells) < len(names) or any(cells[len(names) :]):
-                    on_bad(row, Reason.MALFORMED, _wrong_width(len(cells), len(names), row))
-                else:
-                    yield row, dict(zip(names, cells, strict=False))
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+            for cells in reader:
+                yield cells, above + reader.line_num
                 row += 1
         except csv.Error as error:
             detail = f"{error}; a cell that opens a quote must close it, and double those inside"
             raise bad_row(file.name, row, detail) from error
 
 
-def _find_header(text: TextIO, name: str, longest: int) -> tuple[str, str]:
-    """The header, and the text below it that was read in looking for it.
+def _find_header(text: TextIO, name: str, longest: int) -> tuple[str, str, int]:
+    """The header, the text below it that was read in looking for it, and its line, from 1.
 
     Blank lines and comments may come above it. So may titles: lines of one cell, where they are
     followed by a line of several names. A lower-case word by itself is a header, not a title.
     """
-    header, below = "", ""
-    for _ in range(_MAX_LINES_ABOVE):
+    header, below, place = "", "", 0
+    for number in range(1, _MAX_LINES_ABOVE + 1):
         line = text.readline(longest + 1)
         if header:
             below += line
             if not line or len(line) > _LONGEST_TITLE:
-                return header, below
+                return header, below, place
         if not line:
-            return "", ""
+            return "", "", number
         separator = _separator_of(line)
         if len(line) > longest or line.count(separator) >= MAX_COLUMNS:
             detail = f"its header is over the limit of {MAX_COLUMNS:,} columns"
@@ -90,13 +103,13 @@ def _find_header(text: TextIO, name: str, longest: int) -> tuple[str, str]:
             continue
         filled = list(filter(None, _cells(line, separator)))
         if len(filled) > 1 and (not header or all(map(_NAME.fullmatch, filled))):
-            return line, ""
-        header = header or line
+            return line, "", number
+        header, place = header or line, place or number
         if len(filled) > 1 or line.count('"') % 2 or _IDENTIFIER.fullmatch(header):
             break
     if not header:
         raise bad_row(name, 0, f"there is no header in its first {_MAX_LINES_ABOVE} lines")
-    return header, below
+    return header, below, place
 
 
 def _separator_of(line: str, default: str = ",") -> str:

@@ -1,0 +1,79 @@
+//! A fixed map from hashes to values, for lookups of which nearly all find nothing.
+
+use foldhash::HashSet;
+
+pub struct Table {
+    /// A Bloom filter in which each hash has three bits of one word. It fits in the cache.
+    filter: Vec<u64>,
+    /// The rows of the hashes that belong to word `i` of the filter start at `starts[i]`.
+    starts: Vec<u32>,
+    rows: Vec<(u64, u64)>,
+}
+
+impl Table {
+    pub fn new(mut rows: Vec<(u64, u64)>) -> Self {
+        rows.sort_unstable();
+        rows.dedup();
+        let words = rows.len() / 3 + 1;
+        let (mut filter, mut starts) = (vec![0; words], vec![0; words + 1]);
+        for &(hash, _) in &rows {
+            filter[word_of(hash, words)] |= bits_of(hash);
+            starts[word_of(hash, words) + 1] += 1;
+        }
+        (0..words).for_each(|word| starts[word + 1] += starts[word]);
+        Self { filter, starts, rows }
+    }
+
+    /// Of the numbers below `count`, those whose hash may be in the table. Each is asked in turn.
+    ///
+    /// The loop has no branch that depends on the filter, so its reads from memory overlap.
+    #[inline(always)]
+    pub fn candidates(&self, count: usize, mut hash_of: impl FnMut(usize) -> u64) -> Vec<usize> {
+        let (mut found, mut buffer) = (Vec::new(), [0; 256]);
+        for start in (0..count).step_by(buffer.len() - 1) {
+            let mut kept = 0u8;
+            for number in start..count.min(start + buffer.len() - 1) {
+                let hash = hash_of(number);
+                buffer[usize::from(kept)] = number;
+                kept +=
+                    u8::from(bits_of(hash) & !self.filter[word_of(hash, self.filter.len())] == 0);
+            }
+            found.extend_from_slice(&buffer[..usize::from(kept)]);
+        }
+        found
+    }
+
+    /// The number and the value of each row that has this hash.
+    pub fn get(&self, hash: u64) -> impl Iterator<Item = (u32, u64)> {
+        let word = word_of(hash, self.filter.len());
+        let (start, end) = (self.starts[word], self.starts[word + 1]);
+        let near = &self.rows[start as usize..end as usize];
+        let before = near.partition_point(|row| row.0 < hash);
+        let rows = near[before..].iter().take_while(move |row| row.0 == hash);
+        (start + before as u32..).zip(rows.map(|row| row.1))
+    }
+
+    /// The hashes of the rows with these numbers.
+    pub fn hashes(&self, rows: &HashSet<u32>) -> HashSet<u64> {
+        rows.iter().map(|&row| self.rows[row as usize].0).collect()
+    }
+}
+
+/// Larger hashes get later words, so sorted rows are grouped by word.
+#[inline(always)]
+fn word_of(hash: u64, words: usize) -> usize {
+    ((u128::from(hash) * words as u128) >> 64) as usize
+}
+
+#[inline(always)]
+fn bits_of(hash: u64) -> u64 {
+    1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63)
+}
+
+/// A hash of two words, in which every bit depends on both.
+#[inline(always)]
+pub fn mix(first: u64, second: u64) -> u64 {
+    let (first, second) = (first ^ 0x243f_6a88_85a3_08d3, second ^ 0x9e37_79b9_7f4a_7c15);
+    let product = u128::from(first) * u128::from(second);
+    product as u64 ^ (product >> 64) as u64
+}
