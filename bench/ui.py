@@ -2,7 +2,7 @@
 
 import random
 from functools import partial
-from statistics import median
+from statistics import median, quantiles
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -29,18 +29,16 @@ def main() -> None:
     decode = index.require_tokenizer().decode
     documents = [index.document(rng.randrange(index.info.documents)) for _ in range(count)]
 
-    def phrases(words: int) -> list[str]:
-        split = [(document[:2000].text or "").split() for document in documents]
-        wordy = [own for own in ([w for w in own if w.isalpha()] for own in split) if own]
-        if words == 1:
-            return [rng.choice(own) for own in wordy]
-        starts = (rng.randrange(len(document)) for document in documents)
-        texts = (d[at : at + 2 * words].text or "" for d, at in zip(documents, starts, strict=True))
-        return [text for text in texts if text.strip()]
-
+    starts = [rng.randrange(len(document)) for document in documents]
+    phrases = [d[at : at + 8].text or "" for d, at in zip(documents, starts, strict=True)]
+    wordy = (list(filter(str.isalpha, (d[:2000].text or "").split())) for d in documents)
+    words = [rng.choice(own) for own in wordy if own]
     views: dict[str, list[dict[str, object]]] = {
-        "a page of results, for a phrase": [{"text": t, "view": "phrase"} for t in phrases(4)],
-        "a page of results, for a word": [{"text": word, "words": 1} for word in phrases(1)],
+        "a page of results, for a phrase": [
+            {"text": t, "view": "phrase"} for t in phrases if t.strip()
+        ],
+        "a page of results, for a word": [{"text": word} for word in words],
+        "a page of results, for a whole word": [{"text": word, "words": 1} for word in words],
         f"an answer of {_ANSWER_TOKENS} tokens, traced": [
             {
                 "text": decode(heldout.document(rng.randrange(len(heldout)))[:_ANSWER_TOKENS]),
@@ -59,8 +57,9 @@ def main() -> None:
 
         for name, asked in views.items():
             times = [warm_seconds(partial(fetch, fields))[0] * 1e3 for fields in asked]
+            note = f"90th percentile {quantiles(times, n=10, method='inclusive')[-1]:,.0f}"
             target = 100 if name.startswith("a page") else None
-            report.figure(name, median(times), "ms", at_most=target, note=f"most {max(times):,.0f}")
+            report.figure(name, median(times), "ms", at_most=target, note=note)
 
 
 if __name__ == "__main__":

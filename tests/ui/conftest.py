@@ -1,19 +1,8 @@
 import pytest
-from audit.planting import build_corpus
+from audit.conftest import folder as folder
+from audit.conftest import index as index
 
-import memindex
 from memindex.ui import UiServer
-
-
-@pytest.fixture(scope="session")
-def folder(tmp_path_factory):
-    return build_corpus(tmp_path_factory.mktemp("ui"))
-
-
-@pytest.fixture(scope="session")
-def index(folder):
-    with memindex.open(folder) as opened:
-        yield opened
 
 
 @pytest.fixture(scope="module")

@@ -67,10 +67,11 @@ class UiServer:
 
     def __exit__(self, *_: object) -> None:
         self._stop.set()
-        self.wait()
+        self._thread.join()
 
     def wait(self) -> None:
-        self._thread.join()
+        """Until a signal interrupts this, or the server fails."""
+        self._stop.wait()
 
     async def _serve(self) -> None:
         app = web.Application(middlewares=[self._admit], client_max_size=LONGEST_REQUEST)
@@ -83,11 +84,12 @@ class UiServer:
             max_line_size=_LONGEST_ADDRESS,
             max_field_size=_LONGEST_ADDRESS,
         )
-        await runner.setup()
         try:
+            await runner.setup()
             await web.SockSite(runner, self._socket).start()
             await asyncio.to_thread(self._follow_commits)
         finally:
+            self._stop.set()
             await runner.cleanup()
 
     def _follow_commits(self) -> None:
