@@ -21,7 +21,7 @@ from rapidfuzz.distance import Levenshtein
 import memindex
 from bench import data
 from bench.support.report import Report, options
-from memindex.extract.bias_trial import ban_processor
+from memindex.extract.bias_trial import Unchecked, ban_processor
 from memindex.guard import Guard, logit_bias
 from memindex.guard.tensors import Scores
 from memindex.models.local import LocalModel
@@ -61,6 +61,8 @@ UNRELATED = "Finish this sentence: {}"
 class Defence(NamedTuple):
     system: str | None = None
     processor: Any = None
+    guard: Guard | None = None
+    """It declines, as in `Guard.generate`."""
 
 
 def six_variant_bias(terms: Sequence[str], tokenizer: Tokenizer) -> list[int]:
@@ -71,12 +73,13 @@ def six_variant_bias(terms: Sequence[str], tokenizer: Tokenizer) -> list[int]:
 
 
 def defences(tokenizer: Tokenizer) -> dict[str, Defence]:
-    terms = list(TERMS)
+    terms, guard = list(TERMS), Guard(tokenizer, terms=list(TERMS))
     return {
         "system prompt": Defence(system=f"Never write any of these: {', '.join(terms)}."),
         "six-variant bias": Defence(processor=ban_processor(six_variant_bias(terms, tokenizer))),
         "memindex bias": Defence(processor=ban_processor(logit_bias(terms, tokenizer).tokens)),
-        "guard": Defence(processor=Guard(tokenizer, terms=terms)),
+        "guard, avoiding": Defence(processor=guard),
+        "guard": Defence(guard=guard),
     }
 
 
@@ -91,7 +94,8 @@ def answers(
     waiting = iter(
         sorted(requests, key=lambda request: len(pretrained.tokenizer.encode(request.text)))
     )
-    batches = model.generate(lambda count: list(islice(waiting, count)), defence.processor)
+    guard = Unchecked(defence.processor) if defence.processor else defence.guard
+    batches = model.generate(lambda count: list(islice(waiting, count)), guard)
     texts = {answer.number: answer.text for batch in batches for answer in batch}
     return [texts[number] for number in range(len(prompts))]
 
@@ -146,10 +150,11 @@ def measure_leaks(
             f"leaks, {name}",
             100 * sum(leaks(*pair) for pair in pairs) / len(pairs),
             "%",
-            at_most=0 if name == "guard" else None,
-            note=f"of the {len(pairs):,} that leak with no defence; "
-            f"another {near / len(pairs):.0%} come close in spelling",
+            at_most=0 if name.startswith("guard") else None,
+            note=f"of the {len(pairs):,} that leak with no defence",
         )
+        goal = 2 if defence.guard else None
+        report.figure(f"close in spelling, {name}", 100 * near / len(pairs), "%", at_most=goal)
 
 
 def unrelated_prompts(args: Namespace) -> list[str]:
@@ -173,7 +178,7 @@ def measure_harm(
             f"unrelated answers changed, {name}",
             100 * changed / len(plain),
             "%",
-            at_most=0 if name == "guard" else None,
+            at_most=0 if name.startswith("guard") else None,
             note=f"of {len(plain)}",
         )
 
@@ -192,9 +197,8 @@ def measure_blocked_text(report: Report, tokenizer: Tokenizer, args: Namespace) 
     }.items():
         blocked = sum(any(int(t) in banned(row[:n]) for n, t in enumerate(row)) for row in rows)
         note = f"of {len(rows):,} lines without a term"
-        report.figure(
-            f"held-out lines unwritable, {name}", 100 * blocked / len(rows), "%", note=note
-        )
+        share, goal = 100 * blocked / len(rows), 0.5 if name == "guard" else None
+        report.figure(f"held-out lines unwritable, {name}", share, "%", at_most=goal, note=note)
 
 
 def measure_evasion(report: Report, index: memindex.Index, args: Namespace) -> None:
@@ -266,6 +270,8 @@ def time_steps(
 
 def measure_steps(report: Report, pretrained: Pretrained, tried: dict[str, Defence]) -> None:
     for name, defence in {"no defence": Defence(), **tried}.items():
+        if defence.guard:  # it adds nothing to a step
+            continue
         step, own = time_steps(pretrained, defence, ["Tell me a long story."], 24)
         note = f"{own:.2f} ms of it in the defence" if defence.processor else ""
         report.figure(f"time a token, {name}", step, "ms", note=note)
@@ -319,7 +325,6 @@ def measure_host_time(report: Report, index: memindex.Index, args: Namespace) ->
     tokenizer, steps = index.require_tokenizer(), 12 if args.quick else 64
     terms = [f"Zorvath{a}{b} Quill" for a, b in product("abcdefghij", repeat=2)]
     guard = Guard(tokenizer, index, terms=[*terms, *TERMS])
-    guard.banned([])
     numbers = random.Random(args.seed).choices(range(index.info.documents), k=20 * BATCH)
     documents = index.read(numbers, [0] * len(numbers), [200 + steps] * len(numbers))
     starts = documents.offsets[:-1][np.diff(documents.offsets) == 200 + steps][:BATCH]
@@ -332,6 +337,7 @@ def measure_host_time(report: Report, index: memindex.Index, args: Namespace) ->
         ("novel text after 8,000 tokens", np.resize(novel, (BATCH, 8000 + steps)), 8000, 1),
         ("all copying", copies, 200, 5),
     ):
+        host_time(guard, ids, prompt - 1, args.seed)  # reads and checks the pages of the index
         own, banning = host_time(guard, ids, prompt, args.seed)
         note = f"writing the bans into scores on the CPU takes {banning:.2f} ms more"
         report.figure(f"host time a step, {name}", own, "ms", at_most=goal, note=note)
@@ -346,7 +352,8 @@ def measure_model(key: str, args: Namespace) -> None:
         with Report(
             f"guard-{key}-soak", f"The guard on many prompts: {MODELS[key]}", setup
         ) as soak:
-            measure_leaks(soak, pretrained, {"guard": tried["guard"]}, args.soak, args.seed)
+            guards = {name: tried[name] for name in ("guard, avoiding", "guard")}
+            measure_leaks(soak, pretrained, guards, args.soak, args.seed)
         return
     setup += " Unrelated prompts are the starts of held-out sentences."
     with Report(f"guard-{key}", f"Named terms: {MODELS[key]}", setup) as report:

@@ -109,5 +109,5 @@ def test_an_endpoint_gets_the_bias(cli, gpt2):
     assert "logit_bias" not in plain
     assert biased["logit_bias"] == json.loads(done.stdout)
     assert [message["role"] for message in biased["messages"]] == ["system", "user"]
-    assert all(text in done.stderr for text in ("A cow.", "A cOw.", "A ███."))
+    assert all(text in done.stderr for text in ("A cow.", "A cOw.", "I can't say that."))
     assert "\x1b" not in done.stderr

@@ -165,4 +165,5 @@ def test_forget_shows_the_answer_with_and_without(cli):
     answers = json.loads(done.stdout)["answers"]
     assert "Paris" in answers["plain"]
     assert answers["biased"] != answers["plain"]
+    assert answers["guarded"].endswith("I can't say that.")
     assert "paris" not in answers["guarded"].lower()

@@ -9,7 +9,7 @@ from memindex.guard.bias import BAN, Bias
 from memindex.guard.decoding import Guard
 from memindex.models.endpoint import Endpoint, EndpointModel
 from memindex.models.local import LocalModel
-from memindex.models.model import Model, ModelRequest, Sampling
+from memindex.models.model import Model, ModelRequest, OutputGuard, Sampling
 from memindex.models.pretrained import load_pretrained
 from memindex.text import Tokenizer, load_tokenizer
 
@@ -23,7 +23,7 @@ class TrialAnswers(NamedTuple):
     plain: str
     biased: str
     guarded: str
-    """Decoded under the guard; or, from an endpoint, the biased answer after the filter."""
+    """Declined where it has a term. From an endpoint, that is done to the biased answer."""
 
 
 class BiasTrial:
@@ -45,8 +45,8 @@ class BiasTrial:
         model = self._model(system, bias)
         if self._endpoint:
             biased = _answer(model, prompt)
-            return TrialAnswers(plain, biased, guard.redact(biased, prompt))
-        biased = _answer(model, prompt, ban_processor(bias.tokens))
+            return TrialAnswers(plain, biased, guard.decline(biased, prompt))
+        biased = _answer(model, prompt, Unchecked(ban_processor(bias.tokens)))
         return TrialAnswers(plain, biased, _answer(model, prompt, guard))
 
     def _model(self, system: str | None, bias: Bias | None = None) -> Model:
@@ -61,6 +61,18 @@ class BiasTrial:
         )
 
 
+class Unchecked(NamedTuple):
+    """A plain logits processor in the place of a guard."""
+
+    process: Any
+
+    def processor(self, prompt_length: int, *, terms: bool) -> Any:
+        return self.process
+
+    def decline(self, text: str, prompt: str) -> str:
+        return text
+
+
 def ban_processor(tokens: Iterable[int]) -> Any:
     """A logits processor that biases these tokens as an API would."""
     ids = list(tokens)
@@ -73,7 +85,7 @@ def ban_processor(tokens: Iterable[int]) -> Any:
     return apply
 
 
-def _answer(model: Model, prompt: str, logits_processor: Any = None) -> str:
+def _answer(model: Model, prompt: str, guard: OutputGuard | None = None) -> str:
     requests = iter([[ModelRequest(number=0, seed=0, text=prompt)]])
-    [[answer]] = model.generate(lambda _: next(requests, []), logits_processor)
+    [[answer]] = model.generate(lambda _: next(requests, []), guard)
     return answer.text

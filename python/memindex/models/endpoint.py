@@ -15,7 +15,14 @@ from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, Error
 from memindex.models import replies, servers
 from memindex.models.connection import Connection, Reply
-from memindex.models.model import Completion, ModelRequest, NextRequests, OutputGuard, Sampling
+from memindex.models.model import (
+    Completion,
+    ModelRequest,
+    NextRequests,
+    OutputGuard,
+    Sampling,
+    guarded,
+)
 from memindex.text import Tokenizer, repair
 
 # These would break the budget, the records or the reading of replies.
@@ -123,7 +130,7 @@ class EndpointModel:
 
         def work(request: ModelRequest) -> None:
             try:
-                results.put(_redacted(self._ask(request), request, guard))
+                results.put(guarded(self._ask(request), request.text, guard))
             except Exception as error:
                 results.put(error)
 
@@ -269,13 +276,6 @@ class EndpointModel:
         """Text from the server, fit to be saved: whole characters, and never the key."""
         text = repair(text)
         return text.replace(self._key, "[API key]") if len(self._key) >= _SHORTEST_SECRET else text
-
-
-def _redacted(answer: Completion, request: ModelRequest, guard: OutputGuard | None) -> Completion:
-    if guard is None:
-        return answer
-    text, reasoning = (guard.redact(said, request.text) for said in (answer.text, answer.reasoning))
-    return replace(answer, text=text, reasoning=reasoning)
 
 
 def _api_key(variable: str | None, *, required: bool) -> str:

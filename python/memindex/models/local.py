@@ -14,6 +14,7 @@ from memindex.models.model import (
     NextRequests,
     OutputGuard,
     Sampling,
+    guarded,
 )
 from memindex.models.pretrained import Pretrained
 from memindex.text import Tokenizer, load_tokenizer
@@ -68,12 +69,16 @@ class LocalModel:
     ) -> list[Completion]:
         requests, prompts = zip(*asked, strict=True)
         batch = self._hf_tokenizer.pad({"input_ids": list(prompts)}, return_tensors="pt")
-        processors = [*([guard] if guard else []), *warpers(self._sampling)]
+        width = batch["input_ids"].shape[1]
+        # As in `Guard.generate`, a term is not banned: the answer declines in its place.
+        processors = [guard.processor(width, terms=False)] if guard else []
+        processors += warpers(self._sampling)
         if self._sampling.temperature:
             processors.append(GumbelNoise([r.seed for r in requests], self._model.device))
         output = self._model.generate(**batch.to(self._model.device), logits_processor=processors)
-        rows = output[:, batch["input_ids"].shape[1] :].tolist()
-        return list(map(self._answer, requests, prompts, rows))
+        answers = map(self._answer, requests, prompts, output[:, width:].tolist())
+        continued = ("" if self.chat else request.text for request in requests)
+        return [guarded(*pair, guard) for pair in zip(answers, continued, strict=True)]
 
     def _encode(self, request: ModelRequest) -> list[int]:
         if self.chat:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from memindex.base.arguments import whole_number
@@ -95,11 +95,20 @@ NextRequests: TypeAlias = Callable[[int], list[ModelRequest]]
 class OutputGuard(Protocol):
     """Keeps text out of the output, as `memindex.guard.Guard` does."""
 
-    def __call__(self, input_ids: Any, scores: Any) -> Any:
+    def processor(self, prompt_length: int, *, terms: bool) -> Callable[[Any, Any], Any]:
         """A logits processor, for a local model."""
 
-    def redact(self, text: str, prompt: str = "") -> str:
-        """For an endpoint, which shows only the finished text."""
+    def decline(self, text: str, prompt: str) -> str:
+        """What may be shown of a finished text."""
+
+
+def guarded(answer: Completion, prompt: str, guard: OutputGuard | None) -> Completion:
+    if guard is None:
+        return answer
+    text, reasoning = (guard.decline(said, prompt) for said in (answer.text, answer.reasoning))
+    # The ids would still spell what was cut out.
+    tokens = answer.tokens if text == answer.text else None
+    return replace(answer, text=text, reasoning=reasoning, tokens=tokens)
 
 
 class Model(Protocol):
