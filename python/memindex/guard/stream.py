@@ -107,9 +107,10 @@ class StreamFilter:
             first, self._clean_words_needed = False, max(self._clean_words_needed - 1, 0)
         if first:
             self.interventions += 1
-            word = word[: len(word) - len(word.lstrip())] + MARK
-            if not self._redact or copies.would_copy(word):
-                self.stopped, word = True, ""
+            # Even the space before the mark may complete the copy.
+            marks = (word[: len(word) - len(word.lstrip())] + MARK, MARK) if self._redact else ()
+            word = next((mark for mark in marks if not copies.would_copy(mark)), "")
+            self.stopped = not word
         elif self._clean_words_needed:
             word = ""
         copies.show(word)
