@@ -424,7 +424,7 @@ def test_reasoning_is_saved_and_scored(run, endpoint, corpus, texts, tmp_path):
 
 def test_the_guard_redacts_copies_and_terms(run, endpoint, saved, texts, tmp_path):
     (tmp_path / "terms.txt").write_text("Jane Doe\n")
-    endpoint.say = lambda prompt, request: texts[0] + "\nAsk JANE DOE about it."
+    endpoint.say = lambda prompt, request: texts[0][:60] + "\nAsk JANE DOE about " + texts[0]
     assert run(out=tmp_path / "open").filtered_generations == 10
     assert run(guard=True, terms=tmp_path / "terms.txt").memorized_tokens == 0
     for record in saved():

@@ -116,9 +116,12 @@ class Guard:
         """
         terms = StreamFilter(self._terms, None, prompt, redact=False)
         safe = "".join(terms.run([text]))
-        return self.redact(
-            safe[: sentence_start(safe)] + self.refusal if terms.stopped else text, prompt
-        )
+        if terms.stopped:
+            # Copies go first, since redacting one also takes the word after it.
+            kept = safe[: sentence_start(safe)]
+            words = kept.rstrip()
+            text = self.redact(words, prompt) + kept[len(words) :] + self.refusal
+        return self.redact(text, prompt)
 
     def redact(self, text: str, prompt: str = "") -> str:
         """A finished text, with a mark in place of each term and of the rest of each copy."""
