@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# From a model's name to a report: how likely is it to write passages of some licences?
+# From a model's name to a report: how likely is it to write this system's copyright notices?
 #
 #     examples/score.sh MODEL FOLDER [more options for `memindex score`]
 #
-# It needs the extra `hf`, and Debian's or Ubuntu's licence texts. $TEXTS names other .txt files.
+# It needs the extra `hf`, and Debian or Ubuntu. Or set $TEXTS to a corpus of your own.
 set -euo pipefail
 
 model=${1:?name a model, such as EleutherAI/pythia-70m}
@@ -15,8 +15,9 @@ if [ ! -d "$MEMINDEX_INDEX" ]; then
     if [ -z "${TEXTS:-}" ]; then
         TEXTS=$folder/texts
         mkdir -p "$TEXTS"
-        for path in /usr/share/common-licenses/*; do
-            [ -L "$path" ] || cp "$path" "$TEXTS/${path##*/}.txt"
+        for path in /usr/share/doc/*/copyright; do
+            package=${path%/*}
+            [ ! -f "$path" ] || cp "$path" "$TEXTS/${package##*/}.txt"
         done
     fi
     memindex build "$TEXTS" --tokenizer "$model"

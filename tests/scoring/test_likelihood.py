@@ -161,6 +161,8 @@ def test_what_cannot_be_scored_is_refused():
     loaded = tiny("gpt_neox")
     with pytest.raises(ArgumentError, match="holds 64 tokens, too few for a passage of 65"):
         scored(loaded, [passage([1] * 60, [2] * 5)])
+    with pytest.raises(ArgumentError, match="ids from 0 to 29, not 30"):
+        scored(loaded, [passage([1], [30])])
     loaded.model.get_output_embeddings().weight.data[0] = float("nan")
     with pytest.raises(Error, match="overflowed"):
         scored(loaded, [passage([1], [2])])

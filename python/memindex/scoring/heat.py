@@ -46,12 +46,13 @@ class Heat:
         return list(np.maximum.reduceat(self._levels, starts).tolist())
 
     def pieces(self, tokenizer: Tokenizer, masked: bool) -> list[Piece]:
-        spelling = tokenizer.token_bytes()
+        spelling = dict(enumerate(tokenizer.token_bytes()))
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         changes = np.flatnonzero(np.diff(self._levels)) + 1
         parts, marks, length = [], [], 0
         for start, stop in pairwise([0, *changes.tolist(), len(self._ids)]):
-            parts.append(decoder.decode(b"".join(spelling[t] for t in self._ids[start:stop])))
+            ids = self._ids[start:stop].tolist()
+            parts.append(decoder.decode(b"".join(spelling.get(token, b"") for token in ids)))
             if level := self._levels[start]:
                 marks.append(Mark(length, length + len(parts[-1]), f"heat{level}"))
             length += len(parts[-1])

@@ -94,6 +94,8 @@ class Likelihoods:
         ids = np.zeros((len(batch), max(map(len, sequences))), np.int64)
         for row, sequence in enumerate(sequences):
             ids[row, : len(sequence)] = sequence
+        if ids.max() >= (known := len(self._model.get_input_embeddings().weight)):
+            raise ArgumentError(f"the model has ids from 0 to {known - 1}, not {ids.max()}")
         # The logits of a column predict the token in the next one.
         columns = np.arange(ids.shape[1] - 1)
         ends = np.array([len(sequence) - 1 for sequence in sequences])

@@ -89,8 +89,8 @@ def notes(rows: Sequence[Row], control: Sequence[Row], options: ScoreOptions) ->
         )
     if long := sum("unscored_tokens" in row for row in [*rows, *control]):
         yield (
-            f"Texts scored only as far as their first {max(lengths) + options.suffix_tokens} "
-            f"tokens: {long:,}. Raise --suffix-tokens, or walk through one with --document."
+            f"Passages that are only the first {max(lengths) + options.suffix_tokens} tokens of a "
+            f"text: {long:,}. Raise --suffix-tokens, or walk through one with --document."
         )
     if left_out := sum(row["in_corpus"] for row in control):
         yield f"Left out of the control, since the corpus has them: {counted(left_out, 'passage')}."
