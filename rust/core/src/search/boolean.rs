@@ -28,6 +28,7 @@ use crate::{Error, Result, Text};
 
 const MAX_TERMS: usize = 4096;
 const MAX_PATTERN_BYTES: usize = 4096;
+const FAR_MORE: usize = 32;
 
 /// Which documents are wanted, and what to tell about them.
 #[derive(Clone)]
@@ -75,7 +76,8 @@ impl Searcher {
                 Error::Argument("each clause needs one or more of the terms".into())
             })?);
         }
-        clauses.sort_by_cached_key(|clause| clause.iter().map(Term::listed).sum::<usize>());
+        let frequency = |clause: &[Term<'_>]| clause.iter().map(Term::frequency).sum::<usize>();
+        clauses.sort_by_cached_key(|clause| frequency(clause));
         let within = search.within.filter(|_| clauses.len() > 1);
         let nearness = Nearness { searcher: self, clauses: &clauses, within };
 
@@ -85,8 +87,14 @@ impl Searcher {
             let end = end.saturating_sub(first).min(shard.text.summary.documents);
             Candidates::of(start.saturating_sub(first)..end)
         }));
-        for clause in &clauses {
-            sets = self.holding(&sets, clause, None, stop)?;
+        for (number, clause) in clauses.iter().enumerate() {
+            // Looking beside each place of the rarest clause settles a far more frequent one sooner.
+            if within.is_none()
+                || number == 0
+                || frequency(clause) / FAR_MORE <= frequency(clauses[0])
+            {
+                sets = self.holding(&sets, clause, None, stop)?;
+            }
         }
         if let Some(id) = search.id {
             self.keep(&mut sets, stop, |text| |n| text.id(n) == Some(id.as_bytes()))?;

@@ -4,24 +4,19 @@ use std::ops::Range;
 
 use crate::Text;
 
-/// So few candidates are quicker to bisect than all the documents.
-const FEW: usize = 1024;
+/// A smaller block would make the bits of a large shard too many for the processor's cache.
+const SMALLEST_BLOCK: usize = 128;
 
 /// A bit for each document, up to the last that is in the set.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Candidates(Vec<u64>);
 
 impl Candidates {
     pub fn of(documents: Range<usize>) -> Self {
-        if documents.is_empty() {
-            return Self::default();
-        }
-        let (first, last) = (documents.start, documents.end - 1);
-        let mut words = vec![0; last / 64 + 1];
-        words[first / 64..].fill(u64::MAX);
-        words[first / 64] &= u64::MAX << (first % 64);
-        words[last / 64] &= u64::MAX >> (63 - last % 64);
-        Self(words)
+        let mut set =
+            Self(vec![0; if documents.is_empty() { 0 } else { documents.end.div_ceil(64) }]);
+        fill(&mut set.0, documents, true);
+        set
     }
 
     pub fn len(&self) -> usize {
@@ -30,7 +25,7 @@ impl Candidates {
 
     #[inline(always)]
     pub fn contains(&self, document: usize) -> bool {
-        self.0.get(document / 64).is_some_and(|word| word >> (document % 64) & 1 == 1)
+        is_set(&self.0, document)
     }
 
     pub fn insert(&mut self, document: usize) {
@@ -52,36 +47,46 @@ impl Candidates {
     }
 }
 
-/// Says which candidate, if any, holds a position.
-pub enum Finder<'a> {
-    /// Bisects the units of each candidate.
-    Few(Vec<(Range<usize>, usize)>),
-    /// Bisects all the documents.
-    Many,
-    /// Has a table, which repays its making only for very many positions.
-    Table(Box<dyn Fn(usize) -> usize + 'a>),
+/// A bit for each block of a shard's units, which is clear where no candidate is left to settle.
+/// It passes over most occurrences of a frequent term without finding their documents.
+pub struct OpenBlocks {
+    bits: Vec<u64>,
+    shift: u32,
 }
 
-impl<'a> Finder<'a> {
-    /// Change to the quickest way for this many positions in all.
-    pub fn expect(&mut self, positions: usize, text: &'a Text, set: &Candidates, len: usize) {
-        if !matches!(self, Self::Table(_)) && positions > 2 * text.summary.documents {
-            *self = Self::Table(Box::new(text.document_finder()));
-        } else if matches!(self, Self::Many) && len <= FEW.min(positions) {
-            *self = Self::Few(set.iter().map(|n| (text.unit_range(n), n)).collect());
+impl OpenBlocks {
+    /// The more `positions` are to be asked about, the finer the blocks.
+    pub fn new(text: &Text, open: impl Iterator<Item = usize>, positions: usize) -> Self {
+        let shift = (text.unit_count() / positions.max(1) / 16).max(SMALLEST_BLOCK).ilog2();
+        let mut bits = vec![0; (text.unit_count() >> shift) / 64 + 1];
+        for units in open.map(|document| text.unit_range(document)) {
+            fill(&mut bits, units.start >> shift..units.end.div_ceil(1 << shift), true);
         }
+        Self { bits, shift }
     }
 
     #[inline(always)]
-    pub fn find(&self, position: usize, text: &Text, set: &Candidates) -> Option<usize> {
-        let document = match self {
-            Self::Few(few) => {
-                let next = few.get(few.partition_point(|(units, _)| units.end <= position));
-                return next.filter(|(units, _)| units.start <= position).map(|&(_, n)| n);
-            }
-            Self::Many => text.document_at(position),
-            Self::Table(document_at) => document_at(position),
-        };
-        set.contains(document).then_some(document)
+    pub fn is_open(&self, position: usize) -> bool {
+        is_set(&self.bits, position >> self.shift)
+    }
+
+    /// The blocks at the two ends stay open, since they hold other documents too.
+    pub fn settle(&mut self, units: Range<usize>) {
+        fill(&mut self.bits, units.start.div_ceil(1 << self.shift)..units.end >> self.shift, false);
+    }
+}
+
+#[inline(always)]
+fn is_set(words: &[u64], bit: usize) -> bool {
+    words.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+}
+
+fn fill(words: &mut [u64], mut bits: Range<usize>, value: bool) {
+    while !bits.is_empty() {
+        let count = bits.len().min(64 - bits.start % 64);
+        let (word, mask) =
+            (&mut words[bits.start / 64], u64::MAX >> (64 - count) << (bits.start % 64));
+        *word = if value { *word | mask } else { *word & !mask };
+        bits.start += count;
     }
 }

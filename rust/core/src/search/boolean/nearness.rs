@@ -100,7 +100,9 @@ impl Nearness<'_> {
                 break;
             }
             (offsets.start, size) = (block.end, LARGEST_BLOCK.min(2 * size));
-            pager.end_round()?;
+            if !offsets.is_empty() {
+                pager.end_round()?;
+            }
         }
         Ok(())
     }

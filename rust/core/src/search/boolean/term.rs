@@ -15,6 +15,8 @@ use crate::{Result, units};
 
 /// A string with more groups of places than this in a shard is sought again when they are needed.
 const MOST_LISTED: usize = 1024;
+/// Such a string is guessed to have this many occurrences for each that was listed.
+const UNLISTED: usize = 256;
 /// Units to read between two chances to stop.
 const LARGEST_READ: usize = 1 << 20;
 /// Putting an occurrence in order costs about as much as reading this many units.
@@ -78,11 +80,12 @@ impl<'a> Term<'a> {
         Ok(Self { number, searcher, sought: Sought::String(Box::new(string)), listings })
     }
 
-    /// The occurrences that are known so far. There are no more if the term `is_whole`.
-    pub fn listed(&self) -> usize {
-        self.listings.iter().map(|listing| listing.count).sum()
+    /// Its occurrences if the term `is_whole`, and otherwise a guess.
+    pub fn frequency(&self) -> usize {
+        self.listings.iter().map(|own| own.count * if own.is_cut { UNLISTED } else { 1 }).sum()
     }
 
+    /// The occurrences that are known so far.
     pub fn listed_in(&self, shard: usize) -> usize {
         self.listings[shard].count
     }
