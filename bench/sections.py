@@ -7,6 +7,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "queries": [["--corpus", "full"], ["--corpus", "unseen", "--tokenizer", "pythia"]],
     "calls": [[]],
     "strings": [[]],
+    "explore": [[]],
     "shards": [[]],
     "cold": [[]],
     "inputs": [[]],
