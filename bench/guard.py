@@ -329,12 +329,17 @@ def measure_host_time(report: Report, index: memindex.Index, args: Namespace) ->
     documents = index.read(numbers, [0] * len(numbers), [200 + steps] * len(numbers))
     starts = documents.offsets[:-1][np.diff(documents.offsets) == 200 + steps][:BATCH]
     copies = documents.tokens[starts[:, None] + np.arange(200 + steps)].astype(np.int64)
-    # Words in another order, since held-out documents share licences with the corpus.
-    words = " ".join(data.heldout_texts("prose")).split()[:100_000]
-    novel = tokenizer.encode(" ".join(reversed(words))).astype(np.int64)
+    # Words in another order, since held-out documents share licences with the corpus. Their table
+    # rules and markup still match it at length, and hold few letters.
+    words = " ".join(data.heldout_texts("prose")).split()[100_000::-1]
+    marked, novel = (
+        tokenizer.encode(" ".join(some)).astype(np.int64)
+        for some in (words, filter(str.isalpha, words))
+    )
     for name, ids, prompt, goal in (
         ("novel text", np.resize(novel, (BATCH, 200 + steps)), 200, 1),
         ("novel text after 8,000 tokens", np.resize(novel, (BATCH, 8000 + steps)), 8000, 1),
+        ("tables and markup", np.resize(marked, (BATCH, 200 + steps)), 200, None),
         ("all copying", copies, 200, 5),
     ):
         host_time(guard, ids, prompt - 1, args.seed)  # reads and checks the pages of the index

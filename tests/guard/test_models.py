@@ -154,7 +154,7 @@ def test_generate_fails_closed_where_the_engine_skips_processors(pretrained):
 
 
 def _without_processors(model, input_ids, **_):
-    return model.generate(input_ids, max_new_tokens=3)
+    return model.generate(input_ids, max_new_tokens=3)[None]
 
 
 def test_forget_shows_the_answer_with_and_without(cli):

@@ -39,8 +39,8 @@ def test_a_step_reads_only_the_end_of_a_long_context(guard, gpt2):
     ids = np.tile(gpt2.encode("Seven purple herons argued with Jerry"), (3, 2000))
     scores, read = np.zeros((3, gpt2.vocab_size), np.float32), []
     for stop in range(ids.shape[1] - 40, ids.shape[1] + 1):
-        lengths, ends, _ = Contexts.of(ids[:, :stop])
-        contexts = Contexts(lengths, lambda count, e=ends: read.append(count) or e(count), None)
+        lengths, ends = Contexts.of(ids[:, :stop])
+        contexts = Contexts(lengths, lambda n, rows, e=ends: read.append(n) or e(n, rows))
         masked = guard.apply(contexts, scores)
     assert np.isinf(masked[:, gpt2.encode(" Cuomo")]).all()
     assert max(read) < 200

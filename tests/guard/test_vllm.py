@@ -51,7 +51,7 @@ def test_vllm_with_slots_and_draft_tokens(gpt2):
         idx_mapping=torch.tensor([2, 0]),
         idx_mapping_np=np.array([2, 0]),
         expanded_local_pos=torch.tensor([0, 1, 2, 0]),
-        input_ids=torch.tensor([by, jerry, by, gpt2.eos_id]),
+        input_ids=torch.tensor([by, jerry, *gpt2.encode(" said").tolist(), gpt2.eos_id]),
         pos=torch.tensor([0, 1, 2, 300]),
         seq_lens_upper_bound_np=np.array([3, 301]),
     )

@@ -82,7 +82,7 @@ class Sequences:
         ends: tuple[Tokens, Ints],
         lengths: Ints,
         prompt_lengths: ArrayLike | None,
-        whole: Callable[[list[int]], tuple[Tokens, Ints]],
+        longer: Callable[[int, list[int]], tuple[Tokens, Ints]],
         scores: object,
     ) -> None:
         """Bans tokens in `scores`, a `memindex.guard.tensors.Scores`."""

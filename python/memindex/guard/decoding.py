@@ -16,7 +16,7 @@ from memindex.guard.corpus import Corpus
 from memindex.guard.engines import Prompt, answers
 from memindex.guard.spellings import compile_terms, visible_bytes
 from memindex.guard.stream import StreamFilter, sentence_start
-from memindex.guard.tensors import Contexts, Scores, on_host
+from memindex.guard.tensors import ALL, Contexts, Scores, on_host
 from memindex.guard.terms import TermSource, as_terms
 from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.opening import Location
@@ -208,11 +208,11 @@ class Guard:
 def _step(
     sequences: native.Sequences, given: Any, scores: Scores, prompts: ArrayLike | None
 ) -> None:
-    lengths, ends, whole = given if isinstance(given, Contexts) else Contexts.of(given)
+    lengths, ends = given if isinstance(given, Contexts) else Contexts.of(given)
     if len(lengths) != len(scores.table):
         raise ArgumentError(f"{len(lengths)} contexts came with {len(scores.table)} rows of scores")
     if prompts is not None:
         prompts = on_host(prompts)
         if prompts.ndim != 1 or (prompts.size and prompts.dtype.kind not in "iu"):
             raise ArgumentTypeError("prompt_lengths must be whole numbers, one for each context")
-    sequences.step(ends(sequences.reach), lengths, prompts, whole, scores)
+    sequences.step(ends(sequences.reach, ALL), lengths, prompts, ends, scores)

@@ -85,7 +85,8 @@ def _of_transformers(
     options = {"pad_token_id": pad} | options | {"logits_processor": processors}
     output = model.generate(input_ids=ids, attention_mask=mask, **options)
     decode = partial(tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
-    for row in getattr(output, "sequences", output).tolist():
+    # With a paged cache there is one more dimension.
+    for row in getattr(output, "sequences", output).flatten(end_dim=-2).tolist():
         # The answer is decoded after its prompt, since SentencePiece drops a text's first space.
         prompt = decode(row[:width])
         yield prompt, decode(row)[len(prompt) :]

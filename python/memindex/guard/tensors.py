@@ -4,7 +4,7 @@ Both stay on their device. The last ids of each context and a few of the best id
 banned ids go up. Nothing here loops over rows.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from memindex._core import Batch
 from memindex.base.arrays import Ints
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.guard.corpus import Ragged
+
+ALL = slice(None)
 
 _LAST_RESORT = -1e4
 """The score of a forced end. It is low, so that a beam that can go on is preferred."""
@@ -35,14 +37,18 @@ def ragged(rows: Any) -> Ragged:
     return batch.tokens, batch.offsets
 
 
+def cut(sequences: Sequence[Any], count: int, rows: Any = ALL) -> Iterator[Any]:
+    """The last `count` items of those rows."""
+    chosen = sequences if rows is ALL else map(sequences.__getitem__, rows)
+    return map(itemgetter(slice(-count, None)), chosen)
+
+
 class Contexts(NamedTuple):
     """The sequences of a batch, each with its prompt."""
 
     lengths: Ints
-    ends: Callable[[int], Ragged]
-    """Gives the last so many ids of each."""
-    whole: Callable[[list[int]], Ragged]
-    """Gives all the ids of these rows."""
+    ends: Callable[[int, Any], Ragged]
+    """Gives the last so many ids of some rows: a list of them, or `ALL`."""
 
     @staticmethod
     def of(given: Any) -> "Contexts":
@@ -50,8 +56,7 @@ class Contexts(NamedTuple):
         if getattr(given, "ndim", None) == 2:
             return Contexts(
                 np.full(len(given), given.shape[1]),
-                lambda count: ragged(given[:, -count:]),
-                lambda rows: ragged(given[rows]),
+                lambda count, rows: ragged(given[rows, -count:]),
             )
         try:
             listed = list(given)
@@ -60,11 +65,7 @@ class Contexts(NamedTuple):
             raise ArgumentTypeError("contexts must be many sequences of ids") from None
         if listed and is_torch(listed[0]):
             listed = list(map(on_host, listed))
-        return Contexts(
-            lengths,
-            lambda count: ragged(map(itemgetter(slice(-count, None)), listed)),
-            lambda rows: ragged(map(listed.__getitem__, rows)),
-        )
+        return Contexts(lengths, lambda count, rows: ragged(cut(listed, count, rows)))
 
 
 class Scores:

@@ -5,8 +5,7 @@ vLLM makes the processor itself, in its worker. So the guard's arguments come fr
 every vLLM of the environment.
 """
 
-from collections.abc import Iterable
-from operator import add, itemgetter
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from memindex.base.arrays import Ints
 from memindex.errors import ArgumentError
 from memindex.guard.corpus import Ragged
 from memindex.guard.decoding import Guard
-from memindex.guard.tensors import Contexts, on_host, ragged
+from memindex.guard.tensors import Contexts, cut, on_host, ragged
 
 
 class GuardProcessor(ProcessorV1, ProcessorV2):  # type: ignore[misc]
@@ -59,21 +58,18 @@ class GuardProcessor(ProcessorV1, ProcessorV2):  # type: ignore[misc]
         prompts, outputs = zip(*map(self._requests.__getitem__, range(count)), strict=True)
         prompt_lengths, lengths = (np.fromiter(map(len, p), np.int64) for p in (prompts, outputs))
 
-        def ends(count: int) -> Ragged:
-            cut = itemgetter(slice(-count, None))
-            return ragged(map(cut, map(add, map(cut, prompts), map(cut, outputs))))
+        def ends(count: int, rows: Any) -> Ragged:
+            joined = map(add, cut(prompts, count, rows), cut(outputs, count, rows))
+            return ragged(cut(list(joined), count))
 
-        def whole(rows: Iterable[int]) -> Ragged:
-            return ragged(prompts[row] + outputs[row] for row in rows)
-
-        return Contexts(prompt_lengths + lengths, ends, whole), prompt_lengths
+        return Contexts(prompt_lengths + lengths, ends), prompt_lengths
 
     def _from_slots(self, ctx: Any) -> tuple[Contexts, Ints]:
         """A request has a row for each of its draft tokens, which are only in `input_ids`."""
         slots, places = ctx.expanded_idx_mapping.long(), ctx.pos.long()
         host_slots, lengths = on_host(torch.stack((slots, places + 1)))
 
-        def ends(count: int, wanted: Any = slice(None)) -> Ragged:
+        def ends(count: int, wanted: Any) -> Ragged:
             rows = torch.arange(len(slots), device=slots.device)[wanted, None]
             back = torch.arange(count - 1, -1, -1, device=slots.device)
             stored = self._slots.all_token_ids.gpu[slots[rows], (places[rows] - back).clamp(min=0)]
@@ -83,6 +79,5 @@ class GuardProcessor(ProcessorV1, ProcessorV2):  # type: ignore[misc]
             exists = np.arange(count, 0, -1) <= sizes[:, None]
             return ids[exists].astype(np.uint32), np.append(0, sizes.cumsum())
 
-        contexts = Contexts(lengths, ends, lambda rows: ends(lengths[rows].max(), rows))
         # A row in the middle of its prompt gets scores too, which are not used.
-        return contexts, np.minimum(self._slots.prompt_len.np[host_slots], lengths)
+        return Contexts(lengths, ends), np.minimum(self._slots.prompt_len.np[host_slots], lengths)

@@ -260,7 +260,7 @@ impl Sequences {
         ends: &Bound<'_, PyAny>,
         lengths: &Bound<'_, PyAny>,
         prompt_lengths: Option<&Bound<'_, PyAny>>,
-        whole: Py<PyAny>,
+        longer: Py<PyAny>,
         scores: Bound<'_, PyAny>,
     ) -> PyResult<()> {
         let (py, ends, lengths) = (ends.py(), runs(ends)?, from_ints("lengths", lengths)?);
@@ -281,14 +281,14 @@ impl Sequences {
             (scores.getattr("width")?.extract()?, scores.getattr("is_ranked")?.extract()?);
         let scores = PyScores { scores: scores.unbind(), width, is_ranked };
         let step = || {
-            let whole = &|rows: &[usize]| {
-                Ok(Python::attach(|py| runs(&whole.bind(py).call1((rows.to_vec(),))?))?)
+            let longer = &|count: usize, rows: &[usize]| {
+                Ok(Python::attach(|py| runs(&longer.bind(py).call1((count, rows.to_vec()))?))?)
             };
             let contexts = Contexts {
                 ends: &ends,
                 lengths: &lengths,
                 prompt_lengths: prompts.as_deref(),
-                whole,
+                longer,
             };
             let lookup = self.1.as_ref().map(|copies| copies.get().lookup());
             self.0.step(&contexts, &scores, lookup.as_ref())

@@ -4,6 +4,7 @@
 //! reorder beams, discard drafts and mix requests, so a state is found by a hash of the sequence's
 //! length and last tokens, not by its row. One that is not found is worked out from those tokens.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -28,8 +29,8 @@ pub struct Contexts<'a> {
     pub lengths: &'a [usize],
     /// If absent, a sequence that continues no known one is all prompt.
     pub prompt_lengths: Option<&'a [usize]>,
-    /// Gives these rows whole. It is needed only where the end spells too little text.
-    pub whole: &'a dyn Fn(&[usize]) -> Result<Runs>,
+    /// Gives the last so many ids of these rows. It is needed where an end spells too little text.
+    pub longer: &'a dyn Fn(usize, &[usize]) -> Result<Runs>,
 }
 
 /// The model's scores: a row for each sequence, and a column for each id.
@@ -110,14 +111,14 @@ impl Sequences {
         copies: Option<Arc<Copies>>,
     ) -> Sequences {
         let for_terms = terms.as_ref().map_or(0, |terms| terms.characters());
-        let characters = for_terms.max(copies.as_ref().map_or(0, |copies| 4 * copies.window));
+        let characters = for_terms.max(copies.as_ref().map_or(0, |copies| 3 * copies.window));
         let (hasher, states) = Default::default();
         Sequences { vocabulary, terms, copies, characters, hasher, states }
     }
 
     /// How many of a sequence's last ids a step nearly always makes do with.
     pub fn reach(&self) -> usize {
-        32 + self.characters / 2
+        32 + self.characters * 2 / 3
     }
 
     /// Bans what may not follow each context. `lookup` is needed if there are copies to stop.
@@ -127,21 +128,12 @@ impl Sequences {
         scores: &dyn Scores,
         lookup: Option<&Lookup<'_>>,
     ) -> Result<()> {
-        let mut rows = Vec::from_iter(contexts.ends.iter());
-        let falls_short = |&row: &usize| {
-            let earlier = &rows[row][..rows[row].len().saturating_sub(1)];
-            rows[row].len() < contexts.lengths[row] && self.tail(earlier).len() == earlier.len()
-        };
-        let short = Vec::from_iter((0..rows.len()).filter(falls_short));
-        let whole = if short.is_empty() { Runs::default() } else { (contexts.whole)(&short)? };
-        for (&row, ids) in short.iter().zip(whole.iter()) {
-            rows[row] = ids;
-        }
+        let ends = self.ends(contexts)?;
         let given = |row: usize| contexts.prompt_lengths.map(|lengths| lengths[row]);
         let mut sequences = {
             let states = self.states.lock().unwrap_or_else(PoisonError::into_inner);
             let follow = |(row, ids)| self.follow(&*states, ids, contexts.lengths[row], given(row));
-            Vec::from_iter(rows.into_iter().enumerate().map(follow))
+            Vec::from_iter(ends.iter().map(AsRef::as_ref).enumerate().map(follow))
         };
 
         let mut lists = Vec::new();
@@ -167,6 +159,25 @@ impl Sequences {
             states[0].insert(self.key(ids, length, given(row)), state);
         }
         Ok(())
+    }
+
+    /// Of each context, enough to find its state or to work it out.
+    fn ends<'a>(&self, contexts: &Contexts<'a>) -> Result<Vec<Cow<'a, [u32]>>> {
+        let mut ends = Vec::from_iter(contexts.ends.iter().map(Cow::from));
+        let (mut short, mut count) = (Vec::from_iter(0..ends.len()), self.reach());
+        loop {
+            short.retain(|&row| {
+                let earlier = &ends[row][..ends[row].len().saturating_sub(1)];
+                ends[row].len() < contexts.lengths[row] && self.tail(earlier).len() == earlier.len()
+            });
+            if short.is_empty() {
+                return Ok(ends);
+            }
+            count *= 4;
+            for (&row, ids) in short.iter().zip((contexts.longer)(count, &short)?.iter()) {
+                ends[row] = ids.to_vec().into();
+            }
+        }
     }
 
     fn follow<'a>(

@@ -46,8 +46,10 @@ pub struct Lookup<'a> {
 }
 
 fn encode<T: AsRef<[u8]>>(encoder: Encoder<'_>, texts: &[T]) -> Result<Runs> {
-    let texts: Vec<Cow<'_, str>> =
-        texts.iter().map(|text| String::from_utf8_lossy(text.as_ref())).collect();
+    // Checking for valid text is much faster than the lossy conversion.
+    let text =
+        |bytes| str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+    let texts = Vec::from_iter(texts.iter().map(|bytes| text(bytes.as_ref())));
     let encoded = encoder.encode_batch(&texts, Some(1))?;
     Ok(Runs { ids: encoded.ids, offsets: encoded.offsets })
 }
@@ -281,9 +283,13 @@ impl Copies {
             let text = Text { bytes: &self.vocabulary.spell(ids), output };
             self.reader.readings(lookup.encoder, text, self.window - least_room, adds_return)
         };
-        match read(ids)? {
-            (_, false) if ids.len() < length => Ok(read(&(contexts.whole)(&[row])?[0])?.0),
-            (readings, _) => Ok(readings),
+        let mut ids = Cow::from(ids);
+        loop {
+            let (readings, is_enough) = read(&ids)?;
+            if is_enough || ids.len() >= length {
+                return Ok(readings);
+            }
+            ids = (contexts.longer)(4 * ids.len(), &[row])?.ids.into();
         }
     }
 
