@@ -22,7 +22,7 @@ from bench.support.timing import MEMINDEX, Run, machine_is_busy, run
 from bench.support.workloads import QUERY_TOKENS
 from testkit.footprint import watched
 
-_TARGETS = {"prose": 10, "200m": 25}
+_TARGETS = {"prose": 10, "200m": 20}
 
 
 def build_infinigram(corpus: str) -> Run:
