@@ -5,3 +5,4 @@ pub(crate) mod container;
 pub(crate) mod files;
 pub(crate) mod packed;
 pub(crate) mod pages;
+pub(crate) mod scratch;

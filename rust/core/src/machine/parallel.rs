@@ -79,30 +79,29 @@ where
 /// in order. Two results for each thread may be under way, so the items may be any number.
 pub fn in_order<I: Iterator + Send, R: Send>(
     threads: usize,
-    mut items: I,
+    items: I,
     work: impl Fn(I::Item) -> Result<R> + Sync,
     mut consume: impl FnMut(R) -> Result<()>,
 ) -> Result<()> {
-    if threads <= 1 {
-        return items.try_for_each(|item| consume(work(item)?));
-    }
-    let (items, work) = (&Mutex::new(items), &work);
+    let (items, work) = (&Mutex::new(items.fuse()), &work);
     thread::scope(|scope| {
         // Each item gets a channel for its result, and those channels queue in the items' order.
         let (queue, queued) = mpsc::sync_channel(2 * threads);
-        for queue in vec![queue; threads] {
+        for queue in vec![queue; if threads > 1 { threads } else { 0 }] {
             let next = move || {
                 let (mut items, (result, awaited)) = (items.lock().ok()?, mpsc::channel());
                 let item = items.next()?;
                 queue.send(awaited).ok().map(|()| (item, result))
             };
-            scope.spawn(move || {
+            let _ = thread::Builder::new().spawn_scoped(scope, move || {
                 std::iter::from_fn(next).try_for_each(|(item, result)| result.send(work(item)).ok())
             });
         }
         // A result is missing only if its thread panicked, and the scope then passes that on.
         queued.into_iter().map_while(|awaited| awaited.recv().ok()).try_for_each(|r| consume(r?))
-    })
+    })?;
+    // Items are left if no thread was wanted, or the system gave none.
+    items.lock().expect("no thread has panicked").try_for_each(|item| consume(work(item)?))
 }
 
 #[cfg(test)]

@@ -296,6 +296,12 @@ impl ContainerWriter {
         Ok(self.end_section())
     }
 
+    /// Write a whole section, in as many parts as `fill` likes.
+    pub fn add_section_with(&mut self, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.begin_section(0);
+        fill(self).map(|()| _ = self.end_section())
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.file.write_all_at(&self.buffer, self.flushed).map_err(Error::io(&self.path))?;
         if let Some((checksums, first_page)) = &mut self.pages {

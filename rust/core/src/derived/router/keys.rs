@@ -3,7 +3,6 @@
 //! A shard may be as large as the memory. So its text is taken a piece at a time, the sorted keys of
 //! each piece go to the disk, and those runs are merged.
 
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
@@ -16,7 +15,8 @@ use crate::machine::memory::Mapped;
 use crate::machine::parallel;
 use crate::shard::text::Text;
 use crate::storage::container::{Container, ContainerWriter, Kind};
-use crate::storage::files::{DRAFT, remove_if_present, with_suffix};
+use crate::storage::files::with_suffix;
+use crate::storage::scratch;
 use crate::{Error, Result};
 
 const KIND: Kind = *b"keys    ";
@@ -42,37 +42,20 @@ pub(super) fn load(
     {
         return file.items(0);
     }
-    write(&path, &parameters, |file| {
+    let fill = |file: &mut ContainerWriter| {
         write_sorted(file, &path, text, scheme, threads, |minimizers, units, keys| {
             minimizers.for_each(units, |stretch| keys.push(stretch.hash));
         })
-    })
+    };
+    scratch::write(&path, KIND, &parameters, |file| file.add_section_with(fill))?.items(0)
 }
 
-/// Whatever `fill` writes, in a file beside `path` that is deleted as soon as it is mapped.
+/// Whatever `fill` writes, in a scratch file beside `path` that keeps no name.
 pub(super) fn spill<T: Pod>(
     path: &Path,
     fill: impl FnOnce(&mut ContainerWriter) -> Result<()>,
 ) -> Result<Mapped<T>> {
-    let path = with_suffix(path, DRAFT);
-    let items = write(&path, &[], fill)?;
-    remove_if_present(&path).map(|()| items)
-}
-
-fn write<T: Pod>(
-    path: &Path,
-    parameters: &[u64],
-    fill: impl FnOnce(&mut ContainerWriter) -> Result<()>,
-) -> Result<Mapped<T>> {
-    remove_if_present(path)?;
-    let mut file = ContainerWriter::create(path, KIND)?.scratch();
-    file.begin_section(0);
-    let written = fill(&mut file).and_then(|()| {
-        file.end_section();
-        file.finish(parameters)
-    });
-    written.inspect_err(|_| drop(fs::remove_file(path)))?;
-    Container::open(path, KIND)?.items(0)
+    scratch::unnamed(path, |file| file.add_section_with(fill))?.items(0)
 }
 
 /// Fails if the scratch file beside `path` could not be read. Its items were then zeroes.
@@ -142,21 +125,7 @@ fn merge(
         merged.dedup();
         Ok::<Vec<u64>, _>(merged)
     };
-    in_waves(1 << bits, 8 * threads, threads, part, |merged| file.write(cast_slice(&merged)))
-}
-
-/// `work` on each number below `count`, and `take` the results in order. At most `wave` are held.
-pub(super) fn in_waves<R: Send>(
-    count: usize,
-    wave: usize,
-    threads: usize,
-    work: impl Fn(usize) -> Result<R> + Sync,
-    mut take: impl FnMut(R) -> Result<()>,
-) -> Result<()> {
-    (0..count).step_by(wave.max(1)).try_for_each(|first| {
-        let results = parallel::map(threads, first..count.min(first + wave.max(1)), &work)?;
-        results.into_iter().try_for_each(&mut take)
-    })
+    parallel::in_order(threads, 0..1 << bits, part, |merged| file.write(cast_slice(&merged)))
 }
 
 #[cfg(test)]

@@ -124,7 +124,7 @@ impl Sources {
         let _also = self.previous.as_ref().map(|router| router.entries.read_in_order());
         let total = 1usize << block_bits;
         let part = |number| work(number * PART_BLOCKS..total.min((number + 1) * PART_BLOCKS));
-        keys::in_waves(total.div_ceil(PART_BLOCKS), 32 * self.threads, self.threads, part, take)
+        parallel::in_order(self.threads, 0..total.div_ceil(PART_BLOCKS), part, take)
     }
 
     /// Visit each entry among these hashes: its hash, whether it is refined, and its shard.

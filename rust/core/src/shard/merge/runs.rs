@@ -14,10 +14,10 @@ use crate::Result;
 use crate::machine::memory::InOrder;
 use crate::machine::parallel;
 use crate::storage::columns::{Ints, IntsWriter};
-use crate::storage::container::{Container, ContainerWriter, Kind};
-use crate::storage::files::{DRAFT, remove_if_present, with_suffix};
+use crate::storage::container::Container;
+use crate::storage::files::with_suffix;
+use crate::storage::scratch;
 
-const KIND: Kind = *b"run     ";
 const FEWEST_TO_SORT: usize = if cfg!(test) { 700 } else { 1 << 20 };
 
 pub struct Run<'a> {
@@ -51,7 +51,7 @@ pub fn write_missing(
     threads: usize,
     go_on: GoOn,
 ) -> Result<Vec<Scratch>> {
-    let path = |number: usize| with_suffix(stem, &format!(".run{number}{DRAFT}"));
+    let path = |number: usize| with_suffix(stem, &format!(".run{number}"));
     let unsorted = gaps(sources, order.len());
     let total: usize = unsorted.iter().map(Range::len).sum();
     // Each source is a run, and each gap may end with a short one. The rest are for full parts.
@@ -92,21 +92,17 @@ type Emit<'a> = &'a mut dyn FnMut(&[usize]) -> Result<()>;
 
 impl Scratch {
     fn write(path: &Path, units: usize, fill: impl FnOnce(Emit) -> Result<()>) -> Result<Self> {
-        let mut file = ContainerWriter::create(path, KIND)?.scratch();
-        let write_and_open = || {
-            let (mut column, mut len) = (IntsWriter::begin(&mut file, units as u64)?, 0);
+        let mut len = 0;
+        let file = scratch::unnamed(path, |file| {
+            let mut column = IntsWriter::begin(file, units as u64)?;
             fill(&mut |positions| {
                 len += positions.len();
                 column.extend(positions, |position| position as u64)
             })?;
-            column.end()?;
-            file.finish(&[])?;
-            let file = Container::open(path, KIND)?;
-            let positions = Ints::open(&file, 0, len)?;
-            Ok(Self { _ahead: positions.read_in_order(), file, positions })
-        };
-        let run = write_and_open();
-        remove_if_present(path).and(run)
+            column.end()
+        })?;
+        let positions = Ints::open(&file, 0, len)?;
+        Ok(Self { _ahead: positions.read_in_order(), file, positions })
     }
 
     pub fn confirm(&self) -> Result<()> {
