@@ -1,6 +1,7 @@
 """Files that each format's own writer made."""
 
 import hashlib
+import re
 import shutil
 from dataclasses import replace
 
@@ -16,8 +17,10 @@ from corpus.sample_corpus import (
     WINDOWS,
 )
 
+import memindex
 from memindex.corpus import describe, discover
 from memindex.errors import InputError
+from memindex.indexing import account
 
 EXPECTED = {
     **dict.fromkeys(["datasets-arrow", "datasets-padded", "datatrove", "dolma"], DOCUMENTS),
@@ -90,6 +93,25 @@ def test_a_pickled_column_that_may_hold_text_is_left_out_only_on_request(tmp_pat
         documents(folder)
     expected = [document.tokens for document in documents(SAMPLES / "mds-zstd")]
     assert [document.tokens for document in documents(folder, field="tokens")] == expected
+
+
+@pytest.mark.parametrize(
+    ("sample", "stored", "media", "other"),
+    [("mds-zstd", "pkl", "jpeg", "new"), ("litdata-batch-zstd", "int", "file:png", "file:txt")],
+)
+def test_a_column_of_images_is_recorded_and_an_unknown_one_refused(
+    tmp_path, sample, stored, media, other
+):
+    folder = shutil.copytree(SAMPLES / sample, tmp_path / "corpus")
+    described = re.sub(r'(?<=")id(?=\\*")', "page", (folder / "index.json").read_text())
+    (folder / "index.json").write_text(described.replace(f'"{stored}"', f'"{other}"'))
+    with pytest.raises(InputError, match=f"'page' may hold text, as '{other}'"):
+        documents(folder)
+    (folder / "index.json").write_text(described.replace(f'"{stored}"', f'"{media}"'))
+    with memindex.build(folder, tmp_path / "index") as index:
+        assert (index.info.documents, index.info.incomplete) == (len(DOCUMENTS), False)
+    (loss,) = account(tmp_path / "index").lost
+    assert (loss.reason, loss.detail) == ("not_text", "its field 'page' is not text")
 
 
 def test_packed_windows_are_cut_at_separators_and_keep_their_rows():

@@ -33,13 +33,15 @@ def read(
     """The documents in rows `from_row` and later, without separators or padding.
 
     What cannot be read is an `InputError`, or with `skip_bad` goes to `on_loss`. So does, in
-    either case, a row that holds an image or other data that is not text.
+    either case, a row or field that holds an image or other data that is not text.
     """
     if source.is_text and tokenizer is None:
         raise ArgumentError(f"{source.name} holds text, which needs a tokenizer")
     rows = _RowCount(source, skip_bad, on_loss, from_row)
     extent = "none of it"
     _check_unchanged(source)
+    for name in source.layout.not_text():
+        on_loss(Loss(source.name, Reason.NOT_TEXT, detail=f"its field {name!r} is not text"))
     try:
         with reading(source.name):
             batches = rows.counted(source.layout.read(source, batch_tokens, rows.leave_out))

@@ -61,6 +61,10 @@ class Layout(ABC):
         """Ascending places that divide a whole source into about that many parts, if it can."""
         return ()
 
+    def not_text(self) -> list[str]:
+        """The fields that the format declares to hold images or recordings."""
+        return []
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence:

@@ -17,7 +17,7 @@ from memindex.corpus.ids.separated import Separated
 from memindex.corpus.ids.stream import Extent, TokenStream
 from memindex.corpus.outcomes import NoDocumentsError
 from memindex.corpus.records.batching import documents
-from memindex.corpus.records.choosing import check_pickled_fields, choose_fields
+from memindex.corpus.records.choosing import check_unopened_fields, choose_fields
 from memindex.corpus.records.fields import Record
 from memindex.corpus.records.shards import SampleShard
 from memindex.corpus.source import Evidence, Source
@@ -148,8 +148,7 @@ def shard_source(folder: Folder, file: File, format_name: str, layout: SampleSha
         sampled, whole = (offsets[[samples[-1][0] + 1, -1]] - offsets[0]).tolist()
     source = replace(with_fields(source, samples, folder), memory=3 * offsets.nbytes)
     assert source.fields
-    pickled = [column.name for column in layout.columns if column.encoding in ("pkl", "pickle")]
-    check_pickled_fields(file.name, source.fields, pickled)
+    check_unopened_fields(file.name, source.fields, {c.name: c.encoding for c in layout.unopened()})
     return sized_by_bytes(source, samples, sampled / max(1, whole))
 
 

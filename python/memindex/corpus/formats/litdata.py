@@ -61,6 +61,13 @@ def claim(folder: Folder) -> Iterator[Claim]:
 class _Chunk(SampleShard):
     """`compression` is what each zstd frame covers: the "chunk", a "batch" or a "sample"."""
 
+    # A file is stored with its extension, and that of a video or an image may stand alone.
+    MEDIA = (
+        r"(pil|image|jpeg_array|tifffile|video|audio|nifti|mesh)(:.*)?"
+        r"|(file:)?(jpe?g|png|tiff?|gif|bmp|webp|wav|mp3|flac|mp4)"
+    )
+    NUMBERS = r"bool|float|no_header_(numpy|tensor):\d+"
+
     @contextmanager
     def open(self, source: Source) -> Iterator[tuple[BinaryIO, Ints]]:
         name = source.name
@@ -84,7 +91,7 @@ class _Chunk(SampleShard):
         with reading("a sample"):  # one that is cut at the limit fails as damaged
             return _unzipped(io.BytesIO(sample), "a sample").read(CORPUS_ROWS.bytes)
 
-    def decoder(self, encoding: str) -> Decoder:
+    def decoder(self, encoding: str) -> Decoder | None:
         kind, _, code = encoding.partition(":")
         if kind in ("str", "text"):
             return bytes.decode
@@ -97,8 +104,7 @@ class _Chunk(SampleShard):
         dtype = _TYPES.get(kind.removeprefix("no_header_"), {}).get(
             int(code) if code.isdecimal() else -1
         )
-        # Images and floats are no documents, and a pickle is never loaded.
-        return partial(np.frombuffer, dtype=dtype) if dtype else lambda _: None
+        return partial(np.frombuffer, dtype=dtype) if dtype else None
 
 
 def _examine(folder: Folder, name: str, chunk: dict[str, Any], config: dict[str, Any]) -> Source:

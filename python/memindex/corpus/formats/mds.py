@@ -60,6 +60,9 @@ class _Mds(SampleShard):
     size: int
     """In bytes, once it is decompressed."""
 
+    MEDIA = r"pil|png|jpeg(_?array)?|list\[(pil|png|jpeg)\]"
+    NUMBERS = r"float\d*"
+
     @contextmanager
     def open(self, source: Source) -> Iterator[tuple[BinaryIO, Ints]]:
         with reading(source.name), self._open_decompressed(source.files[0]) as stream:
@@ -68,7 +71,7 @@ class _Mds(SampleShard):
                 raise InputError(f"{source.name} is damaged: its offsets do not end where it does")
             yield stream, offsets
 
-    def decoder(self, encoding: str) -> Decoder:
+    def decoder(self, encoding: str) -> Decoder | None:
         kind, _, details = encoding.partition(":")
         if kind == "ndarray":
             dtype, _, shape = details.partition(":")
@@ -79,8 +82,7 @@ class _Mds(SampleShard):
             return bytes.decode
         if kind == "json":
             return _json
-        # Images and floats are no documents, and a pickle is never loaded.
-        return bytes if kind == "bytes" else lambda _: None
+        return bytes if kind == "bytes" else None
 
     def _open_decompressed(self, file: File) -> AbstractContextManager[BinaryIO]:
         if not self.compression:  # it starts with a count, which may look like any magic number

@@ -69,12 +69,12 @@ def choose_fields(name: str, samples: Sequence[Any], wanted: Sequence[str]) -> F
     )
 
 
-def check_pickled_fields(name: str, fields: Fields, pickled: Sequence[str]) -> None:
-    """Pickled fields may hold text, unless they are named like labels or the user chose others."""
-    unknown = [key for key in pickled if plain_key(key) not in (*_ID_FIELDS, *_METADATA_FIELDS)]
-    if unknown and not fields.named:
-        detail = f"its field {unknown[0]!r} may hold text, and is a pickle, which is never loaded"
-        raise RefusedError.of(name, detail, f"{field_options(fields.content)} leaves that out")
+def check_unopened_fields(name: str, fields: Fields, encodings: dict[str, str]) -> None:
+    """They may hold text, unless they are named like labels or the user chose other fields."""
+    for key, encoding in encodings.items():
+        if not fields.named and plain_key(key) not in (*_ID_FIELDS, *_METADATA_FIELDS):
+            detail = f"its field {key!r} may hold text, as {encoding[:40]!r}, which is never opened"
+            raise RefusedError.of(name, detail, f"{field_options(fields.content)} leaves that out")
 
 
 def field_options(names: Sequence[str]) -> str:

@@ -3,12 +3,13 @@
 A sample is the size of each column that varies, then the values of all columns.
 """
 
+import re
 import struct
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -45,12 +46,25 @@ class SampleShard(RecordLayout):
     columns: tuple[Column, ...]
     compression: str | None
 
+    MEDIA: ClassVar[str]
+    """A pattern for the encodings of images and recordings."""
+    NUMBERS: ClassVar[str]
+    """A pattern for the encodings that have no decoder, and hold only numbers."""
+
+    def not_text(self) -> list[str]:
+        return [name for name, encoding, _ in self.columns if re.fullmatch(self.MEDIA, encoding)]
+
+    def unopened(self) -> list[Column]:
+        """Those that may hold text, in an encoding that is never opened, such as a pickle."""
+        known = re.compile(f"{self.MEDIA}|{self.NUMBERS}").fullmatch
+        return [c for c in self.columns if not (self.decoder(c.encoding) or known(c.encoding))]
+
     @abstractmethod
     def open(self, source: Source) -> AbstractContextManager[tuple[BinaryIO, Ints]]:
         """A stream at the part's first sample, and the offsets of all samples and of the end."""
 
     @abstractmethod
-    def decoder(self, encoding: str) -> Decoder: ...
+    def decoder(self, encoding: str) -> Decoder | None: ...
 
     def unpacked(self, sample: bytes) -> bytes:
         return sample
@@ -114,13 +128,13 @@ def skip_bytes(stream: BinaryIO, size: int, name: str) -> None:
 
 
 def _sample(
-    data: bytes, columns: list[tuple[str, int | None, Decoder]], sizes: struct.Struct
+    data: bytes, columns: list[tuple[str, int | None, Decoder | None]], sizes: struct.Struct
 ) -> dict[str, Any]:
     varying = iter(sizes.unpack_from(data))
     sample, at = {}, sizes.size
     for name, fixed, decode in columns:
         size = next(varying) if fixed is None else len(data) if fixed < 0 else fixed
-        if (value := decode(data[at : at + size])) is not None:
+        if decode and (value := decode(data[at : at + size])) is not None:
             sample[name] = value
         at += size
     if at != len(data):
