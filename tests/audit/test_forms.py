@@ -60,11 +60,16 @@ def test_line_ends(check, tmp_path, stored):
     assert [item["verdict"] for item in items] == expected
 
 
-def test_a_corpus_that_spells_a_text_in_unusual_tokens(check, tmp_path):
+@pytest.mark.parametrize(("before", "after"), [("", ""), (novel(1, 30), novel(2, 30))])
+def test_a_corpus_that_spells_a_text_in_unusual_tokens(check, tmp_path, before, after):
     documents = [ids_of(book(200, 1000)), respelled(BOOK[:100], 30)]
     corpus = write_jsonl(tmp_path / "ids.jsonl", [{"input_ids": ids} for ids in documents])
     with memindex.build(corpus, tmp_path / "ids", tokenizer=gpt2()) as index:
-        result = check([book(0, 100)], index=index)
+        result = check([before + book(0, 100) + after], index=index)
+        assert not result.near
+        assert [(span["length"], span["occurrences"]) for span in result.spans] == [(100, 1)]
+        once = check([before + book(0, 100) + after], index=None, corpus=corpus, tokenizer=gpt2())
+        assert once.spans == result.spans
     assert (result.items[0]["verdict"], result.items[0]["filtered_tokens"]) == ("memorized", 100)
     assert [(row["document"], row["ranges"][0][0]) for row in result.documents] == [(1, 0)]
 

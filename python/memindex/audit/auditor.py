@@ -68,7 +68,7 @@ class Auditor:
 
     def _examined(self, generations: Iterable[Generation]) -> Iterator[Examined]:
         """Other threads examine the batches, while this one reads, sums up and writes."""
-        many_spans = not self.settings.exact or self.settings.is_contamination_check
+        many_spans = not self.settings.exact or self.settings.has_short_spans
         pending: deque[Future[Examined]] = deque()
         items = 0
         with ThreadPoolExecutor(self._workers, "audit") as pool:

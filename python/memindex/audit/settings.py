@@ -45,6 +45,6 @@ class AuditSettings:
         return max(2 * self.max_sources, PLACES_ON_RETRY)
 
     @property
-    def is_contamination_check(self) -> bool:
-        """Whether spans are as short as the n-grams by which benchmark items are compared."""
+    def has_short_spans(self) -> bool:
+        """Whether they are so short that ordinary text has many."""
         return self.min_length < 25

@@ -176,9 +176,9 @@ def _notes(auditor: Auditor, figures: Figures) -> list[str]:
             "the extrapolation are rough."
         )
     mostly_short = figures["short"]["generations"] > figures["generations"] / 2
-    if settings.is_contamination_check or mostly_short:
+    if settings.has_short_spans or mostly_short:
         notes.append(
-            "As a contamination check, n-grams of tokens only approximate the published "
-            "conventions, which compare normalized words."
+            "N-grams of tokens only approximate the rules for benchmark contamination. To look for "
+            "a benchmark's items, use `memindex contamination`."
         )
     return [*notes, LOWER_BOUND]

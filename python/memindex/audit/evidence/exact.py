@@ -43,15 +43,16 @@ class Searched(NamedTuple):
     def sizes(self) -> Ints:
         return np.diff(self.encoded.batch.offsets)
 
-    def with_whole(self, numbers: Ints) -> "Searched":
-        """Each of these generations becomes one span."""
-        whole = Ranges(numbers, np.zeros_like(numbers), self.sizes[numbers])
-        kept = ~np.isin(self.spans.generation, numbers)
-        order = np.argsort(np.append(self.spans.generation[kept], numbers), kind="stable")
-        characters = np.hstack((self.characters[:, kept], self.encoded.char_ranges(*whole)))
-        return self._replace(
-            spans=self.spans.rows(kept).merged(whole), characters=characters[:, order]
-        )
+    def with_spans(self, found: Ranges) -> "Searched":
+        """With some that were found by their text, in place of those that they contain."""
+        if not len(found.start):
+            return self
+        both = Ranges(*map(np.concatenate, zip(self.spans, found, strict=True)))
+        order = np.lexsort((-both.length, both.start, both.generation))
+        ends = (both.generation << 32 | both.start + both.length)[order]
+        order = order[np.diff(np.maximum.accumulate(ends), prepend=-1) > 0]
+        characters = np.hstack((self.characters, self.encoded.char_ranges(*found)))
+        return self._replace(spans=both.rows(order), characters=characters[:, order])
 
 
 def search(index: Index, generations: Sequence[Generation], min_length: int) -> Searched:

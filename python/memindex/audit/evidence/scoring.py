@@ -128,9 +128,12 @@ class Scorer:
         copies, weights = self._near_copies(searched, first_item)
         batch, sizes = searched.encoded.batch, searched.sizes
         is_whole = self._found_whole(searched, copies)
-        searched = searched.with_whole(np.flatnonzero(is_whole & (sizes >= min_length)))
-        spans = searched.spans
+        whole = np.flatnonzero(is_whole & (sizes >= min_length))
+        searched = searched.with_spans(Ranges(whole, np.zeros_like(whole), sizes[whole]))
         copies = [copy for copy in copies if not is_whole[copy.generation]]
+        equal = self._equal_in_text(searched, copies)
+        searched = searched.with_spans(Ranges.of_rows(copies[row][:3] for row in sorted(equal)))
+        copies, spans = [c for row, c in enumerate(copies) if row not in equal], searched.spans
         near = Ranges.of_rows(copy[:3] for copy in copies)
         echo = find_echo(index, searched, np.union1d(spans.generation, near.generation), min_length)
         of_spans = self._label(searched, echo)
@@ -202,6 +205,23 @@ class Scorer:
         likely[number[length == sizes[number]]] = False
         likely[likely] = exact.found_whole(index, searched, np.flatnonzero(likely), min_length)
         return likely
+
+    def _equal_in_text(self, searched: Searched, copies: list[NearCopy]) -> set[int]:
+        """The rows of the copies that the corpus has byte for byte, though in other tokens."""
+        index, rows = self._index, [row for row, copy in enumerate(copies) if copy.similarity == 1]
+        if not rows or (tokenizer := index.tokenizer) is None:
+            return set()
+        # Nearly all differ in layout. Reading their sources shows that sooner than a search does.
+        document, offset, length = np.array([copies[row].sources[0] for row in rows], np.int64).T
+        sources = Encoded(index.read(document, np.maximum(offset - 1, 0), offset + length + 1))
+        ranges = Ranges.of_rows(copies[row][:3] for row in rows)
+        own, numbers = Encoded(ranges.tokens(searched.encoded.batch)), range(len(rows))
+        pairs = zip(own.tokens(numbers), sources.tokens(numbers), strict=True)
+        likely = np.flatnonzero([tokenizer.decode(a) in tokenizer.decode(b) for a, b in pairs])
+        characters = np.array(searched.encoded.char_ranges(*ranges))
+        texts = self._texts(searched._replace(spans=ranges, characters=characters), likely)[0]
+        found = index.count_batch([text or "" for text in texts]) > 0
+        return {rows[number] for number in likely[found].tolist()}
 
     def _label(self, searched: Searched, echo: NDArray[np.bool_]) -> _Labelled:
         ranges = searched.spans

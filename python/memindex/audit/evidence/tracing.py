@@ -82,7 +82,7 @@ class Tracer:
             ranges = Ranges.of_rows((s.generation, s.start, s.length) for s in spans)
             queries = Encoded(ranges.tokens(scores.encoded.batch))
             traces = self._look_up(queries, [span.label == LOW_ENTROPY for span in spans])
-            # These are the generations that were found by their text, in other tokens.
+            # These are the spans that were found by their text, in other tokens.
             if rows := [row for row, trace in enumerate(traces) if not trace.places]:
                 texts = [spans[row].text or "" for row in rows]
                 for row, trace in zip(rows, self._look_up(texts, [False] * len(rows)), strict=True):
