@@ -36,9 +36,13 @@ class CopyFilter:
     @property
     def short_texts(self) -> int: ...
     def stretches(
-        self, documents: _Packed, seen: NDArray[np.uint8]
-    ) -> list[tuple[int, int, int, int]]:
-        """The document, start, stop and content hash of each, in order. No two overlap.
+        self, documents: _Packed, seen: NDArray[np.uint8], ends: tuple[int, int], most_listed: int
+    ) -> tuple[list[tuple[int, int, int, int, int]], int]:
+        """The document, start, stop, hash and count of each, in order. No two overlap.
+
+        Only those are given that end after the first of `ends`, and not after the second. That one
+        moves back to the start of a stretch that crosses it, and is returned too. Of equal
+        stretches in one document, the last of the first `most_listed` counts the rest.
 
         `seen` has a byte for each of the `short_texts`, at first 0, and is updated.
         """

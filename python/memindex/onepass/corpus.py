@@ -185,8 +185,7 @@ class Corpus:
         return journal.complete_steps(task.key for task in tasks)
 
     def _result(self, folder: Path, journal: FilterJournal, steps: list[Step]) -> Filtered:
-        counts = [journal.kept(step)[:2] for step in steps]
-        documents, tokens = map(sum, zip(*counts, strict=True))
+        documents, tokens = map(sum, zip(*map(journal.size, steps), strict=True))
         lost = sorted({*self.found.lost, *merged(x for step in steps for x in step.lost)}, key=str)
         if documents != (read := sum(step.documents_read for step in steps)):
             raise Error(f"{read:,} documents were read, but {documents:,} filtered. This is a bug")

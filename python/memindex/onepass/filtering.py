@@ -66,7 +66,7 @@ class FilterJournal(Journal):
 
     def __init__(self, folder: Path) -> None:
         self._steps_folder = folder
-        self._tokens: dict[Path, int] = {}
+        self._sizes: dict[Path, tuple[int, int]] = {}
         super().__init__(folder)
 
     def keep(self, step: Step, kept: Kept) -> None:
@@ -74,7 +74,7 @@ class FilterJournal(Journal):
         data = json.dumps(kept[:2]).encode() + b"\n" + kept.data
         options = {zstd.CompressionParameter.checksum_flag: 1}
         write_atomically(self._path_of(step), zstd.compress(data, options=options))
-        self._tokens[self._path_of(step)] = kept.tokens
+        self._sizes[self._path_of(step)] = kept[:2]
         self.record(step)
 
     def kept(self, step: Step) -> Kept:
@@ -85,12 +85,16 @@ class FilterJournal(Journal):
         return Kept(documents, tokens, data)
 
     def tokens(self, tasks: Iterable[str]) -> int:
-        steps = (step for task in tasks for step in self.steps(task))
-        return sum(self._tokens.get(self._path_of(step), 0) for step in steps)
+        paths = (self._path_of(step) for task in tasks for step in self.steps(task))
+        return sum(self._sizes[path][1] for path in paths if path in self._sizes)
+
+    def size(self, step: Step) -> tuple[int, int]:
+        """Its documents and tokens."""
+        return self._sizes.get(self._path_of(step)) or self.kept(step)[:2]
 
     def _is_whole(self, step: Step) -> bool:
         try:
-            self._tokens[self._path_of(step)] = self.kept(step).tokens
+            self._sizes[self._path_of(step)] = self.kept(step)[:2]
         except zstd_module().ZstdError:
             return False
         return True

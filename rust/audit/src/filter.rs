@@ -78,7 +78,22 @@ impl CopyFilter {
     }
 }
 
-/// Equal for equal tokens, and otherwise different.
-pub fn content_hash(tokens: &[u32]) -> u128 {
-    xxhash_rust::xxh3::xxh3_128(bytemuck::cast_slice(tokens))
+/// Stretches, each with the hash of its tokens and a count. Of equal ones only the first `most` are
+/// listed, and the last of those counts the rest. Code can have a long indent on every line.
+pub fn counted(
+    tokens: &[u32],
+    stretches: Vec<Range<usize>>,
+    most: usize,
+) -> Vec<(Range<usize>, u128, usize)> {
+    let (mut rows, mut listed) = (Vec::new(), foldhash::HashMap::default());
+    for stretch in stretches {
+        let hash = xxhash_rust::xxh3::xxh3_128(bytemuck::cast_slice(&tokens[stretch.clone()]));
+        let (times, last_row) = listed.entry(hash).or_insert((0, 0));
+        if *times < most {
+            (*times, *last_row) = (*times + 1, rows.len());
+            rows.push((stretch, hash, 0));
+        }
+        rows[*last_row].2 += 1;
+    }
+    rows
 }

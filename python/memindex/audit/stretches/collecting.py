@@ -1,6 +1,5 @@
 """What one step of the pass keeps of the stretches that the filter finds."""
 
-from bisect import bisect_left
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -28,7 +27,7 @@ class Stretch:
     length: int
     occurrences: int = 0
     places: list[tuple[int, int]] = field(default_factory=list)
-    """The document and offset of its first occurrences. Only these have their text kept."""
+    """The document and offset of its first occurrences."""
     documents: list[int] = field(default_factory=list)
     """The first that hold it, up to the number at which the audit stops counting."""
 
@@ -41,7 +40,7 @@ class Findings:
     stretches: dict[str, Stretch] = field(default_factory=dict)
     """By the hash of their tokens."""
     labels: list[tuple[int, int, str, int, str | None]] = field(default_factory=list)
-    """The number and the `Label` of each document that has a piece."""
+    """The number and the `Label` of each document that has a place."""
     pieces: list[tuple[int, int, int]] = field(default_factory=list)
     """The document, start and stop of the text that is kept, in order and without overlap."""
 
@@ -64,6 +63,7 @@ class StretchCollector:
         self._recorded: dict[int, list[int]] = {}
         """For each stretch, how many places and documents this and earlier steps have."""
         self._findings, self._tokens = Findings(), list[Tokens]()
+        self._unlabelled = set[int]()
         self.size = 0
         # Of a long document: its latest tokens, the offset of those, and how far it is settled.
         self._held, self._held_from, self._settled = np.empty(0, np.uint32), 0, 0
@@ -75,39 +75,31 @@ class StretchCollector:
             offsets = np.array([0, len(tokens)])
         # What is seen in an unfinished document may lie in the part that is looked at again.
         seen = self._seen.copy() if batch.unfinished else self._seen
-        found = self._native.stretches((tokens, offsets.astype(np.int64)), seen)
-        base, settled = self._held_from, self._settled - self._held_from
-        if batch.unfinished:
-            found = self._hold_back(tokens, found)
+        base, overlap = self._held_from, _OVERLAP + 2 * self._settings.min_length
+        # The rest of a document may change the stretches near this end, so those wait for it.
+        ends = self._settled - base, max(0, len(tokens) - overlap * batch.unfinished)
+        found, cut = self._native.stretches(
+            (tokens, offsets.astype(np.int64)), seen, ends, self._settings.most_places
+        )
         edges = offsets.tolist()
-        for number, start, stop, key in found:
-            if stop > settled:
-                own = tokens[edges[number] : edges[number + 1]]
-                self._record(key, first + number, own, base, start, stop)
-        if not batch.unfinished:
+        for number, start, stop, key, count in found:
+            own = tokens[edges[number] : edges[number + 1]]
+            self._record(key, first + number, own, base, start, stop).occurrences += count
+        if batch.unfinished:
+            self._settled = max(self._settled, base + cut)
+            self._held = tokens[max(0, cut - overlap) :]
+            self._held_from += len(tokens) - len(self._held)
+        else:
             self._end_documents(batch, first, np.diff(offsets) + base)
-
-    def _hold_back(
-        self, tokens: Tokens, found: list[tuple[int, int, int, int]]
-    ) -> list[tuple[int, int, int, int]]:
-        """The stretches that the rest of the document cannot change. The others come again."""
-        overlap = _OVERLAP + 2 * self._settings.min_length
-        cut = len(tokens) - overlap
-        cut = min([cut, *(start for _, start, stop, _ in found if stop > cut)])
-        self._settled = max(self._settled, self._held_from + cut)
-        self._held = tokens[max(0, cut - overlap) :]
-        self._held_from += len(tokens) - len(self._held)
-        return [row for row in found if row[2] <= cut]
 
     def _record(
         self, key: int, document: int, tokens: Tokens, base: int, start: int, stop: int
-    ) -> None:
+    ) -> Stretch:
         """`start` and `stop` count in `tokens`, which begin at `base` in their document."""
         stretches, settings = self._findings.stretches, self._settings
         if (stretch := stretches.get(name := f"{key:x}")) is None:
             stretch = stretches[name] = Stretch(stop - start)
             self.size += 512
-        stretch.occurrences += 1
         recorded = self._recorded.setdefault(key, [0, 0])
         if recorded[1] < settings.max_documents and stretch.documents[-1:] != [document]:
             recorded[1] += 1
@@ -116,6 +108,10 @@ class StretchCollector:
         if recorded[0] < settings.most_places:
             recorded[0] += 1
             stretch.places.append((document, base + start))
+            self._unlabelled.add(document)
+            # The report shows the first place. Only the near search reads the others.
+            if recorded[0] > 1 and settings.exact:
+                return stretch
             pieces = self._findings.pieces
             kept_until = pieces[-1][2] - base if pieces and pieces[-1][0] == document else 0
             start, stop = max(start - CONTEXT, kept_until, 0), min(stop + CONTEXT, len(tokens))
@@ -123,12 +119,13 @@ class StretchCollector:
                 pieces.append((document, base + start, base + stop))
                 self._tokens.append(tokens[start:stop].copy())
                 self.size += 512 + 4 * (stop - start)
+        return stretch
 
     def _end_documents(self, batch: DocumentBatch, first: int, lengths: Ints) -> None:
         findings = self._findings
         findings.longest_document = max(findings.longest_document, int(lengths.max()))
-        pieces = findings.pieces[bisect_left(findings.pieces, (first,)) :]
-        for n in sorted({document - first for document, _, _ in pieces}):
+        numbers, self._unlabelled = sorted(self._unlabelled), set()
+        for n in (number - first for number in numbers):
             name = batch.ids[n] if batch.ids else None
             findings.labels.append(
                 (first + n, int(lengths[n]), batch.source, int(batch.rows[n]), name)

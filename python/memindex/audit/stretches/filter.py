@@ -21,7 +21,7 @@ from memindex.onepass import Corpus
 _Packed: TypeAlias = tuple[Tokens, Ints]
 
 # Bytes of memory that the filter needs, besides the tokens themselves.
-_PER_TOKEN = 3
+_PER_TOKEN = 5
 _PER_TOKEN_FOR_NEAR = 24
 _PER_TOKEN_IF_SHORT = 400
 

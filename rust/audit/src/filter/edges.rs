@@ -12,7 +12,7 @@ use crate::stripped::TokenBytes;
 
 const MOST_BYTES: usize = 32;
 /// The tokens beyond a stretch that are looked at.
-const REACH: usize = 16;
+const REACH: usize = 8;
 
 pub struct Edges {
     heads: HashSet<u64>,

@@ -46,15 +46,28 @@ impl CopyFilter {
         py: Python<'_>,
         documents: Packed<'_>,
         mut seen: PyReadwriteArray1<'_, u8>,
-    ) -> PyResult<Vec<(usize, usize, usize, u128)>> {
+        ends: (usize, usize),
+        most_listed: usize,
+    ) -> PyResult<(Vec<Row>, usize)> {
         let (documents, seen) = (unpacked(&documents)?, seen.as_slice_mut()?);
-        let of_document = |(number, tokens): (usize, &[u32])| {
-            let found = self.0.stretches(&self.1.get().0, tokens, seen).into_iter();
-            Vec::from_iter(found.map(|s| (number, s.start, s.end, audit::content_hash(&tokens[s]))))
-        };
-        Ok(py.detach(|| documents.into_iter().enumerate().flat_map(of_document).collect()))
+        let (mut rows, (settled, mut cut)) = (Vec::new(), ends);
+        py.detach(|| {
+            for (number, tokens) in documents.into_iter().enumerate() {
+                let mut found = self.0.stretches(&self.1.get().0, tokens, seen);
+                cut = found.iter().find(|own| own.end > cut).map_or(cut, |own| own.start.min(cut));
+                found.retain(|own| settled < own.end && own.end <= cut);
+                let listed = audit::counted(tokens, found, most_listed).into_iter();
+                rows.extend(
+                    listed.map(|(own, hash, count)| (number, own.start, own.end, hash, count)),
+                );
+            }
+        });
+        Ok((rows, cut))
     }
 }
+
+/// The document, start, stop, hash and count of a stretch.
+type Row = (usize, usize, usize, u128, usize);
 
 #[pyfunction]
 pub fn common_ends<'py>(
