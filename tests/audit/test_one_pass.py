@@ -39,6 +39,7 @@ def assert_same(generations, corpus, folder, reading, **options):
 
 @pytest.fixture
 def small_steps(monkeypatch):
+    monkeypatch.setattr("memindex.audit.stretches.backend._PIECES_IN_MEMORY", 1)
     monkeypatch.setattr(filtering, "STEP_SECONDS", 0)
     monkeypatch.setattr(corpus_module, "_FEWEST_TOKENS", 1)
 

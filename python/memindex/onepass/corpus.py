@@ -30,8 +30,8 @@ from memindex.text import DEFAULT_TOKENIZER, load_tokenizer
 
 SCRATCH = ".memindex-scratch"
 
-_THREAD_MEMORY = 64 * 2**20
-_TEXT_THREAD_MEMORY = 128 * 2**20
+_THREAD_MEMORY = 128 * 2**20
+_TEXT_THREAD_MEMORY = 192 * 2**20
 """For a thread's batches, its collector and its share of the tokenizer's caches."""
 _FEWEST_TOKENS = 2**20
 _MOST_TOKENS = 2**33

@@ -21,7 +21,7 @@ from memindex.indexing.execution.plan import Task
 from memindex.indexing.storage.journal import Journal, Step
 from memindex.text import Tokenizer
 
-STEP_BYTES = 2**23
+STEP_BYTES = 2**24
 STEP_SECONDS = 10.0
 """A step ends at either limit. An interruption loses at most one step for each thread."""
 

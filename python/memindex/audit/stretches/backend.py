@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,9 @@ from memindex.index.results import DocumentRecord, Info, Label, Occurrence
 from memindex.indexing import build
 from memindex.onepass import Corpus, Filtered
 from memindex.text import Tokenizer
+
+_PIECES_IN_MEMORY = 2**24
+"""Bytes of kept text. More is mapped from a file."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +90,9 @@ class _Backend:
 
     def load(self, result: Filtered, settings: AuditSettings) -> None:
         """Join the steps of a pass, and index one copy of each stretch."""
-        budget, stretches, pieces = self._corpus.budget, dict[str, Stretch](), list[Any]()
+        budget, stretches, pieces = self._corpus.budget, dict[int, Stretch](), list[Any]()
         longest = 0
-        with (path := result.folder / "pieces").open("wb") as file:
+        with SpooledTemporaryFile(_PIECES_IN_MEMORY, dir=str(result.folder)) as file:
             for first, data in result.steps():
                 findings, tokens = Findings.from_bytes(data)
                 file.write(tokens)
@@ -98,14 +102,19 @@ class _Backend:
                     np.array(findings.pieces, np.int64).reshape(-1, 3) + np.array([first, 0, 0])
                 )
                 for key, more in findings.stretches.items():
-                    _extend(stretches.setdefault(key, Stretch(more.length)), more, first, settings)
+                    if (known := stretches.get(key)) is None:
+                        known = stretches[key] = Stretch(more.length, 0, [], [])
+                    _extend(known, more, first, settings)
                 budget.require(0, "holding what the corpus shares with these generations")
-            file.write(bytes(4))  # an empty file cannot be mapped
+            text: Tokens
+            if (size := file.tell()) > _PIECES_IN_MEMORY:
+                text = np.memmap(file, np.uint32, "r")
+            else:
+                file.seek(0)
+                text = np.frombuffer(file.read(size), np.uint32)
         if longest < settings.min_length:
             raise no_long_document(longest, settings.min_length)
-        self._pieces = _Pieces(
-            np.concatenate(pieces), np.memmap(path, np.uint32, "r"), self._labels
-        )
+        self._pieces = _Pieces(np.concatenate(pieces), text, self._labels)
         self._stretches = sorted(stretches.values(), key=lambda stretch: stretch.places[0])
         rows = [(*own.places[0], own.length, own.occurrences) for own in self._stretches]
         self._document, self._offset, length, self._occurrences = (
@@ -230,10 +239,11 @@ class _Backend:
 def _extend(stretch: Stretch, more: Stretch, first: int, settings: AuditSettings) -> None:
     """Add what a later step found. `first` is the number of that step's first document."""
     stretch.occurrences += more.occurrences
-    places = more.places[: settings.most_places - len(stretch.places)]
-    stretch.places += ((first + document, offset) for document, offset in places)
+    if more.places:
+        places = more.places[: settings.most_places - len(stretch.places)]
+        stretch.places += [(first + document, offset) for document, offset in places]
     documents = more.documents[: settings.max_documents - len(stretch.documents)]
-    stretch.documents += (first + document for document in documents)
+    stretch.documents += [first + document for document in documents]
 
 
 class _Pieces:

@@ -1,7 +1,7 @@
 """What one step of the pass keeps of the stretches that the filter finds."""
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import orjson
@@ -12,12 +12,15 @@ from memindex.audit.settings import AuditSettings
 from memindex.base.arrays import Ints, Tokens
 from memindex.corpus import DocumentBatch
 
-CONTEXT = 128
-"""Tokens that are kept on each side of a stretch, for the report and for the near search."""
-
+_SHOWN_CONTEXT = 64
+_NEAR_CONTEXT = 128
+"""Tokens that are kept on each side of a stretch: for the report, and for the near search."""
 _OVERLAP = 4096
 """The tokens of a long document, besides two of the shortest spans, that two looks at it share."""
-_MOST_REMEMBERED = 1 << 17
+_LONG_RUN = 24
+_MOST_REMEMBERED = 1 << 18
+
+_Row: TypeAlias = tuple[int, int, int, int, int]
 
 
 @dataclass(slots=True)
@@ -25,10 +28,10 @@ class Stretch:
     """Where one run of tokens occurs as a stretch."""
 
     length: int
-    occurrences: int = 0
-    places: list[tuple[int, int]] = field(default_factory=list)
+    occurrences: int
+    places: list[tuple[int, int]]
     """The document and offset of its first occurrences."""
-    documents: list[int] = field(default_factory=list)
+    documents: list[int]
     """The first that hold it, up to the number at which the audit stops counting."""
 
 
@@ -37,7 +40,7 @@ class Findings:
     """Documents are numbered from the start of the step."""
 
     longest_document: int = 0
-    stretches: dict[str, Stretch] = field(default_factory=dict)
+    stretches: dict[int, Stretch] = field(default_factory=dict)
     """By the hash of their tokens."""
     labels: list[tuple[int, int, str, int, str | None]] = field(default_factory=list)
     """The number and the `Label` of each document that has a place."""
@@ -46,13 +49,18 @@ class Findings:
 
     def to_bytes(self, tokens: list[Tokens]) -> bytes:
         """With the tokens of the pieces."""
-        return b"".join((orjson.dumps(self), b"\n", *(piece.data for piece in tokens)))
+        rows = [
+            (hex(key), own.length, own.occurrences, own.places, own.documents)
+            for key, own in self.stretches.items()
+        ]
+        header = orjson.dumps(vars(self) | {"stretches": rows})
+        return b"".join((header, b"\n", *(piece.data for piece in tokens)))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> tuple[Self, bytes]:
         header, _, tokens = data.partition(b"\n")
         stored = orjson.loads(header)
-        stored["stretches"] = {key: Stretch(**own) for key, own in stored["stretches"].items()}
+        stored["stretches"] = {int(key, 16): Stretch(*own) for key, *own in stored["stretches"]}
         return cls(**stored), tokens
 
 
@@ -81,10 +89,7 @@ class StretchCollector:
         found, cut = self._native.stretches(
             (tokens, offsets.astype(np.int64)), seen, ends, self._settings.most_places
         )
-        edges = offsets.tolist()
-        for number, start, stop, key, count in found:
-            own = tokens[edges[number] : edges[number + 1]]
-            self._record(key, first + number, own, base, start, stop).occurrences += count
+        self._record(found, first, base, tokens, offsets.tolist())
         if batch.unfinished:
             self._settled = max(self._settled, base + cut)
             self._held = tokens[max(0, cut - overlap) :]
@@ -93,33 +98,50 @@ class StretchCollector:
             self._end_documents(batch, first, np.diff(offsets) + base)
 
     def _record(
-        self, key: int, document: int, tokens: Tokens, base: int, start: int, stop: int
-    ) -> Stretch:
-        """`start` and `stop` count in `tokens`, which begin at `base` in their document."""
+        self, found: list[_Row], first: int, base: int, tokens: Tokens, edges: list[int]
+    ) -> None:
+        """`edges` divide `tokens` into documents. They begin at `base` if there is only one."""
         stretches, settings = self._findings.stretches, self._settings
-        if (stretch := stretches.get(name := f"{key:x}")) is None:
-            stretch = stretches[name] = Stretch(stop - start)
-            self.size += 512
-        recorded = self._recorded.setdefault(key, [0, 0])
-        if recorded[1] < settings.max_documents and stretch.documents[-1:] != [document]:
-            recorded[1] += 1
-            stretch.documents.append(document)
-            self.size += 40
-        if recorded[0] < settings.most_places:
-            recorded[0] += 1
-            stretch.places.append((document, base + start))
-            self._unlabelled.add(document)
-            # The report shows the first place. Only the near search reads the others.
-            if recorded[0] > 1 and settings.exact:
-                return stretch
-            pieces = self._findings.pieces
-            kept_until = pieces[-1][2] - base if pieces and pieces[-1][0] == document else 0
-            start, stop = max(start - CONTEXT, kept_until, 0), min(stop + CONTEXT, len(tokens))
-            if start < stop:
-                pieces.append((document, base + start, base + stop))
-                self._tokens.append(tokens[start:stop].copy())
-                self.size += 512 + 4 * (stop - start)
-        return stretch
+        most_places, most_documents = settings.most_places, settings.max_documents
+        for number, start, stop, key, count in found:
+            document = first + number
+            if (stretch := stretches.get(key)) is None:
+                stretch = stretches[key] = Stretch(stop - start, 0, [], [])
+                self._recorded.setdefault(key, [0, 0])
+                self.size += 256
+            stretch.occurrences += count
+            recorded, documents = self._recorded[key], stretch.documents
+            if recorded[1] < most_documents and (not documents or documents[-1] != document):
+                recorded[1] += 1
+                documents.append(document)
+                self.size += 16
+            if recorded[0] < most_places:
+                recorded[0] += 1
+                stretch.places.append((document, base + start))
+                self._unlabelled.add(document)
+                self.size += 64
+                # The report shows the first place. Only the near search reads the others.
+                if recorded[0] == 1 or not settings.exact:
+                    own = tokens[edges[number] : edges[number + 1]]
+                    self._keep_text(document, own, base, start, stop, recorded[0] == 1)
+
+    def _keep_text(
+        self, document: int, tokens: Tokens, base: int, start: int, stop: int, is_first: bool
+    ) -> None:
+        # Aligned columns make very many stretches that are mostly one token. They are noise.
+        own = tokens[start:stop]
+        repeats = np.count_nonzero(own == own[len(own) // 2])
+        is_run = repeats >= _LONG_RUN and len(own) - repeats < self._settings.min_length // 2
+        if is_run and not is_first:
+            return
+        context = 0 if is_run else _SHOWN_CONTEXT if self._settings.exact else _NEAR_CONTEXT
+        pieces = self._findings.pieces
+        kept_until = pieces[-1][2] - base if pieces and pieces[-1][0] == document else 0
+        start, stop = max(start - context, kept_until, 0), min(stop + context, len(tokens))
+        if start < stop:
+            pieces.append((document, base + start, base + stop))
+            self._tokens.append(tokens[start:stop].copy())
+            self.size += 256 + 4 * (stop - start)
 
     def _end_documents(self, batch: DocumentBatch, first: int, lengths: Ints) -> None:
         findings = self._findings
