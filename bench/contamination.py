@@ -2,7 +2,6 @@
 
 import random
 import shutil
-from itertools import islice
 from pathlib import Path
 
 import orjson
@@ -17,11 +16,16 @@ from testkit.planting import FORMS
 _PLANTED = 400
 
 
-def stand_in(path: Path, corpus: str, items: int) -> Path:
-    """A benchmark of passages from documents that the corpus lacks."""
-    words = (word for text in data.heldout_texts(corpus) for word in text.split())
-    passages = iter(lambda: " ".join(islice(words, 50)), "")
-    path.write_text("\n".join(islice(passages, items)))
+def stand_in(path: Path, corpus: str, items: int, seed: int) -> Path:
+    """A benchmark of random phrases. Whole held-out passages often recur in the corpus."""
+    chance = random.Random(seed)
+    words = [word for text in data.heldout_texts(corpus) for word in text.split() if word.isalpha()]
+
+    def phrase() -> str:
+        start = chance.randrange(len(words))
+        return " ".join(words[start : start + 4])
+
+    path.write_text("\n".join(" ".join(phrase() for _ in range(12)) for _ in range(items)))
     return path
 
 
@@ -80,7 +84,9 @@ def main() -> None:
     files = data.text_files(args.corpus)[: 1 if args.quick else None]
     with scratch() as folder:
         size = 1000 if args.quick else 20_000
-        benchmarks = args.benchmark or [stand_in(folder / "held-out.txt", args.corpus, size)]
+        benchmarks = args.benchmark or [
+            stand_in(folder / "phrases.txt", args.corpus, size, args.seed)
+        ]
         setup = f"The {args.corpus} corpus as `.jsonl.zst`, with no index; all cores."
         with Report("contamination", "Contamination", setup) as report:
             report_speed(report, benchmarks, files, folder)

@@ -148,7 +148,9 @@ def _by_question(rows: list[tuple[int, Row]]) -> Iterator[list[tuple[int, Row]]]
 
 def _first_choice_number(rows: list[Row]) -> int | None:
     """Whether a file counts choices from 0 or from 1; None if its answers are no such numbers."""
-    numbered = [(row, row.choice_number) for row in rows if row.choice_number is not None]
+    numbered = [
+        (row, row.choice_number) for row in rows if row.choices and row.choice_number is not None
+    ]
     if all(row.answers[0] in row.choices for row, _ in numbered):
         return None
     return int(any(number == len(row.choices) for row, number in numbered))

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, TypedDict
 
 from memindex._core import contamination as native
@@ -79,13 +80,17 @@ class Copies:
 class Findings:
     def __init__(self, benchmarks: Benchmarks) -> None:
         self._benchmarks = benchmarks
-        self._items_of: defaultdict[int, list[int]] = defaultdict(list)
-        for number, item in enumerate(benchmarks.items):
-            for sought in item.sought:
-                self._items_of[sought].append(number)
         self._seen: list[set[int]] = [set(), set(), set()]
         self.copies: defaultdict[int, Copies] = defaultdict(Copies)
         self.documents = 0
+
+    @cached_property
+    def _items_of(self) -> dict[int, list[int]]:
+        items = defaultdict(list)
+        for number, item in enumerate(self._benchmarks.items):
+            for sought in item.sought:
+                items[sought].append(number)
+        return items
 
     def add(self, first: int, found: Found) -> Iterator[dict[str, Any]]:
         """Count what was found from document `first` on. Gives the rows of documents.jsonl."""
@@ -127,33 +132,37 @@ class Findings:
     def items(self, matcher: native.Items) -> list[ItemRecord]:
         *ngrams, questions = self._seen
         counts, too_short = matcher.ngram_counts(list(map(list, ngrams))), matcher.too_short
-        records, nothing = [], Copies()
-        for number, item in enumerate(self._benchmarks.items):
-            copies = self.copies.get(number, nothing)
-            is_short = all(too_short[sought] for sought in item.sought)
+        records: list[ItemRecord] = []
+        earlier, nothing = None, Copies()
+        for number, (benchmark, source, row, id_, sought) in enumerate(self._benchmarks.items):
+            if sought == earlier:  # another row of the same question
+                records.append({**records[-1], "source": source, "row": row, "id": id_})
+                continue
+            earlier, copies = sought, self.copies.get(number, nothing)
             seen_13, all_13, seen_8, all_8 = map(
-                sum, zip(*(counts[s] for s in item.sought), strict=True)
+                sum, zip(*[counts[s] for s in sought], strict=True)
             )
-            others = (place for place in copies.first if place != copies.best)
+            is_short = all(map(too_short.__getitem__, sought))
+            others = [place for place in copies.first if place != copies.best]
             records.append(
-                ItemRecord(
-                    benchmark=item.benchmark,
-                    source=item.source,
-                    row=item.row,
-                    id=item.id,
-                    verdict="contaminated"
+                {
+                    "benchmark": benchmark,
+                    "source": source,
+                    "row": row,
+                    "id": id_,
+                    "verdict": "contaminated"
                     if copies.documents
                     else "too_short"
                     if is_short
                     else "clean",
-                    answer_found=copies.quality[0] if self._has_answer(number) else None,
-                    overlap=copies.quality[1],
-                    documents=copies.documents,
-                    found_in=[copies.best, *others][:_SOURCES_NAMED] if copies.best else [],
-                    question_seen=bool(copies.documents) or not questions.isdisjoint(item.sought),
-                    share_of_13_grams=seen_13 / all_13 if all_13 else None,
-                    share_of_8_grams=seen_8 / all_8 if all_8 else None,
-                )
+                    "answer_found": copies.quality[0] if self._has_answer(number) else None,
+                    "overlap": copies.quality[1],
+                    "documents": copies.documents,
+                    "found_in": [copies.best, *others][:_SOURCES_NAMED] if copies.best else [],
+                    "question_seen": bool(copies.documents) or not questions.isdisjoint(sought),
+                    "share_of_13_grams": seen_13 / all_13 if all_13 else None,
+                    "share_of_8_grams": seen_8 / all_8 if all_8 else None,
+                }
             )
         return records
 

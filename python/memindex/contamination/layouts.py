@@ -23,7 +23,7 @@ _ANSWER = """answer answerkey answer_key answers correct_answer best_answer fina
     code patch"""
 _ID = "id task_id question_id instance_id unique_id qid doc_id idx"
 _BENCHMARK = "benchmark eval_key"
-_NESTED = "examples data paragraphs qas questions instances items rows"
+_NESTED = {"examples", "data", "paragraphs", "qas", "questions", "instances", "items", "rows"}
 _CHOICE_COLUMN = re.compile(
     r"[a-j]|(option|choice|sol|ending|answer|distractor|incorrect_answer)_?(\d|[a-j])"
 )
@@ -52,7 +52,6 @@ class Layout:
     answers: tuple[str, ...]
     id: str | None
     benchmark: tuple[str, ...]
-    nested: tuple[str, ...]
 
 
 @lru_cache(256)
@@ -73,7 +72,6 @@ def _layout_of(keys: tuple[str, ...]) -> Layout:
         having(_ANSWER, *questions),
         next(iter(having(_ID)), None),
         having(_BENCHMARK)[:1] and (*having(_BENCHMARK)[:1], *having("split")),
-        having(_NESTED),
     )
 
 
@@ -92,7 +90,7 @@ class Row:
             record = record | inner  # as ARC was published
             layout, self.questions = _layout_of(tuple(record)), [_text(inner["stem"])]
         else:
-            self.questions = ["\n".join([_text(record[name]) for name in layout.questions])]
+            self.questions = ["\n".join(map(_text, map(record.get, layout.questions)))]
         if not self.questions:
             wanted = listed(fields) if fields else "that is known to hold a question"
             raise ValueError(
@@ -100,7 +98,7 @@ class Row:
             )
         self.passage = _text(record[layout.passage]) if layout.passage else ""
         self.id = None if layout.id is None or record[layout.id] is None else str(record[layout.id])
-        self.benchmark = " ".join([str(record[name]) for name in layout.benchmark])
+        self.benchmark = " ".join(map(str, map(record.get, layout.benchmark)))
         answers = (
             [look_up(record, answer_field)] if answer_field else map(record.get, layout.answers)
         )
@@ -155,17 +153,18 @@ class Row:
             yield Parts(question, "" if passage in answers else passage, tuple(self.choices), own)
 
 
-def nested_records(record: Any, fields: Sequence[str]) -> Iterator[Any]:
+def nested_records(record: Any, fields: Sequence[str]) -> list[Any]:
     """The record, or those in its lists, as in SQuAD and BIG-bench. They inherit its fields."""
-    for name in _layout_of(tuple(record)).nested if isinstance(record, dict) else ():
-        inner = record[name]
-        is_item = any(look_up(record, field) is not MISSING for field in fields)
-        if isinstance(inner, list) and inner and isinstance(inner[0], dict) and not is_item:
+    if not isinstance(record, dict) or _NESTED.isdisjoint(record):
+        return [record]
+    if any(look_up(record, field) is not MISSING for field in fields):
+        return [record]
+    for name, inner in record.items():
+        if name in _NESTED and isinstance(inner, list) and inner and isinstance(inner[0], dict):
             outer = {key: value for key, value in record.items() if key != name}
-            for one in inner:
-                yield from nested_records(outer | one if isinstance(one, dict) else one, fields)
-            return
-    yield record
+            merged = (outer | one if isinstance(one, dict) else one for one in inner)
+            return [innermost for one in merged for innermost in nested_records(one, fields)]
+    return [record]
 
 
 def unlabelled(choice: str) -> str:

@@ -292,8 +292,9 @@ fn excerpt(document: &Placed<'_>, span: &Range<usize>) -> String {
 fn texts_and_parts(items: &[Item]) -> (Vec<Text>, Vec<Parts>) {
     let (mut questions, mut numbers) = (Vec::new(), HashMap::default());
     let asked = Vec::from_iter(items.iter().map(|item| {
-        *numbers.entry((item.benchmark, letters_of(&item.question))).or_insert_with(|| {
-            questions.push((item.benchmark, Placed::new(&item.question)));
+        let question = Placed::new(&item.question);
+        *numbers.entry((item.benchmark, question.letters.clone())).or_insert_with(|| {
+            questions.push((item.benchmark, question));
             questions.len() - 1
         })
     }));

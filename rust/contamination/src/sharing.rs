@@ -34,16 +34,29 @@ pub fn roles_of(questions: &[(u32, Placed<'_>)]) -> Vec<Vec<Role>> {
     let word_starts = Vec::from_iter(questions.iter().map(|(_, question)| {
         Vec::from_iter((0..=question.letters.len()).filter(|&at| question.starts_word(at)))
     }));
+    let words: usize = word_starts.iter().map(Vec::len).sum();
     for (sharing, size, count) in KINDS {
+        let all = || {
+            questions.iter().zip(&word_starts).zip(0u32..).flat_map(
+                |(((benchmark, text), starts), number)| {
+                    phrases_of(starts, size).into_iter().map(move |(start, end)| {
+                        let hash =
+                            xxh3_64_with_seed(&text.letters[start..end], u64::from(*benchmark));
+                        (hash, number, start as u32, end as u32)
+                    })
+                },
+            )
+        };
+        // Most phrases occur once. A rough count spares sorting those.
+        let mut counts = vec![0u8; (2 * words).next_power_of_two()];
+        let mask = counts.len() - 1;
+        all().for_each(|(hash, ..)| {
+            counts[hash as usize & mask] = counts[hash as usize & mask].saturating_add(1)
+        });
         let mut phrases = Vec::new();
-        for (number, ((benchmark, question), starts)) in
-            questions.iter().zip(&word_starts).enumerate()
-        {
-            for (start, end) in phrases_of(starts, size) {
-                let hash = xxh3_64_with_seed(&question.letters[start..end], *benchmark as u64);
-                phrases.push((hash, number as u32, start as u32, end as u32));
-            }
-        }
+        all()
+            .filter(|phrase| usize::from(counts[phrase.0 as usize & mask]) >= count)
+            .for_each(|phrase| phrases.push(phrase));
         phrases.sort_unstable_by_key(|phrase| u128::from(phrase.0) << 32 | u128::from(phrase.1));
         for alike in phrases.chunk_by(|a, b| a.0 == b.0) {
             if alike.len() >= count && alike.chunk_by(|a, b| a.1 == b.1).count() >= count {
