@@ -62,7 +62,13 @@ def extraction(index: memindex.Index, model: Pretrained, seed: int, *, verify: b
         patch.object(run, "load_pretrained", return_value=model),
     ):
         summary = run.extract(
-            MODEL, "prefix", index=index, out=out, seed=seed, budget=BATCHES * BATCH * ANSWER
+            MODEL,
+            "prefix",
+            index=index,
+            out=out,
+            seed=seed,
+            batch_size=BATCH,
+            budget=BATCHES * BATCH * ANSWER,
         )
         answers = len(Path(summary.path).read_bytes().splitlines())
     assert summary.generations == (answers if verify else 0)

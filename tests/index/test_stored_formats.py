@@ -3,7 +3,8 @@
 `format1/ids` is IDS in shards of 150 tokens. `format1/text` is TEXTS and then ERASED, folded, with
 a small BPE tokenizer, after ERASED was removed. `format1/routers` has a 16-token router of each
 layout, for four copies of one shard of `ids`. `format2` has the same `ids` and `text`, but that
-`text` was read from a file whose fourth row is bad.
+`text` was read from a file whose fourth row is bad. `format2/merged` is IDS and then IDS in
+reverse, merged into one shard, whose equal suffixes are not in the order that a sort gives.
 """
 
 import hashlib
@@ -44,6 +45,15 @@ def test_it_is_sound_and_a_repair_brings_it_up_to_date(stored, name):
     after = memindex.open(stored / name).info
     assert after == replace(before, checked=True, format=2, bytes=after.bytes)
     assert (bool(found := memindex.verify(stored / name)), found.outdated) == (True, False)
+
+
+def test_a_merged_shard_is_sound_and_holds_its_documents():
+    folder, naive = STORED.with_name("format2") / "merged", NaiveIndex(IDS + IDS[::-1])
+    assert memindex.verify(folder)
+    index = memindex.open(folder)
+    assert [index.document(n).tokens.tolist() for n in range(14)] == IDS + IDS[::-1]
+    for query in IDS[6][-3:], IDS[2]:
+        assert [place[:2] for place in index.locate(query, None)] == naive.occurrences(query)
 
 
 def test_format_2_keeps_its_losses():
