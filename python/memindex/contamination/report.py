@@ -1,6 +1,7 @@
 """The page of `memindex contamination`."""
 
 from collections import defaultdict
+from string import punctuation, whitespace
 
 from memindex.contamination.benchmarks import Benchmarks
 from memindex.contamination.findings import Findings, ItemRecord, Summary
@@ -25,7 +26,8 @@ def render_report(
             copies = findings.copies[number]
             question = benchmarks.sought[copies.sought][1].question[:_LONGEST_TEXT]
             texts = question, copies.excerpt
-            marks = differences(*texts) if copies.quality[1] < 1 else ([], [])
+            words = question.rstrip(punctuation + whitespace)  # a copy ends at its last letter
+            marks = differences(words, copies.excerpt) if copies.quality[1] < 1 else ([], [])
             sides = [highlighted(*side, masked=True) for side in zip(texts, marks, strict=True)]
             shown[name].append((items[number], *sides))
     return render("contamination/report.html", summary=summary, shown=shown)
