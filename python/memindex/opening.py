@@ -1,6 +1,7 @@
 """From a folder, an address or nothing to an open `Index`."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from memindex.errors import ArgumentTypeError
@@ -39,6 +40,13 @@ def open_index(
 
 open = open_index
 """Its public name, `memindex.open`."""
+
+
+def using_index(
+    index: Index | Location | None, threads: int | None = None
+) -> AbstractContextManager[Index]:
+    """For a `with` block, which closes the index only if it was opened here."""
+    return nullcontext(index) if isinstance(index, Index) else open_index(index, threads=threads)
 
 
 def longest_match(

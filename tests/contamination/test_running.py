@@ -81,3 +81,13 @@ def test_the_command(cli, planted, tmp_path):
     assert lines[1].split() == ["quiz", "4", "0", "2", "50%", "1", "2", "2"]
     assert lines[3] == "Items are in 4 of 8 documents."
     assert (tmp_path / "clean" / "1.jsonl").read_text().count("\n") == 2
+
+
+def test_an_out_folder_may_start_at_home(tmp_path, monkeypatch, words, jsonl):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    benchmark = jsonl("quiz.jsonl", [{"question": words(30)}])
+    corpus = jsonl("corpus.jsonl", [{"text": words(50)}])
+    memindex.find_contamination(benchmark, corpus=corpus, out="~/found")
+    assert (tmp_path / "home/found/summary.json").exists()
+    assert not (tmp_path / "~").exists()

@@ -22,14 +22,14 @@ from memindex.audit.report import render_report
 from memindex.audit.settings import AuditSettings
 from memindex.audit.summary import summarize
 from memindex.base.arguments import Help, whole_number
-from memindex.base.corpus_options import CorpusOnlyOptions
+from memindex.base.corpus_options import CorpusOnlyOptions, refuse_without_corpus
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress, Stage
 from memindex.base.wording import counted
 from memindex.errors import ArgumentError, ArgumentTypeError, InputError
 from memindex.index.api import Index
 from memindex.index.opening import Location
-from memindex.opening import open_index
+from memindex.opening import using_index
 
 _WriteLines: TypeAlias = Callable[[str, Iterable[object]], None]
 
@@ -106,8 +106,7 @@ def check(
     with ExitStack() as stack:
         layout = Layout.of(field, prompt_field, lines, tokenizer, group_by, exclude, skip_bad)
         if corpus is None:
-            if not isinstance(index, Index):
-                index = stack.enter_context(open_index(index, threads=threads_for_a_batch(threads)))
+            index = stack.enter_context(using_index(index, threads_for_a_batch(threads)))
             readers = _readers(generations, control, requests, index, layout)
             readers[0].look_ahead(baseline)
             require_long_document(index, min_length)
@@ -142,7 +141,7 @@ def check(
         figures["settings"] |= layout._asdict() | {"masked": not unmask}
         summary = _with_inputs(figures, readers, _gate(figures, fail_above))
         if files:
-            _write_summary(files, summary, render_report(summary, auditors[0].exhibits, index))
+            files.write_summary(summary, render_report(summary, auditors[0].exhibits, index))
     if summary["unreadable_rows"] and not skip_bad:
         warnings.warn(summary["notes"][0], UnreadableRowsWarning, stacklevel=2)
     if problem := reader.unmatched(baseline):
@@ -155,9 +154,8 @@ def _check_pass_options(given: Mapping[str, object], index: object, corpus: obje
         raise ArgumentTypeError(f"unknown option: {', '.join(sorted(unknown))}")
     if corpus is not None and index is not None:
         raise ArgumentError("--corpus is read in place of an --index: give only one")
-    for name, value in given.items():
-        if corpus is None and value is not None and value is not False:
-            raise ArgumentError(f"--{name.replace('_', '-')} is only for --corpus")
+    if corpus is None:
+        refuse_without_corpus(given)
 
 
 def _readers(
@@ -192,12 +190,6 @@ def _audit(
         done = batch.first_item + len(batch.generations)
         progress.remark(Stage.CHECKING, counted(done, "generation"))
     progress.end(Stage.CHECKING)
-
-
-def _write_summary(files: outputs.Outputs, summary: Summary, report: str) -> None:
-    files.write(outputs.REPORT, report.encode())
-    option = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-    files.write(outputs.SUMMARY, orjson.dumps(summary, option=option))
 
 
 def _gate(figures: Figures, fail_above: float | None) -> Gate | None:

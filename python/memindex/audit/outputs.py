@@ -100,8 +100,10 @@ class Outputs:
             else:
                 (self._folder / name).unlink(missing_ok=True)
 
-    def write(self, name: str, data: bytes) -> None:
-        self._files[name].write(data)
+    def write_summary(self, summary: object, report: str) -> None:
+        self._files[REPORT].write(report.encode())
+        layout = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+        self._files[SUMMARY].write(orjson.dumps(summary, option=layout))
 
     def write_lines(self, name: str, rows: Iterable[object]) -> None:
         lines = map(partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE), rows)

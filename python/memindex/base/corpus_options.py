@@ -3,11 +3,12 @@
 They are apart from `onepass`, so that `check --index` need not import the readers of every format.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from memindex.base.arguments import Help
 from memindex.base.progress import Progress
+from memindex.errors import ArgumentError
 
 
 def _help(text: str, value: str | None = None, kind: Any = str) -> Help:
@@ -46,3 +47,9 @@ class CorpusOptions(CorpusOnlyOptions, total=False):
     # These have no help, so they are only for Python.
     progress: Progress
     fold: bool
+
+
+def refuse_without_corpus(options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise ArgumentError(f"--{name.replace('_', '-')} is only for --corpus")

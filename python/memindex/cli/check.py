@@ -17,13 +17,13 @@ from memindex.cli.common import (
     IndexOption,
     JsonOption,
     ThreadsOption,
-    show,
+    one_line,
+    show_facts,
     show_json,
     tell,
 )
 from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
-from memindex.cli.query_output import one_line
 from memindex.errors import ArgumentError
 
 _GROUPS_SHOWN = 20
@@ -249,5 +249,4 @@ def _show_summary(summary: Summary, out: Path) -> None:
         rows.append(("control", both_rates(summary["control"])))
     rows.append(("report", str(out / "report.html")))
     width = min(40, max(len(key) for key, _ in rows))
-    for key, value in rows:
-        show(one_line(f"{key:<{width}}  {value}"))
+    show_facts(rows, width + 1)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 from memindex.base.wording import printable
@@ -25,9 +26,20 @@ GATE_TRIPPED = 3
 """The exit status when a `--fail-above` gate trips."""
 
 
+def one_line(text: str) -> str:
+    """Safe to print, and unable to pass for another line of the output."""
+    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
 def show(text: str) -> None:
     """Print a result."""
     print(printable(text))
+
+
+def show_facts(rows: Iterable[tuple[str, str]], width: int = 23) -> None:
+    """Print a line for each name and its value. The names are padded to `width`."""
+    for name, value in rows:
+        print(one_line(f"{name:<{width}} {value}"))
 
 
 def show_json(value: object) -> None:

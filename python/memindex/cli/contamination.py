@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 from memindex.audit.outputs import REPORT
 from memindex.base.wording import counted, percent
-from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
+from memindex.cli.common import IndexOption, JsonOption, one_line, show, show_json, tell
 from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
-from memindex.cli.query_output import one_line
 from memindex.contamination import find_contamination
 from memindex.contamination.findings import Rates, Summary
 from memindex.onepass import CorpusOptions
@@ -74,7 +73,7 @@ def contamination(
             **options,
         )
     if summary is None:
-        tell("This share is done. When all are, run the same command without --task.")
+        tell("This share is done. After the last, run the command without --task.")
         return
     if as_json:
         show_json(summary)

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from memindex.base.wording import counted
 from memindex.cli import common
-from memindex.cli.common import IndexOption, JsonOption, show_json
+from memindex.cli.common import IndexOption, JsonOption, one_line, show_facts, show_json
 from memindex.cli.options import Argument, Option
-from memindex.cli.query_output import one_line, origin, readable
+from memindex.cli.query_output import origin, readable
 from memindex.errors import ArgumentError
 from memindex.index.opening import resolve
 from memindex.opening import open_index
@@ -77,5 +77,4 @@ def info(index: IndexOption = None, as_json: JsonOption = False) -> None:
     rows += [("skipped", lost) for lost in facts.lost[:_LOST_LISTED]]
     if (more := len(facts.lost) - _LOST_LISTED) > 0:
         rows.append(("skipped", f"and {more:,} more, which --json lists"))
-    for name, value in rows:
-        print(f"{name:<12} {one_line(value)}")
+    show_facts(rows, 12)

@@ -4,7 +4,7 @@ import os
 import sys
 
 from memindex.base.wording import printable
-from memindex.cli.common import tell
+from memindex.cli.common import one_line, tell
 from memindex.index.api import Index
 from memindex.index.document import Document
 from memindex.index.queries import Query
@@ -16,11 +16,6 @@ _EDGE_CHARACTERS = 30
 _EDGE_IDS = 6
 _TOKENS_PER_CHARACTER = 4  # at most, where tokens are bytes
 _BOLD, _DIM = 1, 2
-
-
-def one_line(text: str) -> str:
-    """Safe to print, and unable to pass for another line of the output."""
-    return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def quoted(text: str, most: int = 60) -> str:

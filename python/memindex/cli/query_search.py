@@ -11,7 +11,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Annotated
 
 from memindex.base.wording import counted
-from memindex.cli.common import IndexOption, JsonOption, show_json, tell
+from memindex.cli.common import IndexOption, JsonOption, one_line, show_json, tell
 from memindex.cli.options import Argument, Option
 from memindex.cli.query_input import (
     IgnoreCaseOption,
@@ -22,7 +22,7 @@ from memindex.cli.query_input import (
     read_term,
     string_options,
 )
-from memindex.cli.query_output import marked, one_line, open_and_tell, origin, print_place, quoted
+from memindex.cli.query_output import marked, open_and_tell, origin, print_place, quoted
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.operations.trace import DEFAULT_SOURCES

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from memindex import scoring
+from memindex.audit.outputs import REPORT
 from memindex.base.wording import counted, percent
-from memindex.cli.common import IndexOption, JsonOption, show, show_json
+from memindex.cli.common import IndexOption, JsonOption, one_line, show, show_facts, show_json
 from memindex.cli.options import Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.scoring.membership import NAMES
@@ -35,10 +36,10 @@ def score(
         left = counted(summary["waiting"], "passage")
         show(f"This task is done. The others have {left} left, and the last writes the report.")
     else:
-        show(_describe(summary, Path(given.get("out", ScoreOptions.out), "report.html")))
+        _show_summary(summary, Path(given.get("out", ScoreOptions.out), REPORT))
 
 
-def _describe(summary: dict[str, Any], report: Path) -> str:
+def _show_summary(summary: dict[str, Any], report: Path) -> None:
     revision = f" at {summary['revision'][:12]}" if summary["revision"] else ""
     control, document = summary["control"], summary["document"]
     rows = {
@@ -57,5 +58,6 @@ def _describe(summary: dict[str, Any], report: Path) -> str:
         ranked = control["membership"].items()
         rows["AUROC"] = ", ".join(f"{NAMES[name]} {found['auroc']:.3f}" for name, found in ranked)
     rows["report"] = str(report)
-    lines = [f"{name:<23} {value}" for name, value in rows.items()]
-    return "\n".join([*lines, *(f"\n{note}" for note in summary["notes"])])
+    show_facts(rows.items())
+    for note in summary["notes"]:
+        show(f"\n{one_line(note)}")

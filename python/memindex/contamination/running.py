@@ -2,16 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Unpack
 
-import orjson
-
 from memindex._core import __version__
 from memindex.audit.outputs import DOCUMENTS, ITEMS, REPORT, SUMMARY, Kind, Outputs
 from memindex.base.arguments import strings
+from memindex.base.corpus_options import refuse_without_corpus
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
 from memindex.base.wording import counted
@@ -25,7 +23,7 @@ from memindex.index.api import Index
 from memindex.index.opening import Location
 from memindex.indexing.resources.budget import Budget
 from memindex.onepass import Corpus, CorpusOptions
-from memindex.opening import open_index
+from memindex.opening import using_index
 from memindex.text import Tokenizer
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -55,7 +53,7 @@ def find_contamination(
     """
     if unknown := options.keys() - CorpusOptions.__annotations__.keys():
         raise ArgumentError(f"there is no option {min(unknown)}")
-    inputs, out = strings("corpus", corpus, os.PathLike), Path(out)
+    inputs, out = strings("corpus", corpus, os.PathLike), Path(out).expanduser()
     folder = None if clean is None else Path(clean).expanduser()
     if corpus is not None and index is not None:
         raise ArgumentError("give either --corpus or --index")
@@ -129,18 +127,15 @@ class _Run:
                 "notes": self.notes,
             }
             outputs.write_lines(ITEMS, items)
-            outputs.write(REPORT, render_report(summary, items, findings, self.benchmarks).encode())
-            outputs.write(SUMMARY, orjson.dumps(summary, option=orjson.OPT_INDENT_2) + b"\n")
+            page = render_report(summary, items, findings, self.benchmarks)
+            outputs.write_summary(summary, page)
         return summary
 
 
 def _in_index(run: _Run, given: Index | Location | None, options: CorpusOptions) -> Summary:
-    for name, value in options.items():
-        if name not in _FOR_AN_INDEX and value is not None and value is not False:
-            raise ArgumentError(f"--{name.replace('_', '-')} is only for --corpus")
+    refuse_without_corpus({name: v for name, v in options.items() if name not in _FOR_AN_INDEX})
     budget = Budget.of(options.get("memory"), options.get("threads"), None)
-    with ExitStack() as stack:
-        index = given if isinstance(given, Index) else stack.enter_context(open_index(given))
+    with using_index(given) as index:
         search = run.search(index.checked_tokenizer(), budget)
         run.notes += index.info.caveats
         steps = search_index(search, index, options.get("progress") or Progress())

@@ -26,7 +26,7 @@ from memindex.models.endpoint import Endpoint, EndpointModel, UnansweredError
 from memindex.models.local import LocalModel
 from memindex.models.model import Model, ModelRequest
 from memindex.models.pretrained import load_pretrained
-from memindex.opening import open_index
+from memindex.opening import using_index
 
 _REQUESTS_AT_ONCE = 8
 _NEEDED = {"number", "prompt", "system", "text", "finish", "seeded"}
@@ -53,8 +53,7 @@ def extract(
 
     with ExitStack() as stack:
         # One thread is plenty for checking, and leaves the cores to the model.
-        if not isinstance(index, Index):
-            index = stack.enter_context(open_index(index, threads=1))
+        index = stack.enter_context(using_index(index, threads=1))
         index.checked_tokenizer()
         prompter = make_strategy(options, index)
         schedule = Schedule(options, prompter)

@@ -55,7 +55,7 @@ def highlighted(
         if first > done:
             skipped = Piece(f"{first - done:,} more characters", kind="gap long")
             pieces.append(skipped if done else _ELLIPSIS)
-        inside = edges[(edges > first) & (edges < last)].tolist()
+        inside = edges[edges.searchsorted(first + 1) : edges.searchsorted(last)].tolist()
         for start, end in pairwise([first, *inside, last]):
             piece = Piece(text[start:end], *looks[look[start]])
             if secret[start]:

@@ -1,11 +1,8 @@
 """One task, from its options to the finished folder."""
 
 import os
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from memindex import __version__
 from memindex.audit.outputs import REPORT, SUMMARY, Kind, Outputs
@@ -14,7 +11,7 @@ from memindex.extract.output import readers_of
 from memindex.index.api import Index
 from memindex.index.opening import Location, resolve
 from memindex.models.pretrained import load_pretrained
-from memindex.opening import open_index
+from memindex.opening import using_index
 from memindex.scoring import summary as summaries
 from memindex.scoring.heat import Heat
 from memindex.scoring.options import ScoreOptions
@@ -43,12 +40,10 @@ def score(
     only the counts `scored_now` and `waiting`.
     """
     options = ScoreOptions(**keywords)
-    with ExitStack() as stack:
-        is_optional = options.control is None and options.file is not None
-        if is_optional and index is None and not _has_default_index():
-            opened = None
-        else:
-            opened = index if isinstance(index, Index) else stack.enter_context(open_index(index))
+    is_optional = options.control is None and options.file is not None
+    if is_optional and index is None and not _has_default_index():
+        return _score(os.fspath(model), None, options, progress or Progress())
+    with using_index(index) as opened:
         return _score(os.fspath(model), opened, options, progress or Progress())
 
 
@@ -115,7 +110,5 @@ def _score(
         if control:
             outputs.write_lines(CONTROL, control)
         page = render_report(summary, rows, heat, tokenizer, masked=not options.unmask)
-        outputs.write(REPORT, page.encode())
-        layout = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-        outputs.write(SUMMARY, orjson.dumps(summary, option=layout))
+        outputs.write_summary(summary, page)
     return summary | state
