@@ -60,3 +60,13 @@ def test_the_table_of_commands_is_complete(options):
     table = prose(pages.ROOT / "docs" / "commands.md").split("\n\n")[1]
     first_cells = " ".join(row.split("|")[1] for row in table.splitlines())
     assert set(re.findall(r"`([a-z]+)", first_cells)) == set(options)
+
+
+def test_the_readme_quotes_the_walk_throughs():
+    """Those examples run only there, so the README's copies must not drift."""
+    readme = pages.ROOT / "README.md"
+    quoted = [b.code for b in pages.blocks(readme) if b.needs == "the walk-through's files"]
+    outputs = re.findall(r"(?ms)^```text\n(.*?)^```$", readme.read_text())
+    assert len(quoted) == len(outputs) == 4
+    for text in quoted + outputs:
+        assert text in (pages.ROOT / "docs" / "walkthroughs.md").read_text()
