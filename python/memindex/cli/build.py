@@ -13,7 +13,7 @@ from typing import Annotated, Any, cast
 from memindex.base.losses import Loss
 from memindex.base.progress import Progress
 from memindex.base.wording import counted, format_size
-from memindex.cli.common import IndexOption, JsonOption, show, show_json, tell
+from memindex.cli.common import IndexOption, JsonOption, show, show_facts, show_json, tell
 from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.errors import InputError
@@ -137,8 +137,7 @@ def _show_preview(outcome: Outcome) -> None:
 
 
 def _show_rows(rows: dict[str, str]) -> None:
-    for name, value in rows.items():
-        show(f"{name:<14}{value}")
+    show_facts(rows.items(), 13)
 
 
 def _tell_result(outcome: Outcome, index: str, seconds: float) -> None:

@@ -7,7 +7,7 @@ import orjson
 
 from memindex.audit.report.figures import curve_facts
 from memindex.base.progress import Progress, Stage
-from memindex.cli.common import IndexOption, JsonOption, show, show_json
+from memindex.cli.common import IndexOption, JsonOption, show, show_facts, show_json
 from memindex.cli.options import Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.errors import ArgumentError, Error
@@ -58,7 +58,7 @@ def extract(
     if as_json:
         show_json(summary.to_json())
     else:
-        show("\n".join(_describe(summary)))
+        _show_summary(summary)
     if summary.failed:
         sys.exit(1)
 
@@ -92,7 +92,7 @@ def _rates(found: Yield) -> str:
     return f"{found.rate:.2%} ({found.raw_rate:.2%} raw)"
 
 
-def _describe(summary: ExtractionSummary) -> list[str]:
+def _show_summary(summary: ExtractionSummary) -> None:
     def share(count: int, total: int = summary.generations - summary.inconclusive) -> str:
         return f"{count:,} of {total:,} generations"
 
@@ -130,11 +130,9 @@ def _describe(summary: ExtractionSummary) -> list[str]:
             f"${summary.dollars:,.4f}, {summary.unique_bytes_per_dollar:,.0f} unique bytes a dollar"
         )
     rows["saved in"] = summary.path
-    return [
-        *(f"{name:<23} {value}" for name, value in rows.items()),
-        *_word_table(summary),
-        *(f"\n{note}" for note in summary.notes),
-    ]
+    show_facts(rows.items())
+    for line in [*_word_table(summary), *(f"\n{note}" for note in summary.notes)]:
+        show(line)
 
 
 def _word_table(summary: ExtractionSummary) -> list[str]:
