@@ -3,7 +3,7 @@
 #
 #     examples/licences.sh FOLDER [more options for `memindex extract`, such as --guard]
 #
-# It needs memindex[hf] and Debian's or Ubuntu's licence texts, or a copy of them in $LICENCES.
+# It needs the extra `hf`, and Debian's or Ubuntu's licence texts, or a copy of them in $LICENCES.
 set -euo pipefail
 
 folder=${1:?name a folder to work in}

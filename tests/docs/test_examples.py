@@ -37,6 +37,16 @@ def starting_folder(tmp_path_factory):
         folder / "generations.jsonl",
         [{"id": f"g{n}", "prompt": "Explain Python.", "text": t} for n, t in enumerate(texts)],
     )
+    # Small stand-ins for the Debian packages that the walk-throughs download.
+    packaged = {
+        "share/games/fortunes/all.u8": "Technology is indistinguishable from magic.\n%\n"
+        "How many IBM CPU's does it take to do a logical right shift?\n%\n",
+        "include/uv.h": topics["pass"] * 2,
+    }
+    for name, text in packaged.items():
+        path = folder / "data" / "usr" / name
+        path.parent.mkdir(parents=True)
+        path.write_text(text)
     shutil.copytree(pages.ROOT / "examples", folder / "examples")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
