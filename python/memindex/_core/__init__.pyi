@@ -14,6 +14,7 @@ from memindex._core import audit as audit
 from memindex._core import contamination as contamination
 from memindex._core import files as files
 from memindex._core import guard as guard
+from memindex._core import merging as merging
 from memindex._core import service as service
 from memindex._core import strings as strings
 from memindex._core import text as text
