@@ -60,13 +60,14 @@ def without_import_lines(stderr):
 def on_a_terminal(*arguments):
     """What the command draws when stderr is a terminal."""
     ours, theirs = pty.openpty()
-    drawn, environment = b"", os.environ | {"TERM": "xterm"}
+    drawn, environment = b"", LIST_IMPORTS | {"TERM": "xterm"}
     with subprocess.Popen([COMMAND, *arguments], stderr=theirs, env=environment) as process:
         os.close(theirs)
         with suppress(OSError):  # Linux raises where others give an empty read
             while more := os.read(ours, 1 << 16):
                 drawn += more
     assert process.returncode == 0, drawn
+    without_import_lines(drawn.decode(errors="replace"))
     return drawn
 
 
