@@ -65,6 +65,7 @@
 #[cfg(not(all(unix, target_endian = "little", target_pointer_width = "64")))]
 compile_error!("memindex maps its files as they are, which takes a 64-bit little-endian Unix");
 
+mod bisection;
 mod derived;
 mod error;
 mod index;

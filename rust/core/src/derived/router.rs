@@ -8,7 +8,6 @@
 //! then also has an entry for each whole window with that minimizer.
 
 mod crowd;
-mod gallop;
 pub(crate) mod hits;
 mod keys;
 pub(crate) mod minimizers;

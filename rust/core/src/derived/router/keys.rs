@@ -9,8 +9,8 @@ use std::sync::Mutex;
 
 use bytemuck::{Pod, cast_slice};
 
-use super::gallop::count_below;
 use super::minimizers::{Minimizers, Scheme};
+use crate::bisection::count_below;
 use crate::machine::memory::Mapped;
 use crate::machine::parallel;
 use crate::shard::text::Text;

@@ -4,11 +4,11 @@ use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
 use super::crowd::{Crowd, ShardCounts};
-use super::gallop::count_below;
 use super::keys;
 use super::minimizers::Scheme;
 use super::table::{Router, Shape};
 use crate::Result;
+use crate::bisection::count_below;
 use crate::machine::memory::Mapped;
 use crate::machine::parallel;
 use crate::shard::text::Text;

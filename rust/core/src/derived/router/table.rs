@@ -10,10 +10,10 @@ use std::path::Path;
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::gallop::{gallop, gallop_from};
 use super::minimizers::Scheme;
 use super::refines;
 use crate::Result;
+use crate::bisection::{gallop, gallop_from};
 use crate::machine::memory::Mapped;
 use crate::machine::pager::Pager;
 use crate::shard::text::Text;
@@ -221,7 +221,6 @@ impl Router {
         mut visit: impl FnMut(usize, Holders, bool),
     ) -> Result<()> {
         let (shape, width) = (self.shape, self.shape.entry_bits());
-        // A disk wants all requests at once. A processor drops those that come too close together.
         // A disk wants all requests at once. A processor drops those that come too close together.
         let ahead = if pager.is_cold() { hashes.len() } else { LOOKAHEAD };
         for step in 0..hashes.len() + 2 * ahead {

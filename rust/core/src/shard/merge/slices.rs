@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::order::Order;
 use super::runs::Run;
+use crate::bisection::bisect;
 
 /// The usual size of a slice. None is more than half as large again.
 pub const SUFFIXES: usize = if cfg!(test) { 1 << 8 } else { 1 << 17 };
@@ -72,7 +73,7 @@ pub fn cut<'a>(runs: &'a [Run], order: &'a Order) -> impl Iterator<Item = Slice>
                 Some((_, own)) if own == number => passed,
                 Some((position, _)) => {
                     let ranks = passed.max(starts[number])..next_marks[number].min(len);
-                    first_where(ranks, |rank| order.compare(run.at(rank, order), position).is_gt())
+                    bisect(ranks, |rank| order.compare(run.at(rank, order), position).is_le())
                 }
             };
             let start = starts[number];
@@ -82,13 +83,4 @@ pub fn cut<'a>(runs: &'a [Run], order: &'a Order) -> impl Iterator<Item = Slice>
         let slice: Slice = runs.iter().enumerate().map(ranks).collect();
         (last.is_some() || slice.iter().any(|ranks| !ranks.is_empty())).then_some(slice)
     })
-}
-
-/// The first of `ranks` that passes a test that all later ones pass too, or their end.
-fn first_where(mut ranks: Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
-    while !ranks.is_empty() {
-        let middle = ranks.start.midpoint(ranks.end);
-        ranks = if passes(middle) { ranks.start..middle } else { middle + 1..ranks.end };
-    }
-    ranks.start
 }

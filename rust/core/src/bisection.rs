@@ -1,4 +1,16 @@
-//! Searches sorted items from a good guess, which uniform hashes give.
+//! Searches sorted items by their numbers, from a guess where there is one.
+
+use std::ops::Range;
+
+/// The first number in `range` to fail a test that passes up to some point, or its end.
+#[inline(always)]
+pub fn bisect(mut range: Range<usize>, passes: impl Fn(usize) -> bool) -> usize {
+    while !range.is_empty() {
+        let middle = range.start.midpoint(range.end);
+        range = if passes(middle) { middle + 1..range.end } else { range.start..middle };
+    }
+    range.start
+}
 
 /// How many of `0..len` pass a test that passes up to some point. Quickest when that is few.
 #[inline(always)]
@@ -7,12 +19,7 @@ pub fn gallop(len: usize, passes: impl Fn(usize) -> bool) -> usize {
     while high < len && passes(high) {
         (low, high) = (high + 1, 2 * high + 1);
     }
-    high = high.min(len);
-    while low < high {
-        let middle = low.midpoint(high);
-        (low, high) = if passes(middle) { (middle + 1, high) } else { (low, middle) };
-    }
-    low
+    bisect(low..high.min(len), passes)
 }
 
 /// As `gallop`, and quickest when the answer is near `guess`.
@@ -25,7 +32,7 @@ pub fn gallop_from(guess: usize, len: usize, passes: impl Fn(usize) -> bool) -> 
     }
 }
 
-/// How many of these sorted hashes are below `hash`.
+/// How many of these sorted hashes are below `hash`. They are uniform, which gives a good guess.
 pub fn count_below(hashes: &[u64], hash: u64) -> usize {
     let closer = |(guess, found): (usize, u64)| {
         let across = ((i128::from(hash) - i128::from(found)) * hashes.len() as i128) >> 64;
