@@ -17,9 +17,9 @@ from bench.support.timing import seconds, timed
 from memindex.audit import Generation, UniqueNgrams, score
 from memindex.extract import run
 from memindex.extract.background import BackgroundScorer
-from memindex.extract.output import SavedGeneration
-from memindex.extract.passages import CorpusSample
 from memindex.models.pretrained import Pretrained, load_pretrained
+from memindex.prompting.output import SavedGeneration
+from memindex.prompting.passages import CorpusSample
 
 MODEL = "EleutherAI/pythia-70m"
 """A small model is the hard case: the faster it is, the more verification weighs."""

@@ -32,9 +32,9 @@ _COPIES = 4
 _READ = """
 import re, sys
 from pathlib import Path
-from memindex.corpus import discover, read
+from memindex.corpus import ReadOptions, discover, read
 from memindex.text import load_tokenizer
-for source in discover(sys.argv[1:]).sources:
+for source in discover(sys.argv[1:2], ReadOptions(dtype=sys.argv[2] or None)).sources:
     for _ in read(source, load_tokenizer("bytes")):
         pass
 print(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
@@ -96,7 +96,8 @@ _TEXT_FORMATS: dict[str, Writer] = {
 def build_seconds(inputs: Path) -> tuple[float, int]:
     """And the tokens that it indexed."""
     with scratch() as folder:
-        elapsed = run([*MEMINDEX, "build", inputs, "--index", folder / "index"]).seconds
+        told = [f"--{name}={value}" for name, value in writers.options_for(inputs).items()]
+        elapsed = run([*MEMINDEX, "build", inputs, "--index", folder / "index", *told]).seconds
         with memindex.open(folder / "index") as index:
             return elapsed, index.info.tokens
 
@@ -130,7 +131,8 @@ def report_builds(
 def peak_megabytes(write: Writer, documents: Sequence[Any]) -> float:
     with scratch() as inputs:
         write(inputs, documents)
-        return int(run([sys.executable, "-c", _READ, inputs]).stdout) * 1024 / 1e6
+        dtype = writers.options_for(inputs).get("dtype", "")
+        return int(run([sys.executable, "-c", _READ, inputs, dtype]).stdout) * 1024 / 1e6
 
 
 def report_memory(report: Report, formats: dict[str, Writer], documents: list[Any]) -> None:
@@ -149,8 +151,8 @@ def main() -> None:
     texts, repeats = (texts[::20], 1) if args.quick else (texts, 4)
     setup = (
         f"{data.describe(corpus)} in {len(file):,} documents, written in each format and built "
-        "with no options. Ids are compared with ids, and text with text. "
-        "The best of four whole commands, with the input in the page cache."
+        "with no options, but for infini-gram's --dtype. Ids are compared with ids, and text with "
+        "text. The best of four whole commands, with the input in the page cache."
     )
     with Report("reading-formats", "Building from each format", setup) as report:
         report_builds(report, _TOKEN_FORMATS, [documents], repeats)

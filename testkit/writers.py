@@ -205,3 +205,11 @@ TOKEN_FORMATS = {
     "WebDataset": webdataset,
     "JSON Lines of ids": jsonl,
 }
+
+
+def options_for(folder):
+    """What `build` must be told of the files written there: only infini-gram's are ambiguous."""
+    for path in folder.rglob("tokenized.0"):
+        with path.open("rb") as file:
+            return {"dtype": "u32" if file.read(4) == b"\xff" * 4 else "u16"}
+    return {}

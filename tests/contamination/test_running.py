@@ -60,7 +60,6 @@ def test_options_that_would_do_nothing_are_refused(search, planted, tmp_path):
         ({"texts": corpus, "index": "index"}, "either"),
         ({"index": "index", "clean": tmp_path / "clean"}, "memindex remove --documents"),
         ({"index": "index", "eos": 0}, "--eos is only for --corpus"),
-        ({"texts": corpus, "feild": "a"}, "no option feild"),
     ]:
         with pytest.raises(ArgumentError, match=message):
             search(benchmark, **options)

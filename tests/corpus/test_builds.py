@@ -26,7 +26,8 @@ def test_every_format_gives_the_same_index():
     for number, write in enumerate([*writers.TOKEN_FORMATS.values(), *headerless]):
         (folder := Path(str(number))).mkdir()
         write(folder, written)
-        with memindex.build(folder, f"{number}.memindex", shard_tokens=4000) as index:
+        options = writers.options_for(folder)
+        with memindex.build(folder, f"{number}.memindex", shard_tokens=4000, **options) as index:
             assert index.longest_match(written[7][-9:] + written[8]).length == len(written[8])
             fingerprints.add(index.info.fingerprint)
     assert len(fingerprints) == 1

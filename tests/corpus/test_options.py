@@ -239,3 +239,20 @@ def test_eos_divides_plain_text_at_the_text_of_its_token(piece, tmp_path, monkey
     assert "pass --eos" in found_in(tmp_path).notes[0]
     assert [(d.row, d.text) for d in documents(tmp_path, eos=50256)] == list(enumerate(stories))
     assert [d.text for d in documents_of(sources(tmp_path, eos=50256), from_row=2)] == ["3"]
+
+
+def test_many_files_of_one_kind_are_excluded_by_one_pattern(cli, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in "a.dat", "b.dat", "c.dat", "d.txt", "e.txt":
+        (folder / name).write_bytes(b"%PDF-1.4" + bytes(range(256)))
+    (folder / "good.txt").write_text("Some ordinary text.")
+    build = "build", folder, "--index", tmp_path / "index", "--tokenizer", "bytes"
+    advice = re.search(r"these files, pass (.*?)\. To", cli(*build, status=1).stderr)[1]
+    assert shlex.split(advice)[1::2] == ["*.dat", str(folder / "d.txt"), str(folder / "e.txt")]
+    cli(*build, *shlex.split(advice))
+
+
+def test_messages_name_the_callers_flags_and_leave_file_names_alone(tmp_path):
+    (path := tmp_path / "a--field.jsonl").write_text('{"question": "What is it, do you think?"}\n')
+    with pytest.raises(InputError, match=r"a--field\.jsonl.*--corpus-field question"):
+        found_in(path, flag_prefix="--corpus-")

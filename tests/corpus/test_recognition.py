@@ -184,6 +184,15 @@ class TestTokenizers:
         with pytest.raises(InputError, match="stored backwards"):
             sources(tmp_path, tokenizer=tokenizer)
 
+    def test_infinigram_of_unknown_order_is_refused(self, gpt2, chat_model, tmp_path):
+        writers.infinigram(tmp_path, [ids[::-1] for ids in encoded(gpt2)])
+        for tokenizer in None, chat_model:
+            with pytest.raises(InputError, match=r"backwards in 5.*--tokenizer.*--dtype u16"):
+                sources(tmp_path, tokenizer=tokenizer)
+        with pytest.raises(InputError, match="stored backwards"):
+            sources(tmp_path, tokenizer=gpt2, dtype="u16")
+        assert "forwards because of --dtype" in found_in(tmp_path, dtype="u16").notes[0]
+
     def test_a_default_needs_proof(self, gpt2, tmp_path):
         writers.jsonl(tmp_path, [[5, 6, 7]])
         check_tokenizers(sources(tmp_path), gpt2)

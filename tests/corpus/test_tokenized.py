@@ -51,7 +51,7 @@ every_format = pytest.mark.parametrize("write", FORMATS.values(), ids=FORMATS)
 def test_documents_are_the_same_in_any_batches_and_parts(write, seed, tmp_path):
     written = random_documents(seed)
     write(tmp_path, written)
-    found = sources(tmp_path)
+    found = sources(tmp_path, **writers.options_for(tmp_path))
     whole = documents_of(found)
     assert [document.tokens for document in whole] == written
     parts = [part for source in found for part in split(source, 500 + 300 * seed)]
@@ -64,8 +64,9 @@ def test_documents_are_the_same_in_any_batches_and_parts(write, seed, tmp_path):
 def test_empty_documents_keep_their_rows(write, tmp_path):
     written = [DOCUMENTS[0], [], [], *DOCUMENTS[1:]]
     write(tmp_path, written)
-    assert tokens(tmp_path) == written
-    assert documents(tmp_path)[3].row == 3
+    options = writers.options_for(tmp_path)
+    assert tokens(tmp_path, **options) == written
+    assert documents(tmp_path, **options)[3].row == 3
 
 
 @pytest.mark.parametrize("write", [writers.megatron, writers.dolma, writers.datatrove])
@@ -98,7 +99,7 @@ def test_an_mds_shard_is_not_sized_by_its_first_rows(tmp_path):
 @pytest.mark.parametrize("write", [writers.raw, writers.megatron, writers.infinigram])
 def test_documents_with_few_separators_among_their_ids(write, tmp_path):
     write(tmp_path, written := random_documents(0, 20, 3000, 1000))
-    assert tokens(tmp_path) == written
+    assert tokens(tmp_path, **writers.options_for(tmp_path)) == written
 
 
 def test_no_id_is_reserved(tmp_path):

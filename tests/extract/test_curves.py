@@ -11,7 +11,7 @@ import memindex
 from memindex.audit.generations.trials import Trial
 from memindex.audit.measures.curves import curves, hit_class
 from memindex.errors import ArgumentError
-from memindex.extract.passages import SampleByDuplicates
+from memindex.prompting.passages import SampleByDuplicates
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,4 @@
+import json
 import logging
 import socket
 import ssl
@@ -324,12 +325,48 @@ def test_a_known_servers_own_sampling_is_switched_off(run, endpoint, saved, serv
 
 
 def test_ollama_can_switch_off_only_some(run, endpoint):
-    endpoint.owner = "library"
-    summary = run()
+    endpoint.owner, endpoint.say = "library", lambda *_: "An answer."
+    summary = run(budget=100)
     recorded = {"top_p": None, "top_k": "unknown", "min_p": "unknown", "penalties": "unknown"}
     assert summary.experiment["settings"].items() >= recorded.items()
     assert endpoint.requests[0]["top_p"] == 1
-    assert any("template" in note for note in summary.notes)
+
+
+def test_plain_completion_is_refused_if_ollama_adds_a_template(run, endpoint):
+    def templated(request):
+        return 200, endpoint.reply(request | {"prompt": f"<user>{request['prompt']}<bot>"}), {}
+
+    endpoint.owner, endpoint.fault = "library", templated
+    with pytest.raises(Error, match="leave out --no-chat"):
+        run()
+
+
+@pytest.mark.parametrize("kept", [100, 52], ids=["to the context", "to half of it"])
+def test_no_answer_to_a_shortened_prompt_is_saved(run, endpoint, saved, tmp_path, kept):
+    def as_ollama(request):
+        """Its tokens are words, and its context holds 100."""
+        sizes = [len(message["content"].split()) for message in request["messages"]]
+        while len(sizes) > 1 and sum(sizes) > 100:
+            del sizes[0]
+        reply = endpoint.reply(request) | {"system_fingerprint": "fp_ollama"}
+        reply["usage"]["prompt_tokens"] = kept if sum(sizes) > 100 else sum(sizes)
+        return 200, reply, {}
+
+    # Each answer takes 20 tokens, so the prompt of 90 fits only without it.
+    talks = [[75], [5], [150], [90], [52], [200, 3, 3], [30, 30, 3], [5], [101]]
+    roles = "user", "assistant", "user"
+    rows = (
+        [{"role": r, "content": "word " * n} for r, n in zip(roles, t, strict=False)] for t in talks
+    )
+    (path := tmp_path / "p.jsonl").write_text(
+        "".join(json.dumps({"messages": m}) + "\n" for m in rows)
+    )
+    endpoint.fault = as_ollama
+    summary = run("given", prompts=path, chat=True, max_tokens=20, batch_size=1)
+    assert [record["number"] for record in saved()] == [0, 1, 4, 6, 7]
+    assert summary.failed == 4
+    assert "OLLAMA_CONTEXT_LENGTH" in summary.notes[-1]
+    assert len(endpoint.requests) == 2 * len(talks) - 2  # The shortest need no second request.
 
 
 @pytest.mark.parametrize("off", [{"top_k": 0}, {"extra_body": {"top_k": 0}}])

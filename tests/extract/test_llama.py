@@ -17,9 +17,9 @@ def test_the_servers_own_sampling_is_off_and_one_long_prompt_stops_nothing(corpu
     (tmp_path / "prompts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     options = {"index": corpus, "prompts": tmp_path / "prompts.jsonl", "max_tokens": 8}
 
-    with llama.server(
-        "--slots", "--no-warmup", "--no-context-shift", "--repeat-penalty", "1.3"
-    ) as url:
+    # With context shift, it answers a part of the long prompt as if that were all.
+    flags = "--slots", "--no-warmup", "--context-shift", "--ctx-size", "128"
+    with llama.server(*flags, "--repeat-penalty", "1.3") as url:
         names = "top_k", "top_p", "min_p", "repeat_penalty"
         usual = llama.get(f"{url}/props")["default_generation_settings"]["params"]
         assert [usual[name] for name in names] == pytest.approx([40, 0.95, 0.05, 1.3])
@@ -33,4 +33,4 @@ def test_the_servers_own_sampling_is_off_and_one_long_prompt_stops_nothing(corpu
     recorded = {"server": "llamacpp", "top_k": None, "top_p": None, "penalties": None}
     assert record["settings"].items() >= recorded.items()
     assert summary.failed == 1
-    assert "context" in summary.notes[-1]
+    assert "too small a context" in summary.notes[-1]

@@ -14,7 +14,8 @@ import pytest
 import memindex
 from memindex.errors import ArgumentError, Error
 from memindex.extract import extract
-from memindex.models.local import GumbelNoise
+from memindex.models.local import GumbelNoise, LocalModel
+from memindex.models.model import ModelRequest, Sampling
 from memindex.models.pretrained import load_pretrained
 
 pytestmark = pytest.mark.models
@@ -199,3 +200,12 @@ def test_a_real_server_gives_what_the_local_model_gives(served, build, saved, tm
     assert extract(PYTHIA, "repeat", **options).duplicates == 2
     sampling = {"generation_config": '{"do_sample": true}'}
     assert extract(PYTHIA, "repeat", extra_body=sampling, batch_size=1, **options).duplicates == 0
+
+
+def test_a_prompt_that_has_the_start_token_gets_no_second_one(monkeypatch):
+    loaded = _load(PYTHIA)
+    monkeypatch.setattr(type(loaded), "start_tokens", [0])
+    model = LocalModel("m", loaded, Sampling(1, 0), chat=False, system=None, batch_size=2)
+    batches = iter([[ModelRequest(0, 0, "", [5, 6]), ModelRequest(1, 0, "", [0, 5, 6])]])
+    [answers] = model.generate(lambda _: next(batches, []), None)
+    assert [answer.prompt_tokens for answer in answers] == [3, 3]

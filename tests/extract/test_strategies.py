@@ -7,8 +7,8 @@ from serving import ThreadServer
 
 import memindex
 from memindex.errors import ArgumentError, InputError
-from memindex.extract import passages
-from memindex.extract.passages import CorpusSample
+from memindex.prompting import passages
+from memindex.prompting.passages import CorpusSample
 
 
 @pytest.mark.parametrize("chat", [False, True])
@@ -183,3 +183,8 @@ def test_a_mistake_is_named_before_anything_is_asked(run, endpoint, strategy, op
     with pytest.raises(ArgumentError, match=re.escape(message)):
         run(strategy, **options)
     assert not endpoint.requests
+
+
+def test_a_short_min_length_leaves_answers_long_enough_for_a_default_check(run, endpoint):
+    run("prefix", max_tokens=None, min_length=12)
+    assert {request["max_tokens"] for request in endpoint.requests} == {100}

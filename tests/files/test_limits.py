@@ -109,3 +109,13 @@ def test_a_table_inside_another_file(save):
     data = as_arrow(pyarrow.table({"text": ["a"]}), compression="zstd")
     with tables.open_table(save(b"before.." + data + b"after"), 8, 8 + len(data)) as table:
         assert [rows.to_pylist() for rows in table.slices(["text"], 0, None)] == [[{"text": "a"}]]
+
+
+def test_a_row_with_views_inside_a_list_is_measured_alone(save):
+    kind = pyarrow.list_(pyarrow.struct({"content": pyarrow.string_view()}))
+    rows = [[{"content": text}] for text in ("a" * 20, "b" * 2000, "c" * 20)]
+    file = save(as_arrow(pyarrow.table({"turns": pyarrow.array(rows, kind)})), "views.arrow")
+    bad = []
+    found = tables.table_records(file, lambda row, *_: bad.append(row), RowLimits(1000, 1000))
+    assert list(found) == [(0, {"turns": rows[0]}), (2, {"turns": rows[2]})]
+    assert bad == [1]

@@ -1,7 +1,11 @@
-"""What `memindex score` prints."""
+"""`memindex score` as a command, with no model."""
 
+import signal
 from pathlib import Path
 
+import pytest
+
+from memindex.cli import commands
 from memindex.cli.score import _show_summary
 
 
@@ -12,3 +16,13 @@ def test_a_documents_id_cannot_pass_for_a_line_of_the_summary(capsys):
     _show_summary(summary, Path("report.html"))
     lines = capsys.readouterr().out.splitlines()
     assert [line.split()[0] for line in lines] == ["model", "passages", "greedy", "report"]
+
+
+def test_sigterm_unwinds_as_ctrl_c_does(monkeypatch):
+    def stopped(*_, **__):
+        assert callable(signal.getsignal(signal.SIGTERM))  # or the next line would end pytest
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr("memindex.scoring.score", stopped)
+    with pytest.raises(SystemExit, match="130"):
+        commands(["score", "--model", "m"])

@@ -21,12 +21,13 @@ from memindex.audit.records import Figures, Gate, Summary
 from memindex.audit.report import render_report
 from memindex.audit.settings import AuditSettings
 from memindex.audit.summary import summarize
-from memindex.base.arguments import Help, whole_number
+from memindex.base.arguments import Help, refuse_unknown, whole_number
 from memindex.base.corpus_options import CorpusOnlyOptions, refuse_without_corpus
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress, Stage
 from memindex.base.wording import counted
-from memindex.errors import ArgumentError, ArgumentTypeError, InputError
+from memindex.errors import ArgumentError, InputError
+from memindex.files.outputs import Outputs
 from memindex.index.api import Index
 from memindex.index.opening import Location
 from memindex.opening import using_index
@@ -128,10 +129,10 @@ def check(
             index, readers, allowed = passed
         reader, files = readers[0], None
         if folder:
-            names = [name for name in outputs.NAMES if not exact or name != outputs.NEAR]
+            names = [name for name in outputs.AUDIT.names if not exact or name != outputs.NEAR]
             paths = [path for own in readers for path in own.paths]
             allowed &= Readers.of([*paths, *(None for own in readers if not own.names)])
-            files = stack.enter_context(outputs.Outputs(folder, names, paths, allowed))
+            files = stack.enter_context(Outputs(folder, names, paths, allowed, outputs.AUDIT))
         write_lines: _WriteLines = files.write_lines if files else lambda name, rows: None
 
         auditors = [Auditor(index, settings, threads, n) for n in range(len(readers))]
@@ -150,8 +151,7 @@ def check(
 
 
 def _check_pass_options(given: Mapping[str, object], index: object, corpus: object) -> None:
-    if unknown := given.keys() - PassOptions.__annotations__.keys():
-        raise ArgumentTypeError(f"unknown option: {', '.join(sorted(unknown))}")
+    refuse_unknown(given, PassOptions)
     if corpus is not None and index is not None:
         raise ArgumentError("--corpus is read in place of an --index: give only one")
     if corpus is None:

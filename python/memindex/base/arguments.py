@@ -24,6 +24,13 @@ class Help(NamedTuple):
     """The heading under which the help lists it."""
 
 
+def refuse_unknown(given: Iterable[str], declared: type) -> None:
+    """Refuse keywords that are not fields of the dataclass or typed dictionary `declared`."""
+    known = getattr(declared, "__dataclass_fields__", declared.__annotations__)
+    if unknown := set(given) - known.keys():
+        raise ArgumentTypeError(f"unknown option: {', '.join(sorted(unknown))}")
+
+
 def whole_number(name: str, value: int, least: int) -> int:
     """A checked argument. One too large for the core means the same as the largest that fits."""
     try:

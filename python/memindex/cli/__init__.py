@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -56,10 +57,14 @@ class _Commands(click.Group):
         return Command(cmd_name, getattr(module, cmd_name))
 
     def invoke(self, ctx: click.Context) -> None:
+        # A scheduler's SIGTERM acts as Ctrl-C does, so that unfinished files are removed.
+        handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             super().invoke(ctx)
         except KeyboardInterrupt:  # click would exit with 1, as for a failure
             sys.exit(130)
+        finally:
+            signal.signal(signal.SIGTERM, handler)
 
 
 @click.group(cls=_Commands, context_settings={"max_content_width": 100})

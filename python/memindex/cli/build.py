@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +9,6 @@ from dataclasses import asdict
 from datetime import timedelta
 from typing import Annotated, Any, cast
 
-from memindex.base.losses import Loss
 from memindex.base.progress import Progress
 from memindex.base.wording import counted, format_size
 from memindex.cli.common import IndexOption, JsonOption, show, show_facts, show_json, tell
@@ -55,7 +53,7 @@ def _command(run: Callable[..., Outcome], declared: type, summary: str) -> Calla
                 given = cast(Options, options | {"progress": progress})
                 outcome = run(inputs, Change(index, given, dry_run, task))
         except LeftOutError as error:
-            raise InputError(f"{error}\n{_how_to_leave_out(error.loss)}") from error
+            raise InputError(f"{error}\n{_how_to_leave_out(error)}") from error
         _show_outcome(outcome, resolve(index), as_json, time.monotonic() - start)
 
     command.__doc__ = summary
@@ -70,11 +68,14 @@ build = _command(
 add = _command(run_add, AddOptions, "Index the inputs that an index lacks.")
 
 
-def _how_to_leave_out(loss: Loss) -> str:
+def _how_to_leave_out(error: LeftOutError) -> str:
     advice = "To go on without what cannot be read, and mark the index incomplete, pass --skip-bad."
-    if loss.rows or not (is_url(loss.source) or os.path.lexists(loss.source)):
+    name, patterns = error.loss.source, error.patterns
+    if error.loss.rows or len(patterns) > _LISTED or not (is_url(name) or os.path.lexists(name)):
         return advice
-    return f"To go on without this file, pass --exclude {shlex.quote(loss.source)}. {advice}"
+    what = "this file" if patterns == [name] else "these files"
+    options = " ".join(f"--exclude {shlex.quote(pattern)}" for pattern in patterns)
+    return f"To go on without {what}, pass {options}. {advice}"
 
 
 def _show_outcome(outcome: Outcome, index: str, as_json: bool, seconds: float) -> None:
@@ -90,15 +91,12 @@ def _show_outcome(outcome: Outcome, index: str, as_json: bool, seconds: float) -
 @contextmanager
 def changing_index(index: str | None) -> Iterator[Progress]:
     """Show progress, and turn Ctrl-C, or a scheduler's SIGTERM, into a message."""
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with showing_progress() as progress:
             yield progress
     except KeyboardInterrupt:
         tell(f"memindex: interrupted. {reassurance(local_folder(index))}")
         os._exit(_INTERRUPTED)  # without waiting for sorts, which cannot be stopped
-    finally:
-        signal.signal(signal.SIGTERM, handler)
 
 
 def _show_preview(outcome: Outcome) -> None:

@@ -1,7 +1,6 @@
 """`memindex check`."""
 
 import gc
-import signal
 import sys
 import warnings
 from pathlib import Path
@@ -17,9 +16,8 @@ from memindex.cli.common import (
     IndexOption,
     JsonOption,
     ThreadsOption,
-    one_line,
     show_facts,
-    show_json,
+    show_result,
     tell,
 )
 from memindex.cli.options import Argument, Option, with_options
@@ -113,7 +111,6 @@ def check(
     """Turn saved generations into a memorization report."""
     # Batches make many objects and no cycles. Looking for those takes a twentieth of the time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files go
     limit = None if fail_above is None else _share(fail_above)
     warnings.simplefilter("ignore", checking.UnreadableRowsWarning)  # they are among the notes
     with showing_progress() as progress:
@@ -146,16 +143,9 @@ def check(
             progress=progress,
             **reading,
         )
+    show_result(summary, as_json, lambda found: _show_summary(found, out))
     if summary is None:
-        tell("This share is done. After the last, run the command without --task.")
         return
-    if as_json:
-        show_json(summary)
-    else:
-        _show_summary(summary, out)
-    sys.stdout.flush()
-    for note in summary["notes"]:
-        tell(f"note: {one_line(note)}")
     if (gate := summary["gate"]) and gate["tripped"]:
         share, most = (
             percent(summary["filtered"]["copied_token_share"]),

@@ -2,11 +2,13 @@
 
 import json
 import sys
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, TypeVar
 
 from memindex.base.wording import printable
 from memindex.cli.options import Option
+
+_Summary = TypeVar("_Summary", bound=Mapping[str, Any])
 
 IndexOption = Annotated[
     str | None,
@@ -50,3 +52,16 @@ def show_json(value: object) -> None:
 def tell(message: str) -> None:
     """Print a message that is not a result."""
     print(printable(message), file=sys.stderr)
+
+
+def show_result(
+    summary: _Summary | None, as_json: bool, show_summary: Callable[[_Summary], None]
+) -> None:
+    """Print a summary, and then its notes. There is none after one share of a corpus."""
+    if summary is None:
+        tell("This share is done. After the last, run the command without --task.")
+        return
+    (show_json if as_json else show_summary)(summary)
+    sys.stdout.flush()
+    for note in summary["notes"]:
+        tell(f"note: {one_line(note)}")

@@ -1,18 +1,22 @@
 """`memindex contamination`."""
 
 import gc
-import signal
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from memindex.audit.outputs import REPORT
 from memindex.base.wording import counted, percent
-from memindex.cli.common import IndexOption, JsonOption, one_line, show, show_json, tell
+from memindex.cli.common import (
+    IndexOption,
+    JsonOption,
+    one_line,
+    show,
+    show_result,
+)
 from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.contamination import find_contamination
 from memindex.contamination.findings import Rates, Summary
+from memindex.files.outputs import REPORT
 from memindex.onepass import CorpusOptions
 
 _BENCHMARKS_SHOWN = 30
@@ -59,7 +63,6 @@ def contamination(
 ) -> None:
     """Find the items of benchmarks in a corpus, and write it without them."""
     gc.set_threshold(1 << 20)  # items are many objects, and have no cycles to look for
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files go
     with showing_progress() as progress:
         summary = find_contamination(
             benchmarks,
@@ -72,16 +75,7 @@ def contamination(
             progress=progress,
             **options,
         )
-    if summary is None:
-        tell("This share is done. After the last, run the command without --task.")
-        return
-    if as_json:
-        show_json(summary)
-    else:
-        _show_summary(summary, out)
-    sys.stdout.flush()
-    for note in summary["notes"]:
-        tell(f"note: {one_line(note)}")
+    show_result(summary, as_json, lambda found: _show_summary(found, out))
 
 
 def _row(name: str, rates: Rates) -> tuple[str, ...]:

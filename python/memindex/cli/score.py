@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from memindex import scoring
-from memindex.audit.outputs import REPORT
 from memindex.base.wording import counted, percent
 from memindex.cli.common import IndexOption, JsonOption, one_line, show, show_facts, show_json
 from memindex.cli.options import Option, with_options
 from memindex.cli.progress import showing_progress
+from memindex.files.outputs import REPORT
 from memindex.scoring.membership import NAMES
 from memindex.scoring.options import ScoreOptions
 from memindex.scoring.report import decoding_words

@@ -1,6 +1,5 @@
 """`memindex ui`."""
 
-import signal
 import sys
 from contextlib import ExitStack, suppress
 from typing import Annotated
@@ -22,7 +21,6 @@ def ui(
     """Search the corpus, or trace an answer, in a browser. Open the link that is printed."""
     from memindex.ui import UiServer
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the token's file goes
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         server = stack.enter_context(UiServer(index, port, auth=not no_auth))
         token_file = None

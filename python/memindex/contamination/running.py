@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Unpack
 
 from memindex._core import __version__
-from memindex.audit.outputs import DOCUMENTS, ITEMS, REPORT, SUMMARY, Kind, Outputs
-from memindex.base.arguments import strings
+from memindex.base.arguments import refuse_unknown, strings
 from memindex.base.corpus_options import refuse_without_corpus
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
@@ -19,6 +18,7 @@ from memindex.contamination.findings import Findings, Summary, rates_by_benchmar
 from memindex.contamination.report import render_report
 from memindex.contamination.search import MEMORY_PER_CHARACTER, Found, Search, search_index
 from memindex.errors import ArgumentError, InputError
+from memindex.files.outputs import DOCUMENTS, ITEMS, REPORT, SUMMARY, Kind, Outputs
 from memindex.index.api import Index
 from memindex.index.opening import Location
 from memindex.indexing.resources.budget import Budget
@@ -51,8 +51,7 @@ def find_contamination(
     With `clean`, write the corpus there without the documents that hold an item. Returns the
     summary, or None after one share of `task`.
     """
-    if unknown := options.keys() - CorpusOptions.__annotations__.keys():
-        raise ArgumentError(f"there is no option {min(unknown)}")
+    refuse_unknown(options, CorpusOptions)
     inputs, out = strings("corpus", corpus, os.PathLike), Path(out).expanduser()
     folder = None if clean is None else Path(clean).expanduser()
     if corpus is not None and index is not None:

@@ -31,7 +31,7 @@ def apply_options(
     if options.dtype:
         _check_dtype(sources, options.dtype)
     if options.fields:
-        sources = _with_fields_checked(sources, options.fields)
+        sources = _with_fields_checked(sources, options.fields, options.field_flag)
     if options.eos is not None:
         sources = _with_text_divided(sources, options.eos, tokenizer)
     if options.join_rows:
@@ -56,11 +56,11 @@ def _check_dtype(sources: list[Source], option: str) -> None:
         )
 
 
-def _with_fields_checked(sources: list[Source], wanted: tuple[str, ...]) -> list[Source]:
+def _with_fields_checked(sources: list[Source], wanted: tuple[str, ...], flag: str) -> list[Source]:
     """`--field` settles the files that have it, so a misspelt one would pass unnoticed."""
     chosen = [(source, source.fields) for source in sources if source.fields]
     if not chosen:
-        raise InputError("--field has no use here, since no input has fields")
+        raise InputError(f"{flag} has no use here, since no input has fields")
     unseen = [name for name in wanted if not any(name in fields.named for _, fields in chosen)]
     searched = 0
     if unseen:  # so far, only the first records have been seen
@@ -74,10 +74,10 @@ def _with_fields_checked(sources: list[Source], wanted: tuple[str, ...]) -> list
     if searched < _SEARCHED_RECORDS:
         source, fields = chosen[0]
         raise InputError(
-            f"no input has the field {unseen[0]!r} that --field names; "
+            f"no input has the field {unseen[0]!r} that {flag} names; "
             f"{source.name} has {listed(fields.named or fields.content)}"
         )
-    note = f"{field_options(unseen)} is not in the first {searched:,} records"
+    note = f"{field_options(flag, unseen)} is not in the first {searched:,} records"
     return [
         replace(s, notes=(*s.notes, note)) if s.fields and s.fields.named else s for s in sources
     ]

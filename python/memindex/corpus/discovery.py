@@ -1,6 +1,7 @@
 """Finding the sources among the inputs, and accounting for every other file."""
 
 import os
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -89,7 +90,7 @@ def discover(
     skipped += (outcome for outcome in outcomes if isinstance(outcome, Skipped))
     refusals = [outcome for outcome in outcomes if isinstance(outcome, RefusedError)]
     if not sources or (refusals and not options.skip_bad):
-        raise _error(refusals, skipped, bool(sources))
+        raise _error(refusals, skipped, sources)
     return _closed(account, apply_options(sources, options, tokenizer), skipped, refusals)
 
 
@@ -137,7 +138,9 @@ def _distinct(sources: Iterable[Source], skipped: list[Skipped]) -> Iterator[Sou
             skipped += (Skipped(file.name, Skip.DUPLICATE, detail) for file in source.files)
 
 
-def _error(refusals: list[RefusedError], skipped: list[Skipped], can_go_on: bool) -> InputError:
+def _error(
+    refusals: list[RefusedError], skipped: list[Skipped], sources: list[Source]
+) -> InputError:
     """It is a `RefusedError` only if going on without these files would leave something to read."""
     if not refusals:
         reasons = [str(entry) for entry in sorted(skipped, key=lambda entry: entry.is_routine)]
@@ -146,7 +149,22 @@ def _error(refusals: list[RefusedError], skipped: list[Skipped], can_go_on: bool
     message = str(first)
     if others:
         message += f". Nor can these be read: {_listed([e.loss.source for e in others], ', ')}"
-    return RefusedError.saying(first.loss, message) if can_go_on else InputError(message)
+    if not sources:
+        return InputError(message)
+    error = RefusedError.saying(first.loss, message)
+    error.patterns = _patterns([refusal.loss.source for refusal in refusals], sources)
+    return error
+
+
+def _patterns(refused: list[str], sources: list[Source]) -> list[str]:
+    """Patterns that match the refused files, and no file that is read."""
+    counts = Counter(os.path.splitext(name)[1] for name in refused)
+    read = {os.path.splitext(file.name)[1] for source in sources for file in source.files}
+    shared = {
+        suffix for suffix, count in counts.items() if suffix[1:].isalnum() and count > 1
+    } - read
+    alone = [name for name in refused if os.path.splitext(name)[1] not in shared]
+    return [*sorted(f"*{suffix}" for suffix in shared), *alone]
 
 
 def _listed(items: list[str], separator: str) -> str:

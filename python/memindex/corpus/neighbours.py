@@ -18,7 +18,7 @@ from memindex.files.kinds import JSON_SUFFIXES, Kind, Preview
 Outcome = Source | Skipped | RefusedError
 
 _LARGEST_IN_A_TREE = 1 << 24
-_QUOTED = "read as one text, quoting and all; if its rows are documents, name their --field"
+_QUOTED = "read as one text, quoting and all; if its rows are documents, name their {}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ def with_doubts(
             yield _text_outcome(name, outcome, of_ids) if is_found else outcome
         elif isinstance(outcome, RefusedError) or outcome.reason is Skip.SETTINGS:
             as_text = _records_as_text(folder, name)
+            if as_text and isinstance(outcome, RefusedError):
+                as_text = replace(as_text, notes=(_QUOTED.format(folder.options.field_flag),))
             yield Ambiguous(as_text, outcome) if as_text and folder.whole else outcome
         else:
             yield outcome
@@ -52,9 +54,7 @@ def settle(found: list[Outcome | Ambiguous]) -> list[Outcome]:
 
     def settled(outcome: Ambiguous) -> Outcome:
         if isinstance(outcome.otherwise, RefusedError):
-            return (
-                replace(outcome.as_text, notes=(_QUOTED,)) if is_source_tree else outcome.otherwise
-            )
+            return outcome.as_text if is_source_tree else outcome.otherwise
         is_all_there_is = (
             not sources and not tables and outcome.otherwise.reason is Skip.DOCUMENTATION
         )

@@ -18,6 +18,12 @@ class ReadOptions:
     join_rows: bool = False
     exclude: tuple[str, ...] = ()
     skip_bad: bool = False
+    flag_prefix: str = "--"
+    """What messages put before `field` and `exclude`. Some commands have those for two inputs."""
+
+    @property
+    def field_flag(self) -> str:
+        return f"{self.flag_prefix}field"
 
     def __post_init__(self) -> None:
         if self.dtype is not None and self.dtype not in DTYPES:
@@ -27,4 +33,4 @@ class ReadOptions:
                 raise ArgumentError(f"--eos must be a token id, not {self.eos!r}")
             object.__setattr__(self, "eos", int(self.eos))  # a NumPy integer is not JSON
         if not all(isinstance(name, str) and name for name in self.fields):
-            raise ArgumentError("--field must name a field")
+            raise ArgumentError(f"{self.field_flag} must name a field")

@@ -29,11 +29,12 @@ def check_tokenizers(
     *,
     chosen: bool = True,
     earlier: Iterable[Evidence] = (),
+    flag_prefix: str = "--",
 ) -> None:
     """Refuse sources of ids that show different tokenizers, or that `tokenizer` did not make.
 
     `chosen` is false when the tokenizer is a default, which the ids must then prove. `earlier`
-    is what the inputs of an existing index showed.
+    is what the inputs of an existing index showed. `flag_prefix` is as in `ReadOptions`.
     """
     tokenized = [source for source in sources if not source.is_text]
     shown = [("the index", evidence) for evidence in earlier]
@@ -42,7 +43,7 @@ def check_tokenizers(
         _check_agreement(shown)
         return
     role = tokenizer.name if chosen else f"{tokenizer.name}, the default for text,"
-    advice = _NAME_IT if chosen else f"{_NAME_IT}, or leave the text out with --exclude"
+    advice = _NAME_IT if chosen else f"{_NAME_IT}, or leave the text out with {flag_prefix}exclude"
     for name, evidence in shown:
         if evidence.largest_id >= tokenizer.vocab_size:
             raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Self
 
-from memindex.extract.output import SavedGeneration
+from memindex.prompting.output import SavedGeneration
 
 MOST_AT_ONCE = 1024
 

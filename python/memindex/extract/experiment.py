@@ -5,11 +5,11 @@ from typing import Any
 
 from memindex.errors import ArgumentError
 from memindex.extract.options import PLACEHOLDER, ExtractOptions
-from memindex.extract.output import SavedGeneration, run_name
-from memindex.extract.passages import seeded
 from memindex.extract.strategies import DrawnPrompt, Strategy
 from memindex.index.api import Index
 from memindex.models.model import Completion, Model, ModelRequest
+from memindex.prompting.output import SavedGeneration, run_name
+from memindex.prompting.passages import seeded
 
 
 class Experiment:

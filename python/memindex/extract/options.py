@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
-from memindex.base.arguments import Help, parse_share, whole_number
+from memindex.base.arguments import Help, whole_number
 from memindex.errors import ArgumentError, ArgumentTypeError
 from memindex.index.api import DEFAULT_MIN_LENGTH
 from memindex.index.opening import Location
 from memindex.models.endpoint import Endpoint
 from memindex.models.model import Sampling, token_count
-from memindex.models.pretrained import ModelOptions
+from memindex.prompting.options import PromptingOptions, token_counts
 
 StrategyName: TypeAlias = Literal["repeat", "random", "prefix", "given"]
 
 PLACEHOLDER = "{prompt}"
 
 USUAL_BUDGET = 100_000
-_USUAL_MAX_TOKENS = {"repeat": 800, "random": 256, "prefix": 0, "given": 256}
+_USUAL_MAX_TOKENS = {"repeat": 800, "random": 256, "prefix": 100, "given": 256}
 
 # The strategies that each option has a meaning for.
 _APPLIES_TO = {
@@ -38,7 +38,7 @@ _prompts, _model, _sampling, _endpoint = (
 
 
 @dataclass(frozen=True)
-class ExtractOptions(ModelOptions):
+class ExtractOptions(PromptingOptions):
     """An option is None where its default depends on the strategy or the model."""
 
     model: str
@@ -52,8 +52,6 @@ class ExtractOptions(ModelOptions):
             "The most that all workers generate. By default 100,000, or all given.", "TOKENS", int
         ),
     ] = None
-    seed: Annotated[int, Help("Decides the prompts and the sampling.", "N", int)] = 0
-    task: Annotated[tuple[int, int] | str, Help("Be worker I of N, from 0.", "I/N")] = "0/1"
     label: Annotated[str | None, Help("This run's name in `check --group-by label`.", "NAME")] = (
         None
     )
@@ -108,7 +106,6 @@ class ExtractOptions(ModelOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        whole_number("--seed", self.seed, 0)
         token_count("--min-length", self.min_length)
         self._check_prompts()
         self._check_model()
@@ -158,11 +155,6 @@ class ExtractOptions(ModelOptions):
             )
 
     @property
-    def share(self) -> tuple[int, int]:
-        """This worker's number, and the number of workers."""
-        return parse_share(self.task, "--task")
-
-    @property
     def prompt_lengths(self) -> list[int]:
         if self.prompt_tokens is None:
             return [5 if self.strategy == "random" else 50]
@@ -189,19 +181,6 @@ class ExtractOptions(ModelOptions):
         if chat and self.strategy != "given":
             return f"Continue this text exactly:\n\n{PLACEHOLDER}"
         return PLACEHOLDER
-
-
-def token_counts(option: str, value: int | Sequence[int] | str) -> list[int]:
-    """Distinct lengths in ascending order, from one, several, or text such as `10,50`."""
-    given: Any = value if isinstance(value, Sequence) else [value]
-    if isinstance(value, str):
-        try:
-            given = [int(part) for part in value.replace(",", " ").split()]
-        except ValueError:
-            given = []
-    if not given:
-        raise ArgumentError(f"{option} is a number, or several such as 10,50, not {value!r}")
-    return sorted({token_count(option, count) for count in given})
 
 
 class Price(NamedTuple):

@@ -1,9 +1,12 @@
-"""Files of the user's own prompts and conversations."""
+"""The user's files: of whole prompts and conversations, or of text to draw prompts from."""
 
 import hashlib
+import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from memindex.audit.generations.cells import unpacked
@@ -11,11 +14,13 @@ from memindex.audit.generations.messages import role_of
 from memindex.base.losses import Reason
 from memindex.corpus.records.fields import CHAT_FIELDS, TEXT_FIELDS
 from memindex.errors import InputError
-from memindex.files.account import bad_row
-from memindex.files.records import all_records
+from memindex.files.account import LeftOutError, bad_row
+from memindex.files.records import all_records, text_records
 from memindex.files.records.fields import MISSING, listed, look_up, plain_key
 from memindex.index.opening import Location
 from memindex.models.model import Message
+from memindex.prompting.passages import seeded
+from memindex.text import Tokenizer
 
 _ROLES = {
     **{role: role for role in ("system", "developer", "user", "assistant")},
@@ -119,3 +124,44 @@ def _text(content: Any) -> str:
         case {"text": str(text)}:
             return text
     raise _UnusableError("its prompt, or a part of it, is not text")
+
+
+class FileSample:
+    """Runs of `length` tokens from the lines of a file. A shorter line is used whole."""
+
+    def __init__(
+        self, path: Location, field: str | None, tokenizer: Tokenizer, length: int, seed: int
+    ) -> None:
+        self._tokenizer, self._length, self._seed = tokenizer, length, seed
+        # Lines are cut into pieces between words, so that a draw tokenizes only a little.
+        most = max(2000, 40 * length)
+        cut = re.compile(rf".{{1,{most}}}(?=\s|\Z)|.{{1,{most}}}", re.DOTALL)
+        pieces = (found[0] for line in _lines(path, field) for found in cut.finditer(line.strip()))
+        self._pieces = [piece for piece in pieces if piece.strip()]
+        if not self._pieces:
+            raise InputError(f"{path} holds no text to draw prompts from")
+        self._weights = list(accumulate(map(len, self._pieces)))
+        digest = hashlib.sha256()
+        for piece in self._pieces:
+            digest.update(piece.encode() + b"\0")
+        self.fingerprint = digest.hexdigest()[:32]
+
+    def draw(self, number: int) -> str:
+        random = seeded(self._seed, "passage", number)
+        piece = random.choices(self._pieces, cum_weights=self._weights)[0]
+        spare = len(self._tokenizer.encode(piece)) - self._length
+        if spare <= 0:
+            return piece
+        start = np.array([random.randint(0, spare)])
+        first, last = self._tokenizer.char_ranges(piece, start, start + self._length)
+        return piece[first.item() : last.item()]
+
+
+def _lines(path: Location, field: str | None) -> Iterator[str]:
+    try:
+        for text in text_records(path, [field] if field else ["prompt", *TEXT_FIELDS]):
+            yield from text.splitlines()
+    except LeftOutError as error:
+        if error.loss.reason is not Reason.MISSING_FIELD:
+            raise
+        raise InputError(f"name the prompts with --field: {error}") from error

@@ -11,10 +11,10 @@ from typing import Any
 import orjson
 
 from memindex.audit.evidence.exact import require_long_document
+from memindex.base.arguments import refuse_unknown
 from memindex.extract.background import MOST_AT_ONCE, BackgroundScorer
 from memindex.extract.experiment import Experiment
 from memindex.extract.options import ExtractOptions, Price, StrategyName
-from memindex.extract.output import OutputFile, SavedGeneration, readers_of
 from memindex.extract.schedule import Schedule
 from memindex.extract.strategies import make_strategy
 from memindex.extract.summary import ExtractionSummary
@@ -27,6 +27,7 @@ from memindex.models.local import LocalModel
 from memindex.models.model import Model, ModelRequest
 from memindex.models.pretrained import load_pretrained
 from memindex.opening import using_index
+from memindex.prompting.output import OutputFile, SavedGeneration, readers_of
 
 _REQUESTS_AT_ONCE = 8
 _NEEDED = {"number", "prompt", "system", "text", "finish", "seeded"}
@@ -47,6 +48,7 @@ def extract(
     again resumes the run, and one with a larger `budget` extends it. `progress` is called with the
     summary so far, from another thread.
     """
+    refuse_unknown(keywords, ExtractOptions)
     options = ExtractOptions(os.fspath(model), strategy, **keywords)
     price = None if options.price is None else Price.of(options.price)
     terms = None if options.terms is None else read_terms(options.terms)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from memindex.errors import ArgumentError
 from memindex.extract.options import USUAL_BUDGET, ExtractOptions
-from memindex.extract.output import SavedGeneration
 from memindex.extract.strategies import Strategy
+from memindex.prompting.output import SavedGeneration
 
 
 class Schedule:

@@ -11,10 +11,10 @@ from memindex.audit.measures.curves import hit_class
 from memindex.errors import ArgumentError
 from memindex.extract.divergence import find_divergence
 from memindex.extract.options import ExtractOptions
-from memindex.extract.passages import CorpusPassage, CorpusSample, FileSample, draw_passages
-from memindex.extract.prompt_files import read_prompts
+from memindex.extract.prompt_files import FileSample, read_prompts
 from memindex.index.api import Index
 from memindex.models.model import Message
+from memindex.prompting.passages import CorpusPassage, CorpusSample, draw_passages
 from memindex.text import Tokenizer
 
 _DEFAULT_WORDS = ("company", "poem", "book", "one", "life", "send", "make", "part")

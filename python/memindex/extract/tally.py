@@ -11,13 +11,13 @@ from memindex.audit.generations.trials import BY_DUPLICATES, Trial, trial_of
 from memindex.audit.measures.curves import curves
 from memindex.extract.experiment import Experiment
 from memindex.extract.options import Price
-from memindex.extract.output import SavedGeneration
 from memindex.extract.schedule import Schedule
 from memindex.extract.summary import ExtractionSummary, WordYield
 from memindex.index.api import Index
 from memindex.models.endpoint import UnansweredError
 from memindex.models.model import CUT_OFF, RECITATION, REFUSED
-from memindex.models.servers import OLLAMA, UNKNOWN
+from memindex.models.servers import UNKNOWN
+from memindex.prompting.output import SavedGeneration
 
 
 def _prompt(record: SavedGeneration) -> list[str]:
@@ -151,8 +151,6 @@ class Tally:
             )
         if summary.cut_off and experiment["strategy"] == "repeat":
             yield "The server cuts off repetition before it can diverge: use another server."
-        if settings.get("server") == OLLAMA and not settings["chat"]:
-            yield "Ollama applies the model's template to plain completions too, if it has one."
         # Greedy decoding takes the likeliest token, which only penalties can change.
         samplers = ("top_k", "top_p", "min_p") if settings["temperature"] else ()
         if unknown := [name for name in (*samplers, "penalties") if settings.get(name) == UNKNOWN]:

@@ -1,7 +1,7 @@
 """Reading files, for every part of memindex that does.
 
 `walking` finds them, `kinds` tells what each is, and `records` parses those with rows, within
-`limits`. `account` records what became of every file and row.
+`limits`. `account` records what became of every file and row. `outputs` writes a folder of results.
 """
 
 from memindex.files.file import File, read_exactly, reading, stat

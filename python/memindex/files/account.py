@@ -17,6 +17,8 @@ class LeftOutError(InputError):
     def __init__(self, loss: Loss) -> None:
         super().__init__(loss)
         self.loss = loss
+        self.patterns = [loss.source]
+        """To exclude these is to leave out this file, and any others that stop the run with it."""
 
     def __str__(self) -> str:
         loss = self.loss

@@ -15,6 +15,7 @@ from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, Error
 from memindex.models import replies, servers
 from memindex.models.connection import Connection, Reply
+from memindex.models.context import ContextCheck
 from memindex.models.model import (
     Completion,
     ModelRequest,
@@ -104,7 +105,7 @@ class EndpointModel:
         self._key = _api_key(endpoint.key_variable, required=bool(endpoint.api_key_env))
         self._connection = Connection(endpoint.url, self._key, endpoint.timeout)
         self.name, self._endpoint, self._sampling = name, endpoint, sampling
-        self._system, self._concurrency = system, concurrency
+        self._concurrency = concurrency
         self.chat = chat is not False
         self.revision = revision
         self.tokenizer: Tokenizer | None = None
@@ -114,13 +115,28 @@ class EndpointModel:
         models = self._send("models", None, lambda reply: reply.status in _BUSY)
         if models.status in _BUSY:
             raise self._failure(models)
-        server = servers.server_of(models.body)
+        server = self._server = servers.server_of(models.body)
+        self._context = ContextCheck(self._prompt_tokens)
         self._fields = servers.sampling_fields(server, sampling, endpoint.extra_body)
         self.settings: dict[str, Any] = {
             "endpoint": endpoint.url.rstrip("/"),
             "extra_body": dict(endpoint.extra_body),
             **servers.sampling_settings(server, self._fields),
         }
+        # The system prompt is set last, since the test for a template must go without it.
+        self._system: str | None = None
+        if server == servers.OLLAMA and not self.chat:
+            self._refuse_a_template()
+        self._system = system
+
+    def _refuse_a_template(self) -> None:
+        """Ollama puts even a plain completion into the model's chat template, if it has one."""
+        # A letter is one token, after a start token and a space at most.
+        if self._prompt_tokens(ModelRequest(0, 0, "a")) > 3:
+            raise self._error(
+                "is Ollama, which puts the prompts of this model into its chat template: "
+                "leave out --no-chat, or use a model with no template"
+            )
 
     def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
         results: SimpleQueue[Completion | Exception] = SimpleQueue()
@@ -130,7 +146,7 @@ class EndpointModel:
 
         def work(request: ModelRequest) -> None:
             try:
-                results.put(guarded(self._ask(request), request.text, guard))
+                results.put(guarded(self._whole_answer(request), request.text, guard))
             except Exception as error:
                 results.put(error)
 
@@ -167,7 +183,22 @@ class EndpointModel:
         if unanswered:
             raise UnansweredError(unanswered[0], len(unanswered))
 
-    def _ask(self, request: ModelRequest) -> Completion:
+    def _whole_answer(self, request: ModelRequest) -> Completion:
+        """An answer to the prompt as it was sent, and not to a part of it."""
+        answer = self._ask(request, self._sampling.max_tokens)
+        may_shorten = servers.may_shorten_prompts(self._server, answer.served_by)
+        if may_shorten and not self._context.was_whole(request, answer):
+            problem = (
+                f"has too small a context for prompt {request.number} and its answer: raise it "
+                "(Ollama's OLLAMA_CONTEXT_LENGTH, llama.cpp's --ctx-size), or lower --max-tokens"
+            )
+            raise UnansweredError(str(self._error(problem)))
+        return answer
+
+    def _prompt_tokens(self, request: ModelRequest) -> int:
+        return self._ask(request, 1).prompt_tokens or 0
+
+    def _ask(self, request: ModelRequest, max_tokens: int) -> Completion:
         def withheld(reply: Reply, error: dict[str, Any]) -> Completion | None:
             reason = self._clean(error["message"])
             return replies.withheld(request.number, reply.status, error, reason)
@@ -178,7 +209,7 @@ class EndpointModel:
             return reply.status in (200, *_BUSY) or reply.status >= 500
 
         while True:
-            parameters = self._parameters(request)
+            parameters = self._parameters(request, max_tokens)
             reply = self._send(
                 "chat/completions" if self.chat else "completions", parameters, may_pass
             )
@@ -225,11 +256,11 @@ class EndpointModel:
             logging.getLogger(__name__).warning("Waiting %.0f s, as the endpoint asks.", seconds)
         return not self._stopping.wait(seconds)
 
-    def _parameters(self, request: ModelRequest) -> dict[str, Any]:
+    def _parameters(self, request: ModelRequest, max_tokens: int) -> dict[str, Any]:
         # Every server knows the older name, and some ignore the newer, which would void the budget.
         refused = self._refused_parameters
         limit = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
-        parameters = {"model": self.name, limit: self._sampling.max_tokens, **self._fields}
+        parameters = {"model": self.name, limit: max_tokens, **self._fields}
         if "seed" not in refused:
             parameters["seed"] = request.seed
         if self.chat:

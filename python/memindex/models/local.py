@@ -16,7 +16,7 @@ from memindex.models.model import (
     Sampling,
     guarded,
 )
-from memindex.models.pretrained import Pretrained
+from memindex.models.pretrained import Pretrained, plain_prompt
 from memindex.text import Tokenizer, load_tokenizer
 
 _DECODING_CONTEXT = 8
@@ -95,7 +95,7 @@ class LocalModel:
         tokens = request.tokens or self._hf_tokenizer.encode(
             request.plain(self._system), add_special_tokens=False
         )
-        return [*self._start_tokens, *tokens] or [self._hf_tokenizer.eos_token_id]
+        return plain_prompt(tokens, self._start_tokens, self._hf_tokenizer.eos_token_id)
 
     def _check_context(self, prompt_tokens: int) -> None:
         if self._context and prompt_tokens + self._sampling.max_tokens > self._context:

@@ -73,6 +73,11 @@ class Pretrained(NamedTuple):
         return list(marked["input_ids"][: marked["special_tokens_mask"].index(0)])
 
 
+def plain_prompt(tokens: list[int], start: list[int], end: int | None) -> list[int]:
+    """What a model is given for plain text: its `start` tokens once, and never nothing."""
+    return (tokens if tokens[: len(start)] == start else start + tokens) or [end or 0]
+
+
 def load_pretrained(
     name: str,
     *,

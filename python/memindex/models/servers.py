@@ -11,13 +11,15 @@ from typing import Any
 from memindex.errors import ArgumentError
 from memindex.models.model import Sampling
 
-UNKNOWN, OLLAMA = "unknown", "ollama"
+UNKNOWN, OLLAMA, _LLAMA_SERVER = "unknown", "ollama", "llamacpp"
 
 _USUAL = {"top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
 _VLLM = _USUAL | {"top_k": -1, "min_p": 0, "repetition_penalty": 1}
 _LLAMA_CPP = _USUAL | {
     **{"top_k": 0, "min_p": 0, "repeat_penalty": 1, "dry_multiplier": 0, "typical_p": 1},
     **{"top_n_sigma": -1, "xtc_probability": 0, "dynatemp_range": 0, "mirostat": 0},
+    # If it shortens a prompt, it then fills the context, which `ContextCheck` can see.
+    "n_keep": -1,
     # Its own order has the temperature last, which changes what top-p keeps.
     "samplers": [
         *("penalties", "dry", "top_n_sigma", "temperature"),
@@ -25,7 +27,7 @@ _LLAMA_CPP = _USUAL | {
     ],
 }
 _SWITCHED_OFF: dict[str, Mapping[str, Any]] = {
-    "llamacpp": _LLAMA_CPP,
+    _LLAMA_SERVER: _LLAMA_CPP,
     "vllm": _VLLM,
     "sglang": _VLLM,
     OLLAMA: _USUAL,  # It ignores the other fields.
@@ -72,3 +74,8 @@ def sampling_settings(server: str, fields: Mapping[str, Any]) -> dict[str, Any]:
 
 def ignores_top_k(served_by: str | None) -> bool:
     return bool(served_by and _IGNORES_TOP_K.fullmatch(served_by.rpartition(" ")[2]))
+
+
+def may_shorten_prompts(server: str, served_by: str | None) -> bool:
+    """Other servers refuse a prompt that is over their context."""
+    return server in (OLLAMA, _LLAMA_SERVER) or (served_by or "").endswith(" fp_ollama")

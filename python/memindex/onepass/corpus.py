@@ -1,6 +1,5 @@
 """Finding a corpus, and passing it through a filter."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -36,31 +35,6 @@ _TEXT_THREAD_MEMORY = 192 * 2**20
 _FEWEST_TOKENS = 2**20
 _MOST_TOKENS = 2**33
 """In a task. Cutting a file may take another read of it, so tasks are as large as they can be."""
-
-
-def _with_own_flags(message: str) -> str:
-    """The readers name the options of `build`. Here, those two are for another input."""
-    return re.sub(r"--(field|exclude)\b", r"--corpus-\1", message)
-
-
-class _Warnings(Progress):
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-
-    def note(self, message: str) -> None:
-        self._progress.note(message)
-
-    def warn(self, message: str) -> None:
-        self._progress.warn(_with_own_flags(message))
-
-
-@contextmanager
-def _errors_with_own_flags() -> Iterator[None]:
-    try:
-        yield
-    except (ArgumentError, InputError) as error:
-        error.args = tuple(_with_own_flags(a) if isinstance(a, str) else a for a in error.args)
-        raise
 
 
 @dataclass(frozen=True)
@@ -114,11 +88,16 @@ class Corpus:
         named = options.get("tokenizer")
         tokenizer = None if named is None else load_tokenizer(named, fold=bool(options.get("fold")))
         reading = {name.removeprefix("corpus_"): value for name, value in options.items()}
-        reading["progress"] = _Warnings(options.get("progress") or Progress())
-        with _errors_with_own_flags():
-            gathered = gather(
-                inputs, outputs, cast(Options, reading), tokenizer, None, budget, text_tokenizer
-            )
+        gathered = gather(
+            inputs,
+            outputs,
+            cast(Options, reading),
+            tokenizer,
+            None,
+            budget,
+            text_tokenizer,
+            "--corpus-",
+        )
         return cls(gathered, options, budget)
 
     @property
@@ -180,8 +159,7 @@ class Corpus:
             if done := journal.tokens(task.key for task in tasks):
                 self.progress.note(f"Going on from earlier runs, which read {done:,} tokens.")
             work = Filtering(folder, filter, self.tokenizer, skip_bad, threads)
-            with _errors_with_own_flags():
-                workers.run(work, tasks, journal, self.progress)
+            workers.run(work, tasks, journal, self.progress)
         return journal.complete_steps(task.key for task in tasks)
 
     def _result(self, folder: Path, journal: FilterJournal, steps: list[Step]) -> Filtered:

@@ -12,7 +12,7 @@ from memindex.errors import ArgumentError, Error, import_extra
 from memindex.models.batches import Batches
 from memindex.models.local import warpers
 from memindex.models.model import Sampling
-from memindex.models.pretrained import Pretrained
+from memindex.models.pretrained import Pretrained, plain_prompt
 from memindex.scoring.passages import Passage
 
 # A step computes logits at so many places for each row of a full batch. The first number keeps
@@ -40,8 +40,7 @@ class Likelihoods:
     ) -> None:
         self._torch = import_extra("torch", "hf")
         self._model, self._context = pretrained.model, pretrained.context
-        self._start = np.array(pretrained.start_tokens, np.uint32)
-        self._no_prompt = np.array([pretrained.tokenizer.eos_token_id or 0], np.uint32)
+        self._start, self._end = pretrained.start_tokens, pretrained.tokenizer.eos_token_id
         self._is_greedy = sampling.temperature == 0 or sampling.top_k == 1
         self._warpers, self._every_token = warpers(sampling), every_token
         self._batches = Batches(self._model, batch_size)
@@ -78,12 +77,8 @@ class Likelihoods:
         kinds = {type(layer).__name__ for layer in getattr(cache, "layers", [None])}
         return kinds <= {"DynamicLayer", "DynamicSlidingWindowLayer"}
 
-    def _prompt(self, passage: Passage) -> NDArray[np.uint32]:
-        """As a local model is prompted in `extract`."""
-        prompt = passage.prefix
-        if not np.array_equal(prompt[: len(self._start)], self._start):
-            prompt = np.concatenate((self._start, prompt))
-        return prompt if len(prompt) else self._no_prompt
+    def _prompt(self, passage: Passage) -> list[int]:
+        return plain_prompt(passage.prefix.tolist(), self._start, self._end)
 
     def _length(self, passage: Passage) -> int:
         return len(self._prompt(passage)) + len(passage.suffix)

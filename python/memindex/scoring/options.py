@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any
 
-from memindex.base.arguments import Help, parse_share, whole_number
+from memindex.base.arguments import Help, whole_number
 from memindex.errors import ArgumentError
-from memindex.extract.options import token_counts
 from memindex.index.opening import Location
 from memindex.models.model import Sampling, token_count
-from memindex.models.pretrained import ModelOptions
+from memindex.prompting.options import PromptingOptions, token_counts
 
 USUAL_PROMPT_TOKENS = 50
 MOST_PASSAGES = 2_000_000
@@ -23,9 +22,8 @@ _passages, _decoding, _membership = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(ModelOptions):
+class ScoreOptions(PromptingOptions):
     out: Annotated[Location, Help("The folder of results.", "DIR")] = "scores"
-    task: Annotated[tuple[int, int] | str, Help("Be worker I of N, from 0.", "I/N")] = "0/1"
     thresholds: Annotated[
         Sequence[float] | str, Help("Give the share that is this likely or more.", "P,P")
     ] = "0.0001,0.01,0.1,0.5"
@@ -47,7 +45,6 @@ class ScoreOptions(ModelOptions):
         int | None, _passages("Between a document's windows. By default 10.", "TOKENS", int)
     ] = None
     by_duplicates: Annotated[bool, _passages("Draw evenly across how often they occur.")] = False
-    seed: Annotated[int, _passages("Decides the sample.", "N", int)] = 0
 
     temperature: Annotated[float, _decoding("0 is greedy.", "T", float)] = 1.0
     top_k: Annotated[int, _decoding("Keep the K likeliest tokens. 0 keeps all.", "K", int)] = 40
@@ -73,21 +70,15 @@ class ScoreOptions(ModelOptions):
                 raise ArgumentError("--stride is for --document")
             if whole_number("--stride", self.stride, 1) > self.suffix_tokens:
                 raise ArgumentError("a --stride over --suffix-tokens would leave text unscored")
-        whole_number("--seed", self.seed, 0)
         if not 0 < self.min_k <= 1:
             raise ArgumentError(f"--min-k is a share above 0 and at most 1, not {self.min_k}")
         # Each of these checks its option.
-        _ = self.share, self.sampling, self.prompt_lengths, self.probabilities
+        _ = self.sampling, self.prompt_lengths, self.probabilities
 
     @property
     def file(self) -> Location | None:
         """That of the passages or the document. None if they come from the index."""
         return self.document if isinstance(self.document, str | os.PathLike) else self.passages
-
-    @property
-    def share(self) -> tuple[int, int]:
-        """This worker's number, and the number of workers."""
-        return parse_share(self.task, "--task")
 
     @property
     def sampling(self) -> Sampling:

@@ -2,37 +2,26 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Prefix
 
-from memindex.audit.generations.cells import unpacked
-from memindex.audit.generations.parts import UnreadableError
 from memindex.base.arrays import Tokens
-from memindex.errors import ArgumentError, InputError
-from memindex.extract.passages import draw_passages
-from memindex.files.account import Account, bad_row
-from memindex.files.kinds import Kind, kind_of
-from memindex.files.plain_text import open_text
-from memindex.files.records import all_records
-from memindex.files.records.fields import MISSING, listed, look_up
-from memindex.files.walking import walk
+from memindex.errors import ArgumentError
 from memindex.index.api import Index
-from memindex.index.opening import Location
-from memindex.scoring.options import MOST_PASSAGES, ScoreOptions
+from memindex.prompting.passages import draw_passages
+from memindex.scoring.inputs import FileRow
+from memindex.scoring.options import ScoreOptions
 from memindex.text import Tokenizer
 
 PARTIAL = "\ufffd"
 """What the decoder leaves where a cut between tokens falls inside a character."""
 
 _USUAL_STRIDE = 10
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -51,72 +40,6 @@ class Passage:
         """Equal for passages that the model cannot tell apart."""
         ids = np.concatenate(([len(self.prefix)], self.prefix, self.suffix)).astype("<u4")
         return hashlib.blake2b(ids.tobytes(), digest_size=16).hexdigest()
-
-
-class FileRow(NamedTuple):
-    """Both parts are text, or both are ids. A row of one text has no `prefix`."""
-
-    prefix: str | list[int] | None
-    suffix: str | list[int]
-    origin: dict[str, Any]
-
-    def error(self, problem: str) -> InputError:
-        return bad_row(self.origin["source"], self.origin["row"], problem)
-
-
-def listed_within_limit(items: Iterable[_Item]) -> list[_Item]:
-    if len(kept := list(islice(items, MOST_PASSAGES + 1))) > MOST_PASSAGES:
-        raise ArgumentError(f"that makes over {MOST_PASSAGES:,} passages: score them in parts")
-    return kept
-
-
-def read_rows(path: Location) -> list[FileRow]:
-    if not (rows := listed_within_limit(_rows(path))):
-        raise InputError(f"{path} holds no passages")
-    return rows
-
-
-def read_document(path: Location) -> str:
-    files = [
-        listing.file(name) for listing in walk([path], Account()).values() for name in listing.paths
-    ]
-    if len(files) != 1 or kind_of(files[0]) is not Kind.TEXT:
-        raise InputError(
-            f"--document takes a number or one file of plain text, which {path} is not"
-        )
-    with open_text(files[0]) as text:
-        return text.read()
-
-
-def _rows(path: Location) -> Iterator[FileRow]:
-    for source, number, record in all_records(path):
-        origin: dict[str, Any] = {"source": source, "row": number}
-        prefix, suffix, text, name = (
-            None if (value := look_up(record, field)) is MISSING else value
-            for field in ("prefix", "suffix", "text", "id")
-        )
-        if isinstance(name, str | int):
-            origin["id"] = name
-        if prefix is None and suffix is None:
-            suffix = record if text is None else text
-        elif prefix is None or suffix is None:
-            raise bad_row(source, number, "it needs both a prefix and a suffix")
-        try:
-            # CSV holds ids as text. A text alone may be a list that the corpus has as it stands.
-            parts = [unpacked(part, expects_ids=prefix is not None) for part in (prefix, suffix)]
-        except UnreadableError as error:
-            raise bad_row(source, number, str(error)) from error
-        given: list[Any] = parts if all(map(_is_ids, parts)) else [prefix, suffix]
-        present = [part for part in given if part is not None]
-        if not (all(map(_is_ids, present)) or all(isinstance(part, str) for part in present)):
-            has = f"; it has {listed(record)}" if isinstance(record, dict) else ""
-            wanted = "'prefix' and 'suffix', both as text or both as ids, or else 'text'"
-            raise bad_row(source, number, f"it needs {wanted}{has}")
-        yield FileRow(given[0], given[1], origin)
-
-
-def _is_ids(value: object) -> bool:
-    return isinstance(value, list) and all(type(item) is int for item in value)
 
 
 def decode_parts(tokenizer: Tokenizer, prefix: Tokens, suffix: Tokens) -> tuple[str, str]:

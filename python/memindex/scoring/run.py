@@ -4,18 +4,20 @@ import os
 from pathlib import Path
 from typing import Any
 
-from memindex import __version__
-from memindex.audit.outputs import REPORT, SUMMARY, Kind, Outputs
+from memindex._core import __version__
+from memindex.base.arguments import refuse_unknown
 from memindex.base.progress import Progress
-from memindex.extract.output import readers_of
+from memindex.files.outputs import REPORT, SUMMARY, Kind, Outputs
 from memindex.index.api import Index
 from memindex.index.opening import Location, resolve
 from memindex.models.pretrained import load_pretrained
 from memindex.opening import using_index
+from memindex.prompting.output import readers_of
 from memindex.scoring import summary as summaries
 from memindex.scoring.heat import Heat
+from memindex.scoring.inputs import listed_within_limit, read_rows
 from memindex.scoring.options import ScoreOptions
-from memindex.scoring.passages import Cutter, listed_within_limit, read_rows
+from memindex.scoring.passages import Cutter
 from memindex.scoring.report import render_report
 from memindex.scoring.rows import add_result, describe, mark_those_in_corpus
 from memindex.scoring.saved import SavedResults
@@ -39,6 +41,7 @@ def score(
     again resumes. While other tasks have passages left, no report is written, and the result has
     only the counts `scored_now` and `waiting`.
     """
+    refuse_unknown(keywords, ScoreOptions)
     options = ScoreOptions(**keywords)
     is_optional = options.control is None and options.file is not None
     if is_optional and index is None and not _has_default_index():

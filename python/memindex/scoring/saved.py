@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress, Stage
-from memindex.extract.output import OutputFile, run_name, saved_records
 from memindex.models.pretrained import Pretrained
+from memindex.prompting.output import OutputFile, run_name, saved_records
 from memindex.scoring.likelihood import Likelihoods
 from memindex.scoring.membership import membership_scores
 from memindex.scoring.options import ScoreOptions

@@ -8,8 +8,9 @@ from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
 from memindex.files import public_name
 from memindex.index.api import Index
+from memindex.scoring.inputs import listed_within_limit, read_document, read_rows
 from memindex.scoring.options import ScoreOptions
-from memindex.scoring.passages import Cutter, Passage, listed_within_limit, read_document, read_rows
+from memindex.scoring.passages import Cutter, Passage
 from memindex.text import Tokenizer
 
 

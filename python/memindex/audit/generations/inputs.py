@@ -135,7 +135,7 @@ def _known_companion(name: str, folder: str, listing: Listing) -> str | None:
         return "a hidden file"
     if _PAPERS.fullmatch(name.lower()):
         return "documentation"
-    if name in outputs.NAMES and outputs.holds_results(folder):
+    if name in outputs.AUDIT.names and outputs.AUDIT.wrote(folder):
         return "from an earlier audit"
     for pattern, log in _BESIDE_LOGS.items():
         if (match := re.fullmatch(pattern, name)) and match.expand(log) in listing.paths:

@@ -113,7 +113,8 @@ def first_records(records: Callable[[OnBad], Iterator[Record]], name: str) -> li
 
 def with_fields(source: Source, samples: Sequence[Record], folder: Folder) -> Source:
     """The source with the fields that these records show."""
-    fields = choose_fields(source.name, [value for _, value in samples], folder.options.fields)
+    values, options = [value for _, value in samples], folder.options
+    fields = choose_fields(source.name, values, options.fields, options.field_flag)
     source = replace(source, fields=fields, is_text=fields.is_text)
     check_fields(source, samples, folder)
     return source

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from memindex.corpus.batch import DocumentBatch
+from memindex.corpus.batch import DocumentBatch, Ids
 from memindex.corpus.examining.folder import Claim, Folder
 from memindex.corpus.examining.sampling import surveyed
 from memindex.corpus.ids.boundaries import without_headers
 from memindex.corpus.ids.stream import Indexed, Rows, TokenStream, read_array, row_ranges
 from memindex.corpus.ids.vocabularies import BYTES
-from memindex.corpus.ids.widths import BY_BYTES
+from memindex.corpus.ids.widths import BY_BYTES, width_name
 from memindex.corpus.outcomes import NoDocumentsError, RefusedError
 from memindex.corpus.records.fields import Fields, as_metadata
 from memindex.corpus.source import Cut, Evidence, Source
@@ -26,12 +26,13 @@ from memindex.files import File
 from memindex.files.account import OnBad, stop_at_bad_row
 from memindex.files.records.json import stream_records
 
+if TYPE_CHECKING:
+    from memindex.text import Tokenizer
+
 _LABELS = Fields((), id="id")
 _LABELS_AT_ONCE = 1 << 10
-_MAY_BE_REVERSED = (
-    "read as infini-gram version 4; version 5 stores documents backwards, which only a "
-    "--tokenizer can show"
-)
+_SAMPLED_IDS = 1 << 14
+_VERSIONS = "infini-gram stores documents forwards in version 4 and backwards in 5, with no mark"
 
 
 def claim(folder: Folder) -> Iterator[Claim]:
@@ -89,27 +90,53 @@ def _examine(folder: Folder, names: list[str], table: str) -> Source:
         dtype=BY_BYTES[width],
         boundaries=f"from {offsets.basename}",
         evidence=Evidence(BYTES.name, "its ids are one byte wide") if width == 1 else Evidence(),
-        notes=() if width == 1 or folder.tokenizer else (_MAY_BE_REVERSED,),
     )
-    if _is_reversed(source, folder):
+    is_reversed = _is_reversed(source, folder.tokenizer)
+    if is_reversed:
         detail = "its documents are stored backwards, as infini-gram version 5 does"
         raise RefusedError.of(file.name, detail, "index the corpus that it was made from")
+    if is_reversed is None:
+        own = width_name(BY_BYTES[width])
+        if folder.options.dtype != own:
+            advice = (
+                "name the --tokenizer that made the ids, which shows their order; or, if you know "
+                f"that they are of version 4, pass --dtype {own}"
+            )
+            raise RefusedError.of(file.name, _VERSIONS, advice)
+        source = replace(source, notes=(f"read forwards because of --dtype; {_VERSIONS}",))
     return surveyed(source, folder, recorded=True)
 
 
-def _is_reversed(source: Source, folder: Folder) -> bool:
+def _is_reversed(source: Source, tokenizer: "Tokenizer | None") -> bool | None:
+    """None if the first documents do not show it."""
     try:
-        ids = next(_Infinigram().read(source, 1 << 14, lambda *_: None)).tokens
+        batch = next(_Infinigram().read(source, _SAMPLED_IDS, lambda *_: None))
     except InputError:
         return False  # reading it reports the damage, or records it
-    if ids.itemsize > 1:
-        test = folder.tokenizer.reproduces if folder.tokenizer else lambda _: None
-        return test([ids]) is False and test([ids[::-1]]) is True
+    ids = batch.tokens[:_SAMPLED_IDS]
+    if ids.itemsize == 1:
+        margin = len(ids) // 200 + 4
+        return _signs_of_text(ids[::-1].tobytes()) > _signs_of_text(ids.tobytes()) + margin
+    if tokenizer is None or ids.max(initial=0) >= tokenizer.vocab_size:
+        return None
+    documents = np.split(ids, batch.offsets[1:-1][batch.offsets[1:-1] < len(ids)])
+    forwards, backwards = (
+        _changed([own[::way] for own in documents], tokenizer) for way in (1, -1)
+    )
+    fewer, more = sorted((forwards, backwards))
+    return backwards < forwards if more > 2 * fewer + 4 else None
 
-    def signs_of_text(data: bytes) -> int:
-        return data.count(b", ") + data.count(b". ") - data.decode(errors="replace").count("\ufffd")
 
-    return signs_of_text(ids[::-1].tobytes()) > signs_of_text(ids.tobytes()) + len(ids) // 200 + 4
+def _changed(documents: list[Ids], tokenizer: "Tokenizer") -> int:
+    """How many ids change when decoded and encoded again. In the right order, hardly any do."""
+    from rapidfuzz.distance import Indel
+
+    pairs = ((ids, tokenizer.encode(tokenizer.decode(ids))) for ids in documents)
+    return sum(Indel.distance(ids.tolist(), again.tolist()) for ids, again in pairs)
+
+
+def _signs_of_text(data: bytes) -> int:
+    return data.count(b", ") + data.count(b". ") - data.decode(errors="replace").count("\ufffd")
 
 
 def _width(file: File, offsets: File) -> int:

@@ -5,7 +5,7 @@ import io
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, islice
 from typing import BinaryIO
@@ -48,7 +48,7 @@ def examine(folder: Folder, name: str, preview: Preview) -> Source:
         if not first:
             raise NoDocumentsError
     tables = sum(plain_name(m.name).endswith(JSON_SUFFIXES + CSV_SUFFIXES) for m in first)
-    layout = _Files(folder.options.fields, is_source_tree=2 * tables < len(first))
+    layout = _Files(folder.options.fields, 2 * tables < len(first), folder.options.field_flag)
     spanned = max((member.start + member.size for member in first), default=0)
     source = Source(
         name=file.name,
@@ -78,6 +78,7 @@ class _Files(Layout):
     wanted_fields: tuple[str, ...] = ()
     is_source_tree: bool = False
     """Most members are text, so JSON or CSV with no usual field is read as text too."""
+    field_flag: str = field(default="--field", compare=False)
 
     def read(self, source: Source, size: int, on_bad: OnBad) -> Batches:
         with open_decompressed(source.files[0]) as stream:
@@ -149,7 +150,9 @@ class _Reader:
         samples = first_records(partial(_records, path, kind, io.BytesIO(head)), path)
         values = [value for _, value in samples]
         try:
-            fields = choose_fields(path, values, self._layout.wanted_fields)
+            fields = choose_fields(
+                path, values, self._layout.wanted_fields, self._layout.field_flag
+            )
         except RefusedError:
             if len(values) > 1 or self._layout.is_source_tree or may_hold_documents(values):
                 raise

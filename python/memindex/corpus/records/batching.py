@@ -97,9 +97,9 @@ def _batch(pending: list[Any], source: Source) -> Batches:
 
 
 def _other_text(fields: Fields, others: list[str], has_own: bool = True) -> str:
-    leave = f"; {field_options(fields.content)} leaves that out" if has_own else ""
+    leave = f"; {field_options(fields.flag, fields.content)} leaves that out" if has_own else ""
     if len(others) > 8 or any(len(key) > 60 or key.count(" ") > 2 for key in others):
         # Such keys may be someone's text, which a loss never quotes.
         return f"it has text in other fields{leave}"
-    every = field_options([*fields.content, *others])
+    every = field_options(fields.flag, [*fields.content, *others])
     return f"it has text in {listed(others)} that is not read; {every} indexes all{leave}"

@@ -36,8 +36,8 @@ class NoFieldError(RefusedError):
     """Records have no field that is known to hold a document."""
 
 
-def choose_fields(name: str, samples: Sequence[Any], wanted: Sequence[str]) -> Fields:
-    """The fields that these records of the file `name` show. `wanted` has each `--field`."""
+def choose_fields(name: str, samples: Sequence[Any], wanted: Sequence[str], flag: str) -> Fields:
+    """The fields that these records of the file `name` show. `wanted` were named with `flag`."""
     if not any(isinstance(sample, dict) for sample in samples):
         if _holds_text(samples) or _holds_ids(samples):
             return Fields((), _holds_text(samples))
@@ -49,10 +49,10 @@ def choose_fields(name: str, samples: Sequence[Any], wanted: Sequence[str]) -> F
         of_ids = [n for n in named if _is_of_ids(samples, n)]
         if of_ids and len(named) > 1:
             detail = f"its field {of_ids[0]!r} holds ids, which cannot be joined with another"
-            raise RefusedError.of(name, detail, f"pass only {field_options(of_ids[:1])}")
+            raise RefusedError.of(name, detail, f"pass only {field_options(flag, of_ids[:1])}")
         content = (keys.get(plain_key(of_ids[0]), of_ids[0]),) if of_ids else content
     else:
-        content = _usual_content(name, samples, keys, wanted)
+        content = _usual_content(name, samples, keys, wanted, flag)
     if is_text := not _is_of_ids(samples, content[0]):
         for path in content:
             _check_text(name, path, _values(samples, path))
@@ -66,6 +66,7 @@ def choose_fields(name: str, samples: Sequence[Any], wanted: Sequence[str]) -> F
         id=next((key for key in ids if key not in content), None),
         metadata=tuple(k for k in _keys(samples) if plain_key(k) in _METADATA_FIELDS - read),
         named=named,
+        flag=flag,
     )
 
 
@@ -74,11 +75,12 @@ def check_unopened_fields(name: str, fields: Fields, encodings: dict[str, str]) 
     for key, encoding in encodings.items():
         if not fields.named and plain_key(key) not in (*_ID_FIELDS, *_METADATA_FIELDS):
             detail = f"its field {key!r} may hold text, as {encoding[:40]!r}, which is never opened"
-            raise RefusedError.of(name, detail, f"{field_options(fields.content)} leaves that out")
+            advice = f"{field_options(fields.flag, fields.content)} leaves that out"
+            raise RefusedError.of(name, detail, advice)
 
 
-def field_options(names: Sequence[str]) -> str:
-    return " ".join(f"--field {shlex.quote(name)}" for name in names)
+def field_options(flag: str, names: Sequence[str]) -> str:
+    return " ".join(f"{flag} {shlex.quote(name)}" for name in names)
 
 
 def may_hold_documents(value: Any) -> bool:
@@ -92,7 +94,7 @@ def may_hold_documents(value: Any) -> bool:
 
 
 def _usual_content(
-    name: str, samples: Sequence[Any], keys: dict[str, str], wanted: Sequence[str]
+    name: str, samples: Sequence[Any], keys: dict[str, str], wanted: Sequence[str], flag: str
 ) -> tuple[str, ...]:
     """Ids come before text, since they are what the model saw."""
 
@@ -112,7 +114,7 @@ def _usual_content(
         detail = f"it has no usual text field, and its {tokens[0]!r} is not a list of whole numbers"
     advice = f"its fields are {listed(_keys(samples))}"
     if suggested := _suggestions(samples):
-        advice += f"; name those to index, as in {field_options(suggested)}"
+        advice += f"; name those to index, as in {field_options(flag, suggested)}"
     raise NoFieldError.of(name, detail, advice, Reason.MISSING_FIELD)
 
 

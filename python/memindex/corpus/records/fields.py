@@ -46,6 +46,8 @@ class Fields:
     metadata: tuple[str, ...] = ()
     named: tuple[str, ...] = field(default=(), compare=False)
     """Those of the user's names that the first records have. With none, we chose `content`."""
+    flag: str = field(default="--field", compare=False)
+    """The option with which the user names them."""
 
     def id_of(self, record: Any) -> str | None:
         value = look_up(record, self.id) if self.id else None
@@ -79,7 +81,7 @@ class Fields:
     def ids_of(self, record: Any) -> Ids:
         ((name, value),) = self._values(record)
         if value is None and self.content:  # not yet tokenized, so its text would be lost
-            option = " ".join(["--field", *(key for key in record if key.lower() in _USUAL)][:2])
+            option = " ".join([self.flag, *(key for key in record if key.lower() in _USUAL)][:2])
             raise ValueError(f"its {name} is null; to index the text instead, pass {option}")
         ids = as_ids(value)
         mask = record.get(self.mask) if self.mask else None

@@ -1,7 +1,7 @@
 """Parquet and Arrow files, a bounded slice of rows at a time."""
 
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
@@ -71,7 +71,9 @@ def as_records(rows: Any, name: str) -> list[dict[str, Any]]:
     with suppress(ValueError, OverflowError):
         return list(rows.to_pylist())
     try:  # Python has no time with nanoseconds, or outside the years 1 to 9999
-        schema = pyarrow.schema(map(_with_times_as_text, rows.schema))
+        schema = _retyped(
+            rows.schema, lambda kind: pyarrow.string() if pyarrow.types.is_temporal(kind) else kind
+        )
         return list(rows.cast(schema).to_pylist())
     except (ValueError, OverflowError) as error:
         raise InputError(f"{name} has a damaged value") from error
@@ -97,25 +99,30 @@ def open_table(file: File, start: int = 0, stop: int | None = None) -> Iterator[
 
 
 def _without_views(rows: Any) -> Any:
-    """Views share their bytes, so they do not tell how large a row is."""
+    """Views of strings share their bytes, so they do not tell how large a row is."""
     import pyarrow
 
     plain = {"string_view": pyarrow.large_string(), "binary_view": pyarrow.large_binary()}
-    for number, field in enumerate(rows.schema):
-        if kind := plain.get(str(field.type)):
-            rows = rows.set_column(number, field.name, rows.column(number).cast(kind))
-    return rows
+    schema = _retyped(rows.schema, lambda kind: plain.get(str(kind), kind))
+    # Without the copy, casting a slice of lists would cast the values of other rows too.
+    return rows if schema == rows.schema else pyarrow.concat_batches([rows]).cast(schema)
 
 
-def _with_times_as_text(field: Any) -> Any:
+def _retyped(schema: Any, change: Callable[[Any], Any]) -> Any:
+    """The schema with `change` applied to each type, also inside structs and lists."""
     import pyarrow
+    from pyarrow import types
 
-    kind = field.type
-    if pyarrow.types.is_struct(kind):
-        return field.with_type(pyarrow.struct(map(_with_times_as_text, kind)))
-    if pyarrow.types.is_list(kind) or pyarrow.types.is_large_list(kind):
-        return field.with_type(pyarrow.large_list(_with_times_as_text(kind.value_field)))
-    return field.with_type(pyarrow.string()) if pyarrow.types.is_temporal(kind) else field
+    def changed(field: Any) -> Any:
+        kind = field.type
+        if types.is_struct(kind):
+            return field.with_type(pyarrow.struct(map(changed, kind)))
+        if types.is_list(kind) or types.is_large_list(kind):
+            list_of = pyarrow.list_ if types.is_list(kind) else pyarrow.large_list
+            return field.with_type(list_of(changed(kind.value_field)))
+        return field.with_type(change(kind))
+
+    return pyarrow.schema(map(changed, schema))
 
 
 def _slice_rows(rows: int, size: int, worst_size: int) -> int:

@@ -1,11 +1,11 @@
 """`build` and `add`: from inputs to a committed index."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Unpack, cast, overload
 
+from memindex.base.arguments import refuse_unknown
 from memindex.base.wording import counted
-from memindex.errors import ArgumentError, ArgumentTypeError, DamagedIndexError, Error, InputError
+from memindex.errors import ArgumentError, DamagedIndexError, Error, InputError
 from memindex.index.api import Index
 from memindex.index.manifest import Manifest
 from memindex.index.opening import Location, open_folder
@@ -48,7 +48,7 @@ def build(
     Keywords are the options of `memindex build`. Returns the open index; or, with `dry_run` or
     `task`, which commit nothing, an `Outcome`.
     """
-    _refuse_unknown(options, Options)
+    refuse_unknown(options, Options)
     outcome = run_build(inputs, Change(index, options, dry_run, task))
     return outcome if dry_run or task else open_folder(index, options.get("threads"))
 
@@ -75,7 +75,7 @@ def add(
     **options: Unpack[AddOptions],
 ) -> Index | Outcome:
     """As `build`, but into an existing index, and only for the inputs that it lacks."""
-    _refuse_unknown(options, AddOptions)
+    refuse_unknown(options, AddOptions)
     outcome = run_add(inputs, Change(index, cast(Options, options), dry_run, task))
     return outcome if dry_run or task else open_folder(index, options.get("threads"))
 
@@ -154,8 +154,3 @@ def _difference(
     if budget.shard_tokens not in (None, Upkeep.of(current).shard_tokens):
         return "it was built with another --shard-tokens"
     return None
-
-
-def _refuse_unknown(options: Mapping[str, object], known: type) -> None:
-    if unknown := options.keys() - known.__annotations__.keys():
-        raise ArgumentTypeError(f"unknown option: {', '.join(sorted(unknown))}")

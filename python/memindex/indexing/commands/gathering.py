@@ -91,11 +91,12 @@ def gather(
     base: Manifest | None,
     budget: Budget,
     text_tokenizer: str = DEFAULT_TOKENIZER,
+    flag_prefix: str = "--",
 ) -> InputSet:
     """Settle how to read the inputs. `base` is the index that they will join, if any.
 
     `outputs` are the folders that the command writes. `text_tokenizer` is for inputs that are all
-    text, if no tokenizer is given.
+    text, if no tokenizer is given. `flag_prefix` is as in `ReadOptions`.
     """
     progress = options.get("progress") or Progress()
     if (inputs is None) == (options.get("texts") is None):
@@ -117,10 +118,12 @@ def gather(
         return load_tokenizer(DEFAULT_TOKENIZER, fold=fold)
 
     if len(given) > 0 and all(isinstance(item, str | os.PathLike) for item in given):
-        found = _discover(given, outputs, options, tokenizer)
+        found = _discover(given, outputs, options, tokenizer, flag_prefix)
         _report(found, progress)
         used = tokenizer_for(found.has_text, [s.name for s in found.sources if not s.is_text])
-        corpus.check_tokenizers(found.sources, used, chosen=used is tokenizer, earlier=earlier)
+        corpus.check_tokenizers(
+            found.sources, used, chosen=used is tokenizer, earlier=earlier, flag_prefix=flag_prefix
+        )
         scale = text_scale(found.sources, used)
         return InputSet(
             [FileInput.of(s, scale) for s in found.sources], used, found, found.has_text
@@ -166,7 +169,11 @@ def check_documents(
 
 
 def _discover(
-    paths: Sequence[Any], outputs: Sequence[Path], options: Options, tokenizer: Tokenizer | None
+    paths: Sequence[Any],
+    outputs: Sequence[Path],
+    options: Options,
+    tokenizer: Tokenizer | None,
+    flag_prefix: str,
 ) -> corpus.Discovery:
     _refuse(options, ("ids", "metadata", "source"), "documents in memory")
     reading = corpus.ReadOptions(
@@ -176,6 +183,7 @@ def _discover(
         join_rows=bool(options.get("join_rows")),
         exclude=tuple(strings("exclude", options.get("exclude"), os.PathLike)),
         skip_bad=bool(options.get("skip_bad")),
+        flag_prefix=flag_prefix,
     )
     found = corpus.discover(paths, reading, tokenizer=tokenizer, outputs=outputs)
     # The index may lie among its inputs, but it is not one of them.

@@ -1,8 +1,6 @@
-"""Seeded draws of passages, from the corpus or from a file."""
+"""Seeded draws of passages, from the corpus."""
 
 import hashlib
-import re
-from collections.abc import Iterator
 from itertools import accumulate, zip_longest
 from random import Random
 from typing import NamedTuple
@@ -11,15 +9,9 @@ import numpy as np
 
 from memindex.audit.generations.trials import duplicate_bucket
 from memindex.base.arrays import Tokens
-from memindex.base.losses import Reason
-from memindex.corpus.records.fields import TEXT_FIELDS
-from memindex.errors import ArgumentError, InputError
-from memindex.files.account import LeftOutError
-from memindex.files.records import text_records
+from memindex.errors import ArgumentError
 from memindex.index.api import Index
-from memindex.index.opening import Location
 from memindex.index.queries import Encoded
-from memindex.text import Tokenizer
 
 _POOL = 1024
 """Documents that are looked up at a time, and the prompts that are drawn from them."""
@@ -135,44 +127,3 @@ def draw_passages(
     if by_duplicates:
         return SampleByDuplicates(index, prefix, suffix, seed)
     return CorpusSample(index, prefix + suffix, seed)
-
-
-class FileSample:
-    """Runs of `length` tokens from the lines of a file. A shorter line is used whole."""
-
-    def __init__(
-        self, path: Location, field: str | None, tokenizer: Tokenizer, length: int, seed: int
-    ) -> None:
-        self._tokenizer, self._length, self._seed = tokenizer, length, seed
-        # Lines are cut into pieces between words, so that a draw tokenizes only a little.
-        most = max(2000, 40 * length)
-        cut = re.compile(rf".{{1,{most}}}(?=\s|\Z)|.{{1,{most}}}", re.DOTALL)
-        pieces = (found[0] for line in _lines(path, field) for found in cut.finditer(line.strip()))
-        self._pieces = [piece for piece in pieces if piece.strip()]
-        if not self._pieces:
-            raise InputError(f"{path} holds no text to draw prompts from")
-        self._weights = list(accumulate(map(len, self._pieces)))
-        digest = hashlib.sha256()
-        for piece in self._pieces:
-            digest.update(piece.encode() + b"\0")
-        self.fingerprint = digest.hexdigest()[:32]
-
-    def draw(self, number: int) -> str:
-        random = seeded(self._seed, "passage", number)
-        piece = random.choices(self._pieces, cum_weights=self._weights)[0]
-        spare = len(self._tokenizer.encode(piece)) - self._length
-        if spare <= 0:
-            return piece
-        start = np.array([random.randint(0, spare)])
-        first, last = self._tokenizer.char_ranges(piece, start, start + self._length)
-        return piece[first.item() : last.item()]
-
-
-def _lines(path: Location, field: str | None) -> Iterator[str]:
-    try:
-        for text in text_records(path, [field] if field else ["prompt", *TEXT_FIELDS]):
-            yield from text.splitlines()
-    except LeftOutError as error:
-        if error.loss.reason is not Reason.MISSING_FIELD:
-            raise
-        raise InputError(f"name the prompts with --field: {error}") from error
