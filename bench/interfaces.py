@@ -1,5 +1,6 @@
 """Every query through Python and gRPC, with each kind of input, and every command's whole time."""
 
+import json
 import shutil
 from functools import partial
 from typing import Any
@@ -22,12 +23,13 @@ def report_transports(
     for method, queries in work.items():
         batch = "scan" if method == "scan" else f"{method}_batch"
         lists = queries[:300].tolist()
+        many = queries.tolist() if method == "search" else queries
         singles = [[query] for query in lists] if method == "scan" else lists
         calls, rates, answers = [], [], []
         for index in (local, remote):
             calls.append(warm_seconds(each(getattr(index, method), singles))[0] / len(lists) * 1e6)
-            elapsed, results = timed(partial(getattr(index, batch), queries))
-            elapsed = min(elapsed, timed(partial(getattr(index, batch), queries))[0])
+            elapsed, results = timed(partial(getattr(index, batch), many))
+            elapsed = min(elapsed, timed(partial(getattr(index, batch), many))[0])
             rates.append(len(queries) / elapsed / 1e3)
             answers.append(plain(results))
         check_agreement(f"{method} over gRPC", *answers)
@@ -60,11 +62,11 @@ def report_commands(
 ) -> None:
     folder, ids = data.index_folder(corpus), ",".join(map(str, phrase))
     commands: dict[str, list[object]] = {
-        "info": ["info", "--index", folder],
+        **{name: [name, "--index", folder] for name in ("info", "account")},
         "count --tokens": ["count", "--tokens", ids, "--index", folder],
         **{
             f"{name} TEXT": [name, "--index", folder, "--", text]
-            for name in ("count", "match", "locate")
+            for name in ("count", "match", "locate", "search", "trace")
         },
         "show": ["show", 0, "--length", 1000, "--index", folder],
         "match TEXT, over gRPC": ["match", "--index", address, "--", text],
@@ -74,6 +76,20 @@ def report_commands(
         report.figure(
             f"`memindex {name}`".replace(", over gRPC`", "`, over gRPC"), elapsed * 1e3, "ms"
         )
+
+
+def report_files(report: Report, corpus: str, answers: list[str]) -> None:
+    with scratch() as folder:
+        lines, rows = folder / "queries.txt", folder / "answers.jsonl"
+        lines.write_text("".join(" ".join(text.split())[:200] + "\n" for text in answers))
+        rows.write_text("".join(json.dumps({"text": text}) + "\n" for text in answers))
+        commands: dict[str, list[object]] = {
+            f"`memindex match --queries`, {len(answers):,} lines": ["match", "--queries", lines],
+            f"`memindex check`, {len(answers):,} answers": ["check", rows],
+        }
+        for name, arguments in commands.items():
+            command = [*MEMINDEX, *arguments, "--index", data.index_folder(corpus)]
+            report.figure(name, seconds(partial(run, command, cwd=folder), repeats=3), "s")
 
 
 def report_upkeep(report: Report, corpus: str, passage: str) -> None:
@@ -96,42 +112,49 @@ def _is_wordy(text: str) -> bool:
 
 def main() -> None:
     args = options(__doc__).parse_args()
-    size = 200 if args.quick else 20_000
-    folder = data.index_folder(args.corpus)
-    generated = workload("generated", args.corpus, size, args.seed)
-    phrases = workload("copied", args.corpus, 100 * size, args.seed, 16)
+    corpus, size = args.corpus, 200 if args.quick else 20_000
+    folder = data.index_folder(corpus)
+    generated = workload("generated", corpus, size, args.seed)
+    phrases = workload("copied", corpus, 100 * size, args.seed, 16)
     few = phrases[: size // 2]
     work = {
         "scan": generated,
         "longest_match": generated[: size // 10],
         "match_lengths": generated[: size // 10],
+        "infinigram": generated[: size // 40],
+        "trace": generated[: size // 200],
         "count": phrases,
-        "count_documents": few[: size // 100],
+        "count_documents": few[: size // 200],
+        "search": few[: size // 200].reshape(-1, 2, 8),
         "locate": few,
         "next_tokens": few,
     }
     memory.load(folder)
-    corpus = data.describe(args.corpus)
+
+    def section(name: str, title: str, setup: str) -> Report:
+        setup = f"{data.describe(corpus)}; {setup}"
+        return Report(f"interfaces-{name}-{corpus}", f"{title}: {corpus}", setup)
+
     with (
         memindex.open(folder, threads=1) as local,
         serving(folder) as server,
         memindex.open(server.url) as remote,
     ):
         setup = (
-            f"{corpus}; warm, one search thread on both sides. Matching takes generated "
-            "queries, and the rest 16-token phrases of the corpus."
+            "warm, one search thread on both sides. Matching, `infinigram` and `trace` take "
+            "generated queries, and the rest 16-token phrases of the corpus, which `search` "
+            "takes as two terms."
         )
-        with Report("interfaces-grpc", "Python and gRPC", setup) as report:
+        with section("grpc", "Python and gRPC", setup) as report:
             report_transports(report, local, remote, work)
-        with Report(
-            "interfaces-inputs", "Kinds of query", f"{corpus}; warm, one thread."
-        ) as report:
+        with section("inputs", "Kinds of query", "warm, one thread.") as report:
             report_inputs(report, local, generated[: size // 4])
-        with Report("interfaces-commands", "Commands", f"{corpus}; from start to exit.") as report:
+        with section("commands", "Commands", "from start to exit.") as report:
             decode = local.require_tokenizer().decode
             phrase = next(ids for ids in phrases if _is_wordy(decode(ids)))
-            report_commands(report, args.corpus, server.url, phrase.tolist(), decode(phrase))
-            report_upkeep(report, args.corpus, decode(phrase))
+            report_commands(report, corpus, server.url, phrase.tolist(), decode(phrase))
+            report_files(report, corpus, [decode(query) for query in generated[: size // 20]])
+            report_upkeep(report, corpus, decode(phrase))
 
 
 if __name__ == "__main__":

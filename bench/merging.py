@@ -4,6 +4,8 @@ import os
 import shutil
 from functools import partial
 
+import numpy as np
+
 import memindex
 from bench import data
 from bench.build import command_seconds, peer_seconds
@@ -11,13 +13,15 @@ from bench.support import memory
 from bench.support.cache import scratch
 from bench.support.engines import DisagreementError, check_agreement, plain
 from bench.support.report import Report, options
-from bench.support.timing import MEMINDEX, each, in_turns
-from bench.support.workloads import workload
+from bench.support.timing import MEMINDEX, each, in_turns, timed
+from bench.support.workloads import passages, workload
 from testkit.footprint import watched
 
 _MIB = 2**20
 _BUDGET = 2500 * _MIB
 _SAMPLE_SECONDS = 0.02
+_SHARDS = 16
+_COPIES = 10_000
 
 
 def report_default_build(report: Report, corpus: str, seed: int, queries: int) -> None:
@@ -75,7 +79,7 @@ def report_merged_build(report: Report, corpus: str, *, quick: bool) -> None:
 def report_compact(report: Report, corpus: str) -> None:
     tokens = data.token_file(corpus)
     with scratch() as folder:
-        shutil.copytree(data.index_folder(corpus, 16), folder / "index")
+        shutil.copytree(data.index_folder(corpus, _SHARDS), folder / "index")
         os.sync()
         merged = watched(["compact", "--index", folder / "index"], _SAMPLE_SECONDS)
         build = ["build", *tokens.build_arguments(), "--threads", 1, "--index", folder / "sorted"]
@@ -87,6 +91,29 @@ def report_compact(report: Report, corpus: str) -> None:
     figure("`compact` from 16 shards", merged.seconds, "s", baseline=sort.seconds, at_least=1)
     peaks = merged.peak_bytes / _MIB, sort.peak_bytes / _MIB
     figure("its peak memory", peaks[0], "MiB", baseline=peaks[1], at_least=2)
+
+
+def report_repeats(report: Report, corpus: str, seed: int, tokens: int) -> None:
+    source, random = data.token_file(corpus), np.random.default_rng(seed)
+    share = tokens // _SHARDS
+    cases = {
+        "ordinary text": passages(source, _COPIES, tokens // _COPIES, random),
+        "one token only": np.full((_SHARDS, share), 7),
+        f"one document {_COPIES:,} times": np.tile(
+            passages(source, 1, tokens // _COPIES, random), (_COPIES, 1)
+        ),
+        "the same book in every shard": np.tile(source.flat[:share] % source.eos, (_SHARDS, 1)),
+    }
+    rates = {}
+    for name, documents in cases.items():
+        with scratch() as folder:
+            memindex.build(list(documents), folder / "index", shard_tokens=share).close()
+            rates[name] = tokens / 1e6 / timed(partial(memindex.compact, folder / "index"))[0]
+            if not (found := memindex.verify(folder / "index")) or found.shards != 1:
+                raise DisagreementError(f"{name} did not give one sound shard: {found}")
+    ordinary = rates.pop("ordinary text")
+    for name, rate in rates.items():
+        report.figure(name, rate, "M tokens/s", against="ordinary text", baseline=ordinary)
 
 
 def main() -> None:
@@ -102,6 +129,10 @@ def main() -> None:
     with Report("merging-cost", "The cost of merging", setup) as report:
         report_merged_build(report, small, quick=args.quick)
         report_compact(report, small)
+    tokens = 320_000 if args.quick else 10_000_000
+    setup = f"`compact` of {tokens:,} tokens from {_SHARDS} shards. Each result is verified."
+    with Report("merging-repeats", "Merging repetitive text", setup) as report:
+        report_repeats(report, small, args.seed, tokens)
 
 
 if __name__ == "__main__":

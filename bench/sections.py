@@ -11,7 +11,7 @@ SECTIONS: dict[str, list[list[str]]] = {
     "shards": [[]],
     "cold": [[]],
     "inputs": [[]],
-    "interfaces": [[]],
+    "interfaces": [["--corpus", "prose"], ["--corpus", "full"], ["--corpus", "unseen"]],
     "ui": [[]],
     "service": [["--soak"]],
     "text": [[]],

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bench.data import token_file
 from bench.support import peers
-from memindex import Spans
+from memindex import Scores, Spans
 
 MIN_LENGTH = 50
 STRIDE = MIN_LENGTH // 2
@@ -30,6 +30,8 @@ def plain(result: Any) -> Any:
     """One of memindex's batch results as lists, which `==` compares."""
     if isinstance(result, np.ndarray):
         return result.tolist()
+    if isinstance(result, Scores):
+        return plain([result.context_length, result.context_count, result.count])
     return list(map(plain, result)) if isinstance(result, list | tuple | Spans) else result
 
 
