@@ -17,8 +17,8 @@ def test_the_servers_own_sampling_is_off_and_one_long_prompt_stops_nothing(corpu
     (tmp_path / "prompts.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     options = {"index": corpus, "prompts": tmp_path / "prompts.jsonl", "max_tokens": 8}
 
-    # With context shift, it answers a part of the long prompt as if that were all.
-    flags = "--slots", "--no-warmup", "--context-shift", "--ctx-size", "128"
+    # By default, this release answers a part of the long prompt as if that were all.
+    flags = "--slots", "--no-warmup", "--ctx-size", "128"
     with llama.server(*flags, "--repeat-penalty", "1.3") as url:
         names = "top_k", "top_p", "min_p", "repeat_penalty"
         usual = llama.get(f"{url}/props")["default_generation_settings"]["params"]

@@ -29,6 +29,13 @@ DESIGNS = {
         "final_logit_softcapping": 2.0,
     },
     "mamba": {},
+    "qwen3_moe": ATTENTION
+    | {
+        "num_key_value_heads": 1,
+        "num_experts": 4,
+        "num_experts_per_tok": 2,
+        "moe_intermediate_size": 8,
+    },
 }
 
 
@@ -69,7 +76,8 @@ def uneven(loaded):
 
 
 @pytest.mark.parametrize("design", DESIGNS)
-def test_batches_padding_and_dropping_change_nothing(design):
+def test_batches_padding_and_dropping_change_nothing(design, monkeypatch):
+    monkeypatch.setattr("memindex.scoring.feed_forward._TOKENS_FOR_A_THREAD", 16)
     loaded = tiny(design)
     passages = uneven(loaded)
     expected = [
@@ -92,16 +100,27 @@ def test_batches_padding_and_dropping_change_nothing(design):
 
 
 def test_an_impossible_passage_is_dropped_and_its_prefix_gets_no_logits():
-    loaded, fed, predicted = tiny("gpt_neox"), [], []
+    loaded, fed, predicted, last_block = tiny("gpt_neox"), [], [], []
     model = Likelihoods(loaded, Sampling(1, 1.0, 2), 1, False)
     for module, counts in [
         (loaded.model.get_input_embeddings(), fed),
         (loaded.model.get_output_embeddings(), predicted),
+        (loaded.model.gpt_neox.layers[-1].mlp.act, last_block),
     ]:
         module.register_forward_hook(lambda _, __, out, counts=counts: counts.append(out.shape[1]))
     [[(_, found)]] = model.of([passage(range(30), range(30))])
     assert found.log_probability is None
-    assert (sum(fed), sum(predicted)) == (31, 2)
+    assert (sum(fed), sum(predicted), sum(last_block)) == (31, 2, 2)
+
+
+def test_a_block_that_mixes_tokens_is_run_whole():
+    loaded, ids = tiny("gpt_neox"), list(range(20))
+    last = loaded.model.gpt_neox.layers[-1].mlp
+    last.forward = mixing = lambda states: states.cumsum(1)
+    [found] = scored(loaded, [passage(ids[:-1], ids[-1:])], top_k=0)
+    [(expected, _)] = plain_scores(loaded.model, [ids], 1, 1, 0)
+    assert found.log_probability == pytest.approx(expected, abs=1e-4)
+    assert last.forward is mixing
 
 
 def test_running_out_of_memory_in_a_later_step_changes_nothing():

@@ -74,6 +74,8 @@ def _usual_field(record: dict[str, Any]) -> str:
             if role_of(record):
                 raise _UnusableError("it is one message: a conversation is a list in `messages`")
             return present[0]
+    if look_up(record, "prompt") is not MISSING:
+        raise _UnusableError("its prompt is empty")
     raise _UnusableError(f"it has no `prompt`: give --field one of {listed(record)}")
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from memindex.models.batches import Batches
 from memindex.models.local import warpers
 from memindex.models.model import Sampling
 from memindex.models.pretrained import Pretrained, plain_prompt
+from memindex.scoring.feed_forward import FeedForward
 from memindex.scoring.passages import Passage
 
 # A step computes logits at so many places for each row of a full batch. The first number keeps
@@ -47,6 +49,7 @@ class Likelihoods:
         parameters = inspect.signature(self._model.forward).parameters
         self._cache_name = "cache" if "cache" in parameters else "past_key_values"
         self._in_steps = self._can_step()
+        self._feed_forward = self._tested_feed_forward()
 
     def of(self, passages: Sequence[Passage]) -> Iterator[list[tuple[Passage, Likelihood]]]:
         """A batch at a time, in any order."""
@@ -76,6 +79,21 @@ class Likelihoods:
             raise Error(f"{type(self._model).__name__} is not a causal model, so it writes no text")
         kinds = {type(layer).__name__ for layer in getattr(cache, "layers", [None])}
         return kinds <= {"DynamicLayer", "DynamicSlidingWindowLayer"}
+
+    def _tested_feed_forward(self) -> FeedForward | None:
+        """None if the model's blocks are unusual, so that saving work would change its logits."""
+        shortcut = FeedForward(self._model)
+        rows, columns = np.array([0, 1]), np.array([3, 2])
+        ids = self._torch.tensor([[5, 6, 7, 8], [9, 8, 6, 5]], device=self._model.device)
+        with self._torch.inference_mode():
+            expected = self._model(ids, use_cache=False).logits[rows, columns].float()
+            try:
+                with shortcut.only_for(rows, columns, at_once=3):
+                    found = self._model(ids, use_cache=False).logits[rows, columns].float()
+            except (AttributeError, IndexError, RuntimeError, TypeError, ValueError):
+                return None
+        rounding = max(1e-4, 4 * self._torch.finfo(self._model.dtype).eps) * expected.abs().max()
+        return shortcut if (found - expected).abs().max() <= rounding else None
 
     def _prompt(self, passage: Passage) -> list[int]:
         return plain_prompt(passage.prefix.tolist(), self._start, self._end)
@@ -143,7 +161,8 @@ class Likelihoods:
 
         inputs = self._torch.from_numpy(np.ascontiguousarray(ids)).to(self._model.device)
         earlier = {} if cache is None else {self._cache_name: cache}
-        with self._model.get_output_embeddings().register_forward_pre_hook(select):
+        saving = self._feed_forward.only_for(rows, columns) if self._feed_forward else nullcontext()
+        with saving, self._model.get_output_embeddings().register_forward_pre_hook(select):
             output = self._model(inputs, use_cache=self._in_steps, **earlier)
         if output.logits.shape[:2] != (1, len(rows)):
             raise Error(f"{type(self._model).__name__} has an unusual head, which cannot be scored")
