@@ -129,11 +129,27 @@ def _zstd(raw: BinaryIO, name: str) -> Iterator[bytes]:
     return _streams(raw, name, lambda: zstd.ZstdDecompressor(options=options), padding=b"")
 
 
-def _gzip(raw: BinaryIO, name: str) -> Iterator[bytes]:
-    import gzip
+class GzipDecoder:
+    """One member of a gzip file, with the interface of Python's other decoders.
 
-    with gzip.GzipFile(fileobj=raw) as stream:
-        yield from iter(lambda: stream.read1(_CHUNK), b"")
+    zlib-ng is three times as fast as zlib. Its own file reader would lose the data before a cut.
+    """
+
+    def __init__(self) -> None:
+        from zlib_ng import zlib_ng
+
+        self._inner = zlib_ng.decompressobj(wbits=31)
+        self.needs_input, self.eof, self.unused_data = True, False, b""
+
+    def decompress(self, data: bytes, most: int) -> bytes:
+        inner = self._inner
+        output = inner.decompress(inner.unconsumed_tail + data, most)
+        self.needs_input, self.eof, self.unused_data = (
+            len(output) < most,
+            inner.eof,
+            inner.unused_data,
+        )
+        return output
 
 
 def _streams(
@@ -175,7 +191,7 @@ def _by_arrow(raw: BinaryIO, codec: str) -> Iterator[bytes]:
 
 
 _DECODERS: dict[str, Callable[[BinaryIO, str], Iterator[bytes]]] = {
-    "gzip": _gzip,
+    "gzip": lambda raw, name: _streams(raw, name, GzipDecoder),
     "zstd": _zstd,
     "xz": _xz,
     "bzip2": _bzip2,

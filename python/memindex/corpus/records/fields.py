@@ -27,7 +27,7 @@ LONG_PROSE = 200
 
 _LONGEST_LABEL = 1 << 14
 _USUAL = frozenset(TEXT_FIELDS + CHAT_FIELDS)
-_NESTED = (list, dict, bytes, LongText)
+_MAY_HOLD_TEXT = (str, list, dict, bytes, LongText)
 
 
 class MissingFieldError(ValueError):
@@ -51,6 +51,8 @@ class Fields:
 
     def id_of(self, record: Any) -> str | None:
         value = look_up(record, self.id) if self.id else None
+        if type(value) is str and value.isascii():
+            return value[:_LONGEST_LABEL]
         if value is None or value is MISSING:
             return None
         text = value.hex() if isinstance(value, bytes) else str(value)
@@ -59,7 +61,11 @@ class Fields:
     def metadata_of(self, record: Any) -> bytes | None:
         if not self.metadata:
             return None
-        return as_metadata({k: v for k in self.metadata if (v := record.get(k)) is not None})
+        values = {}
+        for key in self.metadata:
+            if (value := record.get(key)) is not None:
+                values[key] = value
+        return as_metadata(values)
 
     def text_of(self, record: Any) -> Text:
         """A `ValueError` says what is wrong with the record. A null text is an empty one."""
@@ -98,19 +104,16 @@ class Fields:
         """
         if self.named or not self.content or record.keys() <= self._used:
             return []
-        size = len(text) if isinstance(text, str) else LONG_PROSE
-        least = min(max(size, SHORT_PROSE), LONG_PROSE)
-        return [
-            key
-            for key, value in record.items()
-            if key not in self._used
-            and (
-                len(value) >= least or key.lower() in _USUAL
-                if type(value) is str
-                else isinstance(value, _NESTED)
-            )
-            and _has_other_text(value, text, 0 if key.lower() in _USUAL else least)
-        ]
+        others = []
+        for key, value in record.items():
+            if key in self._used or not isinstance(value, _MAY_HOLD_TEXT):
+                continue
+            size = len(text) if isinstance(text, str) else LONG_PROSE
+            least = 0 if key.lower() in _USUAL else min(max(size, SHORT_PROSE), LONG_PROSE)
+            is_short = type(value) is str and len(value) < least
+            if not is_short and _has_other_text(value, text, least):
+                others.append(key)
+        return others
 
     def size_of(self, samples: Iterable[Any]) -> int:
         """About how many tokens these records hold."""

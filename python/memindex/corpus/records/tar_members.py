@@ -5,7 +5,6 @@ Python's `tarfile` takes 80 µs for each, which is 40% of the time to index a ty
 
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -14,7 +13,7 @@ from typing import BinaryIO, cast
 from memindex.corpus.records.shards import skip_bytes
 from memindex.errors import InputError
 from memindex.files import read_exactly
-from memindex.files.compression import codec_of, decompressed, stream_of
+from memindex.files.compression import GzipDecoder, codec_of, decompressed, stream_of
 
 _BLOCK = 512
 _ZEROS = bytes(_BLOCK)
@@ -43,10 +42,9 @@ class Member:
         if self.unread:
             raw = stream_of(chain([head], iter(partial(self._take, _PIECE), b"")))
         codec = codec_of(head, self.name)
-        if (
-            codec == "gzip" and not self.unread
-        ):  # for a small file, a stream costs more than its data
-            decoder = zlib.decompressobj(wbits=31)
+        # For a small file, a stream costs more than its data.
+        if codec == "gzip" and not self.unread:
+            decoder = GzipDecoder()
             data = decoder.decompress(head, _PIECE)
             if decoder.eof and not decoder.unused_data:
                 return io.BytesIO(data)
