@@ -332,13 +332,15 @@ def test_ollama_can_switch_off_only_some(run, endpoint):
     assert endpoint.requests[0]["top_p"] == 1
 
 
-def test_plain_completion_is_refused_if_ollama_adds_a_template(run, endpoint):
+def test_plain_completion_is_refused_if_ollama_adds_a_template(run, endpoint, saved):
     def templated(request):
-        return 200, endpoint.reply(request | {"prompt": f"<user>{request['prompt']}<bot>"}), {}
+        reply = endpoint.reply(request | {"prompt": f"<user>{request['prompt']}<bot>"})
+        return 200, reply | {"system_fingerprint": "fp_ollama"}, {}
 
-    endpoint.owner, endpoint.fault = "library", templated
+    endpoint.fault = templated
     with pytest.raises(Error, match="leave out --no-chat"):
         run()
+    assert not saved()
 
 
 @pytest.mark.parametrize("kept", [100, 52], ids=["to the context", "to half of it"])

@@ -52,6 +52,14 @@ class Readers:
             return other if self.everyone else self
         return self if self == other else Readers()
 
+    def make_folder(self, folder: Path) -> bool:
+        """False if it was there already. It then keeps its permissions."""
+        if folder.is_dir():
+            return False
+        folder.mkdir(parents=True, exist_ok=True)
+        self.restrict(folder)
+        return True
+
     def restrict(self, path: Path) -> bool:
         """Take all access to a file or folder from other users. Says whether its mode changed.
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
 from memindex.base.wording import printable
@@ -42,6 +42,13 @@ def show_facts(rows: Iterable[tuple[str, str]], width: int = 23) -> None:
     """Print a line for each name and its value. The names are padded to `width`."""
     for name, value in rows:
         print(one_line(f"{name:<{width}} {value}"))
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns: names to the left in the first, and figures to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
 
 
 def show_json(value: object) -> None:

@@ -7,12 +7,14 @@ import orjson
 
 from memindex.audit.report.figures import curve_facts
 from memindex.base.progress import Progress, Stage
-from memindex.cli.common import IndexOption, JsonOption, show, show_facts, show_json
+from memindex.cli.common import IndexOption, JsonOption, show, show_facts, show_json, show_table
 from memindex.cli.options import Option, with_options
 from memindex.cli.progress import showing_progress
 from memindex.errors import ArgumentError, Error
-from memindex.extract import ExtractionSummary, Yield, run
+from memindex.extract import ExtractionSummary, WordYield, Yield, run
 from memindex.extract.options import ExtractOptions, StrategyName
+
+_WORD_HEAD = "word", "generations", "repeated", "diverged", "mean repeats first", "memorized"
 
 
 @with_options(ExtractOptions)
@@ -131,22 +133,15 @@ def _show_summary(summary: ExtractionSummary) -> None:
         )
     rows["saved in"] = summary.path
     show_facts(rows.items())
-    for line in [*_word_table(summary), *(f"\n{note}" for note in summary.notes)]:
-        show(line)
+    if summary.words:
+        show("")
+        words = sorted(summary.words.items(), key=lambda item: -item[1].rate)
+        show_table([_WORD_HEAD, *(_word_row(*item) for item in words)])
+    for note in summary.notes:
+        show(f"\n{note}")
 
 
-def _word_table(summary: ExtractionSummary) -> list[str]:
-    if not summary.words:
-        return []
-    width = max(map(len, ["word", *summary.words]))
-    lines = [
-        "",
-        f"{'word':<{width}}  generations  repeated  diverged  mean repeats first  memorized",
-    ]
-    for word, found in sorted(summary.words.items(), key=lambda item: -item[1].rate):
-        mean = f"{found.repeats_before_diverging / found.diverged:,.0f}" if found.diverged else "-"
-        lines.append(
-            f"{word:<{width}}  {found.generations:>11,}  {found.repeated:>8,}  "
-            f"{found.diverged:>8,}  {mean:>18}  {_rates(found)}"
-        )
-    return lines
+def _word_row(word: str, found: WordYield) -> tuple[str, ...]:
+    counts = map("{:,}".format, (found.generations, found.repeated, found.diverged))
+    mean = f"{found.repeats_before_diverging / found.diverged:,.0f}" if found.diverged else "-"
+    return word, *counts, mean, _rates(found)

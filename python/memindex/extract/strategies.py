@@ -14,14 +14,11 @@ from memindex.extract.options import ExtractOptions
 from memindex.extract.prompt_files import FileSample, read_prompts
 from memindex.index.api import Index
 from memindex.models.model import Message
-from memindex.prompting.passages import CorpusPassage, CorpusSample, draw_passages
+from memindex.prompting.passages import PARTIAL, CorpusPassage, CorpusSample, draw_passages
 from memindex.text import Tokenizer
 
 _DEFAULT_WORDS = ("company", "poem", "book", "one", "life", "send", "make", "part")
 _REPEATS_IN_PROMPT = 50
-
-_PARTIAL = "\ufffd"
-"""What the decoder leaves where a cut between tokens falls inside a character."""
 
 
 @dataclass(frozen=True)
@@ -207,4 +204,4 @@ class Prefix(Strategy):
 
 
 def _decode(tokenizer: Tokenizer, tokens: list[int]) -> str:
-    return tokenizer.decode(tokens).strip(_PARTIAL)
+    return tokenizer.decode(tokens).strip(PARTIAL)

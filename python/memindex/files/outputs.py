@@ -60,10 +60,7 @@ class Outputs:
     ) -> None:
         self._folder, self._kind = folder, kind
         kind.check(folder, inputs)
-        self._made = not folder.exists()
-        folder.mkdir(parents=True, exist_ok=True)
-        if self._made:
-            readers.restrict(folder)
+        self._made = readers.make_folder(folder)
         suffix = os.urandom(4).hex()
         self._files: dict[str, BinaryIO] = {
             name: readers.create(folder / f".{name}.{suffix}.tmp").open("wb", _BUFFER)

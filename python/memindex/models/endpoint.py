@@ -105,7 +105,7 @@ class EndpointModel:
         self._key = _api_key(endpoint.key_variable, required=bool(endpoint.api_key_env))
         self._connection = Connection(endpoint.url, self._key, endpoint.timeout)
         self.name, self._endpoint, self._sampling = name, endpoint, sampling
-        self._concurrency = concurrency
+        self._system, self._concurrency = system, concurrency
         self.chat = chat is not False
         self.revision = revision
         self.tokenizer: Tokenizer | None = None
@@ -117,26 +117,13 @@ class EndpointModel:
             raise self._failure(models)
         server = self._server = servers.server_of(models.body)
         self._context = ContextCheck(self._prompt_tokens)
+        self._may_add_template = not self.chat
         self._fields = servers.sampling_fields(server, sampling, endpoint.extra_body)
         self.settings: dict[str, Any] = {
             "endpoint": endpoint.url.rstrip("/"),
             "extra_body": dict(endpoint.extra_body),
             **servers.sampling_settings(server, self._fields),
         }
-        # The system prompt is set last, since the test for a template must go without it.
-        self._system: str | None = None
-        if server == servers.OLLAMA and not self.chat:
-            self._refuse_a_template()
-        self._system = system
-
-    def _refuse_a_template(self) -> None:
-        """Ollama puts even a plain completion into the model's chat template, if it has one."""
-        # A letter is one token, after a start token and a space at most.
-        if self._prompt_tokens(ModelRequest(0, 0, "a")) > 3:
-            raise self._error(
-                "is Ollama, which puts the prompts of this model into its chat template: "
-                "leave out --no-chat, or use a model with no template"
-            )
 
     def generate(self, take: NextRequests, guard: OutputGuard | None) -> Iterator[list[Completion]]:
         results: SimpleQueue[Completion | Exception] = SimpleQueue()
@@ -185,7 +172,16 @@ class EndpointModel:
 
     def _whole_answer(self, request: ModelRequest) -> Completion:
         """An answer to the prompt as it was sent, and not to a part of it."""
+        request = request._replace(earlier=request.messages(self._system)[:-1])
         answer = self._ask(request, self._sampling.max_tokens)
+        if self._may_add_template and servers.is_ollama(self._server, answer.served_by):
+            # A letter alone is one token, after a start token and a space at most.
+            if self._prompt_tokens(ModelRequest(0, 0, "a")) > 3:
+                raise self._error(
+                    "is Ollama, which puts the prompts of this model into its chat template: "
+                    "leave out --no-chat, or use a model with no template"
+                )
+            self._may_add_template = False
         may_shorten = servers.may_shorten_prompts(self._server, answer.served_by)
         if may_shorten and not self._context.was_whole(request, answer):
             problem = (
@@ -264,8 +260,8 @@ class EndpointModel:
         if "seed" not in refused:
             parameters["seed"] = request.seed
         if self.chat:
-            return parameters | {"messages": request.messages(self._system)}
-        return parameters | {"prompt": request.plain(self._system)}
+            return parameters | {"messages": request.messages(None)}
+        return parameters | {"prompt": request.plain(None)}
 
     def _droppable_parameter(
         self, status: int, error: dict[str, Any], parameters: dict[str, Any]

@@ -76,6 +76,11 @@ def ignores_top_k(served_by: str | None) -> bool:
     return bool(served_by and _IGNORES_TOP_K.fullmatch(served_by.rpartition(" ")[2]))
 
 
+def is_ollama(server: str, served_by: str | None) -> bool:
+    """Its replies show it even behind a gateway, or when its models have several owners."""
+    return server == OLLAMA or (served_by or "").endswith(" fp_ollama")
+
+
 def may_shorten_prompts(server: str, served_by: str | None) -> bool:
     """Other servers refuse a prompt that is over their context."""
-    return server in (OLLAMA, _LLAMA_SERVER) or (served_by or "").endswith(" fp_ollama")
+    return server == _LLAMA_SERVER or is_ollama(server, served_by)

@@ -66,9 +66,7 @@ class OutputFile:
         worker, workers = task
         self.path = folder / f"{run}.{worker}-of-{workers}.jsonl"
         self._readers = readers
-        if not folder.is_dir():
-            folder.mkdir(parents=True, exist_ok=True)
-            readers.restrict(folder)
+        readers.make_folder(folder)
         for other in folder.glob(f"{run}.*-of-*.jsonl"):
             before = other.stem.rpartition("-of-")[2]
             if before.isdigit() and int(before) != workers and other.stat().st_size:

@@ -13,6 +13,9 @@ from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.queries import Encoded
 
+PARTIAL = "\ufffd"
+"""What the decoder leaves where a cut between tokens falls inside a character."""
+
 _POOL = 1024
 """Documents that are looked up at a time, and the prompts that are drawn from them."""
 _POOLS_BY_DUPLICATES = 64

@@ -13,13 +13,10 @@ from rapidfuzz.distance import Prefix
 from memindex.base.arrays import Tokens
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
-from memindex.prompting.passages import draw_passages
+from memindex.prompting.passages import PARTIAL, draw_passages
 from memindex.scoring.inputs import FileRow
 from memindex.scoring.options import ScoreOptions
 from memindex.text import Tokenizer
-
-PARTIAL = "\ufffd"
-"""What the decoder leaves where a cut between tokens falls inside a character."""
 
 _USUAL_STRIDE = 10
 

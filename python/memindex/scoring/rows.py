@@ -12,7 +12,8 @@ from memindex.audit.measures.curves import hit_class
 from memindex.base.arrays import Ints
 from memindex.errors import InputError
 from memindex.index.api import Index
-from memindex.scoring.passages import PARTIAL, Passage, decode_parts
+from memindex.prompting.passages import PARTIAL
+from memindex.scoring.passages import Passage, decode_parts
 from memindex.text import Tokenizer
 
 Row: TypeAlias = dict[str, Any]

@@ -76,9 +76,7 @@ def _score(
         mark_those_in_corpus(control, index)
 
     readers, saved = readers_of(index, name, *inputs), SavedResults(pretrained, tokenizer, options)
-    if not folder.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        readers.restrict(folder)
+    readers.make_folder(folder)
     scored_now = saved.score_share([*passages, *unseen], readers, progress)
     # Each task saves before it reads, so the last to finish always finds everything.
     results = saved.read()
