@@ -72,6 +72,20 @@ impl<T: Pod> Mapped<T> {
         guard.advise(Advice::Normal);
         guard
     }
+
+    /// Run `read`, and let what it fetches from disk be cached and mapped in huge pages. Searches
+    /// then wait far less for the translation of addresses.
+    pub fn in_huge_pages<R>(&self, read: impl FnOnce() -> R) -> R {
+        let ahead = self.read_in_order();
+        #[cfg(target_os = "linux")]
+        ahead.advise(Advice::HugePage);
+        let result = read();
+        // Or else each later miss would read a huge page. Those that are mapped stay as they are.
+        #[cfg(target_os = "linux")]
+        ahead.advise(Advice::NoHugePage);
+        drop(ahead);
+        result
+    }
 }
 
 impl<T> Deref for Mapped<T> {

@@ -90,14 +90,13 @@ pub fn preload(file: &Mapped<u8>, stop: Stop) -> Result<()> {
     let touch = |bytes: &[u8], step| black_box(bytes.iter().step_by(step).fold(0, |a, b| a ^ b));
     let reads = storage_reads();
     touch(file, file.len() / 32 + PAGE);
-    if storage_reads() != reads {
-        let _ahead = file.read_in_order();
-        for part in file.chunks(16 << 20) {
-            touch(part, PAGE);
-            if stop() {
-                return Err(Error::Cancelled);
-            }
-        }
+    if storage_reads() == reads {
+        return Ok(());
     }
-    Ok(())
+    file.in_huge_pages(|| {
+        file.chunks(16 << 20).try_for_each(|part| {
+            touch(part, PAGE);
+            if stop() { Err(Error::Cancelled) } else { Ok(()) }
+        })
+    })
 }
