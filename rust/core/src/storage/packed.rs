@@ -13,7 +13,7 @@ pub fn width_of(largest: u64) -> u32 {
 #[inline(always)]
 pub fn get(bytes: &[u8], width: u32, index: usize) -> u64 {
     let bit = index.wrapping_mul(width as usize);
-    let word = bytes.get(bit / 8..).and_then(<[u8]>::first_chunk);
+    let word = bytes.get(bit / 8..bit / 8 + 8).and_then(<[u8]>::first_chunk);
     word.map_or(0, |word| (u64::from_le_bytes(*word) >> (bit % 8)) & ((1 << width) - 1))
 }
 

@@ -23,6 +23,8 @@ use crate::storage::pages::Bits;
 
 /// How many look-ups ahead a warm router asks for what one needs.
 const LOOKAHEAD: usize = 12;
+/// Look-ups that bisect in step. Each read depends on the last, so one alone leaves the core idle.
+const IN_STEP: usize = 8;
 
 pub(super) const KIND: Kind = *b"router  ";
 pub(super) const PLAIN_LAYOUT: u64 = 2;
@@ -93,6 +95,18 @@ impl Holders {
     pub fn is_empty(self) -> bool {
         self.len() == 0
     }
+}
+
+/// The search of a block for the first entry with a fingerprint.
+#[derive(Clone, Copy, Default)]
+struct Search<'a> {
+    bytes: &'a [u8],
+    len: usize,
+    wanted: i64,
+    /// The start of the 15 entries that are bisected.
+    near: usize,
+    /// How far the bisection has come.
+    first: usize,
 }
 
 pub struct Router {
@@ -221,39 +235,53 @@ impl Router {
         mut visit: impl FnMut(usize, Holders, bool),
     ) -> Result<()> {
         let (shape, width) = (self.shape, self.shape.entry_bits());
-        // A disk wants all requests at once. A processor drops those that come too close together.
-        let ahead = if pager.is_cold() { hashes.len() } else { LOOKAHEAD };
-        for step in 0..hashes.len() + 2 * ahead {
+        let entry = |search: &Search, index: usize| packed::get(search.bytes, width, index);
+        let fingerprint = |search: &Search, n| (entry(search, n) >> shape.value_bits()) as i64;
+        let request = |step: usize, ahead: usize| {
             if let Some(&hash) = hashes.get(step) {
                 pager.request::<1>((&raw const self.blocks[shape.block(hash)]).cast());
             }
             if let Some(&hash) = hashes.get(step.wrapping_sub(ahead)) {
                 self.request_entries(hash, pager);
             }
-            let number = step.wrapping_sub(2 * ahead);
-            let Some(&hash) = hashes.get(number) else { continue };
-            let (bytes, len) = self.block(shape.block(hash))?;
-            let wanted = shape.fingerprint(hash) as i64;
-            let entry = |index: usize| packed::get(bytes, width, index);
-            let fingerprint = |index: usize| (entry(index) >> shape.value_bits()) as i64;
-            let entries_across = |distance: i64| (distance * len as i64) >> shape.fingerprint_bits;
+        };
+        // A disk wants all requests at once. A processor drops those that come too close together.
+        let ahead = if pager.is_cold() { hashes.len() } else { LOOKAHEAD };
+        (0..2 * ahead).for_each(|step| request(step, ahead));
+        let mut searches = [Search::default(); IN_STEP];
+        for (hashes, numbers) in hashes.chunks(IN_STEP).zip((0..).step_by(IN_STEP)) {
+            let searches = &mut searches[..hashes.len()];
             // Guess, correct the guess, and bisect without branches. A crowded key upsets the guess.
-            let guess = entries_across(wanted);
-            let guess = guess + entries_across(wanted - fingerprint(guess as usize));
-            let near = (guess - 8).min(len as i64 - 15).max(0) as usize;
-            let is_lower = |index| fingerprint(index) < wanted;
-            let halve = |lower, half| lower + select(is_lower(near + lower + half - 1), half, 0);
-            let first = match [8, 4, 2, 1].into_iter().fold(0, halve) {
-                lower @ 1..15 if len >= 15 => near + lower,
-                lower => gallop_from(near + lower, len, is_lower),
-            };
-            if first < len && fingerprint(first) == wanted {
-                let plain = (wanted as u64) << u32::from(shape.is_refined);
-                let end =
-                    first + gallop(len - first, |n| entry(first + n) >> shape.shard_bits == plain);
-                let block_offset = self.entries.len() - bytes.len();
-                let holders = Holders { block_offset, first: first as u32, end: end as u32 };
-                visit(number, holders, end < len && fingerprint(end) == wanted);
+            for ((search, &hash), number) in searches.iter_mut().zip(hashes).zip(numbers..) {
+                request(number + 2 * ahead, ahead);
+                let (bytes, len) = self.block(shape.block(hash))?;
+                let wanted = shape.fingerprint(hash) as i64;
+                *search = Search { bytes, len, wanted, ..Search::default() };
+                let across = |distance: i64| (distance * len as i64) >> shape.fingerprint_bits;
+                let guess = across(wanted);
+                let guess = guess + across(wanted - fingerprint(search, guess as usize));
+                search.near = (guess - 8).min(len as i64 - 15).max(0) as usize;
+                search.first = search.near;
+            }
+            for half in [8, 4, 2, 1] {
+                for search in searches.iter_mut() {
+                    let is_lower = fingerprint(search, search.first + half - 1) < search.wanted;
+                    search.first += select(is_lower, half, 0);
+                }
+            }
+            for (search, number) in searches.iter().zip(numbers..) {
+                let Search { bytes, len, wanted, near, mut first } = *search;
+                if !(1..15).contains(&(first - near)) || len < 15 {
+                    first = gallop_from(first, len, |index| fingerprint(search, index) < wanted);
+                }
+                if first < len && fingerprint(search, first) == wanted {
+                    let plain = (wanted as u64) << u32::from(shape.is_refined);
+                    let is_plain = |n| entry(search, first + n) >> shape.shard_bits == plain;
+                    let end = first + gallop(len - first, is_plain);
+                    let block_offset = self.entries.len() - bytes.len();
+                    let holders = Holders { block_offset, first: first as u32, end: end as u32 };
+                    visit(number, holders, end < len && fingerprint(search, end) == wanted);
+                }
             }
         }
         pager.end_round()
