@@ -73,6 +73,29 @@ def test_text_formats_keep_every_other_byte(tmp_path, search, planted):
     assert (again["contaminated"], again["documents"]) == (0, 3 * len(FORMATS) + 3)
 
 
+def test_files_without_documents_are_copied_unless_they_would_be_wrong(
+    tmp_path, search, jsonl, planted
+):
+    items, rows, _ = planted
+    corpus, clean = jsonl("corpus/a.jsonl", rows).parent, tmp_path / "clean"
+    copied = {"README.md": b"# Data", "inner/LICENSE": b"MIT", "inner/empty.jsonl": b""}
+    copied |= {"config.json": b'{"version": 2}', "logo.png": b"\x89PNG\r\n\x1a\n" + bytes(99)}
+    stale = {"SHA256SUMS": b"00  a.jsonl", ".a.jsonl.crc": b"crc", ".git/HEAD": b"main"}
+    for name, content in (copied | stale).items():
+        (corpus / name).parent.mkdir(exist_ok=True)
+        (corpus / name).write_bytes(content)
+    (corpus / "config.json").chmod(0o600)
+    (corpus / "link.jsonl").symlink_to("a.jsonl")
+    notes = search(items, corpus, clean=clean).summary["notes"]
+    written = {str(p.relative_to(clean)): p.read_bytes() for p in clean.rglob("*") if p.is_file()}
+    assert written.pop("a.jsonl")
+    assert written == copied
+    assert not (clean / "config.json").stat().st_mode & 0o077
+    for name in "SHA256SUMS", ".a.jsonl.crc", ".git", "link.jsonl":
+        assert any(f"clean corpus: {corpus / name}" in note for note in notes)
+    assert not search(items, clean).documents
+
+
 @pytest.mark.parametrize("chunk", [1, 7, 1000])
 def test_any_rows_can_be_left_out_however_the_file_is_read(chunk, tmp_path, monkeypatch):
     monkeypatch.setattr(rewriting, "_CHUNK", chunk)

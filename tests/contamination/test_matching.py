@@ -121,6 +121,30 @@ def test_a_copy_of_one_item_is_no_copy_of_a_similar_one(search, words):
     assert search([{"question": first}, {"question": second}], [second]).pairs == {(1, 0)}
 
 
+START, END = "If the price of imported steel is now", "the cost of making it, what will happen"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (f"{START} above {END}?", f"{START} below {END}?"),
+        (f"{START} far above {END}?", f"{START} above {END}?"),
+        (f"{END} to the steel mills in the long run?", f"{END} to the steel mills?"),
+    ],
+)
+def test_a_sibling_with_another_answer_is_another_item(first, second, search, words):
+    choices = [words(3) for _ in range(4)]
+
+    def found(text, answers):
+        pairs = zip((first, second), answers, strict=True)
+        items = [{"question": q, "choices": choices, "answer": n} for q, n in pairs]
+        return {item for item, _ in search(items, ["\n".join([text, *choices])]).pairs}
+
+    assert found(first, (0, 1)) == {0}
+    assert found(first, (0, 0)) == {0, 1}, "it is the same item, in other words"
+    assert found(f"{first}\n{words(30)}\n{second}", (0, 1)) == {0, 1}
+
+
 def test_a_stock_phrase_is_part_of_its_question(search, words):
     items = [
         {"question": f"Which of the following statements describes {words(9)}?"} for _ in range(9)

@@ -11,6 +11,7 @@ from memindex.cli.common import (
     one_line,
     show,
     show_result,
+    show_table,
 )
 from memindex.cli.options import Argument, Option, with_options
 from memindex.cli.progress import showing_progress
@@ -92,9 +93,7 @@ def _show_summary(summary: Summary, out: Path) -> None:
     rows = [_HEAD, *(_row(one["name"], one) for one in worst[:_BENCHMARKS_SHOWN])]
     if len(benchmarks) > 1:
         rows.append(_row(f"all {len(benchmarks):,}", summary))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        show("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    show_table(rows)
     documents = counted(summary["documents"], "document")
     show(f"\nItems are in {summary['contaminated_documents']:,} of {documents}.")
     show(f"The report: {out / REPORT}")

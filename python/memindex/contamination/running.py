@@ -11,7 +11,6 @@ from memindex.base.arguments import refuse_unknown, strings
 from memindex.base.corpus_options import refuse_without_corpus
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
-from memindex.base.wording import counted
 from memindex.contamination import cleaning
 from memindex.contamination.benchmarks import Benchmarks, read_benchmarks
 from memindex.contamination.findings import Findings, Summary, rates_by_benchmark, rates_of
@@ -161,10 +160,8 @@ def _in_corpus(
             run.notes.append("Some documents are packed windows, which may cut an item in two.")
         if clean and result.lost:
             run.notes.append("Rows that were not searched are in the clean corpus, unchanged.")
-        if clean and result.skipped:
-            others, first = counted(len(result.skipped), "other file"), result.skipped[0].name
-            run.notes.append(f"Only files of documents were copied: not {others}, such as {first}.")
         copy = cleaning.CleanCopy(clean, corpus, inputs) if clean else None
+        run.note_losses(copy.not_copied if copy else (), "clean corpus")
         summary = run.write(search, result.steps(), result.documents, corpus.readers, copy)
     if obstacle:
         raise InputError(

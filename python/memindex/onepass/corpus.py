@@ -13,7 +13,6 @@ from memindex.base.corpus_options import CorpusOptions
 from memindex.base.losses import Loss
 from memindex.base.permissions import Readers
 from memindex.base.progress import Progress
-from memindex.corpus import Skipped
 from memindex.errors import ArgumentError, Error, InputError
 from memindex.indexing.commands.gathering import Inputs, InputSet, gather
 from memindex.indexing.commands.options import Options
@@ -46,7 +45,6 @@ class Filtered:
     tokens: int
     documents: int
     lost: list[Loss]
-    skipped: tuple[Skipped, ...]
     _journal: FilterJournal
     _steps: list[Step]
 
@@ -169,4 +167,4 @@ class Corpus:
             raise Error(f"{read:,} documents were read, but {documents:,} filtered. This is a bug")
         if not tokens:
             raise InputError("; ".join(["the corpus holds no tokens", *map(str, lost[:5])]))
-        return Filtered(folder, tokens, documents, lost, self.found.skipped, journal, steps)
+        return Filtered(folder, tokens, documents, lost, journal, steps)

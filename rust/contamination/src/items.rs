@@ -9,6 +9,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 
 use crate::letters::{Placed, letters_of};
+use crate::rivals::{Claim, upheld};
 use crate::rules::Rules;
 use crate::scanner::{Hit, Seen};
 use crate::sharing::{Role, roles_of};
@@ -29,8 +30,6 @@ const NEARBY: usize = 3000;
 const NEXT: usize = 24;
 const AFTER_CUE: usize = 40;
 const CUES: [&str; 4] = ["answer", "solution", "boxed", "####"];
-/// A copy that lacks so few letters counts, even if it is a better copy of another question.
-const CLOSE: usize = 8;
 /// Choices of so many letters, if all are there, make up for half of a short question.
 const LONG_CHOICES: usize = 48;
 const LONGEST_EXCERPT: usize = 2000;
@@ -106,7 +105,7 @@ impl Items {
     pub(crate) fn search(&self, number: usize, text: &str, seen: &mut Seen) -> Vec<Hit> {
         let document = &Placed::new(text);
         let (anchors, mut hits) = (self.anchors(&document.letters), Vec::new());
-        let mut places = Vec::new();
+        let mut claims = Vec::new();
         for of_text in anchors.chunk_by(|a, b| a.0 == b.0) {
             let (found, seeded) = (of_text[0].0, &self.seeded[of_text[0].0]);
             let reach = self.texts[found].reach();
@@ -128,7 +127,7 @@ impl Items {
                             if let Some(answered) = self.judge(parts, document, &asked) {
                                 let overlap = asked.matched.letters as f32 / question.len() as f32;
                                 let excerpt = excerpt(document, &asked.span);
-                                places.push((question.lacks(asked.matched), asked.span));
+                                claims.push(self.claim(parts, asked));
                                 hits.push(Hit {
                                     document: number,
                                     item,
@@ -142,7 +141,8 @@ impl Items {
                 }
             }
         }
-        self.drop_explained(&mut hits, &places);
+        let mut upheld = upheld(&claims).into_iter();
+        hits.retain(|_| upheld.next() == Some(true));
         hits.sort_by_key(|hit| (hit.item, !hit.answered, !hit.overlap.to_bits()));
         hits.dedup_by_key(|hit| hit.item);
         hits
@@ -175,25 +175,14 @@ impl Items {
         parts.choices.iter().filter_map(first).collect()
     }
 
-    /// Drops a loose copy of one question where the same letters are a better copy of another.
-    ///
-    /// `places` has, for each hit, how many letters it lacks and where it is.
-    fn drop_explained(&self, hits: &mut Vec<Hit>, places: &[(usize, Range<usize>)]) {
-        let span = |at: usize| &places[at].1;
-        let benchmark = |hit: &Hit| self.parts[hit.item as usize].benchmark;
-        let mut order = Vec::from_iter(0..hits.len());
-        order.sort_by_key(|&at| (benchmark(&hits[at]), span(at).start));
-        let mut keep = vec![true; hits.len()];
-        let is_one_place = |&a: &usize, &b: &usize| {
-            benchmark(&hits[a]) == benchmark(&hits[b])
-                && 2 * span(b).start < span(a).start + span(a).end
-        };
-        for rivals in order.chunk_by(is_one_place) {
-            let best = rivals.iter().map(|&at| places[at].0).min().unwrap_or(0);
-            rivals.iter().for_each(|&at| keep[at] = places[at].0 <= best.max(CLOSE));
+    fn claim(&self, parts: &Parts, Copy { span, matched }: Copy) -> Claim {
+        Claim {
+            benchmark: parts.benchmark,
+            lacks: self.texts[parts.question].lacks(matched),
+            adds: span.len().saturating_sub(matched.letters),
+            choice: parts.answers.first().copied().filter(|_| !parts.choices.is_empty()),
+            span,
         }
-        let mut keep = keep.into_iter();
-        hits.retain(|_| keep.next() == Some(true));
     }
 
     /// Every seed in these letters, with its text, in order.

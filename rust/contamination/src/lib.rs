@@ -8,6 +8,7 @@
 
 mod items;
 mod letters;
+mod rivals;
 mod rules;
 mod scanner;
 mod sharing;

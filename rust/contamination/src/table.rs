@@ -15,7 +15,9 @@ impl Table {
         rows.sort_unstable();
         rows.dedup();
         let words = rows.len() / 3 + 1;
-        let (mut filter, mut starts) = (vec![0; words], vec![0; words + 1]);
+        let (mut filter, mut starts) = (Vec::new(), vec![0; words + 1]);
+        let _ = memindex_core::reserve(&mut filter, words); // on huge pages, if it can
+        filter.resize(words, 0);
         for &(hash, _) in &rows {
             filter[word_of(hash, words)] |= bits_of(hash);
             starts[word_of(hash, words) + 1] += 1;
@@ -26,19 +28,21 @@ impl Table {
 
     /// Of the numbers below `count`, those whose hash may be in the table. Each is asked in turn.
     ///
-    /// The loop has no branch that depends on the filter, so its reads from memory overlap.
+    /// No branch or store of the inner loop depends on the filter, so its reads from memory overlap.
     #[inline(always)]
     pub fn candidates(&self, count: usize, mut hash_of: impl FnMut(usize) -> u64) -> Vec<usize> {
-        let (mut found, mut buffer) = (Vec::new(), [0; 256]);
-        for start in (0..count).step_by(buffer.len() - 1) {
-            let mut kept = 0u8;
-            for number in start..count.min(start + buffer.len() - 1) {
+        let mut found = Vec::new();
+        for start in (0..count).step_by(64) {
+            let mut held = 0u64;
+            for number in start..count.min(start + 64) {
                 let hash = hash_of(number);
-                buffer[usize::from(kept)] = number;
-                kept +=
-                    u8::from(bits_of(hash) & !self.filter[word_of(hash, self.filter.len())] == 0);
+                let missing = bits_of(hash) & !self.filter[word_of(hash, self.filter.len())];
+                held |= u64::from(missing == 0) << (number - start);
             }
-            found.extend_from_slice(&buffer[..usize::from(kept)]);
+            while held != 0 {
+                found.push(start + held.trailing_zeros() as usize);
+                held &= held - 1;
+            }
         }
         found
     }
