@@ -89,7 +89,7 @@ def test_a_server_is_not_asked_for_each_document(check, folder, monkeypatch):
     with ThreadServer(memindex.open(folder).backend) as server, memindex.open(server.url) as remote:
         connection = remote.backend.connection
         monkeypatch.setattr(connection, "call", calls := Mock(wraps=connection.call))
-        result = check(["".join(LICENCE)], index=remote, max_sources=1000)
+        result = check(["".join(LICENCE)], index=remote)
     assert [row["row"] for row in result.documents] == list(range(1000))
     assert 0 < calls.call_count < 20
 
@@ -150,12 +150,15 @@ def test_a_rare_passage_comes_before_a_common_licence(check):
     assert [span["length"] for span in result.summary["longest"]] == [120, 60]
     page = result.page.read_text()
     assert page.index("in 1 document<") < page.index("in 1,000 documents")
-    assert any("traced to only" in note for note in result.summary["notes"])
+    assert len(result.documents) == result.summary["documents_hit"] == 1001
+    assert [source["row"] for source in result.spans[0]["sources"]] == list(range(10))
+    assert not any("traced to only" in note for note in result.summary["notes"])
 
     capped = check(["".join(LICENCE)], max_documents=100, max_sources=30)
     assert (capped.spans[0]["documents"], capped.spans[0]["documents_at_least"]) == (100, True)
     assert "in at least 100 documents" in capped.page.read_text()
     assert len(capped.documents) == 30
+    assert any("traced to only" in note for note in capped.summary["notes"])
 
 
 def test_a_folded_index_finds_a_rewrapped_shouted_passage(check, folded):
@@ -174,7 +177,8 @@ def test_every_benchmark_item_gets_a_verdict(check):
     assert [item["verdict"] for item in result.items] == verdicts
     assert result.summary["short"] == {"generations": 2, "tokens": 12, "found": 1}
     assert result.summary["memorized_tokens"] == 13
-    assert any("only approximate" in note for note in result.summary["notes"])
+    assert any("memindex contamination" in note for note in result.summary["notes"])
+    assert not any("benchmark" in n for n in check(questions, min_length=13).summary["notes"])
 
 
 def test_short_answers_are_outside_the_rates(check):

@@ -260,6 +260,8 @@ def test_a_folder_that_also_holds_summaries_and_an_earlier_report(index, tmp_pat
         assert summary["generations"] == 1
     assert "empty.jsonl" in summary["notes"][0]
     assert "plot.png" in summary["notes"][0]
+    assert "run.0-of-1.summary.json" not in summary["notes"][0]
+    assert any("1.summary.json" in one["file"] for one in summary["account"]["ignored"])
 
 
 @pytest.mark.parametrize(

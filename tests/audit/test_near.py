@@ -44,7 +44,7 @@ def test_a_passage_of_a_thousand_documents_is_one_copy_with_many_sources(check):
     result = check([edited(LICENCE)], max_sources=25)
     [copy] = result.near
     assert (copy["matched_tokens"], copy["documents"], len(copy["sources"])) == (114, 1000, 25)
-    assert len(result.documents) == 25
+    assert len(result.documents) == 1000
 
 
 def test_mirrors_that_are_each_wrapped_in_their_own_way_are_all_sources(check, tmp_path):
@@ -54,7 +54,8 @@ def test_mirrors_that_are_each_wrapped_in_their_own_way_are_all_sources(check, t
         result = check([edited(BOOK[:200])], index=index, max_sources=30)
         assert {source["row"] for source in result.near[0]["sources"]} == set(range(25))
         assert sorted(row["row"] for row in result.documents) == list(range(25))
-        assert len(check([edited(BOOK[:200])], index=index).near[0]["sources"]) == 10
+        result = check([edited(BOOK[:200])], index=index)
+        assert len(result.near[0]["sources"]) == 10 < len(result.documents)
 
 
 @pytest.mark.parametrize(

@@ -95,8 +95,7 @@ def plant(seed, folder):
 def test_equals_a_full_index(seed, options, reading, tmp_path, small_steps):
     (corpus := tmp_path / "corpus").mkdir()
     generations, reading = plant(seed, corpus), {"tokenizer": gpt2()} | reading
-    # With more places than `max_sources`, an index may list any of them.
-    found = assert_same(generations, corpus, tmp_path, reading, max_sources=10**5, **options)
+    found = assert_same(generations, corpus, tmp_path, reading, **options)
     assert len(found["spans"])
     assert found["documents_hit"] > 20
     assert {"memorized", "clean", "short_found"} <= {row["verdict"] for row in found["items"]}

@@ -69,7 +69,7 @@ def test_an_audit_equals_its_naive_twin(check, tmp_path, monkeypatch, seed):
         records.append({"tokens": tokens, "prompt": prompt, "side": draw.choice("ab")})
     corpus = write_jsonl(tmp_path / "ids.jsonl", [{"input_ids": ids} for ids in documents])
     with memindex.build(corpus, tmp_path / "ids", shard_tokens=400) as index:
-        options = {"tokenizer": "index", "group_by": "side", "max_sources": 1000}
+        options = {"tokenizer": "index", "group_by": "side", "max_sources": 2}
         result = check(records, index=index, min_length=LENGTH, exact=True, **options)
         arrays = ([np.array(r[key], np.uint32) for key in ("tokens", "prompt")] for r in records)
         scores = score(index, [Generation(*pair) for pair in arrays], LENGTH)

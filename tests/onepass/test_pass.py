@@ -19,7 +19,7 @@ class Lengths:
     def __init__(self, batches=10**9):
         self.batches, self.rows = [batches], []
 
-    def collector(self):
+    def collector(self, threads):
         own = Lengths()
         own.batches = self.batches
         return own

@@ -12,6 +12,7 @@ from memindex.base.arrays import Ints, Tokens
 _Packed: TypeAlias = tuple[Tokens, Ints]
 _Spans: TypeAlias = tuple[Ints, Ints, Ints]
 _Flags: TypeAlias = NDArray[np.bool_]
+_Rows: TypeAlias = NDArray[np.uint64]
 
 @final
 class TokenBytes:
@@ -30,22 +31,48 @@ class CopyFilter:
         openings: Sequence[_Packed],
         lengths: tuple[int, int],
         near: bool,
+        threads: int,
     ) -> CopyFilter:
         """`lengths` are the least of a span, and that below which a form is also sought whole."""
 
+@final
+class Collector:
+    """Keeps the stretches of consecutive documents, with some text around their first places."""
+
+    def __new__(cls, filter: CopyFilter, most: tuple[int, int], places_read: int) -> Collector:
+        """`most` is as for `Record`. The near search gets text at `places_read` places of each."""
+
     @property
-    def short_texts(self) -> int: ...
-    def stretches(
-        self, documents: _Packed, seen: NDArray[np.uint8], ends: tuple[int, int], most_listed: int
-    ) -> tuple[list[tuple[int, int, int, int, int]], int]:
-        """The document, start, stop, hash and count of each, in order. No two overlap.
+    def size(self) -> int:
+        """The bytes that `take` would give."""
 
-        Only those are given that end after the first of `ends`, and not after the second. That one
-        moves back to the start of a stretch that crosses it, and is returned too. Of equal
-        stretches in one document, the last of the first `most_listed` counts the rest.
+    def add(self, documents: _Packed, first: int, unfinished: bool, threads: int) -> list[int]:
+        """As `onepass.Collector.add`. Returns the documents of which a place has been kept.
 
-        `seen` has a byte for each of the `short_texts`, at first 0, and is updated.
+        For a long document, that may have been in an earlier piece.
         """
+
+    def take(self) -> tuple[list[_Rows], Tokens]:
+        """The two tables of a `Record`, one of pieces of text, and the tokens of those pieces.
+
+        A piece is a document, a start and a stop. They are in order, and do not overlap.
+        """
+
+@final
+class Record:
+    """Two tables, each with its rows end to end.
+
+    A stretch is two numbers of a hash, a length and a count of occurrences. A place is the row of a
+    stretch, a document and an offset. The places of each stretch are in corpus order.
+    """
+
+    def __new__(cls, most: tuple[int, int]) -> Record:
+        """It keeps so many places of a stretch, and then one in each of so many documents."""
+
+    def extend(self, stretches: _Rows, places: _Rows, first: int) -> None:
+        """Add the tables of a later step, which numbers its documents from `first`."""
+
+    def take(self) -> tuple[_Rows, _Rows]: ...
 
 def common_ends(these: _Packed, those: _Packed) -> Ints:
     """For each pair of sequences, how many of their last tokens are equal."""

@@ -21,9 +21,9 @@ class AuditSettings:
     """Look for them in every generation, however slow the index is."""
     min_similarity: float = 0.8
     max_sources: int = 10
-    """Occurrences of a span that are traced to their documents."""
+    """The places of a copy that are listed with it."""
     max_documents: int = 10_000
-    """Where counting a span's distinct documents stops."""
+    """A copy is credited to all its places if it has no more. Counting its documents stops here."""
     novelty_sample: int = 100_000
     seed: int = 0
     one_pass: bool = False
@@ -40,8 +40,8 @@ class AuditSettings:
             raise ArgumentError(f"--exact leaves out near copies, so {other} would do nothing")
 
     @property
-    def most_places(self) -> int:
-        """The most places of one query that the audit asks for."""
+    def places_for_near(self) -> int:
+        """The most places of one seed that the near search reads."""
         return max(2 * self.max_sources, PLACES_ON_RETRY)
 
     @property

@@ -166,19 +166,13 @@ def _notes(auditor: Auditor, figures: Figures) -> list[str]:
         )
     if auditor.coverage.partly_traced:
         notes.append(
-            f"Copies that occur more than {settings.max_sources:,} times, and were traced to only "
-            f"that many places: {auditor.coverage.partly_traced:,}. So the figures for documents "
-            "and sources are lower bounds (see --max-sources)."
+            f"Copies that occur more than {settings.max_documents:,} times, and were traced to "
+            f"only the places that they list: {auditor.coverage.partly_traced:,}. So the figures "
+            "for documents and sources are lower bounds (see --max-documents)."
         )
     if 0 < figures["filtered"]["copied_generations"] < _FEW_GENERATIONS:
         notes.append(
             f"With fewer than {_FEW_GENERATIONS} generations that have a copy, the intervals and "
             "the extrapolation are rough."
-        )
-    mostly_short = figures["short"]["generations"] > figures["generations"] / 2
-    if settings.has_short_spans or mostly_short:
-        notes.append(
-            "N-grams of tokens only approximate the rules for benchmark contamination. To look for "
-            "a benchmark's items, use `memindex contamination`."
         )
     return [*notes, LOWER_BOUND]

@@ -97,10 +97,10 @@ def check(
         float, _measure("The least edit similarity of a near copy.")
     ] = AuditSettings.min_similarity,
     max_sources: Annotated[
-        int, _measure("Occurrences of a span to trace to their documents.")
+        int, _measure("Places to list for each copy.")
     ] = AuditSettings.max_sources,
     max_documents: Annotated[
-        int, _measure("Where to stop counting a span's documents.")
+        int, _measure("Where to stop tracing a copy to its documents.")
     ] = AuditSettings.max_documents,
     novelty_sample: Annotated[
         int, _measure("Tokens sampled for the novelty curve; 0 for none.")

@@ -69,13 +69,13 @@ class Search:
     def stamp(self) -> str:
         return hashlib.sha256(orjson.dumps([__version__, self._sought], default=list)).hexdigest()
 
-    def collector(self) -> "Collector":
-        return Collector(self)
+    def collector(self, threads: int) -> "Collector":
+        return Collector(self.items.scanner(), threads)
 
 
 class Collector:
-    def __init__(self, search: Search) -> None:
-        self._scanner, self._threads = search.items.scanner(), search.threads
+    def __init__(self, scanner: native.Scanner, threads: int) -> None:
+        self._scanner, self._threads = scanner, threads
         self._labels: dict[int, tuple[str, int, str | None]] = {}
         self._hits: dict[int, dict[int, tuple[bool, float]]] = {}
         self._best: dict[int, tuple[tuple[bool, float], int, str]] = {}
@@ -114,7 +114,7 @@ class Collector:
 
 def search_index(search: Search, index: Index, progress: Progress) -> Iterator[tuple[int, bytes]]:
     """As `Filtered.steps`. All is read, since no query finds a text in every markup."""
-    collector = search.collector()
+    collector = search.collector(search.threads)
     progress.begin(Stage.READING, index.info.tokens)
     for start in range(0, index.info.documents, _LABELS_AT_ONCE):
         first = start

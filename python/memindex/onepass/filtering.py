@@ -50,7 +50,8 @@ class Filter(Protocol):
     def stamp(self) -> str:
         """Differs whenever what it keeps may, so that no other filter's steps are taken up."""
 
-    def collector(self) -> Collector: ...
+    def collector(self, threads: int) -> Collector:
+        """It may use so many threads. Their helpers are shared with the other collectors."""
 
 
 class Kept(NamedTuple):
@@ -135,7 +136,7 @@ class Filtering:
     def _filter_until(
         self, stop: threading.Event, journal: FilterJournal, stream: GapStream
     ) -> None:
-        collector = self.filter.collector()
+        collector = self.filter.collector(self.threads)
         documents, tokens, began = 0, 0, time.monotonic()
 
         def end_step(end: Cursor | None) -> None:

@@ -17,7 +17,7 @@ mod stripped;
 
 pub use counting::counting_share;
 pub use echo::Prompt;
-pub use filter::{CopyFilter, counted};
+pub use filter::{Collector, CopyFilter, Limits, Record};
 pub use near::{Alignment, Anchor, Rules, align};
 pub use ngrams::{Generation, NgramCounter, NgramTotals};
 pub use seeds::{best_seeds, broken_stretches};

@@ -101,8 +101,13 @@ impl TokenBytes {
     /// The bytes of some tokens, with their layout.
     pub fn spelled(&self, tokens: &[u32]) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.whole.append(tokens, &mut bytes, |_| ());
+        self.spell(tokens, &mut bytes);
         bytes
+    }
+
+    /// Appends what `spelled` gives.
+    pub fn spell(&self, tokens: &[u32], bytes: &mut Vec<u8>) {
+        self.whole.append(tokens, bytes, |_| ());
     }
 
     /// Where each token starts in `spelled`, and then the end.

@@ -361,7 +361,9 @@ impl NgramCounter {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Aligner>()?;
+    module.add_class::<filter::Collector>()?;
     module.add_class::<filter::CopyFilter>()?;
+    module.add_class::<filter::Record>()?;
     module.add_class::<NgramCounter>()?;
     module.add_class::<TokenBytes>()?;
     module.add_function(wrap_pyfunction!(filter::common_ends, module)?)?;

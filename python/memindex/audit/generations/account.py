@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any, TypedDict
 
 from memindex.audit.generations.generation import Omission
-from memindex.audit.generations.inputs import short_name
+from memindex.audit.generations.inputs import SUMMARY_FILE, short_name
 from memindex.audit.generations.parts import FAILED, RECITATION, WITHHELD, verdict_of
 from memindex.base.losses import Loss, Reason
 from memindex.errors import InputError
@@ -91,7 +91,8 @@ class GenerationAccount:
 
     def other_notes(self) -> list[str]:
         notes = [f"Rows skipped because {why}: {n:,}." for why, n in self.skipped.items()]
-        ignored = [f"{short_name(name)} ({why})" for name, why in self.files.ignored.items()]
+        others = ((name, why) for name, why in self.files.ignored.items() if why != SUMMARY_FILE)
+        ignored = [f"{short_name(name)} ({why})" for name, why in others]
         return notes + ([f"Not read: {', '.join(first_few(ignored))}."] if ignored else [])
 
     def _losses(self) -> list[Loss]:

@@ -32,6 +32,9 @@ from memindex.index.opening import Location
 
 Inputs: TypeAlias = Location | Iterable[Location] | Iterable[Mapping[str, Any]]
 
+SUMMARY_FILE = "a summary of other files"
+"""Why one of `_SUMMARIES` is not read. Users expect that, so only the account says it."""
+
 _KNOWN_SUFFIXES = (*JSON_SUFFIXES, *CSV_SUFFIXES, *TABLE_SUFFIXES, *TEXT_SUFFIXES, ".eval")
 _PAPERS = re.compile(r"(readme|licen[cs]e)(\.(md|txt|rst))?")
 _SUMMARIES = {
@@ -155,7 +158,7 @@ def _holds_nothing(name: str, preview: Preview, is_named: bool) -> str | None:
     is_one_object = preview.head.lstrip()[:1] == b"{" and not re.search(rb"\n\{", preview.head)
     for pattern, mark in _SUMMARIES.items():
         if re.fullmatch(pattern, name) and is_one_object and re.search(mark, preview.head):
-            return "a summary of other files"
+            return SUMMARY_FILE
     return None
 
 

@@ -164,6 +164,8 @@ class Reader:
             readers = [self, self._control] if self._control else [self]
             if layout.lines and all(s.kind is not Kind.TEXT for r in readers for s in r._sources):
                 notes.append("--lines had no effect, since no input is plain text.")
+            if "question" in layout.field:
+                notes.append("To look for a benchmark's items, use `memindex contamination`.")
             if layout.tokenizer and not any(reader._unpacker.used_ids for reader in readers):
                 notes.append("--tokenizer had no effect, since every generation has its text.")
         return notes

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain
+from itertools import repeat
 
 import numpy as np
 
 from memindex.audit.evidence.findings import Finding
 from memindex.audit.evidence.scoring import MEMORIZED, Scores
+from memindex.audit.evidence.tracing import Trace
 from memindex.audit.records import DocumentRow
 from memindex.base.arrays import Ints
 from memindex.index.api import Index
@@ -57,26 +58,32 @@ class Coverage:
         """Copies with more occurrences than were traced, which leaves documents out."""
 
     def add(self, scores: Scores, spans: list[Finding], near: list[Finding]) -> None:
-        documents: dict[int, set[int]] = {}
+        traces: dict[int, Trace] = {}
+        traces_of_items: dict[int, set[int]] = {}
         for findings, union in (spans, self._exact), (near, self._near):
             rows: list[int] = []
             # Common passages come back many times, and share one trace.
-            seen: dict[int, tuple[set[int], set[str]]] = {}
+            seen: set[tuple[int, int, int]] = set()
             for finding in findings:
                 span, trace = finding.span, finding.trace
                 if span.label != MEMORIZED:
                     continue
-                if span.echo_tokens or not (known := seen.get(id(trace))):
-                    known = _add_ranges(scores, finding, rows)
-                    if not span.echo_tokens:
-                        seen[id(trace)] = known
-                self.partly_traced += trace.occurrences > len(trace.places)
-                documents.setdefault(finding.item, set()).update(known[0])
-                for source in known[1]:
+                for start, stop in scores.filtered_ranges(span):
+                    if (part := (id(trace), start - span.start, stop - span.start)) not in seen:
+                        seen.add(part)
+                        _add_ranges(trace, part[1:], span.length, rows, union)
+                self.partly_traced += trace.occurrences > trace.traced
+                traces[id(trace)] = trace
+                traces_of_items.setdefault(finding.item, set()).add(id(trace))
+                sources = {place.source for place in trace.places}
+                for source in sources | trace.unlisted.sources if trace.unlisted else sources:
                     self.spans[source] += 1
                     self.span_tokens[source] += span.length - span.echo_tokens
             union.add(np.array(rows, np.int64).reshape(-1, 3))
-        self._generations.update(chain.from_iterable(documents.values()))
+        for keys, items in Counter(map(frozenset, traces_of_items.values())).items():
+            documents = {number for key in keys for number in _documents_of(traces[key])}
+            for number in documents:
+                self._generations[number] += items
 
     def documents(self, index: Index) -> Iterator[list[DocumentRow]]:
         """The lines of documents.jsonl, some at a time. Those of which most came out are first."""
@@ -111,20 +118,29 @@ class Coverage:
             yield rows
 
 
-def _add_ranges(scores: Scores, finding: Finding, rows: list[int]) -> tuple[set[int], set[str]]:
-    """Appends what a copy covers at each of its places, and gives their documents and files."""
-    span, trace = finding.span, finding.trace
-    for start, stop in scores.filtered_ranges(span):
-        start, stop = start - span.start, stop - span.start
-        if trace.lengths is None:
-            for place in trace.places:
-                rows += place.document, place.offset + start, place.offset + stop
-            continue
-        # The source of a near copy has another length, so any echo is placed in proportion.
-        for place, length in zip(trace.places, trace.lengths, strict=True):
-            edges = (place.offset + edge * length // span.length for edge in (start, stop))
-            rows += place.document, *edges
-    return {place.document for place in trace.places}, {place.source for place in trace.places}
+def _add_ranges(
+    trace: Trace, edges: tuple[int, int], length: int, rows: list[int], union: _Union
+) -> None:
+    """What a part of a copy covers: to `rows` at its listed places, and to `union` at the others.
+
+    The source of a near copy has another length, so the part is placed in proportion.
+    """
+    start, stop = edges
+    for place, own in zip(trace.places, trace.lengths or repeat(length), strict=False):
+        rows += (
+            place.document,
+            place.offset + start * own // length,
+            place.offset + stop * own // length,
+        )
+    if trace.unlisted:
+        document, offset, lengths = trace.unlisted.places.T
+        ranges = (offset + edge * lengths // length for edge in edges)
+        union.add(np.stack((document, *ranges), axis=1))
+
+
+def _documents_of(trace: Trace) -> list[int]:
+    listed = [place.document for place in trace.places]
+    return listed + trace.unlisted.places[:, 0].tolist() if trace.unlisted else listed
 
 
 def _tokens_of(documents: Ints, ranges: Ints) -> Ints:

@@ -18,7 +18,7 @@ from memindex._core import audit as loops
 from memindex.audit.evidence.exact import no_long_document
 from memindex.audit.evidence.near import pages_of
 from memindex.audit.settings import AuditSettings
-from memindex.audit.stretches.collecting import Findings, Stretch
+from memindex.audit.stretches.collecting import Findings, most_kept
 from memindex.base.arrays import Ints, Tokens
 from memindex.base.losses import Reason
 from memindex.base.progress import Progress
@@ -86,25 +86,21 @@ class _Backend:
             packed=corpus.found.packed,
         )
         self._labels: dict[int, Label] = {}
-        self._stretches: list[Stretch] = []
 
     def load(self, result: Filtered, settings: AuditSettings) -> None:
         """Join the steps of a pass, and index one copy of each stretch."""
-        budget, stretches, pieces = self._corpus.budget, dict[int, Stretch](), list[Any]()
-        longest = 0
+        budget, record = self._corpus.budget, loops.Record(most_kept(settings))
+        pieces, longest = [], 0
         with SpooledTemporaryFile(_PIECES_IN_MEMORY, dir=str(result.folder)) as file:
             for first, data in result.steps():
-                findings, tokens = Findings.from_bytes(data)
-                file.write(tokens)
+                findings = Findings.from_bytes(data)
+                file.write(findings.tokens.data)
                 longest = max(longest, findings.longest_document)
                 self._labels |= {first + row[0]: Label(*row[1:]) for row in findings.labels}
                 pieces.append(
-                    np.array(findings.pieces, np.int64).reshape(-1, 3) + np.array([first, 0, 0])
+                    findings.pieces.view(np.int64).reshape(-1, 3) + np.array([first, 0, 0])
                 )
-                for key, more in findings.stretches.items():
-                    if (known := stretches.get(key)) is None:
-                        known = stretches[key] = Stretch(more.length, 0, [], [])
-                    _extend(known, more, first, settings)
+                record.extend(findings.stretches, findings.places, first)
                 budget.require(0, "holding what the corpus shares with these generations")
             text: Tokens
             if (size := file.tell()) > _PIECES_IN_MEMORY:
@@ -115,17 +111,22 @@ class _Backend:
         if longest < settings.min_length:
             raise no_long_document(longest, settings.min_length)
         self._pieces = _Pieces(np.concatenate(pieces), text, self._labels)
-        self._stretches = sorted(stretches.values(), key=lambda stretch: stretch.places[0])
-        rows = [(*own.places[0], own.length, own.occurrences) for own in self._stretches]
-        self._document, self._offset, length, self._occurrences = (
-            np.array(rows, np.int64).reshape(-1, 4).T
-        )
+        stretches, places = (table.view(np.int64) for table in record.take())
+        _, _, length, self._occurrences = stretches.reshape(-1, 4).T
+        owner, document, offset = places.reshape(-1, 3).T
+        order = np.argsort(owner, kind="stable")
+        self._document, self._offset = document[order], offset[order]
+        self._first_place = offsets_of(np.bincount(owner, minlength=len(length)))
+        """Where the places of each stretch start in those two, and then their end."""
         budget.require(
             12 * int(length.sum()), "indexing what the corpus shares with the generations"
         )
-        distinct = self._pieces.read(self._document, self._offset, self._offset + length, 0)
+        document, offset = (own[self._first_place[:-1]] for own in (self._document, self._offset))
+        distinct = self._pieces.read(document, offset, offset + length, 0)
+        tokens, edges = distinct.tokens, distinct.offsets.tolist()
         self._index = build(
-            np.split(distinct.tokens, distinct.offsets[1:-1]) if rows else [[_core.MAX_ID]],
+            [tokens[start:stop] for start, stop in pairwise(edges)]
+            or [np.array([_core.MAX_ID], np.uint32)],
             result.folder / "stretches",
             memory=budget.memory - budget.held() + 2**26,
             threads=budget.threads,
@@ -153,7 +154,7 @@ class _Backend:
     def stored_tokenizer(self) -> bytes | None:
         return self._corpus.tokenizer.to_bytes() if self._corpus.tokenizer else None
 
-    # Searches. Each is first put to the index of stretches, whose documents are `_stretches`.
+    # Searches. Each is first put to the index of stretches, whose documents are the stretches.
 
     def _count(self, queries: Any, cancel: Cancellation | None) -> Ints:
         counts = [np.zeros(0, np.int64)]
@@ -167,8 +168,10 @@ class _Backend:
             for first, last in pairwise(query.searchsorted(range(size + 1)).tolist()):
                 documents = set[int]()
                 for number in set(stretch[first:last].tolist()):
-                    if len(documents) < limit:
-                        documents.update(self._stretches[number].documents)
+                    own = self._document[self._first_place[number] : self._first_place[number + 1]]
+                    documents.update(own.tolist())
+                    if len(documents) >= limit:
+                        break
                 counts.append(min(len(documents), limit))
         return np.array(counts, np.int64)
 
@@ -189,15 +192,16 @@ class _Backend:
         self, queries: Any, limit: int, cancel: Cancellation | None
     ) -> tuple[Ints, Ints, Ints]:
         query, stretch, offset = self._inner[PLACES](queries, limit, cancel)
+        counts = np.minimum(self._first_place[stretch + 1] - self._first_place[stretch], limit)
+        rows = np.repeat(self._first_place[stretch] - offsets_of(counts)[:-1], counts)
+        rows += np.arange(len(rows))
+        query, document = np.repeat(query, counts), self._document[rows]
+        offset = np.repeat(offset, counts) + self._offset[rows]
         if limit == 1:  # the near search asks this of every seed
-            return query, self._document[stretch], self._offset[stretch] + offset
-        found: dict[int, list[tuple[int, int]]] = {}
-        for number, own, at in zip(query.tolist(), stretch.tolist(), offset.tolist(), strict=True):
-            places = self._stretches[own].places[:limit]
-            found.setdefault(number, []).extend((document, n + at) for document, n in places)
-        rows = [(number, *place) for number, own in found.items() for place in sorted(own)[:limit]]
-        query, document, offset = np.array(rows, np.int64).reshape(-1, 3).T
-        return query, document, offset
+            return query, document, offset
+        order = np.lexsort((offset, document, query))
+        order = order[np.arange(len(query)) - query.searchsorted(query) < limit]
+        return query[order], document[order], offset[order]
 
     def _locate(
         self, queries: Any, limit: int, cancel: Cancellation | None
@@ -234,16 +238,6 @@ class _Backend:
         spellings = self._corpus.tokenizer.token_bytes() if self._corpus.tokenizer else []
         last = len(spellings) - 1
         return {own: n for n, own in enumerate(spellings) if len(own) == 1 or n == last}
-
-
-def _extend(stretch: Stretch, more: Stretch, first: int, settings: AuditSettings) -> None:
-    """Add what a later step found. `first` is the number of that step's first document."""
-    stretch.occurrences += more.occurrences
-    if more.places:
-        places = more.places[: settings.most_places - len(stretch.places)]
-        stretch.places += [(first + document, offset) for document, offset in places]
-    documents = more.documents[: settings.max_documents - len(stretch.documents)]
-    stretch.documents += [first + document for document in documents]
 
 
 class _Pieces:

@@ -47,13 +47,13 @@ class StretchFilter:
             needed += int(sizes.sum()) * (_PER_TOKEN + _PER_TOKEN_FOR_NEAR * (not settings.exact))
             needed += int(sizes[sizes < self._short_below].sum()) * _PER_TOKEN_IF_SHORT
         budget.require(needed, "holding these generations for one pass")
-        kept = settings.min_length, settings.exact, settings.most_places, settings.max_documents
+        kept = settings.min_length, settings.exact, settings.places_for_near, settings.max_documents
         hashed = sha256(repr((__version__, kept)).encode())
         for tokens, offsets in self._forms + self._openings:
             hashed.update(tokens.data)
             hashed.update(offsets.data)
         self.stamp = hashed.hexdigest()
-        self._compile()
+        self._compile(budget.threads)
 
     def _add(self, forms: list[str | Tokens], threads: int) -> Ints:
         """Gives their sizes. The spellings of a text are those of `index.spellings`."""
@@ -73,20 +73,22 @@ class StretchFilter:
         self._openings.append(_packed(loops.gather(tokens, offsets[:-1], offsets[1:] - same)))
         return np.concatenate((np.diff(plain[1]), np.diff(ids[1])))
 
-    def _compile(self) -> None:
+    def _compile(self, threads: int) -> None:
         lengths, near = (self._settings.min_length, self._short_below), not self._settings.exact
         vocabulary = vocabulary_of(self._tokenizer)
-        self._native = loops.CopyFilter(vocabulary, self._forms, self._openings, lengths, near)
+        self._native = loops.CopyFilter(
+            vocabulary, self._forms, self._openings, lengths, near, threads
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_native"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._compile()
+        self._compile(1)
 
-    def collector(self) -> StretchCollector:
-        return StretchCollector(self._native, self._settings)
+    def collector(self, threads: int) -> StretchCollector:
+        return StretchCollector(self._native, self._settings, threads)
 
 
 def _packed(batch: Batch) -> _Packed:

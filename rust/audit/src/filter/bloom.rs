@@ -10,13 +10,21 @@ pub fn scaled(hash: u64, size: usize) -> usize {
     ((u128::from(hash) * size as u128) >> 64) as usize
 }
 
+/// On huge pages if the system has them, which makes random reads much faster.
+pub fn zeros(count: usize) -> Vec<u64> {
+    let mut words = Vec::new();
+    let _ = memindex_core::reserve(&mut words, count); // `resize` reports a lack of memory
+    words.resize(count, 0);
+    words
+}
+
 fn bits(hash: u64) -> u64 {
     (0..4).fold(0, |bits, n| bits | 1 << (hash >> (6 * n) & 63))
 }
 
 impl Bloom {
     pub fn with_room_for(keys: usize) -> Self {
-        Self(vec![0; keys / KEYS_PER_WORD + 1024])
+        Self(zeros(keys / KEYS_PER_WORD + 1024))
     }
 
     /// Many at once, so that their cache misses overlap.
@@ -30,14 +38,18 @@ impl Bloom {
         self.0[scaled(hash, self.0.len())] & bits(hash) == bits(hash)
     }
 
-    /// Sets `rows` to the numbers of the hashes that it may hold. No branch waits for memory.
+    /// Sets `rows` to the numbers of the hashes that it may hold.
+    ///
+    /// No branch or store of the inner loop depends on the filter, so its reads from memory overlap.
     pub fn select(&self, hashes: &[u64], rows: &mut Vec<usize>) {
-        rows.resize(hashes.len(), 0);
-        let mut count = 0;
-        for (row, &hash) in hashes.iter().enumerate() {
-            rows[count] = row;
-            count += usize::from(self.may_hold(hash));
+        rows.clear();
+        for (some, start) in hashes.chunks(64).zip((0..).step_by(64)) {
+            let add = |held: u64, &hash: &u64| held << 1 | u64::from(self.may_hold(hash));
+            let mut held = some.iter().rev().fold(0, add);
+            while held != 0 {
+                rows.push(start + held.trailing_zeros() as usize);
+                held &= held - 1;
+            }
         }
-        rows.truncate(count);
     }
 }

@@ -34,30 +34,35 @@ impl Edges {
         Self { heads, tails, size }
     }
 
-    pub fn widened(
-        &self,
-        vocabulary: &TokenBytes,
-        tokens: &[u32],
-        stretch: Range<usize>,
-    ) -> Range<usize> {
-        let Self { heads, tails, size } = self;
-        let inside = stretch.len().min(*size);
-        let (first, last) =
-            (stretch.start.saturating_sub(REACH), (stretch.end + REACH).min(tokens.len()));
+    pub fn widen(&self, vocabulary: &TokenBytes, tokens: &[u32], stretches: &mut [Range<usize>]) {
+        let (Self { heads, tails, size }, mut bytes) = (self, Vec::new());
+        // Gives the number of bytes before the token at `edge`.
+        let spell = |around: Range<usize>, edge: usize, bytes: &mut Vec<u8>| {
+            bytes.clear();
+            vocabulary.spell(&tokens[around.start..edge], bytes);
+            let before = bytes.len();
+            vocabulary.spell(&tokens[edge..around.end], bytes);
+            before
+        };
+        for stretch in stretches {
+            let inside = stretch.len().min(*size);
+            let before = stretch.start.saturating_sub(REACH)..stretch.start + inside;
+            let after = stretch.end - inside..(stretch.end + REACH).min(tokens.len());
 
-        let before = &tokens[first..stretch.start + inside];
-        let head =
-            vocabulary.spelled(before).windows(*size).position(|w| heads.contains(&xxh3_64(w)));
-        let start =
-            head.map(|byte| first + tokens_in(&vocabulary.starts(before), byte..byte).start);
+            let outside = spell(before.clone(), stretch.start, &mut bytes);
+            let mut windows = bytes.windows(*size).take(outside);
+            if let Some(byte) = windows.position(|own| heads.contains(&xxh3_64(own))) {
+                let starts = vocabulary.starts(&tokens[before.clone()]);
+                stretch.start = before.start + tokens_in(&starts, byte..byte).start;
+            }
 
-        let after = &tokens[stretch.end - inside..last];
-        let tail =
-            vocabulary.spelled(after).windows(*size).rposition(|w| tails.contains(&xxh3_64(w)));
-        let stop = tail.map(|byte| {
-            stretch.end - inside + tokens_in(&vocabulary.starts(after), byte..byte + size).end
-        });
-        start.unwrap_or(usize::MAX).min(stretch.start)..stop.unwrap_or(0).max(stretch.end)
+            let within = spell(after.clone(), stretch.end, &mut bytes);
+            let mut windows = bytes.windows(*size).enumerate().rev().take(bytes.len() - within);
+            if let Some((byte, _)) = windows.find(|(_, own)| tails.contains(&xxh3_64(own))) {
+                let starts = vocabulary.starts(&tokens[after.clone()]);
+                stretch.end = after.start + tokens_in(&starts, byte..byte + size).end;
+            }
+        }
     }
 }
 

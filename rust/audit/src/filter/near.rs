@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::bloom::{Bloom, scaled};
+use super::bloom::{Bloom, scaled, zeros};
 use crate::align::{EqualRun, MAX_GAP, chain};
 use crate::near::{FIRST_GAP, extents, untouched};
 use crate::stripped::{Stripped, TokenBytes};
@@ -54,7 +54,7 @@ impl Seeds {
             bytes: Vec::new(),
             starts: vec![0],
             bloom: Bloom::with_room_for(tokens),
-            slots: vec![0; tokens + tokens / 2 + 1],
+            slots: zeros(tokens + tokens / 2 + 1),
             seed_bytes: min_length.clamp(LONGEST_SEED / 2, LONGEST_SEED),
             min_length,
         };

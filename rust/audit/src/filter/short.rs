@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError};
 
@@ -69,7 +70,7 @@ impl ShortTexts {
         &self,
         vocabulary: &TokenBytes,
         tokens: &[u32],
-        seen: &mut [u8],
+        seen: &[AtomicU8],
         found: &mut Vec<Range<usize>>,
     ) {
         if self.texts.is_empty() {
@@ -77,17 +78,17 @@ impl ShortTexts {
         }
         let starts = LazyCell::new(|| vocabulary.starts(tokens));
         for hit in self.automaton.find_overlapping_iter(&vocabulary.spelled(tokens)) {
-            let (text, seen) = (&self.texts[hit.pattern()], &mut seen[hit.pattern()]);
-            if *seen == ANYWHERE | IN_WHOLE_TOKENS {
+            let (text, seen) = (&self.texts[hit.pattern()], &seen[hit.pattern()]);
+            if seen.load(Relaxed) == ANYWHERE | IN_WHOLE_TOKENS {
                 continue;
             }
             let bytes = hit.start().saturating_sub(text.before)..hit.end() + text.after;
             let stretch = tokens_in(&starts, bytes.clone());
             let is_whole = bytes == (starts[stretch.start]..starts[stretch.end]);
             let now = if is_whole { ANYWHERE | IN_WHOLE_TOKENS } else { ANYWHERE };
-            if now > *seen {
+            if now > seen.load(Relaxed) {
                 found.push(stretch);
-                *seen = if text.is_counted { 0 } else { now };
+                seen.fetch_max(if text.is_counted { 0 } else { now }, Relaxed);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The filter of `check --corpus`, applied to each document of a batch.
 
 use memindex_audit as audit;
-use numpy::PyReadwriteArray1;
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use super::{In, Out, Packed, TokenBytes, ints, owned_by};
@@ -25,49 +25,82 @@ impl CopyFilter {
         openings: Vec<Packed<'_>>,
         lengths: (usize, usize),
         near: bool,
+        threads: usize,
     ) -> PyResult<Self> {
         let forms = forms.iter().map(unpacked).collect::<PyResult<Vec<_>>>()?.concat();
         let openings = openings.iter().map(unpacked).collect::<PyResult<Vec<_>>>()?.concat();
         let spelling = &vocabulary.get().0;
-        let new = || audit::CopyFilter::new(spelling, (&forms, &openings), lengths, near);
+        let new = || audit::CopyFilter::new(spelling, (&forms, &openings), lengths, near, threads);
         let filter = vocabulary.py().detach(new).map_err(|error| {
             ArgumentError::new_err(format!("too many short generations for one pass: {error}"))
         })?;
         Ok(Self(filter, vocabulary.unbind()))
     }
+}
 
-    #[getter]
-    fn short_texts(&self) -> usize {
-        self.0.short_texts()
+fn limits((places, documents): (usize, usize)) -> audit::Limits {
+    audit::Limits { places, documents }
+}
+
+fn flat<const N: usize>(py: Python<'_>, rows: Vec<[u64; N]>) -> Out<'_, u64> {
+    rows.into_flattened().into_pyarray(py)
+}
+
+#[pyclass(module = "memindex._core.audit")]
+pub struct Collector(audit::Collector, Py<CopyFilter>);
+
+#[pymethods]
+impl Collector {
+    #[new]
+    fn new(filter: Py<CopyFilter>, most: (usize, usize), places_read: usize) -> Self {
+        Self(audit::Collector::new(&filter.get().0, limits(most), places_read), filter)
     }
 
-    fn stretches(
-        &self,
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    fn add(
+        &mut self,
         py: Python<'_>,
         documents: Packed<'_>,
-        mut seen: PyReadwriteArray1<'_, u8>,
-        ends: (usize, usize),
-        most_listed: usize,
-    ) -> PyResult<(Vec<Row>, usize)> {
-        let (documents, seen) = (unpacked(&documents)?, seen.as_slice_mut()?);
-        let (mut rows, (settled, mut cut)) = (Vec::new(), ends);
-        py.detach(|| {
-            for (number, tokens) in documents.into_iter().enumerate() {
-                let mut found = self.0.stretches(&self.1.get().0, tokens, seen);
-                cut = found.iter().find(|own| own.end > cut).map_or(cut, |own| own.start.min(cut));
-                found.retain(|own| settled < own.end && own.end <= cut);
-                let listed = audit::counted(tokens, found, most_listed).into_iter();
-                rows.extend(
-                    listed.map(|(own, hash, count)| (number, own.start, own.end, hash, count)),
-                );
-            }
-        });
-        Ok((rows, cut))
+        first: u64,
+        unfinished: bool,
+        threads: usize,
+    ) -> PyResult<Vec<u64>> {
+        let (documents, CopyFilter(filter, vocabulary)) = (unpacked(&documents)?, self.1.get());
+        let filter = (filter, &vocabulary.get().0);
+        Ok(py.detach(|| self.0.add(filter, (&documents, first), unfinished, threads)))
+    }
+
+    fn take<'py>(&mut self, py: Python<'py>) -> ([Out<'py, u64>; 3], Out<'py, u32>) {
+        let step = self.0.take();
+        let tables = [flat(py, step.stretches), flat(py, step.places), flat(py, step.pieces)];
+        (tables, step.tokens.into_pyarray(py))
     }
 }
 
-/// The document, start, stop, hash and count of a stretch.
-type Row = (usize, usize, usize, u128, usize);
+#[pyclass(module = "memindex._core.audit")]
+pub struct Record(audit::Record);
+
+#[pymethods]
+impl Record {
+    #[new]
+    fn new(most: (usize, usize)) -> Self {
+        Self(audit::Record::new(limits(most)))
+    }
+
+    fn extend(&mut self, stretches: In<'_, u64>, places: In<'_, u64>, first: u64) -> PyResult<()> {
+        self.0.extend(stretches.as_slice()?.as_chunks().0, places.as_slice()?.as_chunks().0, first);
+        Ok(())
+    }
+
+    fn take<'py>(&mut self, py: Python<'py>) -> (Out<'py, u64>, Out<'py, u64>) {
+        let (stretches, places) = self.0.take();
+        (flat(py, stretches), flat(py, places))
+    }
+}
 
 #[pyfunction]
 pub fn common_ends<'py>(
