@@ -59,11 +59,12 @@ $(MODELS)/bin/memindex: pyproject.toml | $(BIN)/uv $(MODELS)/bin/python
 	chmod +x $@
 
 # llama.cpp, for the tests of endpoints and of the guard. Without micromamba, those tests skip.
+# This release shortens a long prompt without saying so, which one test must detect.
 LLAMA := $(if $(shell command -v micromamba),.cache/llama/bin/llama-server)
 
 .cache/llama/bin/llama-server:
 	micromamba create --quiet --yes --prefix $(abspath .cache/llama) --channel conda-forge \
-		python=3.11 llama-cpp-python 'llama.cpp=*=cpu*'
+		python=3.11 llama-cpp-python 'llama.cpp=6191=cpu*'
 
 test-models: develop $(MODELS)/bin/memindex $(LLAMA)
 	$(MODELS)/bin/python -m pytest -m models
