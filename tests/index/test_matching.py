@@ -94,6 +94,21 @@ def test_a_run_longer_than_the_corpus_holds_takes_linear_time(build, period):
     assert index.count(query[: len(period)]) == stored // len(period)
 
 
+@pytest.mark.parametrize("period", [[7], [7, 70000], list(range(100))], ids=len)
+def test_the_model_scores_a_periodic_text_in_linear_time(build, period):
+    stored, size = 300_000, len(period)
+    index = build([np.resize(period, stored)])
+    started = time.process_time()
+    scores = index.infinigram(np.resize(period, 3 * stored))
+    assert time.process_time() - started < 3
+    # A context starts where a period does, and must leave one token of the document after it.
+    places = np.arange(1, 3 * stored)
+    lengths = np.where(places < stored, places, stored - size + places % size)
+    assert np.array_equal(scores.context_length[1:], lengths)
+    assert np.array_equal(scores.context_count[1:], (stored - 1 - lengths) // size + 1)
+    assert np.array_equal(scores.count[1:], scores.context_count[1:])
+
+
 def test_one_document_many_times(build):
     index = build(np.tile(np.arange(100), (10_000, 1)))
     query = np.tile(np.arange(100), 50)

@@ -47,7 +47,7 @@ impl Repeat {
     }
 }
 
-fn shortest_period(units: &[u16], longest: usize) -> Option<usize> {
+pub(super) fn shortest_period(units: &[u16], longest: usize) -> Option<usize> {
     let mut period = 1;
     while period <= longest {
         let same = common_prefix(units, &units[period..], units.len());
