@@ -2,12 +2,16 @@
 
 import json
 import math
+import random
+import re
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pytest
 
 import memindex
 from memindex._core import Cancellation
+from memindex._core.strings import ShellPattern
 from memindex.errors import ArgumentError, CancelledError
 from memindex.index.backend import cancelled_by
 from memindex.index.tracing import relevance
@@ -117,3 +121,50 @@ def test_relevance_is_bm25():
     # Three texts of mean length 2. One holds the word, twice among its three.
     expected = math.log(1 + 2.5 / 1.5) * 2 * 2.5 / (2 + 1.5 * (0.25 + 0.75 * 3 / 2))
     assert relevance("Cow", ["cow, a cow", "b c", "d"]) == pytest.approx([expected, 0, 0])
+
+
+def test_patterns_mean_what_they_do_to_fnmatch():
+    rng = random.Random(0)
+    for _ in range(3000):
+        pattern = "".join(rng.choices("ab/.*?[[]]!-^é", k=rng.randrange(8)))
+        matches = ShellPattern(pattern).matches
+        for _ in range(10):
+            name = "".join(rng.choices("ab/.[]!-é", k=rng.randrange(4)))
+            assert matches(name) == fnmatchcase(name, pattern), (pattern, name)
+
+
+@pytest.mark.parametrize("wide", [0, 70_000])
+def test_threads_share_the_many_places_of_one_shard(tmp_path, wide):
+    rng = np.random.default_rng(0)
+    # Each document has its own mix of the ids, and may lack some.
+    mixes = rng.dirichlet([3, 1, 0.2, 0.2, 0.02, 0.002], 1500)
+    documents = [rng.choice(6, rng.integers(1, 1200), p=mix) for mix in mixes]
+    ids = np.array([0, 1 + wide, 2, 3, 4 + wide, 5])
+    memindex.build([ids[own] for own in documents], tmp_path / "index").close()
+    index = memindex.open(tmp_path / "index", threads=3)
+    places = [[np.flatnonzero(own == n) for own in documents] for n in range(6)]
+    for first, second in (0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (0, 5):
+        gaps = np.full(len(documents), np.inf)
+        for number, (a, b) in enumerate(zip(places[first], places[second], strict=True)):
+            if len(a) and len(b):
+                after = b.searchsorted(a)
+                gaps[number] = abs(b.take([after - 1, after], mode="clip") - a).min()
+        for within in None, 1, 7, 100, 600:
+            found = index.search([[ids[first]], [ids[second]]], within=within, limit=None)
+            assert found.documents == np.flatnonzero(gaps <= (within or 1200)).tolist()
+
+
+@pytest.mark.parametrize("words", [False, True])
+def test_strings_with_more_places_than_are_listed(tmp_path, words):
+    rng = random.Random(0)
+    texts = ["".join(rng.choices("eeeab \n\t.", k=rng.randrange(300))) for _ in range(3000)]
+    index = memindex.build(texts=texts, index=tmp_path / "i", tokenizer="openai-community/gpt2")
+    # So many terms leave each a short list.
+    absent = [f"absent{number}" for number in range(600)]
+    for text in "e", "ee", "eab", "e e", "b\te":
+        pattern = re.compile(rf"(?=\b{text}\b)" if words else f"(?={text})")
+        counts = np.array([len(pattern.findall(own)) for own in texts])
+        assert index.count(text, words=words) == counts.sum()
+        for terms in [text], [[text, *absent]]:
+            found = index.search(terms, words=words, limit=None)
+            assert found.documents == counts.nonzero()[0].tolist()

@@ -59,7 +59,7 @@ def test_a_string_that_occurs_nowhere_is_tried_with_plain_line_ends(index):
     texts = [unix, unix.replace("\n", "\r\n"), dos, dos.replace("\r", ""), "\r\n", "\r\n\r\n"]
     assert index.count_batch(texts).tolist() == [1, 1, 1, 0, 11, 0]
     assert index.count_batch(texts, as_given=True).tolist() == [1, 0, 1, 0, 11, 0]
-    with pytest.raises(TypeError, match="word: there is no such option"):
+    with pytest.raises(TypeError, match="unknown option: word"):
         index.count_batch(texts, word=True)
 
 

@@ -1,4 +1,4 @@
-"""Strings as queries of `count`, `count_documents` and `locate`."""
+"""Strings as queries of `count`, `count_documents` and `locate`, and patterns for names."""
 
 from collections.abc import Sequence
 from typing import final
@@ -28,3 +28,10 @@ class Strings:
     def words(self) -> bool: ...
     @property
     def ignore_case(self) -> bool: ...
+
+@final
+class ShellPattern:
+    """For a whole name, with `*`, `?`, `[abc]` and `[!abc]`. A slash is nothing special."""
+
+    def __new__(cls, pattern: str) -> ShellPattern: ...
+    def matches(self, name: str) -> bool: ...

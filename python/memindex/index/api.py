@@ -148,6 +148,12 @@ class Index(QueryMethods):
 
     _encode = encode
 
+    def _checked(self, batch: Batch) -> Batch:
+        """The quick way for queries that are all ids."""
+        if self._is_folded and batch.size:
+            self._check_folded(batch)
+        return batch
+
     def _speller(self) -> Speller:
         if self._own_speller is None:
             self._own_speller = Speller(self.require_tokenizer())

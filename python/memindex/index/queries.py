@@ -57,8 +57,10 @@ Queries: TypeAlias = Iterable[Query] | ArrayLike | Batch | Encoded
 
 def listed(queries: Queries) -> Batch | list[Any]:
     """An array of ids as a `Batch`, and any other collection of queries as a list."""
-    if isinstance(queries, Batch | Encoded):
-        return queries if isinstance(queries, Batch) else queries.batch
+    if type(queries) is list or isinstance(queries, Batch):
+        return queries
+    if isinstance(queries, Encoded):
+        return queries.batch
     if hasattr(queries, "__array__"):
         queries = np.asarray(queries)
         if queries.dtype == np.uint32 and queries.ndim == 2:

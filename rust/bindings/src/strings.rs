@@ -80,7 +80,24 @@ impl Sought<'_> {
     }
 }
 
+/// A pattern for a whole name, as searches have for the names of input files.
+#[pyclass(frozen, module = "memindex._core.strings")]
+struct ShellPattern(core::ShellPattern);
+
+#[pymethods]
+impl ShellPattern {
+    #[new]
+    fn new(pattern: &str) -> Self {
+        Self(core::ShellPattern::new(pattern))
+    }
+
+    fn matches(&self, name: &str) -> bool {
+        self.0.matches(name)
+    }
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<ShellPattern>()?;
     module.add_class::<Vocabulary>()?;
     module.add_class::<Strings>()
 }

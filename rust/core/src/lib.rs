@@ -84,8 +84,8 @@ pub use index::{Index, Options, estimate_size, folder};
 pub use machine::memory::reserve;
 pub use machine::parallel;
 pub use search::{
-    Matching, Occurrence, Queries, Score, Search, Searcher, Sought, Span, Stop, Strings,
-    Vocabulary, maximal_spans,
+    Matching, Occurrence, Queries, Score, Search, Searcher, ShellPattern, Sought, Span, Stop,
+    Strings, Vocabulary, maximal_spans,
 };
 pub use shard::ShardEntry;
 pub use shard::merge::{MAX_MERGED_UNITS, MergeInput, Progress, merge_memory, merge_shards};

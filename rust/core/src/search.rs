@@ -10,6 +10,7 @@
 mod boolean;
 mod documents;
 mod ends;
+mod finder;
 mod following;
 mod infinigram;
 mod matches;
@@ -25,7 +26,7 @@ mod sweep;
 
 use std::path::{Path, PathBuf};
 
-pub use boolean::{Matching, Search};
+pub use boolean::{Matching, Search, ShellPattern};
 pub use infinigram::Score;
 pub use matches::{Span, maximal_spans};
 pub use occurrences::{Occurrence, Sought};
@@ -48,6 +49,7 @@ const MAX_QUERY_TOKENS: usize = 1 << 30;
 pub struct Searcher {
     pub(crate) shards: Vec<Shard>,
     first_documents: Vec<usize>,
+    hints: Vec<finder::Hints>,
     /// Longest window first.
     routers: Vec<Router>,
     threads: usize,
@@ -74,6 +76,7 @@ impl Searcher {
         let mut routers = routers.collect::<Result<Vec<_>>>()?;
         routers.sort_by_key(|router| std::cmp::Reverse(router.scheme.window));
         Ok(Self {
+            hints: shards.iter().map(|_| finder::Hints::new()).collect(),
             shards,
             first_documents,
             routers,

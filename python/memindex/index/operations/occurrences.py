@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from functools import reduce
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import TypeAlias, Unpack
 
 import numpy as np
 
 from memindex._core import Batch, Searcher
 from memindex._core.strings import Strings
-from memindex.base.arguments import whole_number
+from memindex.base.arguments import refuse_unknown, whole_number
 from memindex.base.arrays import Ints, Tokens
-from memindex.errors import ArgumentError, ArgumentTypeError
+from memindex.errors import ArgumentError
 from memindex.index.backend import NO_LIMIT, Found, Operation, SearchSettings
 from memindex.index.operations.base import Searchable, cancel, query_method
 from memindex.index.queries import Encoded, Queries, Query, listed
@@ -208,15 +208,16 @@ class OccurrenceMethods(Searchable):
 
     def _terms(self, queries: Queries, options: StringOptions) -> tuple[Batch, Strings | None]:
         """The empty query occurs nowhere, so it keeps the place of each query of the other kind."""
-        if options and (unknown := options.keys() - StringOptions.__annotations__):
-            raise ArgumentTypeError(f"{', '.join(sorted(unknown))}: there is no such option")
+        if options:
+            refuse_unknown(options, StringOptions)
         items = queries if isinstance(queries, Encoded) else listed(queries)
-        if not isinstance(items, list) or not any(isinstance(query, str) for query in items):
+        if not isinstance(items, list):
             return self._encode(items).batch, None
+        if not any(map(isinstance, items, repeat(str))):
+            return self._checked(Batch(items)), None
         strings = self._strings([q if isinstance(q, str) else "" for q in items], options)
         ids = [() if isinstance(query, str) else query for query in items]
-        batch = Batch(ids)
-        return self._encode(batch).batch if batch.size else batch, strings
+        return self._checked(Batch(ids)), strings
 
     def _strings(self, texts: list[str], options: StringOptions) -> Strings:
         count = self.backend.searches[COUNT]

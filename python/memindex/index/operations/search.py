@@ -4,10 +4,11 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
-from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias, Unpack
 
-from memindex._core import Batch, Searcher
+import numpy as np
+
+from memindex._core import Batch
 from memindex._core.strings import Strings
 from memindex.base.arguments import whole_number
 from memindex.errors import ArgumentError, ArgumentTypeError
@@ -20,6 +21,9 @@ from memindex.index.snippets import DEFAULT_CONTEXT, Spelled, cut_snippets
 from memindex.index.strings import StringOptions
 
 DEFAULT_DOCUMENTS = 10
+
+_NONE = ()
+_TEXT, _INTEGERS = (str, bytes), (int, np.integer)
 
 Terms: TypeAlias = Query | Iterable[Query | Iterable[Query]]
 
@@ -62,7 +66,7 @@ def _join_groups(answers: list[Matching], limit: int) -> Matching:
 SEARCH: Operation[Search, int, Matching] = Operation(
     "Search",
     "search",
-    lambda searcher, *arguments: Matching(*Searcher.search(searcher, *arguments)),
+    lambda searcher, search, limit, cancel: Matching._make(searcher.search(search, limit, cancel)),
     _join_groups,
     settings=("limit",),
 )
@@ -73,7 +77,7 @@ class SearchMethods(OccurrenceMethods):
     def search(
         self,
         terms: Terms,
-        exclude: Terms = (),
+        exclude: Terms = _NONE,
         *,
         within: int | None = None,
         source: str | None = None,
@@ -90,22 +94,26 @@ class SearchMethods(OccurrenceMethods):
         of an input file or of a folder, or a pattern for one. `skip` and `limit` choose a page.
         `snippets` is how many places of each term to show in each document of the page.
         """
-        clauses = [_listed(clause) for clause in _listed(terms)]
-        excluded = [term for clause in _listed(exclude) for term in _listed(clause)]
+        clauses = list(map(_listed, _listed(terms)))
+        excluded = () if exclude is _NONE else [*chain(*map(_listed, _listed(exclude)))]
         if not all(clauses):
             raise ArgumentError("a term is empty")
         if not (clauses or excluded or source is not None or id is not None):
             raise ArgumentError("give a term to search for")
         skip, places = whole_number("skip", skip, 0), whole_number("snippets", snippets, 0)
         limit = checked_limit(limit)
+        ids, strings = self._terms([*chain(*clauses, excluded)], options)
         search = Search(
-            *self._terms([*chain(*clauses), *excluded], options),
+            ids,
+            strings,
             list(map(len, clauses)),
             None if within is None else whole_number("within", within, 0),
-            _name("source", source),
-            _name("id", id),
-            places=0 if skip else places,
-            by_source=bool(by_source),
+            None if source is None else _name("source", source),
+            None if id is None else _name("id", id),
+            0,
+            NO_LIMIT,
+            0 if skip else places,
+            bool(by_source),
         )
         run = self.backend.searches[SEARCH]
         found = run(search, min(skip + limit, NO_LIMIT), cancel())
@@ -115,8 +123,10 @@ class SearchMethods(OccurrenceMethods):
         if skip and places and page:  # so that no skipped document is read
             only_page = search._replace(start=page[0], stop=page[-1] + 1, by_source=False)
             marks = run(only_page._replace(places=places), limit, cancel()).places
-        sources = dict(sorted(found.sources.items(), key=lambda item: (-item[1], item[0])))
-        shown = self._cut(search.ids, search.strings, marks, DEFAULT_CONTEXT)
+        sources = found.sources
+        if sources:
+            sources = dict(sorted(sources.items(), key=lambda item: (-item[1], item[0])))
+        shown = self._cut(ids, strings, marks, DEFAULT_CONTEXT)
         return SearchResults(found.total, page, shown, sources)
 
     @query_method
@@ -151,16 +161,17 @@ class SearchMethods(OccurrenceMethods):
 
 def _listed(terms: Any) -> list[Any]:
     """A string, or a list of ids, is one term. Any other collection holds several."""
-    if isinstance(terms, str | bytes) or not isinstance(terms, Iterable):
-        return [terms]
-    items = terms.tolist() if hasattr(terms, "tolist") else list(terms)
-    return [items] if items and isinstance(items[0], Integral) else items
+    if type(terms) is not list:
+        if isinstance(terms, _TEXT) or not hasattr(terms, "__iter__"):
+            return [terms]
+        terms = terms.tolist() if hasattr(terms, "tolist") else list(terms)
+    return [terms] if terms and isinstance(terms[0], _INTEGERS) else terms
 
 
-def _name(argument: str, value: object) -> str | None:
+def _name(argument: str, value: object) -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
-    if not isinstance(value, str | None):
+    if not isinstance(value, str):
         raise ArgumentTypeError(f"{argument} must be a string, not {value!r}")
     # A file name that is not UTF-8 has lone surrogates, which Rust does not accept.
-    return value and value.encode(errors="replace").decode()
+    return value.encode(errors="replace").decode()

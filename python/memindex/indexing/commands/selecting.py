@@ -4,13 +4,13 @@ import json
 import math
 import os
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from memindex._core.strings import ShellPattern
 from memindex.base.progress import Progress, Stage
 from memindex.corpus.batch import Ids
 from memindex.errors import ArgumentError
@@ -52,7 +52,7 @@ class Selection:
         self._folders = tuple(name.rstrip("/") + "/" for name in self.source_names)
         # The brackets in the name of a file are no pattern.
         patterns = (given for given in sources if not os.path.lexists(given))
-        self._patterns = {name for given in patterns for name in _spellings(given)}
+        self._patterns = [ShellPattern(name) for given in patterns for name in _spellings(given)]
         self._ids, self._tokenizer = set(ids), tokenizer
         self._texts = {fold_text(text).strip() for text in texts}
         if tokenizer:
@@ -69,7 +69,7 @@ class Selection:
         # A URL, or the label of documents in memory, is no path below the current folder.
         names = {source, os.path.realpath(source)} if os.path.isabs(source) else {source}
         return any(f"{name}/".startswith(self._folders) for name in names) or any(
-            fnmatchcase(source, pattern) for pattern in self._patterns
+            pattern.matches(source) for pattern in self._patterns
         )
 
     def find(self, group: ShardGroup, progress: Progress) -> Iterator[list[Selected]]:

@@ -6,19 +6,21 @@
 //!
 //! There are two ways to narrow: visit every occurrence of the clause, or read the candidates' text.
 //! `narrowing` takes the cheaper. `term` does both for one term, and `nearness` finds where the
-//! clauses come close together.
+//! clauses come close together. `sources` matches the names of files.
 
 mod candidates;
 mod narrowing;
 mod nearness;
+mod sources;
 mod term;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use candidates::Candidates;
-use glob::Pattern;
 use nearness::Nearness;
+pub use sources::ShellPattern;
+use sources::SourcePattern;
 use term::Term;
 
 use super::places::PLACES_BETWEEN_STOPS;
@@ -27,8 +29,6 @@ use crate::machine::parallel;
 use crate::{Error, Result, Text};
 
 const MAX_TERMS: usize = 4096;
-const MAX_PATTERN_BYTES: usize = 4096;
-const FAR_MORE: usize = 32;
 
 /// Which documents are wanted, and what to tell about them.
 #[derive(Clone)]
@@ -79,22 +79,22 @@ impl Searcher {
         let frequency = |clause: &[Term<'_>]| clause.iter().map(Term::frequency).sum::<usize>();
         clauses.sort_by_cached_key(|clause| frequency(clause));
         let within = search.within.filter(|_| clauses.len() > 1);
-        let nearness = Nearness { searcher: self, clauses: &clauses, within };
+        let nearness = Nearness { searcher: self, clauses: &clauses, within: within.unwrap_or(0) };
 
         let shards = self.shards.iter().zip(&self.first_documents);
         let mut sets = Vec::from_iter(shards.map(|(shard, &first)| {
             let Range { start, end } = search.among;
             let end = end.saturating_sub(first).min(shard.text.summary.documents);
-            Candidates::of(start.saturating_sub(first)..end)
+            Candidates::All(start.saturating_sub(first)..end)
         }));
-        for (number, clause) in clauses.iter().enumerate() {
-            // Looking beside each place of the rarest clause settles a far more frequent one sooner.
-            if within.is_none()
-                || number == 0
-                || frequency(clause) / FAR_MORE <= frequency(clauses[0])
-            {
+        // Looking beside each place of the rarest clause settles the others, unless it reads far.
+        if within.is_none() || nearness.is_wide() {
+            for clause in &clauses {
                 sets = self.holding(&sets, clause, None, stop)?;
             }
+        }
+        if within.is_some() {
+            sets = self.holding(&sets, clauses[0], Some(&nearness), stop)?;
         }
         if let Some(id) = search.id {
             self.keep(&mut sets, stop, |text| |n| text.id(n) == Some(id.as_bytes()))?;
@@ -104,17 +104,17 @@ impl Searcher {
         }
         if !excluded.is_empty() {
             let unwanted = self.holding(&sets, excluded, None, stop)?;
-            sets.iter_mut().zip(&unwanted).for_each(|(set, unwanted)| set.subtract(unwanted));
-        }
-        if within.is_some() {
-            sets = self.holding(&sets, clauses[0], Some(&nearness), stop)?;
+            for ((set, unwanted), shard) in sets.iter_mut().zip(&unwanted).zip(&self.shards) {
+                set.subtract(unwanted, shard.text.summary.documents);
+            }
         }
 
         let mut found = self.summarize(sets, search);
         if search.places > 0 {
             let pager = &mut self.pager(stop);
             for &document in &found.documents {
-                let places = nearness.first_places(document, search.places, pager)?;
+                let places =
+                    nearness.first_places(document, (search.places, within.is_some()), pager)?;
                 found.places.extend(places.into_iter().map(|(at, term)| (document, at, term)));
             }
         }
@@ -155,7 +155,7 @@ impl Searcher {
             let (mut passes, mut kept) = (test_of(&shard.text), Candidates::default());
             for (document, step) in set.iter().zip(1usize..) {
                 if passes(document) {
-                    kept.insert(document);
+                    kept.insert(document, shard.text.summary.documents);
                 }
                 if step % PLACES_BETWEEN_STOPS == 0 && stop() {
                     return Err(Error::Cancelled);
@@ -170,17 +170,15 @@ impl Searcher {
 
     fn summarize(&self, sets: Vec<Candidates>, search: &Search<'_>) -> Matching {
         let mut found = Matching::default();
-        for ((mut set, shard), first) in
-            sets.into_iter().zip(&self.shards).zip(&self.first_documents)
-        {
+        for ((set, shard), first) in sets.into_iter().zip(&self.shards).zip(&self.first_documents) {
             let text = &shard.text;
-            if text.summary.continues_at > 0 {
-                set.subtract(&Candidates::of(0..1)); // An earlier shard has counted it.
-            }
-            found.total += set.len();
+            // An earlier shard has counted a document that began there.
+            let skipped = usize::from(text.summary.continues_at > 0 && set.contains(0));
+            let own = || set.iter().skip(skipped);
+            found.total += set.len() - skipped;
             let room = search.limit - found.documents.len();
-            found.documents.extend(set.iter().take(room).map(|document| first + document));
-            let mut sources = set.iter().map(|document| text.source_number(document)).peekable();
+            found.documents.extend(own().take(room).map(|document| first + document));
+            let mut sources = own().map(|document| text.source_number(document)).peekable();
             while search.by_source
                 && let Some(source) = sources.next()
             {
@@ -190,42 +188,5 @@ impl Searcher {
             }
         }
         found
-    }
-}
-
-/// A name that holds `[` or `*` may be meant as it stands, so both readings are tried.
-struct SourcePattern(Vec<Pattern>);
-
-impl SourcePattern {
-    fn new(given: &str) -> Result<Self> {
-        if given.len() > MAX_PATTERN_BYTES {
-            let most = MAX_PATTERN_BYTES;
-            return Err(Error::Argument(format!("a source takes up to {most} bytes")));
-        }
-        let before = if given.starts_with('/') { "/" } else { "*/" };
-        let names = given.trim_start_matches("./").trim_matches('/');
-        let names = if given == "/" { "*" } else { names };
-        // One star passes over folders already.
-        let mut wild = Vec::from_iter(names.replace("**/", "*").chars());
-        wild.dedup_by(|next, last| (*next, *last) == ('*', '*'));
-        let readings = [String::from_iter(wild), Pattern::escape(names)];
-        let patterns =
-            readings.iter().flat_map(|names| Pattern::new(&format!("{before}{names}/*")));
-        Ok(Self(patterns.collect()))
-    }
-
-    fn fits(&self, source: &[u8]) -> bool {
-        let path = format!("/{}/", String::from_utf8_lossy(source).trim_start_matches('/'));
-        self.0.iter().any(|pattern| pattern.matches(&path))
-    }
-
-    /// Neighbouring documents mostly share their source, so the last answer is remembered.
-    fn test_of<'a>(&'a self, text: &'a Text) -> impl FnMut(usize) -> bool + 'a {
-        let mut last = None;
-        move |document| {
-            let source = text.source_number(document);
-            last.take_if(|&mut (known, _)| known != source);
-            last.get_or_insert_with(|| (source, self.fits(text.source(source)))).1
-        }
     }
 }

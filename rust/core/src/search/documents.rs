@@ -51,6 +51,14 @@ impl Searcher {
         Ok(self.pieces(number)?.map(|(shard, within)| (&self.shards[shard].text, within)))
     }
 
+    /// False if no other shard holds a piece of this document of a shard.
+    #[inline(always)]
+    pub(super) fn may_be_split(&self, shard: usize, document: usize) -> bool {
+        let summary = &self.shards[shard].text.summary;
+        (document == 0 && summary.continues_at > 0)
+            || (document + 1 == summary.documents && shard + 1 < self.shards.len())
+    }
+
     /// Each shard that holds a piece of the document, with the document's number there.
     pub(super) fn pieces(
         &self,

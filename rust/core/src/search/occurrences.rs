@@ -54,7 +54,7 @@ impl Searcher {
         stop: Stop,
     ) -> Result<Vec<usize>> {
         let add = |count: &mut DocumentCount<'s>, shard: usize, places, pager: &mut Pager| {
-            count.add((&self.shards[shard], self.first_documents[shard]), places, limit, pager)?;
+            count.add((self, shard), places, limit, pager)?;
             Ok(count.total < limit)
         };
         self.fold_places(queries.into(), stop, add, |count, _| Ok(count.total))

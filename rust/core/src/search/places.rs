@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::Searcher;
+use super::finder::DocumentFinder;
 use crate::Result;
 use crate::machine::pager::Pager;
 use crate::shard::Shard;
@@ -46,44 +48,45 @@ pub struct DocumentCount<'a> {
 }
 
 struct ShardDocuments<'a> {
-    shard: &'a Shard,
+    shard: usize,
+    finder: DocumentFinder<'a>,
     seen: DocumentSet,
     unseen: usize,
-    /// The places given so far. Once they are many, a table to find their documents pays.
+    /// The places given so far.
     places: usize,
-    finder: Option<Box<dyn Fn(usize) -> usize + 'a>>,
 }
 
 impl<'a> DocumentCount<'a> {
-    /// Count on, up to `limit`. `first` is the number of the shard's first document.
+    /// Count on, up to `limit`.
     pub fn add(
         &mut self,
-        (shard, first): (&'a Shard, usize),
+        (searcher, number): (&'a Searcher, usize),
         places: Places,
         limit: usize,
         pager: &mut Pager,
     ) -> Result<()> {
+        let (shard, first) = (&searcher.shards[number], searcher.first_documents[number]);
         let documents = shard.text.summary.documents;
-        self.current.take_if(|current| !std::ptr::eq(current.shard, shard));
+        self.current.take_if(|current| current.shard != number);
         let current = self.current.get_or_insert_with(|| {
             let mut seen = DocumentSet::Few(HashSet::new());
             let is_counted = self.last == Some(first) && seen.insert(0);
             let unseen = documents.saturating_sub(is_counted.into());
-            ShardDocuments { shard, seen, unseen, places: 0, finder: None }
+            ShardDocuments {
+                shard: number,
+                finder: searcher.finder(number),
+                seen,
+                unseen,
+                places: 0,
+            }
         });
         current.places += places.count(shard).min(limit.saturating_mul(64));
         current.seen.expect(current.places.min(limit), documents);
-        if current.finder.is_none() && current.places > 2 * documents {
-            current.finder = Some(Box::new(shard.text.document_finder()));
-        }
         for (position, step) in places.positions(shard).zip(1usize..) {
             if self.total == limit || current.unseen == 0 {
                 break;
             }
-            let document = match &current.finder {
-                Some(document_at) => document_at(position),
-                None => shard.text.document_at(position),
-            };
+            let document = current.finder.document_at(position).0;
             let is_new = usize::from(current.seen.insert(document));
             self.total += is_new;
             current.unseen -= is_new;

@@ -18,9 +18,9 @@ mod vocabulary;
 mod walk;
 
 use pattern::{Edge, Pattern, Side, State, word_edge};
-pub(super) use prepared::Prepared;
+pub(super) use prepared::{PART_OCCURRENCES, Prepared, divided};
 pub use vocabulary::Vocabulary;
-use walk::{States, Walk};
+pub(super) use walk::{Match, States};
 
 use super::places::Places;
 use super::{Searcher, Stop};
@@ -37,8 +37,8 @@ const EDGE_BYTES: usize = 8;
 const LAST_ANCHOR: usize = 64;
 /// Very many tokens fit near an end of the string, so the anchor keeps this far from both.
 const ANCHOR_MARGIN: usize = 4;
-/// Seeds whose search repays starting a thread.
-const CHUNK_SEEDS: usize = 256;
+/// Places whose confirming in the text repays starting a thread.
+const LARGE_MATCH: usize = 1 << 12;
 
 /// A batch of strings to find, as `grep -F` would. The empty string occurs nowhere.
 #[derive(Clone, Copy)]
@@ -81,6 +81,7 @@ impl Strings<'_> {
         self.vocabulary.drops_first_space && text.starts_with(' ')
     }
 
+    /// By id.
     fn seeds(&self, Pattern { left, right }: &Pattern) -> Vec<(u32, States)> {
         let vocabulary = self.vocabulary;
         let seed = |place| {
@@ -88,7 +89,10 @@ impl Strings<'_> {
             let right = right.read(State::default(), vocabulary.bytes_from(place))?;
             Some((vocabulary.id_at(place), States { left, right }))
         };
-        vocabulary.tails_matching(right).places().filter_map(seed).collect()
+        let mut seeds = Vec::from_iter(vocabulary.tails_matching(right).places().filter_map(seed));
+        // In this order, one search leaves in the cache much of what the next one reads.
+        seeds.sort_unstable_by_key(|&(id, _)| id);
+        seeds
     }
 }
 
@@ -130,7 +134,10 @@ impl Searcher {
         let string = Prepared::new(strings, text);
         let mut walk = string.walk(self.pager(stop));
         for (number, shard) in self.shards.iter().enumerate() {
-            if !walk.run(shard, &string.seeds, |places, pager| visit(number, places, pager))? {
+            let visit = |found, pager: &mut Pager| {
+                string.places(shard, found, pager, |places, pager| visit(number, places, pager))
+            };
+            if !walk.run(shard, &string.seeds, visit)? {
                 break;
             }
         }
@@ -144,26 +151,8 @@ impl Searcher {
         threads: usize,
         stop: Stop,
     ) -> Result<usize> {
-        let count = |edge| -> Result<usize> {
-            let pattern = strings.pattern(text, strings.anchor(text), edge);
-            let seeds = strings.seeds(&pattern);
-            let shards_at_once = (CHUNK_SEEDS / seeds.len().max(1)).max(1);
-            let groups = self.shards.chunks(shards_at_once);
-            let parts = groups.flat_map(|group| seeds.chunks(CHUNK_SEEDS).map(move |s| (group, s)));
-            let counts =
-                parallel::map(threads, Vec::from_iter(parts).into_iter(), |(shards, seeds)| {
-                    let mut walk = Walk::new(strings.vocabulary, &pattern, self.pager(stop));
-                    let mut count = 0;
-                    for shard in shards {
-                        walk.run(shard, seeds, |places, _| {
-                            count += places.count(shard);
-                            Ok(true)
-                        })?;
-                    }
-                    Ok(count)
-                })?;
-            Ok(counts.into_iter().sum())
-        };
+        let count =
+            |edge| self.count_prepared(&Prepared::with_edge(strings, text, edge), threads, stop);
         let all = count(Edge::Anything)?;
         if all == 0 || !strings.starts_with_dropped_space(text) {
             return Ok(all);
@@ -187,5 +176,39 @@ impl Searcher {
             self.pager(stop).end_round().map(|()| count)
         })?;
         Ok(all.saturating_sub(at_starts.into_iter().sum()))
+    }
+
+    fn count_prepared(&self, string: &Prepared<'_>, threads: usize, stop: Stop) -> Result<usize> {
+        let count_of = |shard: &Shard, found: Match, pager: &mut Pager| {
+            let mut count = 0;
+            let add = |places: Places, _: &mut Pager| {
+                count += places.count(shard);
+                Ok(true)
+            };
+            string.places(shard, found, pager, add).map(|_| count)
+        };
+        let among = (self.shards.len(), threads);
+        let counts = string.in_parts(
+            among,
+            || self.pager(stop),
+            |walk, shard, seeds| {
+                let (shard, mut count, mut large) = (&self.shards[shard], 0, Vec::new());
+                walk.run(shard, &string.seeds[seeds], |found, pager| {
+                    // One seed may have most of the places to confirm, so those are divided again.
+                    if found.ranks.len() > LARGE_MATCH && !string.is_whole(&found) {
+                        let parts = divided(found.ranks.clone(), PART_OCCURRENCES);
+                        large.extend(parts.map(|ranks| (shard, Match { ranks, ..found })));
+                    } else {
+                        count += count_of(shard, found, pager)?;
+                    }
+                    Ok(true)
+                })?;
+                Ok((count, large))
+            },
+        )?;
+        let (counts, large): (Vec<usize>, Vec<_>) = counts.into_iter().unzip();
+        let confirm = |(shard, found)| count_of(shard, found, &mut self.pager(stop));
+        let more = parallel::map(threads, large.concat().into_iter(), confirm)?;
+        Ok(counts.into_iter().chain(more).sum())
     }
 }

@@ -79,7 +79,7 @@ pub struct Text {
     pub(crate) units: Checked<u16>,
     pub summary: Summary,
     pub(super) samples: Ints,
-    pub(super) unit_starts: Ints,
+    pub(crate) unit_starts: Ints,
     pub(super) token_starts: Ints,
     source_numbers: Ints,
     rows: Ints,
@@ -162,7 +162,7 @@ impl Text {
         self.summary.tokens + self.summary.overlap
     }
 
-    fn has_wide_ids(&self) -> bool {
+    pub(crate) fn has_wide_ids(&self) -> bool {
         self.units.len() != self.stored_tokens() + self.summary.documents
     }
 
@@ -271,24 +271,6 @@ impl Text {
         self.unit_starts.count_below(position + 1).saturating_sub(1)
     }
 
-    /// A quicker `document_at`, for very many calls: it first makes a table that replaces most searches.
-    pub(crate) fn document_finder(&self) -> impl Fn(usize) -> usize {
-        let block = (self.units.len() / self.summary.documents.max(1) / 4).max(64).ilog2();
-        let blocks = (self.units.len() >> block) + 1;
-        let mut table = Vec::with_capacity(blocks + 1);
-        for (document, end) in self.unit_starts.iter().skip(1).chain([usize::MAX]).enumerate() {
-            table.resize(end.div_ceil(1 << block).clamp(table.len(), blocks + 1), document);
-        }
-        move |position| match table.get(position >> block..) {
-            Some([this, next, ..]) if next.wrapping_sub(*this) <= 1 => {
-                this + usize::from(
-                    (next > this) & (self.unit_starts.get_unchecked(*next) <= position),
-                )
-            }
-            _ => self.document_at(position),
-        }
-    }
-
     /// The offset in tokens of a position, from the start of its document in whichever shard.
     pub(crate) fn offset_in(&self, document: usize, position: usize) -> usize {
         let within = if self.has_wide_ids() {
@@ -336,6 +318,7 @@ impl Text {
     }
 
     /// The units of a document, with the overlap and without the separator.
+    #[inline(always)]
     pub(crate) fn unit_range(&self, document: usize) -> Range<usize> {
         let is_last = document + 1 == self.summary.documents;
         let next = if is_last { self.units.len() } else { self.unit_starts.get(document + 1) };

@@ -79,7 +79,8 @@ impl Ints {
     /// As `iter`, but quicker, since it checks them all first.
     pub fn range(&self, indices: Range<usize>) -> impl ExactSizeIterator<Item = usize> {
         self.check(indices.clone());
-        indices.map(|index| self.get_unchecked(index))
+        let (bytes, width) = (self.bytes.unchecked(), self.width);
+        indices.map(move |index| packed::get(bytes, width, index) as usize)
     }
 
     /// In an ascending column, how many integers are less than `value`.

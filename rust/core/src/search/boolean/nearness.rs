@@ -3,21 +3,64 @@
 use std::ops::Range;
 
 use super::term::Term;
-use crate::Result;
 use crate::machine::pager::Pager;
 use crate::search::Searcher;
+use crate::{Result, Text};
 
 /// A document is read in blocks that double, since the answer is often near its start.
 const FIRST_BLOCK: usize = 512;
 const LARGEST_BLOCK: usize = 1 << 16;
+/// Past this many tokens, reading around each place would read the same text too many times.
+const WIDE: usize = 512;
 
 pub struct Nearness<'a> {
     pub searcher: &'a Searcher,
     pub clauses: &'a [&'a [Term<'a>]],
-    pub within: Option<usize>,
+    pub within: usize,
 }
 
 impl Nearness<'_> {
+    pub fn is_wide(&self) -> bool {
+        self.within > WIDE
+    }
+
+    /// Whether the other clauses come close to a place of the first, in a document with these units.
+    #[inline]
+    pub fn is_met_at(
+        &self,
+        (number, document): (usize, usize),
+        units: &Range<usize>,
+        position: usize,
+        pager: &mut Pager,
+    ) -> Result<bool> {
+        let shard = &self.searcher.shards[number];
+        if !self.searcher.may_be_split(number, document) {
+            let mut are_within = |reach: usize| -> Result<bool> {
+                let around = units.start.max(position.saturating_sub(reach))
+                    ..units.end.min(position + reach + 1);
+                'clauses: for clause in &self.clauses[1..] {
+                    for term in clause.iter().filter(|term| term.may_be_in(number)) {
+                        if !term.read(shard, around.clone(), pager, |_, _| Ok(false))? {
+                            continue 'clauses;
+                        }
+                    }
+                    return Ok(false);
+                }
+                Ok(true)
+            };
+            // Distances in units settle most places, so that tokens need not be counted.
+            let (most, is_pair) = (most_units(&shard.text, self.within), self.clauses.len() == 2);
+            if !are_within(most)? {
+                return Ok(false);
+            }
+            if is_pair && (most <= self.within || are_within(self.within)?) {
+                return Ok(true);
+            }
+        }
+        let offset = shard.text.offset_in(document, position);
+        self.is_met(self.searcher.first_documents[number] + document, offset..offset + 1, pager)
+    }
+
     /// Whether the clauses come close together in the tokens `offsets`, or within reach of those.
     pub fn is_met(
         &self,
@@ -25,21 +68,22 @@ impl Nearness<'_> {
         offsets: Range<usize>,
         pager: &mut Pager,
     ) -> Result<bool> {
-        let within = self.within.unwrap_or(0);
+        let within = self.within;
         let around = offsets.start.saturating_sub(within)..offsets.end.saturating_add(within);
         Ok(self.first_group(document, around, pager)?.is_some())
     }
 
-    /// The offset and term of the first `most` places of each clause, from the first close group on.
+    /// The offset and term of the first `most` places of each clause. If the clauses `are_close`,
+    /// these begin with the first close group.
     pub fn first_places(
         &self,
         document: usize,
-        most: usize,
+        (most, are_close): (usize, bool),
         pager: &mut Pager,
     ) -> Result<Vec<(usize, usize)>> {
-        let start = match self.within {
-            Some(_) => self.first_group(document, 0..usize::MAX, pager)?.unwrap_or(0),
-            None => 0,
+        let start = match are_close {
+            true => self.first_group(document, 0..usize::MAX, pager)?.unwrap_or(0),
+            false => 0,
         };
         let mut places = Vec::new();
         for clause in self.clauses {
@@ -63,7 +107,7 @@ impl Nearness<'_> {
         let (mut latest, mut found) = (vec![None; self.clauses.len()], None);
         self.visit(document, offsets, self.clauses, pager, |offset, _, clause| {
             latest[clause] = Some(offset);
-            let start = offset.saturating_sub(self.within.unwrap_or(0));
+            let start = offset.saturating_sub(self.within);
             found = latest.iter().all(|&at| at >= Some(start)).then_some(start);
             found.is_none()
         })?;
@@ -106,4 +150,9 @@ impl Nearness<'_> {
         }
         Ok(())
     }
+}
+
+/// The most units that so many tokens of a shard can take.
+pub fn most_units(text: &Text, tokens: usize) -> usize {
+    tokens.min(text.unit_count()) * (1 + usize::from(text.has_wide_ids()))
 }

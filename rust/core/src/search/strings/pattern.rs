@@ -1,7 +1,7 @@
 //! A string as two matchers that read bytes, outwards from one of its characters.
 
 use regex_syntax::hir::{ClassUnicode, ClassUnicodeRange};
-use regex_syntax::is_word_character;
+use regex_syntax::{is_word_byte, is_word_character};
 
 /// Unicode gives no letter more cases than this. One that has four is θ, with ϑ, Θ and ϴ.
 const MOST_CASES: usize = 4;
@@ -133,9 +133,13 @@ impl Side {
     }
 
     /// Whether these bytes beyond the string are enough to accept it. None if they rule it out.
+    #[inline]
     fn passes_edge(&self, beyond: Utf8) -> Option<bool> {
         if self.edge == Edge::MoreText {
             return Some(true);
+        }
+        if beyond.len == 1 && beyond.bytes < 0x80 {
+            return (!is_word_byte(beyond.bytes as u8)).then_some(true);
         }
         let mut buffer = beyond.bytes.to_le_bytes();
         let bytes = &mut buffer[..beyond.len as usize];

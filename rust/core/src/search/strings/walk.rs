@@ -9,7 +9,6 @@ use super::vocabulary::Vocabulary;
 use crate::machine::compare::STEP;
 use crate::machine::pager::Pager;
 use crate::search::following::{NOTHING, runs};
-use crate::search::places::Places;
 use crate::search::probe::{self, Probe, ROUND};
 use crate::shard::Shard;
 use crate::units::{self, SEPARATOR, UNKNOWN, is_trail};
@@ -23,10 +22,16 @@ const FEW_TOKENS: usize = 32;
 const PROBE_COST: usize = 12;
 
 /// How far a run of tokens takes the two sides of the pattern.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct States {
     pub left: State,
     pub right: State,
+}
+
+impl Pattern {
+    pub fn is_done(&self, states: States) -> bool {
+        self.left.is_done(states.left) && self.right.is_done(states.right)
+    }
 }
 
 /// A run of tokens that fits the string, and may or may not be in the shard.
@@ -35,11 +40,13 @@ struct Spelling {
     states: States,
 }
 
-/// A run of tokens that fits the string, with the suffixes that start with it.
-struct Match {
-    ranks: Range<usize>,
-    units: usize,
-    states: States,
+/// A run of tokens that fits the string, with the suffixes that start with it. Unless it is the
+/// whole string, the text around each of those must confirm it.
+#[derive(Clone)]
+pub struct Match {
+    pub ranks: Range<usize>,
+    pub units: usize,
+    pub states: States,
 }
 
 /// Tokens that can come next, ascending, each with the state that it leads to.
@@ -61,12 +68,12 @@ impl<'a> Walk<'a> {
         Self { vocabulary, pattern, pager, right_steps: HashMap::new(), spellings, matches }
     }
 
-    /// Visit the occurrences whose anchor lies in one of the `seeds`, until `visit` returns false.
+    /// Visit the matches whose anchor lies in one of the `seeds`, until `visit` returns false.
     pub fn run(
         &mut self,
         shard: &Shard,
         seeds: &[(u32, States)],
-        mut visit: impl FnMut(Places, &mut Pager) -> Result<bool>,
+        mut visit: impl FnMut(Match, &mut Pager) -> Result<bool>,
     ) -> Result<bool> {
         self.matches.clear();
         self.spellings.clear();
@@ -74,7 +81,7 @@ impl<'a> Walk<'a> {
         loop {
             // Finishing what was found before looking for more keeps the lists short.
             while let Some(found) = self.matches.pop() {
-                if !self.advance(shard, found, &mut visit)? {
+                if !self.grow(shard, &found)? && !visit(found, &mut self.pager)? {
                     return Ok(false);
                 }
             }
@@ -121,48 +128,19 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Report a match, grow it by a token on one side, or settle it in the text: the cheapest.
-    fn advance(
-        &mut self,
-        shard: &Shard,
-        found: Match,
-        visit: &mut impl FnMut(Places, &mut Pager) -> Result<bool>,
-    ) -> Result<bool> {
+    /// Grow a match by a token on one side. False if it is whole, or cheaper to confirm in the text.
+    fn grow(&mut self, shard: &Shard, found: &Match) -> Result<bool> {
         let (Pattern { left, right }, states) = (self.pattern, found.states);
-        let needs_right = !right.is_done(states.right);
-        if !needs_right && left.is_done(states.left) {
-            return visit(Places::Ranks(found.ranks), &mut self.pager);
+        if self.pattern.is_done(states) || found.ranks.len() <= FEW_OCCURRENCES {
+            return Ok(false);
         }
-        if found.ranks.len() > FEW_OCCURRENCES {
-            // Where many tokens could follow, the left side goes first. Otherwise it would be
-            // searched again for each of them.
-            let steps = self.right_steps(states.right);
-            if needs_right && (steps.is_some() || left.remaining(states.left) == 0) {
-                return self.grow_right(shard, &found, steps).map(|()| true);
-            }
-            if self.grow_left_if_cheap(shard, &found) {
-                return Ok(true);
-            }
+        // Where many tokens could follow, the left side goes first. Otherwise it would be
+        // searched again for each of them.
+        let steps = self.right_steps(states.right);
+        if !right.is_done(states.right) && (steps.is_some() || left.remaining(states.left) == 0) {
+            return self.grow_right(shard, found, steps).map(|()| true);
         }
-        let Shard { text, suffixes, .. } = shard;
-        for first in found.ranks.clone().step_by(ROUND) {
-            let round = first..found.ranks.end.min(first + ROUND);
-            let positions = round.map(|rank| suffixes.positions.get(rank));
-            for position in positions.clone() {
-                self.pager.request::<8>(text.units.address(position.wrapping_sub(2)));
-            }
-            for position in positions {
-                let known = position..position + found.units;
-                if let Some(start) =
-                    read_around(self.vocabulary, self.pattern, shard, known, states)
-                    && !visit(Places::Position(start), &mut self.pager)?
-                {
-                    return Ok(false);
-                }
-            }
-            self.pager.end_round()?;
-        }
-        Ok(true)
+        Ok(self.grow_left_if_cheap(shard, found))
     }
 
     /// The tokens that can follow, if the string goes on and they are few.
@@ -192,6 +170,10 @@ impl<'a> Walk<'a> {
         let is_wanted = |low: u32, high: u32| {
             steps.as_ref().is_none_or(|steps| steps.iter().any(|(id, _)| (low..=high).contains(id)))
         };
+        // Neighbours that will grow no more can be one match.
+        let is_leftmost = self.pattern.left.remaining(found.states.left) == 0;
+        let is_last = |grown: &Match| is_leftmost && right.is_done(grown.states.right);
+        let earlier = self.matches.len();
         for (id, ranks) in
             runs(shard, found.ranks.clone(), found.units, is_wanted, &mut self.pager)?
         {
@@ -199,11 +181,17 @@ impl<'a> Walk<'a> {
                 NOTHING => (right.read_end(state), 0),
                 _ => (right.read(state, self.vocabulary.spelling(id)), width(id)),
             };
-            self.matches.extend(next.map(|right| Match {
-                ranks,
-                units: found.units + more,
-                states: States { right, ..found.states },
-            }));
+            let Some(next) = next else { continue };
+            let states = States { right: next, ..found.states };
+            let new = Match { ranks, units: found.units + more, states };
+            match self.matches[earlier..].last_mut() {
+                Some(last)
+                    if last.ranks.end == new.ranks.start && is_last(last) && is_last(&new) =>
+                {
+                    last.ranks.end = new.ranks.end;
+                }
+                _ => self.matches.push(new),
+            }
         }
         Ok(())
     }
