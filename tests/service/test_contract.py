@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 
 from memindex.service import index_pb2 as pb
-from memindex.service.wire import SERVICE, read_integers, write_integers
+from memindex.service.wire import SERVICE, read_integers, read_occurrences, write_integers
 
 PROTO = Path(__file__).parents[2] / "proto"
 
@@ -100,6 +100,22 @@ def test_text_and_tokens_give_the_local_answers(stub, local, queries):
     assert lengths == [row.tolist() for row in local.match_lengths_batch(queries)]
 
 
+def test_a_trace_is_the_local_one(stub, local, queries):
+    texts = [query for query in queries if len(query) < 200]
+    prompts = [f"ab {number}" for number in range(len(texts))]
+    results = stub.Trace(queries=as_messages(texts), prompts=prompts, sources=2).results
+    expected = local.trace_batch(texts, prompts, 2)
+    assert any(span.sources for spans in expected for span in spans)
+    for result, spans in zip(results, expected, strict=True):
+        for found, span in zip(result.spans, spans, strict=True):
+            fields = {name: value for name, value in vars(span).items() if name != "sources"}
+            assert found == pb.TraceResponse.Span(**fields, sources=found.sources)
+            assert [
+                (*read_occurrences([own.place])[0], own.before, own.match, own.after, own.score)
+                for own in found.sources
+            ] == [(*own[:5], *own[6:]) for own in span.sources]
+
+
 def test_defaults_are_those_of_the_index(stub, local):
     query = [{"text": "a"}]
     assert list(stub.Count(queries=query).counts) == [local.count("a")]
@@ -165,6 +181,8 @@ def packed(tokens, width, lengths):
         ("Count", {"packed": packed(b"abc", 1, b"\1\1")}, "add up to 2"),
         ("Count", {"packed": packed(b"abc", 1, b"")}, "add up to 0"),
         ("Count", {"packed": packed(b"a", 1, b"\1"), "queries": [{}]}, "not both"),
+        ("Trace", {"queries": [{"text": "a"}], "prompts": ["b", "c"]}, "2 prompts"),
+        ("Trace", {"queries": [{"text": "a"}], "sources": 2**64 - 1}, "over 40,000 sources"),
         ("GetDocument", {"document": 2**64 - 1}, "no document"),
         ("GetDocument", {"more_documents": {"data": b"\0\xff", "width": 1}}, "no document 255"),
         ("GetDocument", {"view": 77}, "no view 77"),

@@ -499,6 +499,65 @@ class SearchResponse(_message.Message):
     unknown_source: bool
     def __init__(self, fingerprint: _Optional[str] = ..., total: _Optional[int] = ..., documents: _Optional[_Iterable[int]] = ..., places: _Optional[_Iterable[_Union[SearchResponse.Place, _Mapping]]] = ..., sources: _Optional[_Mapping[str, int]] = ..., unknown_source: _Optional[bool] = ...) -> None: ...
 
+class TraceRequest(_message.Message):
+    __slots__ = ("expect", "queries", "packed", "prompts", "sources")
+    EXPECT_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    PACKED_FIELD_NUMBER: _ClassVar[int]
+    PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    expect: Expectation
+    queries: _containers.RepeatedCompositeFieldContainer[Query]
+    packed: PackedQueries
+    prompts: _containers.RepeatedScalarFieldContainer[str]
+    sources: int
+    def __init__(self, expect: _Optional[_Union[Expectation, _Mapping]] = ..., queries: _Optional[_Iterable[_Union[Query, _Mapping]]] = ..., packed: _Optional[_Union[PackedQueries, _Mapping]] = ..., prompts: _Optional[_Iterable[str]] = ..., sources: _Optional[int] = ...) -> None: ...
+
+class TraceResponse(_message.Message):
+    __slots__ = ("fingerprint", "results")
+    class Source(_message.Message):
+        __slots__ = ("place", "before", "match", "after", "score")
+        PLACE_FIELD_NUMBER: _ClassVar[int]
+        BEFORE_FIELD_NUMBER: _ClassVar[int]
+        MATCH_FIELD_NUMBER: _ClassVar[int]
+        AFTER_FIELD_NUMBER: _ClassVar[int]
+        SCORE_FIELD_NUMBER: _ClassVar[int]
+        place: Occurrence
+        before: str
+        match: str
+        after: str
+        score: float
+        def __init__(self, place: _Optional[_Union[Occurrence, _Mapping]] = ..., before: _Optional[str] = ..., match: _Optional[str] = ..., after: _Optional[str] = ..., score: _Optional[float] = ...) -> None: ...
+    class Span(_message.Message):
+        __slots__ = ("start", "length", "char_start", "char_end", "text", "count", "documents", "sources")
+        START_FIELD_NUMBER: _ClassVar[int]
+        LENGTH_FIELD_NUMBER: _ClassVar[int]
+        CHAR_START_FIELD_NUMBER: _ClassVar[int]
+        CHAR_END_FIELD_NUMBER: _ClassVar[int]
+        TEXT_FIELD_NUMBER: _ClassVar[int]
+        COUNT_FIELD_NUMBER: _ClassVar[int]
+        DOCUMENTS_FIELD_NUMBER: _ClassVar[int]
+        SOURCES_FIELD_NUMBER: _ClassVar[int]
+        start: int
+        length: int
+        char_start: int
+        char_end: int
+        text: str
+        count: int
+        documents: int
+        sources: _containers.RepeatedCompositeFieldContainer[TraceResponse.Source]
+        def __init__(self, start: _Optional[int] = ..., length: _Optional[int] = ..., char_start: _Optional[int] = ..., char_end: _Optional[int] = ..., text: _Optional[str] = ..., count: _Optional[int] = ..., documents: _Optional[int] = ..., sources: _Optional[_Iterable[_Union[TraceResponse.Source, _Mapping]]] = ...) -> None: ...
+    class Result(_message.Message):
+        __slots__ = ("spans",)
+        SPANS_FIELD_NUMBER: _ClassVar[int]
+        spans: _containers.RepeatedCompositeFieldContainer[TraceResponse.Span]
+        def __init__(self, spans: _Optional[_Iterable[_Union[TraceResponse.Span, _Mapping]]] = ...) -> None: ...
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    fingerprint: str
+    results: _containers.RepeatedCompositeFieldContainer[TraceResponse.Result]
+    def __init__(self, fingerprint: _Optional[str] = ..., results: _Optional[_Iterable[_Union[TraceResponse.Result, _Mapping]]] = ...) -> None: ...
+
 class GetDocumentRequest(_message.Message):
     __slots__ = ("expect", "document", "start", "stop", "view", "more_documents")
     EXPECT_FIELD_NUMBER: _ClassVar[int]

@@ -22,7 +22,7 @@ from memindex.index.tracing import relevance
 DEFAULT_SOURCES = 10
 
 # These are OLMoTrace's.
-_TOKENS_PER_SPAN = 20
+TOKENS_PER_SPAN = 20
 _MOST_OCCURRENCES = 1_000_000
 _RANKED_CONTEXT = 250
 
@@ -93,7 +93,7 @@ class TraceMethods(SearchMethods, MatchMethods):
         surprise = np.log((info.tokens + 1) / np.maximum(counts, 1)) * (1 << 24)
         sums = np.append(0, surprise.astype(np.int64).cumsum())
         order = iter(np.argsort(sums[starts] - sums[stops], kind="stable").tolist())
-        wanted, kept = math.ceil(len(tokens) / _TOKENS_PER_SPAN), dict[int, int]()
+        wanted, kept = math.ceil(len(tokens) / TOKENS_PER_SPAN), dict[int, int]()
         # Only the spans that would be kept are counted, since few are too frequent.
         while rows := list(islice(order, wanted - len(kept))):
             found = self.count_batch(Batch(tokens[starts[n] : stops[n]] for n in rows)).tolist()

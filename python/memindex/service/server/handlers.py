@@ -20,6 +20,7 @@ from memindex.service.server.metrics import Metrics
 from memindex.service.server.scheduler import Reply, Scheduler
 from memindex.service.server.snapshots import Snapshots
 from memindex.service.server.stream import Stream
+from memindex.service.server.tracing import TRACE
 from memindex.service.server.verifying import VERIFY
 from memindex.service.wire import SERVICE, write_info
 
@@ -42,7 +43,7 @@ class Handlers:
         # call be refused before its message is read, and a malformed message get the right status.
         unary = {
             method.name: partial(self._query, method)
-            for method in (*QUERY_METHODS, GET_DOCUMENT, GET_TOKENIZER, READ)
+            for method in (*QUERY_METHODS, TRACE, GET_DOCUMENT, GET_TOKENIZER, READ)
         }
         methods: dict[str, Any] = {
             name: grpc.stream_unary_rpc_method_handler(self._call(name, body))
