@@ -72,6 +72,19 @@ def test_trace(ask):
     assert (span["char_start"], span["sources"][0]["document"]) == (3, 3)
 
 
+def test_a_list_gives_a_row_for_each_line(ask, tmp_path):
+    (listed := tmp_path / "list.txt").write_bytes(b"\xef\xbb\xbfcat\r\n\r\ndog OR\r\nzzz\r\n")
+    rows = map(json.loads, ask("search", "dog", "--queries", listed, "--json").splitlines())
+    found = [(row["query"], row["documents"]) for row in rows]
+    assert found == [("cat", [0, 3]), ("dog OR", [2]), ("zzz", [])]
+    first, _, last = ask("search", "--queries", listed, "--limit", 1).splitlines()
+    assert first.startswith('"cat": 3 documents; ')
+    assert (first.endswith("id 2; …"), last) == (True, '"zzz": 0 documents')
+    rows = list(map(json.loads, ask("trace", "--queries", listed, "--json").splitlines()))
+    assert rows[1] == {"query": "dog OR"} | json.loads(ask("trace", "dog OR", "--json"))
+    assert '"dog OR" in 1 document, such as ' in ask("trace", "--queries", listed)
+
+
 def test_show_takes_an_id(ask):
     for arguments, number in (["b"], 1), ([2], 2), ([2, "--id"], 0), ([77], 2):
         assert json.loads(ask("show", *arguments, "--json"))["document"] == number

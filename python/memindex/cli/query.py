@@ -1,6 +1,5 @@
 """`match`, `count` and `locate`: the commands that search for one query, or for a list."""
 
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from memindex.base.wording import counted
@@ -16,6 +15,7 @@ from memindex.cli.query_input import (
     read_query,
     string_options,
 )
+from memindex.cli.query_list import Row, answer_list
 from memindex.cli.query_output import (
     indented,
     open_and_tell,
@@ -24,16 +24,10 @@ from memindex.cli.query_output import (
     print_places,
     quoted,
 )
-from memindex.errors import ArgumentError, InputError
 from memindex.index.api import Index
 from memindex.index.results import Match, Occurrence, Sources
 
 LimitOption = Annotated[int, Option(min=0, metavar="N", help="Places to list.")]
-
-Row = dict[str, Any]
-"""The results of one query, as `--json` prints them."""
-
-_LINES_AT_ONCE = 1024
 
 
 def match(
@@ -63,7 +57,9 @@ def match(
 
     with open_and_tell(index) as corpus:
         if queries is not None:
-            return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
+            return answer_list(
+                corpus, read_lines(queries, text, tokens), search, _on_one_line, as_json
+            )
         (row,) = search([read_query(text, tokens)])
         if as_json:
             show_json(row)
@@ -106,7 +102,9 @@ def count(
 
     with open_and_tell(index) as corpus:
         if queries is not None:
-            return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
+            return answer_list(
+                corpus, read_lines(queries, text, tokens), search, _on_one_line, as_json
+            )
         (row,) = search([query := read_query(text, tokens)])
         if as_json:
             show_json(row)
@@ -136,7 +134,9 @@ def locate(
 
     with open_and_tell(index) as corpus:
         if queries is not None:
-            return _answer_list(corpus, read_lines(queries, text, tokens), search, as_json)
+            return answer_list(
+                corpus, read_lines(queries, text, tokens), search, _on_one_line, as_json
+            )
         (row,) = search([query := read_query(text, tokens)])
         if as_json:
             return show_json(row)
@@ -148,33 +148,6 @@ def locate(
         tell(_summary(row) + ("; --all lists them all" if row["capped"] else ""))
         if not row["count"]:
             _tell_nearest(corpus, query)
-
-
-def _answer_list(
-    index: Index, lines: list[str], search: Callable[[list[Any]], list[Row]], as_json: bool
-) -> None:
-    """Print a row for each line. One that cannot be searched does not stop the others."""
-
-    def rows_of(asked: list[str]) -> list[Row]:
-        try:
-            return search(asked)
-        except ArgumentError as error:
-            if len(asked) == 1:
-                return [{"error": str(error)}]
-        return rows_of(asked[: len(asked) // 2]) + rows_of(asked[len(asked) // 2 :])
-
-    index.require_tokenizer()
-    failed = 0
-    for first in range(0, len(lines), _LINES_AT_ONCE):
-        asked = lines[first : first + _LINES_AT_ONCE]
-        for query, row in zip(asked, rows_of(asked), strict=True):
-            failed += "error" in row
-            if as_json:
-                show_json({"query": query} | row)
-            else:
-                print(f"{quoted(query)}: {row.get('error') or _on_one_line(row)}")
-    if failed:
-        raise InputError(f"{failed:,} of the {len(lines):,} queries could not be searched")
 
 
 def _on_one_line(row: Row) -> str:

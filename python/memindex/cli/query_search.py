@@ -15,17 +15,21 @@ from memindex.cli.common import IndexOption, JsonOption, one_line, show_json, te
 from memindex.cli.options import Argument, Option
 from memindex.cli.query_input import (
     IgnoreCaseOption,
+    QueriesOption,
     TextArgument,
     TokensOption,
     WordsOption,
+    read_lines,
     read_query,
     read_term,
     string_options,
 )
+from memindex.cli.query_list import Row, answer_list
 from memindex.cli.query_output import marked, open_and_tell, origin, print_place, quoted
 from memindex.errors import ArgumentError
 from memindex.index.api import Index
 from memindex.index.operations.trace import DEFAULT_SOURCES
+from memindex.index.results import SearchResults, TracedSpan
 
 _OPERATORS = "AND", "OR", "NOT"
 _EXPORT_START = b'{"document": '
@@ -38,6 +42,10 @@ def search(
     ] = None,
     exclude: Annotated[
         list[str] | None, Option(metavar="TERM", help="The same as NOT TERM. May be repeated.")
+    ] = None,
+    queries: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Search once for each line, with it as one more term."),
     ] = None,
     within: Annotated[
         int | None, Option(min=0, help="The terms start within this many tokens of each other.")
@@ -63,25 +71,37 @@ def search(
 ) -> None:
     """Find the documents that hold some terms and lack others."""
     clauses, unwanted = ([[t] for t in terms or ()], []) if literal else _parse(terms or [])
+    wanted = [[read_term(term, tokens) for term in clause] for clause in clauses]
+    if queries is not None and (tokens or export is not None):
+        raise ArgumentError("--queries goes with neither --tokens nor --export")
+
+    def search_each(lines: list[str]) -> list[Row]:
+        return [_search_row(corpus, page([line, *wanted])) for line in lines]
+
+    def on_one_line(row: Row) -> str:
+        origins = [origin(*label[1:]) for label in corpus.labels(row["documents"])]
+        more = ["…"] if 0 < len(origins) < row["total"] else []
+        return "; ".join([counted(row["total"], "document"), *origins, *more])
+
     with open_and_tell(index) as corpus:
         ask = partial(
             corpus.search,
-            [[read_term(term, tokens) for term in clause] for clause in clauses],
-            [read_term(term, tokens) for term in unwanted + (exclude or [])],
+            exclude=[read_term(term, tokens) for term in unwanted + (exclude or [])],
             within=within,
             source=source,
             **string_options(tokens, words, ignore_case),
         )
+        page = partial(ask, limit=limit, skip=skip, snippets=1, by_source=by_source)
+        if queries is not None:
+            lines = read_lines(queries, None, None)
+            return answer_list(corpus, lines, search_each, on_one_line, as_json)
         if export is not None:
-            _export(corpus, ask(limit=None).documents, export)
+            _export(corpus, ask(wanted, limit=None).documents, export)
             if str(export) == "-":
                 return
-        found = ask(limit=limit, skip=skip, snippets=1, by_source=by_source)
+        found = page(wanted)
         if as_json:
-            snippets = [snippet._asdict() for snippet in found.snippets]
-            return show_json(
-                found._asdict() | {"snippets": snippets, "incomplete": corpus.info.incomplete}
-            )
+            return show_json(_search_row(corpus, found))
         shown = {number: list(own) for number, own in groupby(found.snippets, itemgetter(0))}
         for number, label in zip(found.documents, corpus.labels(found.documents), strict=True):
             print(f"document {number}: {origin(*label[1:])}")
@@ -99,6 +119,7 @@ def search(
 def trace(
     text: TextArgument = None,
     tokens: TokensOption = None,
+    queries: QueriesOption = None,
     prompt: Annotated[
         str | None, Option(metavar="TEXT", help="What the text answers. It helps to rank sources.")
     ] = None,
@@ -107,14 +128,19 @@ def trace(
     as_json: JsonOption = False,
 ) -> None:
     """Find the rarest phrases of a text that the corpus holds, and their likeliest sources."""
+    sources = max(limit, DEFAULT_SOURCES)
+
+    def trace_each(lines: list[str]) -> list[Row]:
+        traces = corpus.trace_batch(lines, [prompt] * len(lines), sources)
+        return [_trace_row(corpus, spans, limit) for spans in traces]
+
     with open_and_tell(index) as corpus:
-        spans = corpus.trace(read_query(text, tokens), prompt, max(limit, DEFAULT_SOURCES))
+        if queries is not None:
+            lines = read_lines(queries, text, tokens)
+            return answer_list(corpus, lines, trace_each, _trace_on_one_line, as_json)
+        spans = corpus.trace(read_query(text, tokens), prompt, sources)
         if as_json:
-            rows = [
-                vars(span) | {"sources": [source._asdict() for source in span.sources[:limit]]}
-                for span in spans
-            ]
-            return show_json({"spans": rows, "incomplete": corpus.info.incomplete})
+            return show_json(_trace_row(corpus, spans, limit))
         for span in spans:
             where = counted(span.documents or 0, "document")
             print(f"{quoted(span.text, 200)}: {counted(span.count, 'occurrence')} in {where}")
@@ -123,6 +149,28 @@ def trace(
                 print(f"      {marked(corpus, source)}")
         if not spans:
             print("No whole word of the text is in the corpus.")
+
+
+def _search_row(index: Index, found: SearchResults) -> Row:
+    snippets = [snippet._asdict() for snippet in found.snippets]
+    return found._asdict() | {"snippets": snippets, "incomplete": index.info.incomplete}
+
+
+def _trace_row(index: Index, spans: list[TracedSpan], limit: int) -> Row:
+    rows = [
+        vars(span) | {"sources": [source._asdict() for source in span.sources[:limit]]}
+        for span in spans
+    ]
+    return {"spans": rows, "incomplete": index.info.incomplete}
+
+
+def _trace_on_one_line(row: Row) -> str:
+    parts = []
+    for span in row["spans"]:
+        best = [origin(own["source"], own["row"], own["id"]) for own in span["sources"][:1]]
+        where = ", such as ".join([counted(span["documents"] or 0, "document"), *best])
+        parts.append(f"{quoted(span['text'])} in {where}")
+    return "; ".join(parts) or "no whole word is in the corpus"
 
 
 def _parse(words: list[str]) -> tuple[list[list[str]], list[str]]:
