@@ -12,7 +12,9 @@ def ask(url, body=None, headers={}):  # noqa: B006
     parts = urlsplit(url)
     body = urlencode(body, doseq=True) if isinstance(body, dict) else body
     with closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
-        connection.request("GET" if body is None else "POST", f"/?{parts.query}", body, headers)
+        connection.request(
+            "GET" if body is None else "POST", f"{parts.path}?{parts.query}", body, headers
+        )
         response = connection.getresponse()
         if response.status == http.HTTPStatus.SEE_OTHER:
             return ask(urljoin(url, response.headers["Location"]), None, headers)
@@ -21,4 +23,9 @@ def ask(url, body=None, headers={}):  # noqa: B006
 
 def links(url, page, containing):
     found = map(html.unescape, re.findall(r'href="([^"]*)"', page))
-    return [urljoin(url, link) for link in found if containing in link]
+    token = urlsplit(url).query.partition("token=")[2].partition("&")[0]
+    return [
+        urljoin(url, link.replace("?", f"?token={token}&", 1))
+        for link in found
+        if containing in link
+    ]

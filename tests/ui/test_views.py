@@ -51,7 +51,18 @@ def test_a_phrase_is_paged_and_opens_its_documents(ui, tab):
     assert tab.text_content(".whole pre") == f"10{''.join(LICENCE)}"
     assert tab.text_content("#here") == LICENSED
     assert fits_a_phone(tab)
-    assert all(url.startswith(ui) for url in tab.asked)
+    assert all(url.startswith(ui.partition("?")[0]) for url in tab.asked)
+
+
+def test_only_the_printed_link_has_the_token(ui, tab):
+    bare, _, token = ui.partition("?token=")
+    tab.goto(f"{ui}&text={LICENSED[2:30]}")
+    follow(tab, "article a")
+    assert [url for url in tab.asked if token in url] == tab.asked[:1]
+    assert token not in tab.content() + tab.evaluate("document.cookie")
+    # An address from the history is of no use without the cookie, which goes to no other folder.
+    assert ask(tab.url)[0] == 403
+    assert (len(tab.context.cookies(tab.url)), tab.context.cookies(bare)) == (1, [])
 
 
 def test_an_answer_shows_the_sources_of_what_is_clicked(ui, tab):
@@ -173,7 +184,7 @@ def test_personal_data_is_masked_unless_asked_for(ui, fields):
 
 def test_a_long_text_has_a_short_address(ui):
     page = ask(ui, {"text": book(0, 1000) * 3})[1]
-    assert max(map(len, links(ui, page, "token="))) < 300
+    assert max(map(len, links(ui, page, "?"))) < 300
     assert "100%" in ask(links(ui, page, "view=answer")[0])[1]
 
 

@@ -20,18 +20,20 @@ _MOST_KEPT = 64 << 20
 class Links:
     """Safe across threads."""
 
-    def __init__(self, token: str | None) -> None:
-        # Not a cookie, which a browser would also send to other users' servers on this machine.
-        self._token = [("token", token)] if token else []
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
         self._kept: OrderedDict[str, tuple[str, str]] = OrderedDict()
         self._lock = threading.Lock()
 
     def to(self, form: Form | None = None, **changes: Any) -> str:
-        form, own = (form or Form())._replace(**changes), self._token
+        form, kept = (form or Form())._replace(**changes), []
         if len(form.text.encode()) + len(form.prompt.encode()) > _LONGEST_TEXT:
-            own = [*own, ("kept", self._keep(form.text, form.prompt))]
+            kept = [("kept", self._keep(form.text, form.prompt))]
             form = form._replace(text="", prompt="")
-        return f"/?{urlencode([*own, *form.fields()])}".removesuffix("?")
+        return self.with_fields([*kept, *form.fields()])
+
+    def with_fields(self, fields: Iterable[tuple[str, object]]) -> str:
+        return f"{self._folder}?{urlencode(list(fields))}".removesuffix("?")
 
     def to_place(self, form: Form, place: Place, length: int) -> str:
         """To `length` tokens at a place. The other places of the form's phrase are marked."""

@@ -51,13 +51,16 @@ class UiServer:
         shared_index(index).require_tokenizer()
         self._index = index
         self.token = new_token() if auth else None
-        self._links = Links(self.token)
+        # A browser sends a cookie to every port of a host, and so to other users' servers. A folder
+        # that they cannot guess keeps it from them.
+        self._folder = f"/{secrets.token_urlsafe(12)}/" if auth else "/"
+        self._links = Links(self._folder)
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise Error(f"cannot listen on port {port}: {error.strerror}: try --port 0") from error
         self.port: int = self._socket.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}{self._links.to()}"
+        self.url = f"http://127.0.0.1:{self.port}/" + (f"?token={self.token}" if auth else "")
         self._stop = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), name="ui")
 
@@ -75,7 +78,8 @@ class UiServer:
 
     async def _serve(self) -> None:
         app = web.Application(middlewares=[self._admit], client_max_size=LONGEST_REQUEST)
-        app.add_routes([web.get("/", self._show), web.post("/", self._submit)])
+        for folder in {"/", self._folder}:
+            app.add_routes([web.get(folder, self._show), web.post(folder, self._submit)])
         runner = web.AppRunner(
             app,
             access_log=None,
@@ -104,12 +108,20 @@ class UiServer:
         origins = request.headers.getall("Origin", ())
         is_own_page = _OWN_HOST.fullmatch(host) and all(o == f"http://{host}" for o in origins)
         if self.token:
-            is_allowed = same_token(request.query.get("token", ""), self.token)
+            is_allowed = same_token(
+                request.query.get("token") or request.cookies.get("token", ""), self.token
+            )
         else:  # another site could start searches, and learn about the corpus from their times
             site = request.headers.get("Sec-Fetch-Site", "none")
             is_allowed = site in ("none", "same-origin") or not request.query
         if not (is_own_page and is_allowed):
             raise web.HTTPForbidden(text="Open the whole link that memindex printed.")
+        if self.token and "token" in request.query and _is_a_browser(request):
+            # From here on no address has the token, since a browser keeps those in its history.
+            fields = [field for field in request.query.items() if field[0] != "token"]
+            moved = web.HTTPSeeOther(self._links.with_fields(fields), headers=_HEADERS)
+            moved.set_cookie("token", self.token, path=self._folder, httponly=True, samesite="Lax")
+            raise moved
         return await handler(request)
 
     async def _submit(self, request: web.Request) -> web.Response:
@@ -122,6 +134,8 @@ class UiServer:
             return self._page("problem", Form(), error.status, problem=problem)
         except ValueError as error:
             return self._page("problem", Form(), HTTPStatus.BAD_REQUEST, problem=str(error))
+        if "token" in request.query:  # a script, which may keep no cookies
+            address += f"{'&' if '?' in address else '?'}token={self.token}"
         raise web.HTTPSeeOther(address, headers=_HEADERS)
 
     async def _show(self, request: web.Request) -> web.Response:
@@ -164,3 +178,8 @@ class UiServer:
         page = render(f"ui/templates/{name}.html", POLICY=policy, nonce=nonce, **values)
         headers = _HEADERS | {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"}
         return web.Response(text=page, status=status, content_type="text/html", headers=headers)
+
+
+def _is_a_browser(request: web.Request) -> bool:
+    """Whether it asks for a page to show, as scripts do not."""
+    return request.method == "GET" and "text/html" in request.headers.get("Accept", "")
