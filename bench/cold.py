@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from memindex._core import Batch, Cancellation
 from memindex.errors import CancelledError
 from memindex.index.backend import cancelled_by
 
-_PEERS = ("infini-gram", "fast-gram")
+T = TypeVar("T")
+
+PEERS = ("infini-gram", "fast-gram")
 _SCANNED = 10
 """Queries after each eviction: one holds a planted passage, and more would warm the index."""
 _CAPPED_TOKENS = 10_000_000
@@ -37,6 +39,37 @@ def cost_of(work: Callable[[], Any]) -> tuple[Cost, Any]:
     before = memory.pages_read()
     elapsed, result = timed(work)
     return Cost(elapsed, memory.pages_read() - before), result
+
+
+def after_eviction(work: Callable[..., T], engine: str, corpus: str, shards: int, *more: Any) -> T:
+    """Call `work` with the other arguments in a new process, on an index that is not cached."""
+    folder_of = data.index_folder if engine == "memindex" else peers.infinigram_folder
+    memory.evict(folder_of(corpus, shards))
+    return memory.in_child(work, engine, corpus, shards, *more)
+
+
+def report_beside_best(
+    report: Report,
+    name: str,
+    ours: float,
+    theirs: dict[str, float],
+    unit: str,
+    target: float | None,
+) -> None:
+    """A figure of which less is better, beside the best of the peers'."""
+    peer = min(theirs, key=theirs.__getitem__)
+    report.figure(
+        name, ours, unit, against=peer, baseline=theirs[peer], lower_is_better=True, at_least=target
+    )
+
+
+def report_costs(
+    report: Report, name: str, ours: Cost, theirs: dict[str, Cost], targets: Cost | None
+) -> None:
+    for field, (what, unit, scale) in enumerate([("time", "ms", 1e3), ("reads", "pages", 1)]):
+        others = {peer: cost[field] * scale for peer, cost in theirs.items()}
+        own, target = ours[field] * scale, targets[field] if targets else None
+        report_beside_best(report, f"{name}, {what}", own, others, f"{unit} a query", target)
 
 
 def ask(engine: str, corpus: str, shards: int, call: str, queries: Queries) -> tuple[Cost, Any]:
@@ -62,13 +95,7 @@ def cold_cost(
     engine: str, corpus: str, shards: int, call: str, rounds: Queries
 ) -> tuple[Cost, Any]:
     """The mean cost of a query, with an eviction and a new process for each round of them."""
-    folder = (data.index_folder if engine == "memindex" else peers.infinigram_folder)(
-        corpus, shards
-    )
-    measured = []
-    for queries in rounds:
-        memory.evict(folder)
-        measured.append(memory.in_child(ask, engine, corpus, shards, call, queries))
+    measured = [after_eviction(ask, engine, corpus, shards, call, queries) for queries in rounds]
     cost = Cost(*np.mean([cost for cost, _ in measured], axis=0) / rounds.shape[1])
     return cost, [answer for _, answer in measured]
 
@@ -82,22 +109,10 @@ def report_cold(report: Report, corpus: str, generated: Queries, rounds: int) ->
     ):
         ours, expected = cold_cost("memindex", corpus, 1, call, queries)
         theirs = {}
-        for peer in _PEERS:
+        for peer in PEERS:
             theirs[peer], answers = cold_cost(peer, corpus, 1, call, queries)
             check_agreement(f"{name} of {peer}", expected, answers)
-        for field, (what, unit, scale) in enumerate(
-            [("time", "ms a query", 1e3), ("reads", "pages a query", 1)]
-        ):
-            best, peer = min((cost[field], peer) for peer, cost in theirs.items())
-            report.figure(
-                f"{name}, {what}",
-                ours[field] * scale,
-                unit,
-                against=peer,
-                baseline=best * scale,
-                lower_is_better=True,
-                at_least=targets[field],
-            )
+        report_costs(report, name, ours, theirs, targets)
         sharded, answers = cold_cost("memindex", corpus, 256, call, queries)
         check_agreement(f"{name} on many shards", expected, answers)
         report.figure(f"{name}, 256 shards, time", sharded.seconds * 1e3, "ms a query")

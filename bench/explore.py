@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from statistics import median
@@ -13,10 +13,9 @@ import numpy as np
 
 import memindex
 from bench import data
-from bench.cold import Cost, cost_of
+from bench.cold import PEERS, Cost, after_eviction, cost_of, report_beside_best, report_costs
 from bench.support import memory, peers
-from bench.support.cache import scratch
-from bench.support.engines import Query, check_agreement
+from bench.support.engines import GramEngine, Query, check_agreement
 from bench.support.report import Report, options
 from bench.support.timing import each, in_turns, timed, warm_seconds
 from bench.support.workloads import workload
@@ -25,7 +24,6 @@ from memindex.errors import CancelledError
 from memindex.index.backend import cancelled_by
 from memindex.index.tracing import Words
 
-_PEERS = ("infini-gram", "fast-gram")
 _WITHIN = 100
 """The peers' default."""
 _RARE, _COMMON = (100, 1000), 1e-3
@@ -34,82 +32,52 @@ _TRACED, _SCORED = 450, 512
 _PAGES = (["the"], ["return"], ["e"], ["static", "struct"], ["mutex", ["deadlock", "livelock"]])
 
 
-class Peer:
-    """With OLMoTrace's settings, and memindex's word starts and delimiters."""
+def open_peer(name: str, corpus: str, words: Words, *, cold: bool = False) -> GramEngine:
+    return GramEngine(name, corpus, cold=cold, word_starts=words.starts_word.nonzero()[0].tolist())
 
-    def __init__(self, name: str, corpus: str, words: Words, *, cold: bool = False) -> None:
-        self.name, self.folder = name, peers.infinigram_folder(corpus)
-        self._delimiters = words.ends_span.nonzero()[0].tolist()
-        given = str(self.folder), data.token_file(corpus).eos
-        starts = words.starts_word.nonzero()[0].tolist()
-        if name == "fast-gram":
-            self.engine = peers.load("fastgram").GramEngine(*given, threads=1, bow_ids=set(starts))
-            self._probability = self.engine.prob
-            return
-        depths = {} if cold else {f"{part}_prefetch_depth": 0 for part in ("ds", "sa", "od")}
-        with scratch() as folder:
-            (folder / "starts").write_text("\n".join(map(str, starts)))
-            engine = peers.load("infini_gram.engine").InfiniGramEngine
-            self.engine = engine(*given, bow_ids_path=str(folder / "starts"), **depths)
-        self._probability = self.engine.infgram_prob
 
-    def attribute(self, text: Query) -> list[dict[str, Any]]:
-        return list(self.engine.attribute(text, self._delimiters, 1, 1_000_000, True)["spans"])
-
-    def infinigram(self, text: Query) -> list[dict[str, Any]]:
-        return [self._probability(text[:n], token) for n, token in enumerate(text)]
-
-    def count_and(self, terms: list[Query]) -> Any:
-        return self.engine.count_cnf([[term] for term in terms], max_diff_tokens=_WITHIN)
+def tracer(peer: GramEngine, words: Words) -> Callable[[Query], list[dict[str, Any]]]:
+    return partial(peer.trace, delimiters=words.ends_span.nonzero()[0].tolist())
 
 
 def race(
     report: Report,
     name: str,
     ours: Callable[[Any], object],
-    theirs: dict[str, Callable[[Any], object]],
+    theirs: Mapping[str, Callable[[Any], object]],
     queries: list[Any],
-    at_least: float | None,
+    at_least: float,
 ) -> None:
     works = [each(call, queries) for call in (ours, *theirs.values())]
-    own, *others = in_turns(*works, turns=3)
-    best, peer = min(zip(others, theirs, strict=True))
-    report.figure(
-        name,
-        own / len(queries) * 1e6,
-        "µs",
-        against=peer,
-        baseline=best / len(queries) * 1e6,
-        lower_is_better=True,
-        at_least=at_least,
-    )
+    own, *others = (seconds / len(queries) * 1e6 for seconds in in_turns(*works, turns=5))
+    report_beside_best(report, name, own, dict(zip(theirs, others, strict=True)), "µs", at_least)
 
 
 def report_and(
-    report: Report, index: memindex.Index, both: list[Peer], corpus: str, size: int
+    report: Report, index: memindex.Index, both: list[GramEngine], corpus: str, size: int
 ) -> None:
     ids, counts = index.next_tokens([])
     rng, offsets = np.random.default_rng(0), data.token_file(corpus).offsets
     rare = ids[(counts >= _RARE[0]) & (counts <= _RARE[1])]
     common = ids[counts >= _COMMON * index.info.tokens]
-    for name, kinds, target in (
-        ("a rare and a common term", (rare, common), 5),
-        ("two rare terms", (rare, rare), None),
-        ("two common terms, which the peers sample", (common, common), None),
+    for name, kinds in (
+        ("a rare and a common term", (rare, common)),
+        ("two rare terms", (rare, rare)),
+        ("two common terms, which the peers sample", (common, common)),
     ):
         pairs = np.stack([rng.choice(kind, (size, 1)) for kind in kinds], 1).tolist()
         search = partial(index.search, within=_WITHIN)
-        for pair in pairs[:3] if target else ():
+        for pair in pairs[:3] if kinds[0] is rare else ():
             # infini-gram loses a match that has a neighbour in the next document.
-            found = both[0].engine.find_cnf([[term] for term in pair], 2**62, _WITHIN)
-            places = np.array(found["ptrs_by_shard"][0], np.int64) // 2
+            places = both[0].search_positions(pair, _WITHIN)
             theirs = set((offsets.searchsorted(places, "right") - 1).tolist())
             check_agreement("AND", [theirs & set(search(pair, limit=None).documents)], [theirs])
-        race(report, f"AND of {name}", search, {p.name: p.count_and for p in both}, pairs, target)
+        calls = {peer.name: partial(peer.search, within=_WITHIN) for peer in both}
+        race(report, f"AND of {name}", search, calls, pairs, 5)
 
 
 def report_infinigram(
-    report: Report, index: memindex.Index, both: list[Peer], texts: list[Query]
+    report: Report, index: memindex.Index, both: list[GramEngine], texts: list[Query]
 ) -> None:
     scores = index.infinigram(texts[0])
     for peer in both:
@@ -123,26 +91,29 @@ def report_infinigram(
 
 
 def report_trace(
-    report: Report, index: memindex.Index, both: list[Peer], words: Words, texts: list[Query]
+    report: Report, index: memindex.Index, both: list[GramEngine], words: Words, texts: list[Query]
 ) -> None:
     for text in texts[:3]:
         # For the peers, no word starts after a line end or at the start of the text.
         text = [token for token in text if not words.ends_word[token]]
         text = text[words.starts_word[text].argmax() :]
         ours = [(s.start, s.length, s.count) for s in index.trace(text, sources=0)]
-        theirs = [(s["l"], s["length"], s["count"]) for s in both[0].attribute(text)]
+        theirs = [(s["l"], s["length"], s["count"]) for s in tracer(both[0], words)(text)]
         check_agreement("trace", ours, [span for span in theirs if span in ours])
         check_agreement("trace", [len(ours)], [min(math.ceil(len(text) / 20), len(theirs))])
-    name, calls = f"the spans of `trace` for {_TRACED} tokens", {p.name: p.attribute for p in both}
+    name, calls = (
+        f"the spans of `trace` for {_TRACED} tokens",
+        {p.name: tracer(p, words) for p in both},
+    )
     race(report, name, partial(index.trace, sources=0), calls, texts, 10)
     whole, _ = warm_seconds(each(index.trace, texts))
     report.figure("the same, with ranked sources", whole / len(texts) * 1e3, "ms")
 
 
-def cold_trace(name: str, corpus: str, words: Words, text: Query) -> Cost:
+def cold_trace(name: str, corpus: str, shards: int, words: Words, text: Query) -> Cost:
     if name != "memindex":
-        return cost_of(partial(Peer(name, corpus, words, cold=True).attribute, text))[0]
-    index = memindex.open(data.index_folder(corpus), threads=1)
+        return cost_of(partial(tracer(open_peer(name, corpus, words, cold=True), words), text))[0]
+    index = memindex.open(data.index_folder(corpus, shards), threads=1)
     index.trace([], sources=0)  # loads the tokenizer
     index._own_words = words
     return cost_of(partial(index.trace, text, sources=0))[0]
@@ -155,27 +126,13 @@ def report_cold(report: Report, corpus: str, texts: list[Query]) -> Words:
         counted, fresh = index._words(), Words(index.require_tokenizer().token_bytes())
 
     def cost(name: str, words: Words) -> Cost:
-        costs = []
-        for text in texts:
-            is_ours = name == "memindex"
-            memory.evict(data.index_folder(corpus) if is_ours else peers.infinigram_folder(corpus))
-            costs.append(memory.in_child(cold_trace, name, corpus, words, text))
+        costs = [after_eviction(cold_trace, name, corpus, 1, words, text) for text in texts]
         return Cost(*map(median, zip(*costs, strict=True)))
 
-    theirs = {name: cost(name, fresh) for name in _PEERS}
-    for name, words, target in ("cold", counted, 10), ("cold, and counting each id", fresh, None):
-        own = cost("memindex", words)
-        for column, (unit, scale) in enumerate((("ms", 1e3), ("pages", 1))):
-            best, peer = min((found[column], peer) for peer, found in theirs.items())
-            report.figure(
-                f"the spans of `trace`, {name}",
-                own[column] * scale,
-                unit,
-                against=peer,
-                baseline=best * scale,
-                lower_is_better=True,
-                at_least=target,
-            )
+    theirs = {name: cost(name, fresh) for name in PEERS}
+    name = "the spans of `trace`, cold"
+    report_costs(report, name, cost("memindex", counted), theirs, Cost(10, 10))
+    report_costs(report, f"{name}, counting each id", cost("memindex", fresh), theirs, None)
     return fresh
 
 
@@ -219,7 +176,7 @@ def main() -> None:
     with Report("explore", "Search, trace and the n-gram model", setup) as report:
         words = report_cold(report, corpus, traced[: 1 if args.quick else 3])
         memory.load(data.index_folder(corpus), peers.infinigram_folder(corpus))
-        both = [Peer(name, corpus, words) for name in _PEERS]
+        both = [open_peer(name, corpus, words) for name in PEERS]
         with memindex.open(data.index_folder(corpus)) as index:
             report_trace(report, index, both, words, traced)
             report_infinigram(report, index, both, scored)

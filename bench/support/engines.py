@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bench.data import token_file
 from bench.support import peers
+from bench.support.cache import scratch
 from memindex import Scores, Spans
 
 MIN_LENGTH = 50
@@ -64,19 +65,30 @@ class GramEngine:
         *,
         cold: bool = False,
         tokenizer: str = "gpt2",
+        word_starts: list[int] | None = None,
     ) -> None:
         self.name = name
         self.folder = peers.infinigram_folder(corpus, shards, tokenizer)
         self._eos = token_file(corpus, tokenizer).eos
         self._engine: Any
         if name == "fast-gram":
-            self._engine = peers.load("fastgram").GramEngine(str(self.folder), self._eos, threads=1)
+            words = {"bow_ids": set(word_starts)} if word_starts else {}
+            engine = peers.load("fastgram").GramEngine
+            self._engine = engine(str(self.folder), self._eos, threads=1, **words)
+            self._probability = self._engine.prob
             self._distribution = self._engine.primitive_ntd
         else:
             # Its prefetching helps a cold index, and only costs a warm one system calls.
-            depths = {} if cold else {f"{part}_prefetch_depth": 0 for part in ("ds", "sa", "od")}
+            given: dict[str, Any] = (
+                {} if cold else {f"{part}_prefetch_depth": 0 for part in ("ds", "sa", "od")}
+            )
             engine = peers.load("infini_gram.engine").InfiniGramEngine
-            self._engine = engine(str(self.folder), self._eos, **depths)
+            with scratch() as folder:
+                if word_starts:
+                    (folder / "starts").write_text("\n".join(map(str, word_starts)))
+                    given["bow_ids_path"] = str(folder / "starts")
+                self._engine = engine(str(self.folder), self._eos, **given)
+            self._probability = self._engine.infgram_prob
             self._distribution = self._engine.ntd
         self.count: Callable[[Query], Any] = self._engine.count
         self.match_lengths: Callable[[Query], Any] = self._engine.creativity
@@ -87,6 +99,22 @@ class GramEngine:
 
     def locate(self, query: Query, occurrences: int) -> Any:
         return self._engine.search_docs(query, maxnum=occurrences, max_disp_len=1)
+
+    def infinigram(self, text: Query) -> list[dict[str, Any]]:
+        return [self._probability(text[:n], token) for n, token in enumerate(text)]
+
+    def trace(self, text: Query, delimiters: list[int]) -> list[dict[str, Any]]:
+        """With OLMoTrace's settings."""
+        return list(self._engine.attribute(text, delimiters, 1, 1_000_000, True)["spans"])
+
+    def search(self, terms: list[Query], within: int) -> Any:
+        """It samples a term of over 50,000 occurrences."""
+        return self._engine.count_cnf([[term] for term in terms], max_diff_tokens=within)
+
+    def search_positions(self, terms: list[Query], within: int) -> NDArray[np.int64]:
+        """Where `search` finds the terms in the token file of one shard, with no sampling."""
+        found = self._engine.find_cnf([[term] for term in terms], 2**62, within)
+        return np.array(found["ptrs_by_shard"][0], np.int64) // 2
 
     def read_count(self, result: Any) -> int:
         return int(result["count"])
