@@ -29,6 +29,8 @@ _WITHIN = 100
 _RARE, _COMMON = (100, 1000), 1e-3
 """Occurrences of a rare term, and the share of the corpus that a common one is."""
 _TRACED, _SCORED = 450, 512
+_TEXTS = 5
+"""The peers take up to seconds for each."""
 _PAGES = (["the"], ["return"], ["e"], ["static", "struct"], ["mutex", ["deadlock", "livelock"]])
 
 
@@ -49,7 +51,9 @@ def race(
     at_least: float,
 ) -> None:
     works = [each(call, queries) for call in (ours, *theirs.values())]
-    own, *others = (seconds / len(queries) * 1e6 for seconds in in_turns(*works, turns=5))
+    for work in works:  # maps the pages
+        work()
+    own, *others = (seconds / len(queries) * 1e6 for seconds in in_turns(*works, turns=3))
     report_beside_best(report, name, own, dict(zip(theirs, others, strict=True)), "µs", at_least)
 
 
@@ -163,9 +167,9 @@ def report_pages(report: Report, index: memindex.Index) -> None:
 
 def main() -> None:
     args = options(__doc__, corpus="full").parse_args()
-    corpus, size = args.corpus, 3 if args.quick else 20
+    corpus, size = "prose" if args.quick else args.corpus, 3 if args.quick else 20
     traced, scored = (
-        workload("held-out", corpus, size, args.seed, length).tolist()
+        workload("held-out", corpus, min(size, _TEXTS), args.seed, length).tolist()
         for length in (_TRACED, _SCORED)
     )
     setup = (

@@ -30,7 +30,7 @@ const GAPS_IN_START: usize = 8;
 /// Occurrences that are filtered at once.
 const STEP: usize = 1 << 10;
 /// Marking a place is this much cheaper than looking for it in the text beside another.
-const MARKS_PER_LOOK: usize = 12;
+const MARKS_PER_LOOK: usize = 40;
 /// Each thread marks blocks of its own, which takes memory, and repays only with this many parts.
 const PARTS_TO_MARK: usize = 4;
 const MOST_MARKING_THREADS: usize = 8;
@@ -199,7 +199,8 @@ impl<'a> Narrowing<'a> {
             return Ok(blocks(listed(self.terms), 0));
         };
         let others = near.clauses[1..].iter();
-        let marked = others.filter(|clause| listed(clause) / MARKS_PER_LOOK <= self.listed);
+        let looks = (self.listed as f64 * self.missing_share()) as usize;
+        let marked = others.filter(|clause| listed(clause) / MARKS_PER_LOOK <= looks);
         let most = marked.clone().map(|clause| listed(clause)).fold(listed(self.terms), usize::max);
         let lead = near.clauses.iter().copied().flatten().map(Term::lead).max().unwrap_or(0);
         let reach = most_units(text, near.within.saturating_add(lead));
@@ -390,10 +391,14 @@ impl<'a> Narrowing<'a> {
         }
     }
 
+    /// How much of the shard's text lies in candidates that are not settled.
+    fn missing_share(&self) -> f64 {
+        self.missing_units.load(Relaxed) as f64 / self.shard.text.unit_count() as f64
+    }
+
     fn reading_is_cheaper(&self, most: usize) -> bool {
         let (left, missing) = (self.occurrences_left(), self.missing.load(Relaxed));
-        let open = self.missing_units.load(Relaxed) as f64 / self.shard.text.unit_count() as f64;
-        let in_candidates = left as f64 * open;
+        let in_candidates = left as f64 * self.missing_share();
         // Both ways look beside the same places for the other clauses, unless they are far apart.
         let settling = match self.near.filter(|near| near.is_wide()) {
             Some(near) => in_candidates * self.cost_of_text(1, near.within.saturating_mul(2)),
