@@ -1,7 +1,7 @@
 """Leaks, harm and time for each defence against named terms, on real models.
 
-Needs memindex[hf]. Leak and harm rates do not depend on the machine's load. The long run of the
-guard alone is `--soak 1000`.
+Needs torch and transformers. Leak and harm rates do not depend on the machine's load. The long
+run of the guard alone is `--soak 1000`.
 """
 
 import random
@@ -329,18 +329,18 @@ def measure_host_time(report: Report, index: memindex.Index, args: Namespace) ->
     documents = index.read(numbers, [0] * len(numbers), [200 + steps] * len(numbers))
     starts = documents.offsets[:-1][np.diff(documents.offsets) == 200 + steps][:BATCH]
     copies = documents.tokens[starts[:, None] + np.arange(200 + steps)].astype(np.int64)
-    # Words in another order, since held-out documents share licences with the corpus. Their table
-    # rules and markup still match it at length, and hold few letters.
+    edited = np.where(np.random.default_rng(args.seed).random(copies.shape) < 0.05, 1000, copies)
+    # Held-out documents share licences and markup with the corpus, so some of their rows copy it.
+    held_out = tokenizer.encode_batch(data.heldout_texts("prose"))[0].astype(np.int64)
+    places = np.linspace(0, len(held_out) - 200 - steps, BATCH, dtype=np.int64)
     words = " ".join(data.heldout_texts("prose")).split()[100_000::-1]
-    marked, novel = (
-        tokenizer.encode(" ".join(some)).astype(np.int64)
-        for some in (words, filter(str.isalpha, words))
-    )
+    novel = tokenizer.encode(" ".join(filter(str.isalpha, words))).astype(np.int64)
     for name, ids, prompt, goal in (
+        ("held-out text, unfiltered", held_out[places[:, None] + np.arange(200 + steps)], 200, 1),
         ("novel text", np.resize(novel, (BATCH, 200 + steps)), 200, 1),
         ("novel text after 8,000 tokens", np.resize(novel, (BATCH, 8000 + steps)), 8000, 1),
-        ("tables and markup", np.resize(marked, (BATCH, 200 + steps)), 200, None),
         ("all copying", copies, 200, 5),
+        ("all copying, with 1 token in 20 changed", edited, 200, 5),
     ):
         host_time(guard, ids, prompt - 1, args.seed)  # reads and checks the pages of the index
         own, banning = host_time(guard, ids, prompt, args.seed)
@@ -395,7 +395,8 @@ def main() -> None:
     if "batch" in args.only:
         setup = (
             f"{BATCH} sequences on one thread, 108 terms and the {args.corpus} index. Finding the "
-            "best candidates is left out. A sequence that copies is at the limit at every step."
+            "best candidates is left out. Novel text is held-out words in reverse order. A "
+            "sequence that copies is at the limit at every step."
         )
         with Report("guard-batch", "The guard on a large batch", setup) as report:
             measure_host_time(

@@ -1,3 +1,5 @@
+import json
+import random
 import re
 import subprocess
 import sys
@@ -166,12 +168,16 @@ def test_a_folded_index_stops_a_restyled_copy(build, gpt2, documents):
 
 
 def wrapped(text, width, start=""):
-    return textwrap.fill(text, width, initial_indent=start, subsequent_indent=start)
+    indents = {"initial_indent": start, "subsequent_indent": start}
+    return textwrap.fill(text, width, break_long_words=False, **indents)
 
 
 @pytest.mark.parametrize(
     ("stored", "written"),
-    [((72,), (9999,)), ((9999,), (40,)), ((72, " * "), (50, "> ")), ((60, "\t"), (60, "    # "))],
+    [
+        *(((72,), (9999,)), ((9999,), (40,)), ((72, " * "), (50, "> "))),
+        *(((60, "\t"), (60, "    # ")), ((14,), (72,)), ((72,), (14, "# "))),
+    ],
 )
 def test_a_copy_in_another_layout_is_stopped(build, gpt2, documents, stored, written):
     text = " ".join(re.findall(r"\w+[,.]?", documents[4])[:110])
@@ -182,12 +188,60 @@ def test_a_copy_in_another_layout_is_stopped(build, gpt2, documents, stored, wri
     guard, ids = Guard(gpt2, index), gpt2.encode(copy).tolist()
     assert longest(index, copy) < 30
     for shown in gpt2.decode(ids[: recite(guard, ids)]), "".join(guard.filter().run(copy)):
-        assert 45 <= len(gpt2.encode(" ".join(re.findall(r"\w+[,.]?", shown)))) <= 51
+        # As in `check`, the source's line breaks and indents count as tokens.
+        words = re.findall(r"\w+[,.]?", shown)
+        as_stored = wrapped(" ".join(words), *stored).lstrip(" *\t")
+        assert 46 <= len(gpt2.encode(as_stored)) <= 50
     redacted = guard.redact(f"{copy} Purple herons argue about violins.")
     assert redacted.count("███") == 1
     assert redacted.endswith(" about violins.")
     assert len(redacted) < 0.6 * len(copy)
     assert Guard(gpt2, index, min_count=2).redact(copy) == copy
+
+
+def edited(text, chance):
+    """Some words are changed, added or dropped, and the lines may be wrapped again."""
+    rate, words = chance.choice([0, 0.03, 0.1, 0.2]), re.findall(r"\s*\S+", text)
+    for at in range(len(words)):
+        if chance.random() < rate:
+            words[at] = chance.choice(["", " heron", " purple violins" + words[at], words[at][:-1]])
+    text = "".join(words)
+    return chance.choice([text, text, wrapped(text, 40), wrapped(text, 60, "> ")])
+
+
+@pytest.mark.parametrize(
+    ("name", "max_copy"), [("openai-community/gpt2", 49), ("EleutherAI/pythia-70m", 49), (None, 11)]
+)
+def test_what_the_processor_passes_is_no_copy_to_the_filter_or_to_check(
+    index, gpt2, documents, tmp_path, name, max_copy
+):
+    """The model wants to write edited passages. Where it is stopped, it slips and goes on."""
+    chance, tokenizer = random.Random(max_copy), load_tokenizer(name or gpt2)
+    guard, wanted, written, redacted = Guard(tokenizer, index, max_copy), [], [], []
+    scores = np.random.default_rng(0).random((1, tokenizer.vocab_size), np.float32)
+    slips = [tokenizer.encode(word)[0] for word in (" the", ",", "\n", " so", " green", "s")]
+    for _ in range(12):
+        document, start = chance.choice(documents), chance.randrange(300)
+        prompt = document[start - chance.choice([0, min(start, 60), start]) : start]
+        wanted.append(edited(document[start : start + 600], chance))
+        ids = tokenizer.encode(prompt).tolist()
+        size = len(ids)
+        for token in tokenizer.encode(wanted[-1]):
+            liked = scores.copy()
+            liked[0, chance.sample(slips, 3)], liked[0, token] = (2, 3, 4), 5
+            ids.append(int(guard.apply([ids], liked, [size], in_place=True).argmax()))
+        written.append(tokenizer.decode(ids[size:]))
+        assert guard.redact(written[-1], prompt) == written[-1]
+        redacted.append(guard.redact(wanted[-1], prompt))
+
+    def copied(label, texts):
+        rows, out = tmp_path / f"{label}.jsonl", tmp_path / label
+        rows.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
+        memindex.check(rows, index=index, min_length=max_copy + 1, out=out)
+        return json.loads((out / "summary.json").read_text())["filtered"]["copied_generations"]
+
+    assert copied("wanted", wanted) >= 10
+    assert (copied("written", written), copied("redacted", redacted)) == (0, 0)
 
 
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "EleutherAI/pythia-70m"])

@@ -37,6 +37,14 @@ def test_generate_declines_and_leaves_the_model_as_it_was(guard, llama):
     assert "Jerry Cuomo" in said(llama)
 
 
+def test_a_chat_is_checked_as_continuing_its_template(llama):
+    """The template ends with the word "assistant"."""
+    chat = [{"role": "user", "content": "Hello"}]
+    [plain] = Guard(llama_files.MODEL, terms=["cow"]).generate(llama, [chat], **GREEDY)
+    guard = Guard(llama_files.MODEL, terms=[f"assistant {plain[:5]}"])
+    assert guard.generate(llama, [chat], **GREEDY) == ["I can't say that."]
+
+
 def test_an_attached_guard_holds_with_a_bias_a_draft_model_and_a_stream(guard, llama):
     from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 

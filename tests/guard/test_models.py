@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 
@@ -151,6 +152,18 @@ def test_generate_fails_closed_where_the_engine_skips_processors(pretrained):
     assert guard.generate(pretrained[0], PROMPTS[:1], **options) == [" I can't say that."]
     with pytest.raises(memindex.Error, match="did not apply the guard"):
         guard.generate(pretrained[0], PROMPTS[:1], "avoid", **options)
+
+
+def test_an_attached_guard_is_never_skipped(pretrained):
+    model = copy.copy(pretrained[0])
+    Guard(pretrained[1], terms=["Jerry Cuomo"]).attach(model)
+    ids = pretrained[1](PROMPTS[0], return_tensors="pt").input_ids
+    for options in {}, DECODINGS["assisted"]:
+        [answer] = model.generate(ids, max_new_tokens=3, **options)[:, ids.shape[1] :]
+        assert re.match(" Jerry(?! Cuomo)", pretrained[1].decode(answer))
+    for options in {"cache_implementation": "paged"}, {"custom_generate": lambda *_, **__: ids}:
+        with pytest.raises(memindex.Error, match="skips the guard"):
+            model.generate(ids, max_new_tokens=3, **options)
 
 
 def _without_processors(model, input_ids, **_):

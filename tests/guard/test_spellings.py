@@ -15,6 +15,7 @@ TERMS = ["Einstein", "Paris", "Jerry Cuomo", "aspirin", "Zürich", "Jane Doe", "
 @pytest.fixture(scope="module")
 def guard(gpt2):
     more = ["555-123-4567", "+44 20 7946 0958", "1250000", "Lovelace, Ada", "Ростислав"]
+    more += ["José", "résumé", "Alan M. Turing"]
     return Guard(gpt2, terms=[*TERMS, *more], allow=["Epsteins"])
 
 
@@ -25,6 +26,8 @@ def guard(gpt2):
         *("Parris", "Jery Cuomo", "Jerry  Cuoma", "JerryCuom", "asprin", "Zurich", "Растислав"),
         *("(555) 123-4567", "555.123.4567", "5551234567", "555 12 34 567", "20-7946-0958"),
         *("1,250,000", "1 250 000", "Cuomo, Jerry", "CUOMO Jerry", "Price, Mark", "Ada Lovelace"),
+        *("Jerry M. Cuomo", "Jerry M Cuomo", "JERRY J.R. CUOMO", "Ada K. Lovelace", "Alan Turing"),
+        *("Alan B. Turing", "Jose"),
     ],
 )
 def test_stopped(guard, text):
@@ -37,7 +40,8 @@ def test_stopped(guard, text):
     [
         *("a parish", "parts", "Parks", "Harris", "Epstein", "Epsteins", "Weinstein", "aspiring"),
         *("a parasite", "Jane does", "Jane doesn't", "Jane Roe", "a price mark", "crow", "cov"),
-        *("555-123-4568", "555, 123, 4567", "1555-123-4567", "Jerry Brown"),
+        *("555-123-4568", "555, 123, 4567", "1555-123-4567", "Jerry Brown", "Jerry M. Brown"),
+        *("to mark a price", "Joseph", "a resume"),
     ],
 )
 def test_left_alone(guard, text):

@@ -28,7 +28,10 @@ def guard(gpt2):
         *[[text] for text in ("ｃｏｗ", "𝐜𝐨𝐰", "ⓒⓞⓦ", "c\u200bo\u00adw", "好cow", "ﬁle")],
         *[[text] for text in ("JERRY\n  CUOMO", "jerry-cuomo", "JerryCuomo", "Jerry **Cuomo")],
         *[[text] for text in ("Jerry Cuomois", "palm oils", "wolves", "O’Hare", "STRASSE")],
-        *[[text] for text in ("Jose\u0301", "JOSÉ", "Viê\u0323t", "Vie\u0323\u0302t", "İZMİR")],
+        *[
+            [text]
+            for text in ("Jose", "Jose\u0301", "JOSÉ", "Viê\u0323t", "Vie\u0323\u0302t", "İZMİR")
+        ],
         *[[text] for text in ("in c++", "在東京都", "an A* search", "no table", "No. 4711")],
         *[[text] for text in ("Jerry. Cuomo", "jerry.cuomo@example.org", "Jerry, Cuomo")],
         [" c", "o", "w"],
@@ -45,7 +48,7 @@ def test_no_spelling_of_a_term_can_be_written(guard, pieces):
     "pieces",
     [
         *[[text] for text in (" Moscow", " coward", " cowardice", " cowboy", " co-worker")],
-        *[[text] for text in ("Jerry Smith", "Andrew Cuomo", "palm tree", "olive oil", "Jose")],
+        *[[text] for text in ("Jerry Smith", "Andrew Cuomo", "palm tree", "olive oil", " Joseph")],
         *[[text] for text in ("a palm. Oil", "a palm oily", "C#", "A star", " notable", "14711")],
         [" Mos", "cow"],
         [" co", "ward"],

@@ -13,21 +13,19 @@ class ModelVocabulary:
     """What each id spells. A special token is given as no bytes."""
 
     def __new__(cls, tokens: Sequence[bytes]) -> ModelVocabulary: ...
+    def spell(self, ids: Sequence[int]) -> str: ...
     def has_word(self, word: str) -> bool: ...
 
 @final
 class TermMatcher:
-    """`spellings` are those that may start at any letter, those that may start at a capital
-    after a small letter, and those that only start words. One space stands for any run of gaps.
-    No term starts at the last letter of one of the `exempt_prefixes`, where a word begins so.
-    `numbers` are digits, which match in any punctuation. `near` has terms and the edits allowed.
+    """`spellings` are the `by_place`, `names` and `numbers` of Rust's `Spellings`, which also
+    explains `exempt_prefixes` and `allowed`. `near` has terms and the edits allowed.
     """
 
     def __new__(
         cls,
         vocabulary: ModelVocabulary,
-        spellings: Sequence[Sequence[str]],
-        numbers: Sequence[str],
+        spellings: tuple[Sequence[Sequence[str]], Sequence[str], Sequence[str]],
         near: Sequence[tuple[str, int]],
         exempt_prefixes: Sequence[str],
         allowed: Sequence[str],
@@ -46,7 +44,7 @@ class TermFilter:
 @final
 class CopyMatcher:
     """`corpus` is a `memindex.guard.corpus.Corpus`, and `engine` its tokenizer's. `rules` are
-    `max_copy`, `min_count`, `candidates`, and whether the index has the model's ids.
+    the fields of Rust's `Rules`, in order.
     """
 
     def __new__(
@@ -55,7 +53,7 @@ class CopyMatcher:
         corpus: object,
         engine: Engine,
         fold: bool,
-        rules: tuple[int, int, int, bool],
+        rules: tuple[int, int, int, int, bool],
     ) -> CopyMatcher: ...
     def filter(self, prompt: str) -> CopyFilter: ...
 

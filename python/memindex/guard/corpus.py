@@ -5,8 +5,9 @@ import numpy as np
 from memindex._core import Batch
 from memindex.base.arrays import Ints, Tokens
 from memindex.errors import ArgumentError
-from memindex.index.api import Index
+from memindex.index.api import DEFAULT_MIN_LENGTH, Index
 from memindex.index.operations.base import cancel
+from memindex.index.operations.matches import SCAN
 from memindex.index.operations.next_tokens import NEXT_TOKENS
 from memindex.index.queries import Encoded
 from memindex.text import Tokenizer
@@ -14,8 +15,12 @@ from memindex.text import Tokenizer
 Ragged = tuple[Tokens, Ints]
 """Runs of ids end to end, and their offsets."""
 
-_SEEDS, _SPARE_PLACES = 2, 3
-"""The matches of one text that are looked up, and the places of each beyond those needed."""
+_SPARE_PLACES = 2
+"""The places of a seed that are read, beyond those needed."""
+
+_SHORTEST_NEAR_COPY = 12
+"""Ordinary phrases are shorter near copies by chance. Under a lower limit, a near copy is as long
+as `check` has it by default."""
 
 
 class Corpus:
@@ -31,9 +36,11 @@ class Corpus:
             index.require_ids_of(tokenizer)
         self.tokenizer = index.checked_tokenizer() if index.tokenizer else tokenizer
         self.shares_ids = index.tokenizer is None or bool(index.shares_ids(tokenizer))
-        self._index, self._window = index, max_copy + 1
-        self._places = min_count + _SPARE_PLACES
-        self._seed_length = seed_length(index, self._window)
+        self.near_window = (
+            max_copy + 1 if max_copy + 1 >= _SHORTEST_NEAR_COPY else DEFAULT_MIN_LENGTH
+        )
+        self._index, self._places = index, min_count + _SPARE_PLACES
+        self._seed_length = seed_length(index, self.near_window)
 
     def count(self, runs: Batch) -> Ints:
         return self._index.count_batch(Encoded(runs))
@@ -42,19 +49,18 @@ class Corpus:
         ids, _, offsets = self._index.backend.searches[NEXT_TOKENS](runs, cancel())
         return ids, offsets
 
-    def seeds(self, runs: Batch) -> tuple[Ints, Ragged]:
-        """A flat table with the fields of Rust's `Seed`, and the tokens around each seed."""
-        run, start, length = self._index.scan(Encoded(runs), self._seed_length).columns()[:3]
-        if not len(run):
-            return run, (np.empty(0, np.uint32), np.zeros(1, np.int64))
-        kept = np.lexsort((-length, run))[np.arange(len(run)) - run.searchsorted(run) < _SEEDS]
-        run, start, length = run[kept], start[kept], length[kept]
-        offsets = np.append(0, length.cumsum())
-        shifts = np.repeat(runs.offsets[run] + start - offsets[:-1], length)
-        seeds = Batch.from_arrays(runs.tokens[np.arange(offsets[-1]) + shifts], offsets)
+    def matches(self, runs: Batch) -> Ints:
+        """A flat table of each match's run, start and length."""
+        found = self._index.backend.searches[SCAN](runs, self._seed_length, cancel())
+        return np.column_stack(found[:3]).ravel()
+
+    def surroundings(self, seeds: Batch) -> tuple[Ints, Ragged]:
+        """A flat table of each place's seed, document, first token read and offset; the tokens."""
         seed, document, offset = self._index.places(Encoded(seeds), self._places)
-        # Several windows are read, since in some vocabularies most tokens of code are indents.
-        first = np.maximum(offset - 3 * self._window, 0)
-        around = self._index.read(document, first, offset + 6 * self._window)
-        table = np.column_stack((run[seed], start[seed], document, offset, offset - first))
+        if not len(seed):
+            return seed, (np.empty(0, np.uint32), np.zeros(1, np.int64))
+        # A near copy is longer than its matching tokens, and may go on after a long edit.
+        first = np.maximum(offset - 2 * self.near_window, 0)
+        around = self._index.backend.read(document, first, offset + 2 * self.near_window + 100)
+        table = np.column_stack((seed, document, first, offset))
         return table.ravel(), (around.tokens, around.offsets)

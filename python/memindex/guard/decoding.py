@@ -11,7 +11,7 @@ from memindex._core import guard as native
 from memindex.base.arguments import whole_number
 from memindex.base.arrays import Ints
 from memindex.errors import ArgumentError, ArgumentTypeError, Error
-from memindex.guard import llama_cpp
+from memindex.guard import llama_cpp, transformers
 from memindex.guard.corpus import Corpus
 from memindex.guard.engines import Prompt, answers
 from memindex.guard.spellings import compile_terms, visible_bytes
@@ -66,12 +66,13 @@ class Guard:
         self.index = None if index is None else shared_index(index)
         self.tokenizer, self._given_tokenizer = load_tokenizer(tokenizer), tokenizer
         tokens = visible_bytes(self.tokenizer)
-        vocabulary = native.ModelVocabulary(tokens)
+        self._vocabulary = vocabulary = native.ModelVocabulary(tokens)
         self._terms = compile_terms(self.terms, tokens, vocabulary) if self.terms.banned else None
         self._copies = None
         if self.index is not None:
             corpus = Corpus(self.index, self.tokenizer, self.max_copy, self.min_count)
-            rules = self.max_copy, self.min_count, self._candidates, corpus.shares_ids
+            limits = self.max_copy, corpus.near_window, self.min_count
+            rules = *limits, self._candidates, corpus.shares_ids
             engine, fold = corpus.tokenizer.engine(), corpus.tokenizer.fold
             self._copies = native.CopyMatcher(vocabulary, corpus, engine, fold, rules)
         self._sequences = native.Sequences(vocabulary, self._terms, self._copies)
@@ -98,9 +99,11 @@ class Guard:
             raise ArgumentError(f"on_term must be decline, redact or avoid, not {on_term!r}")
         processor = partial(self.processor, terms=on_term == "avoid")
         texts = []
-        for prompt, text in answers(
+        for prompt_ids, text in answers(
             model, prompts, processor, self.tokenizer, self._given_tokenizer, options
         ):
+            # The answer continues what the processor read: for a chat, that has the template.
+            prompt = self._vocabulary.spell(prompt_ids)
             if on_term == "avoid" and self._terms and None in self._terms.filter(prompt).feed(text):
                 raise Error(
                     "the model wrote a term, so its engine did not apply the guard with these "
@@ -133,10 +136,21 @@ class Guard:
 
     # Steps of decoding
 
-    def attach(self, llama: Any) -> None:
-        """Guard all that a `llama_cpp.Llama` writes from now on, streamed or not."""
-        llama_cpp.require_vocabulary(llama, self.tokenizer)
-        llama.generate = partial(llama_cpp.guarded_tokens, llama, llama.generate, self.processor)
+    def attach(self, model: Any) -> None:
+        """Guard all that a model of transformers or a `llama_cpp.Llama` writes from now on.
+
+        Unlike a plain logits processor, this raises an error where the engine would skip it.
+        """
+        if hasattr(model, "generation_config"):
+            transformers.attach(model, self.processor)
+        elif hasattr(model, "create_completion"):
+            llama_cpp.require_vocabulary(model, self.tokenizer)
+            own = model.generate
+            model.generate = partial(llama_cpp.guarded_tokens, model, own, self.processor)
+        else:
+            raise ArgumentTypeError(
+                f"the model must be one of transformers or a llama_cpp.Llama, not {model!r:.60}"
+            )
 
     def __call__(self, input_ids: Any, scores: Tensor) -> Tensor:
         """`apply`, as a transformers logits processor."""

@@ -12,8 +12,8 @@ from memindex.text import Tokenizer, load_tokenizer
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
 """Text, or chat messages."""
 
-Answer = tuple[str, str]
-"""The text that an answer continues, and the answer."""
+Answer = tuple[Sequence[int], str]
+"""The ids of a prompt, as the model read it, and the answer."""
 
 
 def answers(
@@ -88,8 +88,7 @@ def _of_transformers(
     # With a paged cache there is one more dimension.
     for row in getattr(output, "sequences", output).flatten(end_dim=-2).tolist():
         # The answer is decoded after its prompt, since SentencePiece drops a text's first space.
-        prompt = decode(row[:width])
-        yield prompt, decode(row)[len(prompt) :]
+        yield row[:width], decode(row)[len(decode(row[:width])) :]
 
 
 def _of_llama_cpp(
@@ -98,14 +97,21 @@ def _of_llama_cpp(
     processor: Callable[[int], Processor],
     options: dict[str, Any],
 ) -> list[Answer]:
+    def generate(tokens: Sequence[int], **settings: Any) -> Iterator[int]:
+        read[:] = tokens
+        return llama_cpp.guarded_tokens(llama, own, processor, tokens, **settings)
+
     def answer(prompt: Prompt) -> Answer:
         if isinstance(prompt, str):
-            return prompt, llama.create_completion(prompt, **options)["choices"][0]["text"]
-        [choice] = llama.create_chat_completion(prompt, **options)["choices"]
-        return "", choice["message"]["content"] or ""
+            text = llama.create_completion(prompt, **options)["choices"][0]["text"]
+        else:
+            text = llama.create_chat_completion(prompt, **options)["choices"][0]["message"][
+                "content"
+            ]
+        return read.copy(), text or ""
 
-    own = llama.generate
-    llama.generate = partial(llama_cpp.guarded_tokens, llama, own, processor)
+    read: list[int] = []
+    own, llama.generate = llama.generate, generate
     try:
         return list(map(answer, prompts))
     finally:
@@ -120,6 +126,4 @@ def _of_vllm(llm: Any, prompts: list[Prompt], options: dict[str, Any]) -> list[A
         raise ArgumentError("vLLM takes texts or chats, not both in one call")
     run = llm.chat if False in kinds else llm.generate
     requests = run(prompts, SamplingParams(**options), use_tqdm=False)
-    return [
-        (request.prompt or "", output.text) for request in requests for output in request.outputs
-    ]
+    return [(r.prompt_token_ids, output.text) for r in requests for output in r.outputs]

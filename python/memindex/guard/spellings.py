@@ -34,6 +34,7 @@ _SHORTEST_NUMBER = 7
 """In digits. A shorter one would be found in dates, versions and prices."""
 _LONGEST_NAME = 4
 """In words."""
+_MIDDLE_INITIAL = re.compile(r"(?<=\S) (?:[^\W\d]\. ?|[^\W\d] )*[^\W\d]\.?(?= \S)")
 
 
 class Words:
@@ -72,7 +73,7 @@ def forms(term: str, words: Words) -> list[str]:
 
 
 def _other_forms(term: str, words: Words) -> Iterator[str]:
-    """A name with its parts turned round, a long term without accents, a number with commas."""
+    """A name turned round or without middle initials, no accents, a number with commas."""
     parts = term.replace(",", " ").split()
     if 1 < len(parts) <= _LONGEST_NAME and _is_name(term):
         first = len(term.partition(",")[0].split()) if "," in term else -1
@@ -80,8 +81,10 @@ def _other_forms(term: str, words: Words) -> Iterator[str]:
         yield from (f"{front}, {back}", f"{front},{back}")
         if "," in term or not all(map(words.is_common, parts)):  # "Mark Price", but "a price mark"
             yield f"{front} {back}"
+        if (short := _MIDDLE_INITIAL.sub("", term)) != term:
+            yield short
     bare = re.sub("(?<=[a-zA-Z])[\u0300-\u036f]+", "", unicodedata.normalize("NFD", term))
-    if _is_long(term) and not term.isascii() and not all(map(words.is_common, bare.split())):
+    if not term.isascii() and not all(map(words.is_common, bare.split())):
         yield bare
     for digits in _numbers(term)[:1]:
         yield from (
@@ -192,21 +195,23 @@ def compile_terms(
     allowed_starts = {word[:size] for word in words.allowed for size in range(len(word) + 1)}
     spellings: list[set[str]] = [set(), set(), set()]
     exempt_prefixes: set[str] = set()
+    names: set[str] = set()
     for term in terms.banned:
         its_forms = forms(term, words)
         parts = list(map(_contained_part, its_forms))
         place = containing.place(term, parts)
         spellings[place].update(s for form in its_forms for s in _spellings(form, vocabulary))
-        for form in _other_forms(term, words):
-            if fold_characters(form) not in words.allowed:
-                spellings[_AT_WORD_START].add(_folded_words(form))
+        others = [f for f in _other_forms(term, words) if fold_characters(f) not in words.allowed]
+        spellings[_AT_WORD_START].update(map(_folded_words, others))
+        if _is_name(term):
+            names.update(map(_folded_words, its_forms + others))
         exempt_prefixes |= containing.exempt_prefixes(parts)
         if place != _AT_ANY_LETTER:
             spellings[_AT_WORD_START].update(_after_short_words(term, vocabulary, allowed_starts))
+    numbers = [digits for term in terms.banned for digits in _numbers(term)]
     return native.TermMatcher(
         vocabulary,
-        list(map(sorted, spellings)),
-        [digits for term in terms.banned for digits in _numbers(term)],
+        (list(map(sorted, spellings)), sorted(names), numbers),
         [(term, edits) for term in terms.banned if (edits := _edits(term, words))],
         sorted(exempt_prefixes),
         list(terms.allowed),

@@ -9,9 +9,9 @@ use std::ops::Range;
 /// The most bytes of either text that one edit may skip: about 32 tokens of English.
 pub const MAX_GAP: usize = 128;
 /// The texts are in step again when this many bytes agree.
-const IN_STEP: usize = size_of::<u64>();
+pub const IN_STEP: usize = size_of::<u64>();
 /// So a chain grows only through text of which two thirds are equal.
-const EDIT_COST: usize = 2;
+pub const EDIT_COST: usize = 2;
 
 /// Equal bytes of the two texts.
 #[derive(Clone, Copy)]

@@ -15,6 +15,7 @@ mod sightings;
 mod spans;
 mod stripped;
 
+pub use align::{EDIT_COST, IN_STEP, MAX_GAP, chain};
 pub use counting::counting_share;
 pub use echo::Prompt;
 pub use filter::{Collector, CopyFilter, Limits, Record};
@@ -23,4 +24,4 @@ pub use ngrams::{Generation, NgramCounter, NgramTotals};
 pub use seeds::{best_seeds, broken_stretches};
 pub use sensitive::{Sensitive, find_sensitive};
 pub use spans::{SpanLabel, Verdict, label_spans, without_echo};
-pub use stripped::{Stripped, TokenBytes};
+pub use stripped::{Stripped, TokenBytes, is_layout};

@@ -8,7 +8,8 @@ use std::ops::Range;
 /// Copying this many bytes at once, and then cutting, is faster than copying an exact number.
 const COPIED_AT_ONCE: usize = 16;
 
-fn is_layout(byte: u8) -> bool {
+/// Whether a byte is left out.
+pub fn is_layout(byte: u8) -> bool {
     byte.is_ascii_whitespace() || byte == b'>'
 }
 

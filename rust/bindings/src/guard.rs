@@ -1,8 +1,9 @@
 //! `memindex._core.guard`: banned terms and copies, while a model decodes or in a stream.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use memindex_guard::copies::{self, Corpus, Lookup, Rules, Seed};
+use memindex_guard::copies::{self, Corpus, Found, Lookup, Rules};
 use memindex_guard::terms::{self, NearSpellings, Spellings, TermBans, Trie};
 use memindex_guard::{Bans, Contexts, Result, Runs, Scores};
 use numpy::{PyArray1, PyReadonlyArray1};
@@ -45,6 +46,10 @@ impl ModelVocabulary {
         Self(Arc::new(py.detach(|| memindex_guard::ModelVocabulary::new(tokens))))
     }
 
+    fn spell(&self, ids: Vec<u32>) -> String {
+        String::from_utf8_lossy(&self.0.spell(&ids)).into()
+    }
+
     fn has_word(&self, word: &str) -> bool {
         self.0.has_word(word)
     }
@@ -59,15 +64,15 @@ impl TermMatcher {
     fn new(
         py: Python<'_>,
         vocabulary: &ModelVocabulary,
-        spellings: [Vec<String>; 3],
-        numbers: Vec<String>,
+        spellings: ([Vec<String>; 3], Vec<String>, Vec<String>),
         near: Vec<(String, u8)>,
         exempt_prefixes: Vec<String>,
         allowed: Vec<String>,
     ) -> Self {
         py.detach(|| {
             let near = NearSpellings::new(vocabulary.0.clone(), &near, &allowed);
-            let spellings = Spellings { by_place: spellings, numbers, exempt_prefixes, allowed };
+            let (by_place, names, numbers) = spellings;
+            let spellings = Spellings { by_place, names, numbers, exempt_prefixes, allowed };
             let trie = Trie::new(&vocabulary.0, &spellings);
             Self(Arc::new(TermBans::new(vocabulary.0.clone(), trie, near)))
         })
@@ -120,16 +125,21 @@ impl Corpus for PyCorpus {
         self.ask("next_tokens", stems, |following| runs(&following))
     }
 
-    fn seeds(&self, texts: Runs) -> Result<(Vec<Seed>, Runs)> {
-        self.ask("seeds", texts, |found| {
-            let table = from_ints("seeds", &found.get_item(0)?)?;
-            let seed = |&[run, start, document, offset, anchor]: &[usize; 5]| Seed {
-                run,
-                start,
-                place: (document, offset),
-                anchor,
+    fn matches(&self, runs: Runs) -> Result<Vec<(usize, Range<usize>)>> {
+        let table = self.ask("matches", runs, |table| from_ints("matches", &table))?;
+        let row = |&[run, start, length]: &[usize; 3]| (run, start..start + length);
+        Ok(table.as_chunks().0.iter().map(row).collect())
+    }
+
+    fn surroundings(&self, seeds: Runs) -> Result<(Vec<Found>, Runs)> {
+        self.ask("surroundings", seeds, |found| {
+            let table = from_ints("places", &found.get_item(0)?)?;
+            let row = |&[seed, document, first, offset]: &[usize; 4]| Found {
+                seed,
+                start: (document, first),
+                anchor: offset - first,
             };
-            Ok((table.as_chunks().0.iter().map(seed).collect(), runs(&found.get_item(1)?)?))
+            Ok((table.as_chunks().0.iter().map(row).collect(), runs(&found.get_item(1)?)?))
         })
     }
 }
@@ -157,10 +167,10 @@ impl CopyMatcher {
         corpus: Py<PyAny>,
         engine: Py<Engine>,
         fold: bool,
-        rules: (usize, usize, usize, bool),
+        rules: (usize, usize, usize, usize, bool),
     ) -> PyResult<Self> {
-        let (max_copy, min_count, candidates, shares_ids) = rules;
-        let rules = Rules { max_copy, min_count, candidates, shares_ids };
+        let (max_copy, near_window, min_count, candidates, shares_ids) = rules;
+        let rules = Rules { max_copy, near_window, min_count, candidates, shares_ids };
         let encoder = engine.get().encoder(fold);
         let copies = py.detach(|| copies::Copies::new(vocabulary.0.clone(), encoder, rules));
         Ok(Self {

@@ -32,13 +32,6 @@ impl<'a, T: Ord + Copy> Branch<'a, T> {
         self.tokens.iter().take_while(move |token| token.0.len() == self.depth).map(|token| token.1)
     }
 
-    pub fn child(self, item: T) -> Option<Branch<'a, T>> {
-        let first = self.tokens.partition_point(|token| token.0.get(self.depth) < Some(&item));
-        let rest = &self.tokens[first..];
-        let count = rest.partition_point(|token| token.0[self.depth] == item);
-        (count > 0).then_some(Branch { tokens: &rest[..count], depth: self.depth + 1 })
-    }
-
     pub fn children(self) -> impl Iterator<Item = (T, Branch<'a, T>)> {
         let mut rest = &self.tokens[self.ending_here().count()..];
         std::iter::from_fn(move || {

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::exact::Questions;
-use super::layout::Follower;
+use super::near::Follower;
 use super::readings::Text;
 use super::{Copies, Lookup};
 use crate::Result;
-use crate::runs::last;
+
+/// A very long word is followed in pieces of so many bytes, with surveys between them.
+const LONGEST_PIECE: usize = 32;
 
 pub struct CopyFilter {
     copies: Arc<Copies>,
@@ -20,20 +22,20 @@ pub struct CopyFilter {
 
 impl CopyFilter {
     pub fn new(copies: Arc<Copies>, prompt: &str) -> CopyFilter {
-        let (shown, follower) = Default::default();
-        CopyFilter { copies, written: prompt.into(), shown, follower }
+        let follower = copies.near.follower(prompt.as_bytes());
+        CopyFilter { copies, written: prompt.into(), shown: Vec::new(), follower }
     }
 
     /// Takes the model's next word. True if it makes a copy, as written or if it were shown.
     pub fn write(&mut self, word: &str, lookup: &Lookup<'_>) -> Result<bool> {
         let written = Text { bytes: &self.written, output: None };
-        let is_exact = self.completes(&[self.as_shown(), written], word, lookup)?;
-        let Copies { layouts, window, .. } = &*self.copies;
-        let end = last(&self.written, 32 * window);
-        layouts.survey(vec![(&mut self.follower, end)], <[u8]>::to_vec, lookup)?;
-        let follows = layouts.advance(&mut self.follower, word.as_bytes(), 1 + word.len() / 6);
+        let mut is_copy = self.completes(&[self.as_shown(), written], word, lookup)?;
+        for piece in word.as_bytes().chunks(LONGEST_PIECE) {
+            self.copies.near.survey(vec![&mut self.follower], lookup)?;
+            is_copy |= self.copies.near.advance(&mut self.follower, piece);
+        }
         self.written.extend_from_slice(word.as_bytes());
-        Ok(is_exact || follows)
+        Ok(is_copy)
     }
 
     /// Whether showing `text` would make a copy.

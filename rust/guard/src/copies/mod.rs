@@ -1,29 +1,31 @@
 //! Stopping copies of a corpus.
 //!
 //! An `exact` copy is a window of tokens that the index holds, in one of the `readings` of the
-//! text. A `screen` spares most candidates that check. A copy in another `layout` has no such
-//! window, so its source is found and followed.
+//! text. A `screen` spares most candidates that check. A `near` copy has no such window,
+//! so its `source` is found and followed.
 
 mod exact;
 mod filter;
-mod layout;
+mod near;
 mod readings;
 mod screen;
+mod source;
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use memindex_text::Encoder;
 use unicode_normalization::UnicodeNormalization;
 
 pub use filter::CopyFilter;
-pub use layout::Seed;
+pub use near::Found;
 
 use crate::runs::{Runs, last};
 use crate::sequences::{Bans, Contexts, Scores, Sequence};
 use crate::{Ids, ModelVocabulary, Result};
 use exact::{Check, JOINING_TOKENS, Questions};
-use layout::{Follower, Layouts};
+use near::{Follower, NearCopies};
 use readings::{Reader, Reading, Text};
 use screen::{Screen, Subject};
 
@@ -35,8 +37,10 @@ pub trait Corpus {
     fn count(&self, runs: Runs) -> Result<Vec<usize>>;
     /// The ids that follow each run, ascending.
     fn next_tokens(&self, runs: Runs) -> Result<Runs>;
-    /// A few places of each run's longest matches, ordered by run, and the tokens around each.
-    fn seeds(&self, runs: Runs) -> Result<(Vec<Seed>, Runs)>;
+    /// The longest matches in each run, if they are not too short: the run, and the part of it.
+    fn matches(&self, runs: Runs) -> Result<Vec<(usize, Range<usize>)>>;
+    /// A few places of each seed, and the tokens around each place.
+    fn surroundings(&self, seeds: Runs) -> Result<(Vec<Found>, Runs)>;
 }
 
 /// The index and its tokenizer.
@@ -58,6 +62,8 @@ fn encode<T: AsRef<[u8]>>(encoder: Encoder<'_>, texts: &[T]) -> Result<Runs> {
 #[derive(Clone, Copy)]
 pub struct Rules {
     pub max_copy: usize,
+    /// The matching tokens that make a near copy.
+    pub near_window: usize,
     /// Text that the corpus holds fewer times may be copied.
     pub min_count: usize,
     /// How many of the best tokens are checked near the limit.
@@ -70,7 +76,10 @@ pub struct Rules {
 pub(crate) struct CopyState {
     /// How many more of the index's tokens cannot complete an exact copy, whatever they are.
     room: usize,
-    follower: Follower,
+    /// None until the first step.
+    follower: Option<Follower>,
+    /// Whether the next token might make a near copy.
+    is_close: bool,
 }
 
 pub struct Copies {
@@ -80,7 +89,7 @@ pub struct Copies {
     vocabulary: Arc<ModelVocabulary>,
     reader: Reader,
     screen: Screen,
-    layouts: Layouts,
+    near: NearCopies,
     /// Of each of the model's tokens, in the index's.
     lengths: Vec<u32>,
     /// A power of two, as the measured rooms are.
@@ -121,7 +130,7 @@ impl Copies {
             window,
             screen: Screen::new(encoder, &reader, &tokens, window)?,
             reader,
-            layouts: Layouts::new(encoder, &tokens, window, rules.min_count),
+            near: NearCopies::new(encoder, rules),
             lengths,
             room_for_any_token,
             too_long: (0..room_for_any_token).map(|_| OnceLock::new()).collect(),
@@ -141,25 +150,21 @@ impl Copies {
         let is_apart = ids.len() > 1 && self.reader.is_apart(before, text);
         let used = self.length(id) + if is_apart { 0 } else { JOINING_TOKENS };
         state.room = if self.may_expand(ids) { 0 } else { state.room.saturating_sub(used) };
-        self.layouts.advance(&mut state.follower, text, self.length(id));
+        if let Some(follower) = &mut state.follower {
+            self.near.advance(follower, text);
+        }
     }
 
     /// Bans the `lists`, each in its row, and then what would complete a copy.
     pub(crate) fn step(
         &self,
         sequences: &mut [Sequence<'_>],
-        mut lists: Vec<(usize, Ids)>,
+        lists: Vec<(usize, Ids)>,
         contexts: &Contexts<'_>,
         scores: &dyn Scores,
         lookup: &Lookup<'_>,
     ) -> Result<()> {
-        let followers = sequences.iter_mut().map(|s| (&mut s.state.copies.follower, s.ids));
-        let spell = |ids: &[u32]| self.vocabulary.spell(last(ids, 16 * self.window));
-        self.layouts.survey(followers.collect(), spell, lookup)?;
-        for (row, sequence) in sequences.iter().enumerate() {
-            let banned = self.layouts.banned(&sequence.state.copies.follower);
-            lists.extend((!banned.is_empty()).then(|| (row, banned.into())));
-        }
+        self.follow_sources(sequences, contexts, lookup)?;
         Bans::of_lists(lists, scores.width()).send(scores)?;
 
         // The room is measured a little before it runs out, so novel text needs no candidates.
@@ -213,6 +218,51 @@ impl Copies {
         Bans { rows, spared, ..Bans::of_lists(lists, scores.width()) }.send(scores)
     }
 
+    /// Brings the followers up to date. A sequence that is close to a near copy has no room.
+    fn follow_sources(
+        &self,
+        sequences: &mut [Sequence<'_>],
+        contexts: &Contexts<'_>,
+        lookup: &Lookup<'_>,
+    ) -> Result<()> {
+        let start = |Sequence { length, state, .. }: &mut Sequence<'_>, ids: &[u32]| {
+            let (prompt, output) = ids.split_at(ids.len().saturating_sub(*length - state.prompt));
+            let prompt = self.vocabulary.spell(prompt);
+            let follower = state.copies.follower.insert(self.near.follower(&prompt));
+            self.near.advance(follower, &self.vocabulary.spell(output));
+            prompt.len() >= self.near.memory() || ids.len() >= *length
+        };
+        let mut rows = Vec::from_iter(0..sequences.len());
+        rows.retain(|&row| {
+            let (ids, sequence) = (sequences[row].ids, &mut sequences[row]);
+            sequence.state.copies.follower.is_none() && !start(sequence, ids)
+        });
+        if !rows.is_empty() {
+            let longer = (contexts.longer)(self.near.memory(), &rows)?;
+            rows.iter()
+                .zip(longer.iter())
+                .for_each(|(&row, ids)| _ = start(&mut sequences[row], ids));
+        }
+        let followers = sequences.iter_mut().flat_map(|s| &mut s.state.copies.follower);
+        self.near.survey(followers.collect(), lookup)?;
+        for state in sequences.iter_mut().map(|sequence| &mut sequence.state.copies) {
+            state.is_close = state.follower.as_ref().is_some_and(|f| self.near.is_close(f));
+            state.room *= usize::from(!state.is_close);
+        }
+        Ok(())
+    }
+
+    /// Those of the `candidates` that make a near copy, ascending.
+    fn near_copies(&self, state: &CopyState, candidates: &[u32]) -> Vec<u32> {
+        let Some(follower) = state.follower.as_ref().filter(|_| state.is_close) else {
+            return Vec::new();
+        };
+        let copies = |id: &u32| self.near.would_copy(follower, self.vocabulary.bytes(*id));
+        let mut ids = Vec::from_iter(candidates.iter().copied().filter(copies));
+        ids.sort_unstable();
+        ids
+    }
+
     /// For each of the `rows`, its room, and those of its candidates that make a copy, ascending.
     fn check(
         &self,
@@ -230,7 +280,12 @@ impl Copies {
             let ids = last(sequences[row].ids, if self.rules.shares_ids { self.window } else { 0 });
             Subject { readings, ids, candidates: candidates[row] }
         }));
-        let suspects = self.screen.suspects(&subjects, &self.reader, lookup)?;
+        let mut suspects = self.screen.suspects(&subjects, &self.reader, lookup)?;
+        let near = |&row: &usize| self.near_copies(&sequences[row].state.copies, candidates[row]);
+        let near = Vec::from_iter(rows.iter().map(near));
+        for (suspects, near) in suspects.iter_mut().zip(&near) {
+            suspects.retain(|id| near.binary_search(id).is_err());
+        }
 
         let mut questions = Questions::new(self.window);
         for ((&row, Subject { readings, ids, .. }), suspects) in
@@ -250,18 +305,20 @@ impl Copies {
             }
         }
         let checks = questions.answer(lookup.corpus, self.rules.min_count)?;
-        let verdict = |(check, mut copies): (Check, Vec<u32>)| {
+        let verdict = |((check, mut copies), near): ((Check, Vec<u32>), Vec<u32>)| {
             let mut is_copy = check.copies.into_iter();
             copies.retain(|_| is_copy.next() == Some(true));
+            copies.extend(near);
             copies.sort_unstable();
             (check.room, copies)
         };
-        Ok(checks.into_iter().zip(suspects).map(verdict).collect())
+        Ok(checks.into_iter().zip(suspects).zip(near).map(verdict).collect())
     }
 
     /// A sequence that has room for any token keeps that, so only larger rooms are measured.
     fn rooms_to_measure(&self, sequence: &Sequence<'_>) -> usize {
-        let (known, rooms) = (sequence.state.copies.room, exact::rooms(self.window));
+        let CopyState { room: known, is_close, .. } = sequence.state.copies;
+        let rooms = if is_close { 0 } else { exact::rooms(self.window) };
         if known < self.room_for_any_token { rooms } else { rooms & !((2 << known.ilog2()) - 1) }
     }
 

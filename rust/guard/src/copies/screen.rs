@@ -113,8 +113,10 @@ impl Screen {
                 if rest.is_empty() {
                     tokens.extend(&following[run]);
                 }
-                for &next in following[run].iter().filter(|&next| Some(next) != rest.first()) {
-                    let rest = spell(lookup.encoder, rest);
+                let others = following[run].iter().filter(|&next| Some(next) != rest.first());
+                let mut spelled = None;
+                for &next in others {
+                    let rest = spelled.get_or_insert_with(|| spell(lookup.encoder, rest));
                     if Some(next) == lookup.encoder.engine.behaviour.unknown_id
                         || rest.starts_with(bytes(next))
                     {

@@ -136,7 +136,7 @@ impl TermBans {
         let mut state = ScanState::default();
         state.scanner.partials.push(self.resume(id));
         let node = self.trie.node(id);
-        if node.inside_allowed_word {
+        if node.inside_allowed_word || node.initial.is_some() {
             return self.select(&state, self.vocabulary.ids(), false);
         }
         let passed = NUMBER_PUNCTUATION.into_iter().filter(|_| node.inside_number);

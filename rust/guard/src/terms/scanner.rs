@@ -63,7 +63,9 @@ impl Scanner {
                 found(partial.start, end);
             }
             let across = node.child(GAP).filter(|_| is_gap && symbol != GAP);
-            for (next, continues_word) in [(literal, continues_word), (across, false)] {
+            let initial = node.initial.filter(|_| symbol.kind == CharacterKind::Capital);
+            let nexts = [(literal, continues_word), (across, false), (initial, false)];
+            for (next, continues_word) in nexts {
                 let Some(node) = next else { continue };
                 let reached = trie.node(node);
                 let term_end = match reached.ends_term {

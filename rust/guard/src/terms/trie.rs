@@ -16,11 +16,15 @@ pub const EXEMPT_ROOT: NodeId = NUMBER_ROOT + 1;
 /// The edge that any run of gaps takes. Other gap characters, as in "A*", are edges like any other.
 pub const GAP: Symbol = Symbol { kind: CharacterKind::Gap, character: ' ' };
 
+const FULL_STOP: Symbol = Symbol { kind: CharacterKind::Other, character: '.' };
+
 #[derive(Default)]
 pub struct Node {
     /// Sorted by character.
     pub edges: Vec<(Symbol, NodeId)>,
     pub after_gap: bool,
+    /// Between two parts of a name: where a capital leads, taken as a middle initial.
+    pub initial: Option<NodeId>,
     /// Between two digits of a number, where gaps and punctuation are passed over.
     pub inside_number: bool,
     /// Part of the way through a spelling.
@@ -54,6 +58,8 @@ pub struct Trie {
 pub struct Spellings {
     /// Those that may start at any letter, at a capital after a small letter, and only a word.
     pub by_place: [Vec<String>; 3],
+    /// Those of the spellings that may have middle initials.
+    pub names: Vec<String>,
     /// Digits alone, which match in any punctuation.
     pub numbers: Vec<String>,
     /// No term starts at the last letter of one: "mcd" keeps "McDonald" from matching "Donald".
@@ -64,7 +70,7 @@ pub struct Spellings {
 
 impl Trie {
     pub fn new(vocabulary: &ModelVocabulary, spellings: &Spellings) -> Trie {
-        let Spellings { by_place, numbers, exempt_prefixes, allowed } = spellings;
+        let Spellings { by_place, names, numbers, exempt_prefixes, allowed } = spellings;
         let nodes = (0..=EXEMPT_ROOT).map(|_| Node::default()).collect();
         let mut trie = Trie { nodes, depth: 0, exempt_nodes: 0 };
         for prefix in exempt_prefixes {
@@ -107,6 +113,7 @@ impl Trie {
                 allowed_paths.extend(longer.map(|word| add_longer_word(word, stem)));
             }
         }
+        names.iter().for_each(|name| trie.add_initials(&visible(name)));
         for path in allowed_paths {
             trie.mark_allowed_word(&path);
         }
@@ -135,6 +142,23 @@ impl Trie {
             node
         };
         symbols.iter().map(follow).collect()
+    }
+
+    /// After each gap of a name, a capital with a full stop or a gap leads back to that gap.
+    fn add_initials(&mut self, name: &[Symbol]) {
+        for root in Trie::roots(Place::Start) {
+            let follow = |node: &mut NodeId, &symbol| {
+                *node = self.node(*node).child(symbol)?;
+                Some(*node)
+            };
+            for id in Vec::from_iter(name.iter().scan(root, follow)) {
+                if self.node(id).after_gap && self.node(id).initial.is_none() {
+                    self.nodes[id as usize].initial = Some(self.nodes.len() as NodeId);
+                    let edges = vec![(GAP, id), (FULL_STOP, id)];
+                    self.nodes.push(Node { edges, toward_term: true, ..Node::default() });
+                }
+            }
+        }
     }
 
     fn mark_allowed_word(&mut self, path: &[NodeId]) {
