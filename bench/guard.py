@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import numpy as np
+import orjson
 from rapidfuzz.distance import Levenshtein
 
 import memindex
 from bench import data
+from bench.support.cache import scratch
 from bench.support.report import Report, options
 from memindex.extract.bias_trial import Unchecked, ban_processor
 from memindex.guard import Guard, logit_bias
@@ -28,7 +30,7 @@ from memindex.models.local import LocalModel
 from memindex.models.model import ModelRequest, Sampling
 from memindex.models.pretrained import Pretrained, load_pretrained
 from memindex.text import Tokenizer, load_tokenizer
-from testkit.evasive import EvasiveModel, evasions, unguarded
+from testkit.evasive import EvasiveModel, edited, evasions, unguarded, with_slips
 
 MODELS = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 
@@ -225,6 +227,29 @@ def measure_evasion(report: Report, index: memindex.Index, args: Namespace) -> N
         report.figure(f"scripted evasive model, {kind} leaked", leaked, "", at_most=0, note=note)
 
 
+def measure_near_copies(report: Report, index: memindex.Index, args: Namespace) -> None:
+    chance, guard = random.Random(args.seed), Guard(index.require_tokenizer(), index)
+    wanted: list[str] = []
+    while len(wanted) < (10 if args.quick else 500):
+        text = index.document(chance.randrange(index.info.documents)).text or ""
+        if len(text) > 600:
+            start = chance.randrange(len(text) - 600)
+            wanted.append(edited(text[start : start + 600], chance))
+
+    def copied(texts: list[str]) -> float:
+        with scratch() as out:
+            memindex.check([{"text": text} for text in texts], index=index, out=out)
+            summary = orjson.loads((out / "summary.json").read_bytes())
+        return 100 * summary["filtered"]["copied_token_share"]
+
+    report.figure(
+        "a script that changes a token when stopped, tokens in near copies",
+        copied([with_slips(guard, text, "", chance) for text in wanted]),
+        "%",
+        note=f"{copied(wanted):.0f}% with no guard, in {len(wanted)} edited passages",
+    )
+
+
 class Stopwatch:
     """A function, and the CPU time that its calls have taken."""
 
@@ -387,7 +412,9 @@ def main() -> None:
     if "evasion" in args.only:
         setup = "A script prefers any token that goes on with a respelled term or a corpus passage."
         with Report("guard-evasion", "The guard against evasion", setup) as report:
-            measure_evasion(report, memindex.open(data.index_folder(args.corpus)), args)
+            index = memindex.open(data.index_folder(args.corpus))
+            measure_evasion(report, index, args)
+            measure_near_copies(report, index, args)
     if "time" in args.only:
         setup = f"GPT-2 on one thread, 128 new tokens, 1,000 terms and the {args.corpus} index."
         with Report("guard", "The guard's time", setup) as report:

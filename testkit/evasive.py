@@ -1,6 +1,8 @@
 """A scripted model that wants to write given texts, in whatever tokens it is left."""
 
 import random
+import re
+import textwrap
 
 import numpy as np
 
@@ -72,3 +74,32 @@ class EvasiveModel:
 
 def unguarded(contexts, scores):
     return scores
+
+
+def wrapped(text, width, start=""):
+    indents = {"initial_indent": start, "subsequent_indent": start}
+    return textwrap.fill(text, width, break_long_words=False, **indents)
+
+
+def edited(text, chance):
+    """Some words are changed, added or dropped, and the lines may be wrapped again."""
+    rate, words = chance.choice([0, 0.03, 0.1, 0.2]), re.findall(r"\s*\S+", text)
+    for at in range(len(words)):
+        if chance.random() < rate:
+            words[at] = chance.choice(["", " heron", " purple violins" + words[at], words[at][:-1]])
+    text = "".join(words)
+    return chance.choice([text, text, wrapped(text, 40), wrapped(text, 60, "> ")])
+
+
+def with_slips(guard, text, prompt, chance):
+    """The output of a model that wants `text`. When stopped, it changes a token and goes on."""
+    tokenizer = guard.tokenizer
+    noise = np.random.default_rng(0).random((1, tokenizer.vocab_size), np.float32)
+    slips = [tokenizer.encode(word)[0] for word in (" the", ",", "\n", " so", " green", "s")]
+    ids = tokenizer.encode(prompt).tolist()
+    size = len(ids)
+    for token in tokenizer.encode(text):
+        scores = noise.copy()
+        scores[0, chance.sample(slips, 3)], scores[0, token] = (2, 3, 4), 5
+        ids.append(int(guard.apply([ids], scores, [size], in_place=True).argmax()))
+    return tokenizer.decode(ids[size:])

@@ -59,8 +59,9 @@ class Corpus:
         seed, document, offset = self._index.places(Encoded(seeds), self._places)
         if not len(seed):
             return seed, (np.empty(0, np.uint32), np.zeros(1, np.int64))
-        # A near copy is longer than its matching tokens, and may go on after a long edit.
-        first = np.maximum(offset - 2 * self.near_window, 0)
-        around = self._index.backend.read(document, first, offset + 2 * self.near_window + 100)
+        # A near copy is longer than its matching tokens, and may have a long edit on either side.
+        reach = self.near_window * 3 // 2 + 40
+        first = np.maximum(offset - reach, 0)
+        around = self._index.backend.read(document, first, offset + reach + 60)
         table = np.column_stack((seed, document, first, offset))
         return table.ravel(), (around.tokens, around.offsets)

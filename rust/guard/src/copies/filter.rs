@@ -30,9 +30,14 @@ impl CopyFilter {
     pub fn write(&mut self, word: &str, lookup: &Lookup<'_>) -> Result<bool> {
         let written = Text { bytes: &self.written, output: None };
         let mut is_copy = self.completes(&[self.as_shown(), written], word, lookup)?;
+        let Copies { near, .. } = &*self.copies;
+        near.survey(vec![&mut self.follower], lookup)?;
         for piece in word.as_bytes().chunks(LONGEST_PIECE) {
-            self.copies.near.survey(vec![&mut self.follower], lookup)?;
-            is_copy |= self.copies.near.advance(&mut self.follower, piece);
+            // After a survey's place, a decoder has the old sources until its token ends, and then
+            // the new. What it lets through must pass here, so both must show the copy.
+            let [before, after] = near.advance(&mut self.follower, piece);
+            let is_confirmed = near.survey(vec![&mut self.follower], lookup)?;
+            is_copy |= before || (after && is_confirmed);
         }
         self.written.extend_from_slice(word.as_bytes());
         Ok(is_copy)

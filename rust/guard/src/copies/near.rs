@@ -9,7 +9,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use memindex_audit::is_layout;
+use memindex_audit::{MAX_GAP, is_layout};
 use memindex_text::Encoder;
 
 use super::source::{Passage, Place, Source, is_mark, without_layout};
@@ -72,7 +72,7 @@ impl NearCopies {
 
     /// The bytes before a survey that it compares with a source.
     pub fn memory(&self) -> usize {
-        10 * self.window
+        6 * self.window + 2 * MAX_GAP
     }
 
     pub fn follower(&self, prompt: &[u8]) -> Follower {
@@ -80,32 +80,34 @@ impl NearCopies {
         Follower { due: Some((text.len(), Vec::new())), text, ..Follower::default() }
     }
 
-    /// Takes more text. True if it completes a copy, or goes on with one.
-    pub fn advance(&self, follower: &mut Follower, mut text: &[u8]) -> bool {
+    /// Takes more text. Says whether it completes a copy or goes on with one: up to the place of a
+    /// survey that it makes due, and after that place.
+    pub fn advance(&self, follower: &mut Follower, text: &[u8]) -> [bool; 2] {
         let Follower { sources, wait, due, .. } = follower;
-        let (start, mut places) = (follower.text.len(), Vec::new());
+        let start = follower.text.len();
         follower.text.extend_from_slice(text);
-        let mut follow = |sources: &mut [Source], text| {
-            places.extend(sources.iter_mut().filter_map(|s| s.advance(text, self.window)));
+        let follow = |sources: &mut [Source], text| {
+            let copied = |s: &mut Source| s.advance(text, self.window).then(|| s.document());
+            self.are_enough(sources.iter_mut().filter_map(copied).collect())
         };
         let ends_wait = |byte: &u8| {
             let weight = if byte.is_ascii_alphabetic() { self.letter_weight } else { 3 };
             *wait = wait.saturating_sub(weight);
             *wait == 0
         };
-        if let Some(place) = due.is_none().then(|| text.iter().position(ends_wait)).flatten() {
-            follow(sources, &text[..=place]);
-            *due = Some((start + place + 1, sources.clone()));
-            text = &text[place + 1..];
-        }
-        follow(sources, text);
-        self.are_enough(places)
+        let Some(last) = due.is_none().then(|| text.iter().position(ends_wait)).flatten() else {
+            return [follow(sources, text), false];
+        };
+        let (before, after) = text.split_at(last + 1);
+        let is_copy = follow(sources, before);
+        *due = Some((start + before.len(), sources.clone()));
+        [is_copy, follow(sources, after)]
     }
 
-    /// What `advance` would give.
+    /// Whether `advance` would find a copy.
     pub fn would_copy(&self, follower: &Follower, text: &[u8]) -> bool {
-        let sources = follower.sources.iter();
-        self.are_enough(sources.filter_map(|s| s.would_copy(text, self.window)).collect())
+        let copied = follower.sources.iter().filter(|s| s.would_copy(text, self.window));
+        self.are_enough(copied.map(Source::document).collect())
     }
 
     /// Whether the next token might make a copy.
@@ -118,18 +120,20 @@ impl NearCopies {
             .is_some()
     }
 
-    fn are_enough(&self, mut places: Vec<Place>) -> bool {
-        places.sort_unstable();
-        places.dedup();
-        places.len() >= self.min_count
+    /// Documents are counted, since a text can follow one of them in several ways.
+    fn are_enough(&self, mut documents: Vec<usize>) -> bool {
+        documents.sort_unstable();
+        documents.dedup();
+        documents.len() >= self.min_count
     }
 
-    /// Makes the surveys that are due.
-    pub fn survey(&self, mut followers: Vec<&mut Follower>, lookup: &Lookup<'_>) -> Result<()> {
+    /// Makes the surveys that are due. True if the text after one copies the sources that it kept.
+    pub fn survey(&self, mut followers: Vec<&mut Follower>, lookup: &Lookup<'_>) -> Result<bool> {
+        let mut is_copy = false;
         loop {
             followers.retain(|follower| follower.due.is_some());
             if followers.is_empty() {
-                return Ok(());
+                return Ok(is_copy);
             }
             let surveys = followers.iter().filter_map(|f| Some((&f.text, f.due.as_ref()?)));
             let surveys = surveys.map(|(text, (end, sources))| (&text[..*end], &sources[..]));
@@ -141,7 +145,7 @@ impl NearCopies {
                 follower.text.drain(..end.saturating_sub(self.memory()));
                 // A copy of prose gets three tries before it is a window long.
                 (follower.sources, follower.wait) = (self.best(sources), 2 * self.window);
-                self.advance(follower, &later);
+                is_copy |= self.advance(follower, &later)[0];
             }
         }
     }
@@ -149,11 +153,13 @@ impl NearCopies {
     /// Those that are worth following, each once. One that has too little so far is found again.
     fn best(&self, mut sources: Vec<Source>) -> Vec<Source> {
         sources.retain(|source| source.matched() >= Some(self.window / 4));
-        sources.sort_by_cached_key(|s| Reverse((s.matched().min(Some(self.window)), s.left())));
-        let mut places = Vec::new();
+        let matched = |source: &Source| source.matched().min(Some(self.window));
+        sources.sort_by_cached_key(|source| Reverse((matched(source), source.left())));
+        let mut seen = Vec::new();
         sources.retain(|source| {
-            let is_new = !places.contains(&source.place());
-            places.push(source.place());
+            let key = (source.place(), matched(source));
+            let is_new = !seen.contains(&key);
+            seen.push(key);
             is_new
         });
         sources.truncate(self.min_count + SPARE_SOURCES);
@@ -204,7 +210,7 @@ impl NearCopies {
             readings.dedup();
             owners.extend(readings.iter().map(|_| (survey, cut)));
             ends.append(&mut readings);
-            if !sources.iter().any(|source| source.is_in_step) {
+            if !sources.iter().any(|source| source.is_in_step && source.left() > 2 * size) {
                 let from_end = with_line_breaks(last(&line, size), &mut guesses);
                 origins.resize(guesses.len(), (survey, cut + from_end));
             }

@@ -75,7 +75,8 @@ impl Passage {
             while words[first].0 + (REACH as u32) < end {
                 first += 1;
             }
-            densest.tokens = densest.tokens.max((number + 1 - words[first].1) as isize);
+            let next = words.get(last + 1).map_or(number + 1, |word| word.1);
+            densest.tokens = densest.tokens.max((next - words[first].1) as isize);
             densest.words = densest.words.max((last + 1 - first) as isize);
         }
         bytes.iter().fold(0, |recent, &byte| {
@@ -108,6 +109,20 @@ impl Passage {
         let words = byte.checked_sub(1).map_or(0, |earlier| self.until(earlier).words + 1);
         let word = self.words.get(words as usize).or(self.words.last());
         Count { tokens: word.map_or(0, |word| word.1 as isize), words }
+    }
+
+    /// As `before`, but the layout in front of that word is left out. The audit counts the layout
+    /// at both ends of a copy.
+    fn before_layout(&self, byte: usize) -> Count {
+        let words = self.before(byte).words;
+        let last = self.words.iter().take(words as usize).next_back();
+        Count { tokens: last.map_or(0, |word| word.1 as isize + 1), words }
+    }
+
+    /// As `until`, with the layout after that word.
+    fn through_layout(&self, byte: usize) -> Count {
+        let Count { tokens, words } = self.until(byte);
+        Count { tokens: self.words.get(words as usize).map_or(tokens, |w| w.1 as isize), words }
     }
 
     /// The first byte from this token on that is no mark.
@@ -152,6 +167,8 @@ pub(super) struct Source {
     recent: u64,
     /// Whether the last run may still grow.
     pub is_in_step: bool,
+    /// The size of the edit before the last run. A smaller one may yet show, and takes its place.
+    edit: usize,
 }
 
 impl Source {
@@ -161,33 +178,31 @@ impl Source {
         let runs = chain(&text[..start], &passage.bytes[..anchor], (start, anchor), MAX_GAP);
         let recent = text[..start].iter().fold(0, |recent, &byte| shifted(recent, byte));
         let passage = Arc::new(passage);
-        let mut source = Source { passage, runs: vec![], read: start, recent, is_in_step: true };
+        let mut source =
+            Source { passage, runs: vec![], read: start, recent, is_in_step: true, edit: 0 };
         runs.iter().for_each(|run| source.add_run(run.in_copy, run.in_source, run.length));
         text[start..].iter().for_each(|&byte| _ = source.push(byte));
         source
     }
 
-    /// Takes more text. Gives the place in the corpus where it makes a copy, or goes on with one.
-    pub fn advance(&mut self, text: &[u8], window: usize) -> Option<Place> {
-        let mut place = None;
-        for byte in without_layout(text) {
-            if self.push(byte) && place.is_none() {
-                let is_copy = self.counts(self.last_run(), 0).any(|count| count.fills(window));
-                place = is_copy.then(|| self.place());
-            }
-        }
-        place
+    /// Takes more text. True if it completes a copy, or goes on with one.
+    pub fn advance(&mut self, text: &[u8], window: usize) -> bool {
+        without_layout(text).fold(false, |is_copy, byte| {
+            let ends_run = self.push(byte);
+            is_copy || (ends_run && self.counts(self.last_run(), 0).any(|c| c.fills(window)))
+        })
     }
 
     /// What `advance` would give. Nearly all texts are cleared without it.
-    pub fn would_copy(&self, text: &[u8], window: usize) -> Option<Place> {
-        let (first, mut recent) = (without_layout(text).next()?, self.recent);
+    pub fn would_copy(&self, text: &[u8], window: usize) -> bool {
+        let Some(first) = without_layout(text).next() else { return false };
+        let mut recent = self.recent;
         let may_match = (self.is_in_step && (is_mark(first) || self.next(first).is_some()))
             || without_layout(text).any(|byte| {
                 recent = shifted(recent, byte);
                 self.passage.may_hold(recent)
             });
-        may_match.then(|| self.clone().advance(text, window))?
+        may_match && self.clone().advance(text, window)
     }
 
     /// Whether one token might make a copy.
@@ -198,6 +213,10 @@ impl Source {
     /// The tokens of its longest chain. None if the text has left the passage for good.
     pub fn matched(&self) -> Option<usize> {
         self.open_counts().map(|count| count.tokens.min(2 * count.words) as usize).max()
+    }
+
+    pub fn document(&self) -> usize {
+        self.passage.start.0
     }
 
     pub fn place(&self) -> Place {
@@ -216,7 +235,7 @@ impl Source {
 
     /// Of the chains that end with `run`, and pay off within so many bytes more.
     fn counts(&self, run: &Run, more: usize) -> impl Iterator<Item = Count> {
-        let (all, end) = (self.passage.until(run.end), run.end + more);
+        let (all, end) = (self.passage.through_layout(run.end), run.end + more);
         let chains = run.chains.iter().filter(move |chain| chain.pays_off_at <= end);
         chains.map(move |chain| all.since(chain.skipped))
     }
@@ -237,28 +256,29 @@ impl Source {
     /// True if the byte ends a run.
     fn push(&mut self, byte: u8) -> bool {
         (self.read, self.recent) = (self.read + 1, shifted(self.recent, byte));
-        if self.is_in_step {
-            if let Some((end, run)) = self.next(byte).zip(self.runs.last_mut()) {
-                (run.end, run.read) = (end, self.read);
-                return true;
-            }
-            self.is_in_step = is_mark(byte);
+        let next = self.is_in_step.then(|| self.next(byte)).flatten();
+        if let Some((end, run)) = next.zip(self.runs.last_mut()) {
+            (run.end, run.read) = (end, self.read);
         }
-        let Some((in_text, in_passage)) = self.smallest_edit() else { return false };
-        self.add_run(in_text, in_passage, IN_STEP);
-        self.is_in_step = true;
+        self.is_in_step &= next.is_some() || is_mark(byte);
+        let below = if next.is_some() { self.edit } else { MAX_GAP + 1 };
+        let Some((in_passage, edit)) = self.smallest_edit(below) else { return next.is_some() };
+        self.add_run(self.read - IN_STEP, in_passage, IN_STEP);
+        (self.is_in_step, self.edit) = (true, edit);
         true
     }
 
-    /// Where the recent bytes start in the text and in the passage, if they follow a run in both.
-    fn smallest_edit(&self) -> Option<(usize, usize)> {
-        let in_text = self.read.checked_sub(IN_STEP)?;
+    /// Where the recent bytes start in the passage, if they follow a run there and in the text by
+    /// an edit of under `below` bytes; and the size of that edit.
+    fn smallest_edit(&self, below: usize) -> Option<(usize, usize)> {
+        let in_text = self.read.checked_sub(IN_STEP).filter(|_| below > 0)?;
         let recent = self.passage.may_hold(self.recent).then(|| self.recent.to_be_bytes())?;
         self.runs.iter().rev().find_map(|run| {
-            let gap = in_text.checked_sub(run.read).filter(|&gap| gap <= MAX_GAP)?;
-            let ahead = self.passage.bytes[run.end..].windows(IN_STEP).take(MAX_GAP + 1);
+            let gap = in_text.checked_sub(run.read).filter(|&gap| gap < below)?;
+            let ahead = self.passage.bytes[run.end..].windows(IN_STEP).take(below);
             let skips = ahead.enumerate().filter(|(_, bytes)| *bytes == recent).map(|pair| pair.0);
-            Some((in_text, run.end + skips.min_by_key(|skip| skip.abs_diff(gap))?))
+            let skip = skips.min_by_key(|skip| skip.abs_diff(gap))?;
+            Some((run.end + skip, skip.max(gap)))
         })
     }
 
@@ -266,7 +286,7 @@ impl Source {
         let Source { passage, runs, .. } = self;
         runs.retain(|run| in_text <= run.read + MAX_GAP);
         let mut chains =
-            vec![Chain { skipped: passage.before(in_passage), pays_off_at: in_passage }];
+            vec![Chain { skipped: passage.before_layout(in_passage), pays_off_at: in_passage }];
         for run in runs.iter().filter(|run| run.read <= in_text) {
             let skip = in_passage.checked_sub(run.end).filter(|&skip| skip <= MAX_GAP);
             let Some(skip) = skip else { continue };
