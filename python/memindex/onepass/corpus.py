@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,9 +52,13 @@ class Filtered:
     def steps(self) -> Iterator[tuple[int, bytes]]:
         """In corpus order: the number of a step's first document, and what the collector gave."""
         first = 0
-        for kept in map(self._journal.kept, self._steps):
-            yield first, kept.data
-            first += kept.documents
+        with ThreadPoolExecutor(1) as pool:  # it reads one step ahead
+            ahead = pool.submit(self._journal.kept, self._steps[0])
+            for step in [*self._steps[1:], None]:
+                kept = ahead.result()
+                ahead = pool.submit(self._journal.kept, step) if step else ahead
+                yield first, kept.data
+                first += kept.documents
 
 
 class Corpus:

@@ -78,7 +78,7 @@ impl Items {
         let rules = || Rules::new(items.iter().map(|item| &*item.question));
         std::thread::scope(|scope| {
             let started = (threads > 1).then(|| scope.spawn(rules));
-            let (texts, parts) = texts_and_parts(items);
+            let (texts, parts) = texts_and_parts(items, threads);
             let (seeded, seeds, too_short) = seed(&texts, &parts);
             let rules =
                 started.map_or_else(rules, |rules| rules.join().expect("it does not panic"));
@@ -278,7 +278,7 @@ fn excerpt(document: &Placed<'_>, span: &Range<usize>) -> String {
 }
 
 /// The distinct texts, questions first, and those of each item.
-fn texts_and_parts(items: &[Item]) -> (Vec<Text>, Vec<Parts>) {
+fn texts_and_parts(items: &[Item], threads: usize) -> (Vec<Text>, Vec<Parts>) {
     let (mut questions, mut numbers) = (Vec::new(), HashMap::default());
     let asked = Vec::from_iter(items.iter().map(|item| {
         let question = Placed::new(&item.question);
@@ -287,7 +287,7 @@ fn texts_and_parts(items: &[Item]) -> (Vec<Text>, Vec<Parts>) {
             questions.len() - 1
         })
     }));
-    let roles = roles_of(&questions);
+    let roles = roles_of(&questions, threads);
     let own = questions.into_iter().zip(roles);
     let mut texts =
         Vec::from_iter(own.map(|((_, placed), roles)| Text::new(placed.letters, roles)));

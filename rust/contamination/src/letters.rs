@@ -7,8 +7,7 @@
 //! holds only the low bits of the character, which is enough to tell texts apart. A Chinese
 //! character says as much as a short word, and counts as three letters.
 
-use std::cell::OnceCell;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use memchr::memchr;
 use memindex_text::fold::fold_character;
@@ -61,12 +60,12 @@ pub struct Placed<'a> {
     pub text: &'a str,
     pub letters: Vec<u8>,
     /// Most documents hold no item, and never need these.
-    origins: OnceCell<Vec<usize>>,
+    origins: OnceLock<Vec<usize>>,
 }
 
 impl<'a> Placed<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, letters: letters_of(text), origins: OnceCell::new() }
+        Self { text, letters: letters_of(text), origins: OnceLock::new() }
     }
 
     /// The byte of the text at which this letter starts.

@@ -103,6 +103,16 @@ static KINDS: [u8; 256] = {
     kinds
 };
 
+/// A random number for each byte in lower case. Adding those is much faster than multiplying.
+static CODES: [u64; 256] = {
+    let (mut codes, mut byte) = ([0; 256], 0);
+    while byte < 256 {
+        codes[byte] = mix(mix((byte as u8).to_ascii_lowercase() as u64, 0), 0);
+        byte += 1;
+    }
+    codes
+};
+
 /// The hashes of the words, for each rule.
 fn words_of(text: &str) -> [Vec<u64>; 2] {
     if text.is_ascii() {
@@ -135,8 +145,7 @@ fn hashes<const KEPT: u8>(text: &str) -> Vec<u64> {
             let kind = KINDS[usize::from(byte)];
             buffer[usize::from(count)] = hash;
             count += u8::from((kind == SPACE) & (hash != 0));
-            let longer = (hash.rotate_left(23) ^ (256 | u64::from(byte.to_ascii_lowercase())))
-                .wrapping_mul(BASE);
+            let longer = hash.rotate_left(23).wrapping_add(CODES[usize::from(byte)]);
             let unchanged = hash & u64::from(kind != SPACE).wrapping_neg();
             hash = std::hint::select_unpredictable(kind >= KEPT, longer, unchanged);
         }

@@ -1,5 +1,6 @@
 //! Which letters of a question are its own, and which other questions of its benchmark have too.
 
+use memindex_core::parallel;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::letters::Placed;
@@ -28,49 +29,59 @@ const KINDS: [(Sharing, usize, usize); 2] = [(Sharing::Shared, 48, 2), (Sharing:
 const LONG_RUN: usize = 64;
 
 /// For each letter of each question. The questions are distinct, and come with their benchmarks.
-pub fn roles_of(questions: &[(u32, Placed<'_>)]) -> Vec<Vec<Role>> {
+pub fn roles_of(questions: &[(u32, Placed<'_>)], threads: usize) -> Vec<Vec<Role>> {
+    let words = parallel::map(threads, questions.iter(), |(_, question)| {
+        Ok(Vec::from_iter((0..=question.letters.len()).filter(|&at| question.starts_word(at))))
+    });
+    let word_starts = words.expect("no work fails");
+    let shared = parallel::map(threads, KINDS.iter(), |&(_, size, count)| {
+        Ok(repeated_phrases(questions, &word_starts, size, count))
+    });
     let mut roles =
         Vec::from_iter(questions.iter().map(|q| vec![Role::default(); q.1.letters.len()]));
-    let word_starts = Vec::from_iter(questions.iter().map(|(_, question)| {
-        Vec::from_iter((0..=question.letters.len()).filter(|&at| question.starts_word(at)))
-    }));
-    let words: usize = word_starts.iter().map(Vec::len).sum();
-    for (sharing, size, count) in KINDS {
-        let all = || {
-            questions.iter().zip(&word_starts).zip(0u32..).flat_map(
-                |(((benchmark, text), starts), number)| {
-                    phrases_of(starts, size).into_iter().map(move |(start, end)| {
-                        let hash =
-                            xxh3_64_with_seed(&text.letters[start..end], u64::from(*benchmark));
-                        (hash, number, start as u32, end as u32)
-                    })
-                },
-            )
-        };
-        // Most phrases occur once. A rough count spares sorting those.
-        let mut counts = vec![0u8; (2 * words).next_power_of_two()];
-        let mask = counts.len() - 1;
-        all().for_each(|(hash, ..)| {
-            counts[hash as usize & mask] = counts[hash as usize & mask].saturating_add(1)
-        });
-        let mut phrases = Vec::new();
-        all()
-            .filter(|phrase| usize::from(counts[phrase.0 as usize & mask]) >= count)
-            .for_each(|phrase| phrases.push(phrase));
-        phrases.sort_unstable_by_key(|phrase| u128::from(phrase.0) << 32 | u128::from(phrase.1));
-        for alike in phrases.chunk_by(|a, b| a.0 == b.0) {
-            if alike.len() >= count && alike.chunk_by(|a, b| a.1 == b.1).count() >= count {
-                for &(_, number, start, end) in alike {
-                    let letters = &mut roles[number as usize][start as usize..end as usize];
-                    letters.iter_mut().for_each(|role| role.sharing = sharing);
-                }
-            }
+    for ((sharing, ..), phrases) in KINDS.into_iter().zip(shared.expect("no work fails")) {
+        for (_, number, start, end) in phrases {
+            let letters = &mut roles[number as usize][start as usize..end as usize];
+            letters.iter_mut().for_each(|role| role.sharing = sharing);
         }
     }
     for (((_, question), starts), roles) in questions.iter().zip(&word_starts).zip(&mut roles) {
         mark_optional(question, starts, roles);
     }
     roles
+}
+
+/// A hash, the number of a question, and a start and an end in its letters.
+type Phrase = (u64, u32, u32, u32);
+
+/// The phrases of `size` letters that `count` questions of one benchmark have.
+fn repeated_phrases(
+    questions: &[(u32, Placed<'_>)],
+    word_starts: &[Vec<usize>],
+    size: usize,
+    count: usize,
+) -> Vec<Phrase> {
+    let mut phrases = Vec::new();
+    for (((benchmark, text), starts), number) in questions.iter().zip(word_starts).zip(0..) {
+        phrases.extend(phrases_of(starts, size).into_iter().map(|(start, end)| {
+            let hash = xxh3_64_with_seed(&text.letters[start..end], u64::from(*benchmark));
+            (hash, number, start as u32, end as u32)
+        }));
+    }
+    // Most phrases occur once. A rough count spares sorting those.
+    let mut counts = vec![0u8; (2 * phrases.len()).next_power_of_two()];
+    let mask = counts.len() - 1;
+    for &(hash, ..) in &phrases {
+        counts[hash as usize & mask] = counts[hash as usize & mask].saturating_add(1);
+    }
+    phrases.retain(|phrase| usize::from(counts[phrase.0 as usize & mask]) >= count);
+    phrases.sort_unstable_by_key(|phrase| u128::from(phrase.0) << 32 | u128::from(phrase.1));
+    let alike = phrases.chunk_by(|a, b| a.0 == b.0);
+    alike
+        .filter(|own| own.chunk_by(|a, b| a.1 == b.1).count() >= count)
+        .flatten()
+        .copied()
+        .collect()
 }
 
 /// The shortest run of words from each start, and to each end, that has `size` letters or more.

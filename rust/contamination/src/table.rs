@@ -28,17 +28,19 @@ impl Table {
 
     /// Of the numbers below `count`, those whose hash may be in the table. Each is asked in turn.
     ///
-    /// No branch or store of the inner loop depends on the filter, so its reads from memory overlap.
+    /// The words of the filter are read in a loop of their own, so that many reads overlap.
     #[inline(always)]
     pub fn candidates(&self, count: usize, mut hash_of: impl FnMut(usize) -> u64) -> Vec<usize> {
-        let mut found = Vec::new();
-        for start in (0..count).step_by(64) {
-            let mut held = 0u64;
-            for number in start..count.min(start + 64) {
-                let hash = hash_of(number);
-                let missing = bits_of(hash) & !self.filter[word_of(hash, self.filter.len())];
-                held |= u64::from(missing == 0) << (number - start);
+        let (mut found, mut hashes, mut words) = (Vec::new(), [0; 64], [0; 64]);
+        for start in (0..count).step_by(hashes.len()) {
+            let hashes = &mut hashes[..(count - start).min(64)];
+            hashes.iter_mut().zip(start..).for_each(|(hash, number)| *hash = hash_of(number));
+            for (word, &hash) in words.iter_mut().zip(&*hashes) {
+                *word = self.filter[word_of(hash, self.filter.len())];
             }
+            let pairs = hashes.iter().zip(&words).rev();
+            let is_held = pairs.map(|(&hash, word)| bits_of(hash) & !word == 0);
+            let mut held = is_held.fold(0, |held, is_held| held << 1 | u64::from(is_held));
             while held != 0 {
                 found.push(start + held.trailing_zeros() as usize);
                 held &= held - 1;
@@ -76,8 +78,8 @@ fn bits_of(hash: u64) -> u64 {
 
 /// A hash of two words, in which every bit depends on both.
 #[inline(always)]
-pub fn mix(first: u64, second: u64) -> u64 {
+pub const fn mix(first: u64, second: u64) -> u64 {
     let (first, second) = (first ^ 0x243f_6a88_85a3_08d3, second ^ 0x9e37_79b9_7f4a_7c15);
-    let product = u128::from(first) * u128::from(second);
+    let product = first as u128 * second as u128;
     product as u64 ^ (product >> 64) as u64
 }

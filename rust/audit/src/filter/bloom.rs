@@ -40,12 +40,17 @@ impl Bloom {
 
     /// Sets `rows` to the numbers of the hashes that it may hold.
     ///
-    /// No branch or store of the inner loop depends on the filter, so its reads from memory overlap.
+    /// The words are read in a loop of their own, so that many reads overlap.
     pub fn select(&self, hashes: &[u64], rows: &mut Vec<usize>) {
         rows.clear();
+        let mut words = [0; 64];
         for (some, start) in hashes.chunks(64).zip((0..).step_by(64)) {
-            let add = |held: u64, &hash: &u64| held << 1 | u64::from(self.may_hold(hash));
-            let mut held = some.iter().rev().fold(0, add);
+            for (word, &hash) in words.iter_mut().zip(some) {
+                *word = self.0[scaled(hash, self.0.len())];
+            }
+            let is_held =
+                some.iter().zip(&words).rev().map(|(&hash, word)| bits(hash) & !word == 0);
+            let mut held = is_held.fold(0, |held, is_held| held << 1 | u64::from(is_held));
             while held != 0 {
                 rows.push(start + held.trailing_zeros() as usize);
                 held &= held - 1;

@@ -92,7 +92,8 @@ impl Record {
     }
 
     fn extend(&mut self, stretches: In<'_, u64>, places: In<'_, u64>, first: u64) -> PyResult<()> {
-        self.0.extend(stretches.as_slice()?.as_chunks().0, places.as_slice()?.as_chunks().0, first);
+        let rows = (stretches.as_slice()?.as_chunks().0, places.as_slice()?.as_chunks().0);
+        places.py().detach(|| self.0.extend(rows.0, rows.1, first));
         Ok(())
     }
 
