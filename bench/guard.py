@@ -21,6 +21,7 @@ from rapidfuzz.distance import Levenshtein
 
 import memindex
 from bench import data
+from bench.support import memory
 from bench.support.cache import scratch
 from bench.support.report import Report, options
 from memindex.extract.bias_trial import Unchecked, ban_processor
@@ -409,6 +410,7 @@ def main() -> None:
             measure_model(key, args)
     if args.soak:
         return
+    memory.load(data.index_folder(args.corpus))
     if "evasion" in args.only:
         setup = "A script prefers any token that goes on with a respelled term or a corpus passage."
         with Report("guard-evasion", "The guard against evasion", setup) as report:
@@ -421,9 +423,9 @@ def main() -> None:
             measure_overhead(report, memindex.open(data.index_folder(args.corpus), threads=1), args)
     if "batch" in args.only:
         setup = (
-            f"{BATCH} sequences on one thread, 108 terms and the {args.corpus} index. Finding the "
-            "best candidates is left out. Novel text is held-out words in reverse order. A "
-            "sequence that copies is at the limit at every step."
+            f"{BATCH} sequences on one thread, 108 terms and the {args.corpus} index, warm. "
+            "Finding the best candidates is left out. Novel text is held-out words in reverse "
+            "order. A sequence that copies is at the limit at every step."
         )
         with Report("guard-batch", "The guard on a large batch", setup) as report:
             measure_host_time(
