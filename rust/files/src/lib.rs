@@ -280,9 +280,12 @@ fn commas_among_numbers(text: &[u8], depth: usize) -> Option<usize> {
 
 /// A place near the end of `text` that divides no escape, surrogate pair or UTF-8 character.
 fn whole_characters(text: &[u8]) -> usize {
-    let mut at = 0;
     // The longest character is two escapes of six bytes.
-    while at + 12 < text.len() {
+    let end = text.len().saturating_sub(12);
+    // A character starts wherever no escape is near, which spares reading from the start.
+    let is_clear = |&at: &usize| text[at].leading_ones() != 1 && !text[at - 6..at].contains(&b'\\');
+    let mut at = (6..end).rev().take(1 << 10).find(is_clear).unwrap_or(0);
+    while at < end {
         at += match &text[at..] {
             [b'\\', b'u', _, _, _, _, b'\\', b'u', b'd' | b'D', b'c'..=b'f' | b'C'..=b'F', ..]
                 if starts_pair(&text[at + 2..]) =>
@@ -329,6 +332,23 @@ mod tests {
             });
             assert_eq!(naive[79].1, Some(Excess::Values(79 + 39 + 3 - 50)));
             assert_eq!((&whole, &cut), (&naive, &naive));
+        }
+    }
+
+    #[test]
+    fn a_long_string_is_cut_between_characters() {
+        let characters = ["a", "u", "é", "語", "😀", r"\\", r"\n", r"\u00e9", r"\ud83d\ude00"];
+        let mut rng = fastrand::Rng::with_seed(3);
+        for _ in 0..5000 {
+            let some = &characters[rng.usize(..characters.len())..];
+            let (mut text, mut starts) = (String::new(), vec![0]);
+            for _ in 0..rng.usize(1..300) {
+                text += rng.choice(some).unwrap();
+                starts.push(text.len());
+            }
+            let size = text.len().saturating_sub(rng.usize(..12));
+            let expected = starts.into_iter().find(|start| start + 12 >= size);
+            assert_eq!(Some(whole_characters(&text.as_bytes()[..size])), expected);
         }
     }
 }
