@@ -34,7 +34,9 @@ _TEXT_THREAD_MEMORY = 192 * 2**20
 """For a thread's batches, its collector and its share of the tokenizer's caches."""
 _FEWEST_TOKENS = 2**20
 _MOST_TOKENS = 2**33
-"""In a task. Cutting a file may take another read of it, so tasks are as large as they can be."""
+"""In a task. Cutting a file may take another read of it, so a large one is cut seldom."""
+_TASKS_PER_THREAD = 8
+"""Where there are files enough. Sizes are estimates, so one task each would end unevenly."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,10 @@ class Filtered:
         """In corpus order: the number of a step's first document, and what the collector gave."""
         first = 0
         with ThreadPoolExecutor(1) as pool:  # it reads one step ahead
-            ahead = pool.submit(self._journal.kept, self._steps[0])
-            for step in [*self._steps[1:], None]:
-                kept = ahead.result()
-                ahead = pool.submit(self._journal.kept, step) if step else ahead
+            reads = (pool.submit(self._journal.kept, step) for step in self._steps)
+            read = next(reads, None)
+            while read:
+                kept, read = read.result(), next(reads, None)
                 yield first, kept.data
                 first += kept.documents
 
@@ -152,9 +154,11 @@ class Corpus:
 
             def divide() -> list[plan.Task]:
                 at_once = threads * workers.processes
-                count = at_once * -(-gathered.tokens // (at_once * _MOST_TOKENS))
-                size = max(_FEWEST_TOKENS, -(-gathered.tokens // count))
-                return [plan.Task(settings, p) for p in plan.cut(gathered.inputs, size, threads)]
+                share = -(-gathered.tokens // at_once)
+                rounds = min(len(gathered.inputs) // at_once, _TASKS_PER_THREAD)
+                size = max(_FEWEST_TOKENS, -(-share // max(rounds, -(-share // _MOST_TOKENS), 1)))
+                groups = plan.cut(gathered.inputs, size, threads, whole=min(share // 4, 2 * size))
+                return [plan.Task(settings, parts) for parts in groups]
 
             tasks = plan.load_or_divide(folder, gathered.inputs, settings, divide)
             if self._share:

@@ -63,15 +63,18 @@ def divide(inputs: Sequence[Input], settings: str, sizing: Sizing, processes: in
     return tasks
 
 
-def cut(inputs: Sequence[Input], size: int, threads: int) -> list[list[Part]]:
-    """Groups of consecutive parts, with about `size` tokens in each."""
+def cut(inputs: Sequence[Input], size: int, threads: int, whole: int = 0) -> list[list[Part]]:
+    """Groups of consecutive parts, with about `size` tokens in each.
+
+    An input of up to `whole` tokens is never cut.
+    """
     total = sum(given.tokens for given in inputs)
     part_size = size if len(inputs) == 1 else max(size // _PARTS_PER_TASK, 2**10)
     ends = accumulate(given.tokens for given in inputs)
     in_two_tasks = [
         given
         for given, end in zip(inputs, ends, strict=True)
-        if (end - given.tokens) // size != (end - 1) // size
+        if given.tokens > whole and (end - given.tokens) // size != (end - 1) // size
     ]
     # Finding where to cut may read a whole file, to count its rows.
     found = in_parallel(lambda given: given.cuts(part_size), in_two_tasks, threads)
