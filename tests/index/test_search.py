@@ -143,6 +143,8 @@ def test_threads_share_the_many_places_of_one_shard(tmp_path, wide):
     memindex.build([ids[own] for own in documents], tmp_path / "index").close()
     index = memindex.open(tmp_path / "index", threads=3)
     places = [[np.flatnonzero(own == n) for own in documents] for n in range(6)]
+    holders = [sum(n in own for own in documents) for n in range(6)]
+    assert index.count_documents_batch(ids[:, None]).tolist() == holders
     for first, second in (0, 1), (1, 2), (2, 3), (3, 4), (4, 5), (0, 5):
         gaps = np.full(len(documents), np.inf)
         for number, (a, b) in enumerate(zip(places[first], places[second], strict=True)):
@@ -165,6 +167,8 @@ def test_strings_with_more_places_than_are_listed(tmp_path, words):
         pattern = re.compile(rf"(?=\b{text}\b)" if words else f"(?={text})")
         counts = np.array([len(pattern.findall(own)) for own in texts])
         assert index.count(text, words=words) == counts.sum()
+        holders = index.count_documents_batch(["absent", text], words=words)
+        assert holders.tolist() == [0, np.count_nonzero(counts)]
         for terms in [text], [[text, *absent]]:
             found = index.search(terms, words=words, limit=None)
             assert found.documents == counts.nonzero()[0].tolist()

@@ -96,7 +96,7 @@ class OccurrenceMethods(Searchable):
         words: bool = False,
         ignore_case: bool = False,
     ) -> int:
-        """Distinct documents that hold the query. This visits each occurrence, up to `limit`."""
+        """Distinct documents that hold the query, or `limit` if there are that many."""
         if isinstance(tokens, str):
             return self.count_documents_batch(
                 (tokens,), limit, words=words, ignore_case=ignore_case

@@ -1,9 +1,12 @@
 //! The queries that ask about a whole query: how often it occurs, in how many documents, and where.
 
 use super::places::{DocumentCount, PLACES_BETWEEN_STOPS, Places};
-use super::{Queries, Searcher, Stop, Strings};
+use super::{Queries, Search, Searcher, Stop, Strings};
 use crate::machine::pager::Pager;
 use crate::{Label, Result, Text};
+
+/// The documents of a query with more places are left to a search, which need not visit them all.
+const MOST_VISITED: usize = 1 << 16;
 
 /// A batch of token ids or of strings.
 #[derive(Clone, Copy)]
@@ -53,11 +56,50 @@ impl Searcher {
         limit: usize,
         stop: Stop,
     ) -> Result<Vec<usize>> {
-        let add = |count: &mut DocumentCount<'s>, shard: usize, places, pager: &mut Pager| {
-            count.add((self, shard), places, limit, pager)?;
-            Ok(count.total < limit)
+        let queries = queries.into();
+        let last = self.shards.iter().zip(&self.first_documents).next_back();
+        let documents = last.map_or(0, |(shard, first)| first + shard.text.summary.documents);
+        // A limit usually ends the visit early, whereas a search looks at every document.
+        let most = if limit < documents { usize::MAX } else { MOST_VISITED.max(documents / 64) };
+        let add = |(count, visited): &mut (DocumentCount<'s>, usize),
+                   shard: usize,
+                   places: Places,
+                   pager: &mut Pager| {
+            *visited += places.count(&self.shards[shard]);
+            if *visited <= most {
+                count.add((self, shard), places, limit, pager)?;
+            }
+            Ok(count.total < limit && *visited <= most)
         };
-        self.fold_places(queries.into(), stop, add, |count, _| Ok(count.total))
+        let finish = |(count, visited): (DocumentCount, usize), _: &mut Pager| {
+            Ok((visited <= most).then_some(count.total))
+        };
+        let counts = self.fold_places(queries, stop, add, finish)?.into_iter().enumerate();
+        counts.map(|(n, count)| count.map_or_else(|| self.holders(queries, n, stop), Ok)).collect()
+    }
+
+    /// How many documents hold query `number`, by a search for that one term.
+    fn holders(&self, queries: Sought<'_>, number: usize, stop: Stop) -> Result<usize> {
+        let (ids, strings) = match queries {
+            Sought::Ids(queries) => (queries.iter().nth(number).unwrap_or_default(), None),
+            Sought::Strings(all) => {
+                (&[][..], Some(Strings { texts: &all.texts[number..=number], ..all }))
+            }
+        };
+        let offsets = [0, ids.len()];
+        let search = Search {
+            ids: Queries::new(ids, &offsets)?,
+            strings,
+            clause_sizes: &[1],
+            within: None,
+            source: None,
+            id: None,
+            among: 0..usize::MAX,
+            limit: 0,
+            places: 0,
+            by_source: false,
+        };
+        Ok(self.search(&search, stop)?.total)
     }
 
     /// Up to `limit` places of each query, by document and offset.
