@@ -19,10 +19,13 @@ _TABLES_HEAD = """# Measurements
 """
 _HEADLINES = {
     # What to call each, and its section and figure.
-    "Build one shard from 199 M tokens": ("build-200m", "build from 199 M tokens"),
+    "Build from 199 M tokens": ("build-200m", "build from 199 M tokens"),
     "Find every 50-token match in generated text": ("queries-full", "`scan` at 50, generated"),
     "The longest match in 512 tokens": ("queries-full", "one `longest_match` call, generated"),
     "The match length at every token": ("queries-full", "`match_lengths_batch`, generated"),
+    "Trace an answer of 450 tokens": ("explore", "the spans of `trace` for 450 tokens"),
+    "The n-gram model over 512 tokens": ("explore", "`infinigram` of 512 tokens"),
+    "Count a 40-character string": ("strings", "`count` of 40 characters, median"),
 }
 
 _LABEL, _PLOT, _ROW = 470, 360, 22
