@@ -72,10 +72,15 @@ impl Searcher {
             Ok(count.total < limit && *visited <= most)
         };
         let finish = |(count, visited): (DocumentCount, usize), _: &mut Pager| {
-            Ok((visited <= most).then_some(count.total))
+            Ok((count.total, visited > most))
         };
         let counts = self.fold_places(queries, stop, add, finish)?.into_iter().enumerate();
-        counts.map(|(n, count)| count.map_or_else(|| self.holders(queries, n, stop), Ok)).collect()
+        counts
+            .map(|(n, (count, unfinished))| match unfinished {
+                true => self.holders(queries, n, stop),
+                false => Ok(count),
+            })
+            .collect()
     }
 
     /// How many documents hold query `number`, by a search for that one term.
