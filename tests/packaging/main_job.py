@@ -3,6 +3,7 @@
 It must use every dependency, so that a wrong lower bound cannot pass.
 """
 
+import gzip
 import json
 import multiprocessing
 import os
@@ -103,10 +104,10 @@ def build():
         file.write(jsonl(records[:30]))
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records[30:60]), "shards/b.parquet")
     Path("shards/page.warc").write_bytes(warc("<html><body><p>Fish &amp; chips</p></body></html>"))
-    Path("web/c.jsonl").write_bytes(jsonl(records[60:]))
+    Path("web/c.jsonl.gz").write_bytes(gzip.compress(jsonl(records[60:])))
     assert b"\x1b[" in on_a_terminal("build", "shards/", "--index", "drawn", "--tokenizer", "bytes")
     with web_server("web") as url:
-        cli("build", "shards/", f"{url}/c.jsonl")
+        cli("build", "shards/", f"{url}/c.jsonl.gz")
     cli("verify")
     with memindex.open("corpus.memindex") as index:
         assert index.info.documents == len(records) + 1
