@@ -176,6 +176,43 @@ def test_a_short_question_needs_the_rest_of_its_item(search, words):
     assert (found.summary["contaminated_share"], found.summary["question_seen_only"]) == (1, 1)
 
 
+def test_an_item_that_is_there_with_all_its_choices_is_never_clean(search, words):
+    chance = random.Random(4)
+    items = [
+        {
+            "question": words(chance.randrange(1, 9)) + chance.choice("?:"),
+            "choices": list(map(str, chance.sample(pool, 4))),
+            "answer": 0,
+        }
+        for pool in ("+-*/", "+-*7", range(10), range(100), range(10_000)) * 200
+    ]
+    texts = ["\n".join([item["question"], *item["choices"]]) for item in items]
+    assert set(search(items, texts).verdicts) == {"contaminated", "too_short"}
+
+
+def test_short_choices_count_only_if_all_follow_the_whole_question(search):
+    item = {"question": "How many ounces are in a pound?", "choices": ["4", "12", "16", "32"]}
+    texts = [f"{item['question']} {rest}" for rest in ("A. 4 B. 12 C. 16 D. 32", "4 12 16", "")]
+    texts.append("How many ounces are in a quart? A. 4 B. 12 C. 16 D. 32")
+    assert search([item], texts).pairs == {(0, 0)}
+
+
+@pytest.mark.parametrize("layout", ["{shared} {own}", "{own} {shared}"])
+def test_questions_that_differ_in_one_outer_letter_are_found_at_any_place(layout, search, words):
+    shared = words(15)
+    questions = [layout.format(shared=shared, own=own) for own in "12"]
+    texts = [f"{'x' * padding} {questions[0]}" for padding in range(6)]
+    assert search([{"question": q} for q in questions], texts).pairs == {(0, n) for n in range(6)}
+
+
+def test_the_end_of_a_long_item_is_no_loose_copy_of_another(search, words):
+    start, end = words(5), words(5)
+    questions = [f"{words(200)}. {start} 1914 {end}?", f"{start} prehistoric {end}?"]
+    items = [{"question": question} for question in questions]
+    assert search(items[1:], questions[:1]).pairs == {(0, 0)}
+    assert search(items, questions[:1]).pairs == {(0, 0)}
+
+
 def test_with_all_its_choices_half_of_a_short_question_is_enough(search, words):
     choices = [words(5) for _ in range(4)]
     questions = ["Stagflation most likely results from", "Unemployment most likely results in"]

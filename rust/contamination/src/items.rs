@@ -32,6 +32,8 @@ const AFTER_CUE: usize = 40;
 const CUES: [&str; 4] = ["answer", "solution", "boxed", "####"];
 /// Choices of so many letters, if all are there, make up for half of a short question.
 const LONG_CHOICES: usize = 48;
+/// After a whole question, each choice of a complete list says as much as a word, however short.
+const LEAST_CHOICE: usize = 6;
 const LONGEST_EXCERPT: usize = 2000;
 
 /// One item, as the caller gives it.
@@ -49,7 +51,9 @@ struct Parts {
     benchmark: u32,
     question: usize,
     passage: Option<usize>,
+    /// Those that have letters. `has_choices` is true also if all are symbols.
     choices: Vec<usize>,
+    has_choices: bool,
     answers: Vec<usize>,
     /// How many thirds of the question's weight count.
     thirds: usize,
@@ -221,7 +225,9 @@ impl Items {
         let listed = self.choices_after(parts, document, asked);
         let is_listed = listed.len() > 1 && 2 * listed.len() > parts.choices.len();
         if is_listed {
-            weight += listed.iter().map(|copy| copy.matched.letters).sum::<usize>();
+            let is_whole = missing == 0 && listed.len() == parts.choices.len();
+            let least = if is_whole { LEAST_CHOICE } else { 0 };
+            weight += listed.iter().map(|copy| copy.matched.letters.max(least)).sum::<usize>();
             end = listed.iter().map(|copy| copy.span.end).fold(end, usize::max);
         }
 
@@ -305,6 +311,7 @@ fn texts_and_parts(items: &[Item], threads: usize) -> (Vec<Text>, Vec<Parts>) {
         question,
         passage: add(&item.passage),
         choices: item.choices.iter().filter_map(&mut add).collect(),
+        has_choices: !item.choices.is_empty(),
         answers: item.answers.iter().filter_map(&mut add).collect(),
         // The start of a sentence that the choices complete may well be in a textbook by chance.
         thirds: if item.choices.is_empty() || item.question.contains(['?', '？']) { 3 } else { 2 },
@@ -339,8 +346,13 @@ fn seed(texts: &[Text], parts: &[Parts]) -> (Vec<Seeded>, Table, Vec<bool>) {
             through.push(item.question);
         }
         through.iter().for_each(|&text: &usize| seeded[text].items.push(number));
-        let beside = item.passage.iter().chain(&item.choices).chain(item.answers.first());
-        through.is_empty() || weight + beside.map(size).sum::<usize>() < ENOUGH
+        // A question with choices is often published without its answer, and must be found so too.
+        let after = match item.choices.len() {
+            _ if !item.has_choices => item.answers.first().map_or(0, size),
+            0 | 1 => 0,
+            _ => item.choices.iter().map(|text| size(text).max(LEAST_CHOICE)).sum(),
+        };
+        through.is_empty() || weight + item.passage.as_ref().map_or(0, size) + after < ENOUGH
     }));
     let mut rows = Vec::new();
     for (text, seeded) in seeded.iter_mut().enumerate().filter(|text| !text.1.items.is_empty()) {

@@ -38,7 +38,8 @@ pub fn upheld(claims: &[Claim]) -> Vec<bool> {
     order.sort_by_key(|(claim, _)| (claim.benchmark, claim.span.start));
     let mut upheld = vec![true; claims.len()];
     let is_one_place = |(a, _): &(&Claim, usize), (b, _): &(&Claim, usize)| {
-        a.benchmark == b.benchmark && 2 * b.span.start < a.span.start + a.span.end
+        a.benchmark == b.benchmark
+            && (2 * b.span.start < a.span.start + a.span.end || b.span.end <= a.span.end + CLOSE)
     };
     for rivals in order.chunk_by(is_one_place) {
         let least = rivals.iter().map(|(claim, _)| claim.lacks).min().unwrap_or(0);

@@ -115,8 +115,13 @@ impl Text {
             let is_wanted = |role: &Role| role.sharing == wanted;
             let count = self.roles.iter().filter(|role| is_wanted(role)).count();
             let step = SEED_STEPS.iter().find(|step| count >= step.1).map_or(1, |step| step.0);
-            let all = (0..=last).step_by(step);
-            offsets = all.filter(|&at| self.roles[at..at + SEED].iter().any(is_wanted)).collect();
+            // A letter at either end lies in too few seeds to meet a document at every place.
+            let is_kept = |&at: &usize| {
+                let start = if at < DOCUMENT_STEP { 0 } else { at };
+                let end = if at + DOCUMENT_STEP > last { self.len() } else { at + SEED };
+                self.roles[start..end].iter().any(is_wanted)
+            };
+            offsets = (0..=last).step_by(step).filter(is_kept).collect();
         }
         // A text that repeats itself would otherwise have many seeds for one place of a document.
         let mut seen = HashSet::with_capacity_and_hasher(offsets.len(), Default::default());
@@ -142,7 +147,11 @@ impl Text {
         let size = if self.is_exact { self.len() } else { PROBE };
         let mut anchors = Vec::new();
         for offset in (0..=self.len() - size).step_by(PROBE.max(self.len() / PROBES)) {
-            let found = memmem::find_iter(letters, &self.letters[offset..offset + size]);
+            let finder = memmem::Finder::new(&self.letters[offset..offset + size]);
+            let from = |start: usize| Some(start + finder.find(&letters[start..])?);
+            // Exact copies may overlap: the letters of "13 33" have "33" twice, and one is a word.
+            let step = if self.is_exact { 1 } else { PROBE };
+            let found = std::iter::successors(from(0), |&at| from(at + step));
             anchors.extend(found.map(|at| Anchor { at: within.start + at, offset }));
         }
         anchors.sort_unstable();
