@@ -213,6 +213,13 @@ def test_the_end_of_a_long_item_is_no_loose_copy_of_another(search, words):
     assert search(items, questions[:1]).pairs == {(0, 0)}
 
 
+@pytest.mark.parametrize("layout", ["{short} {rest}", "{rest} {short}"])
+def test_a_short_item_inside_an_edited_long_one_does_not_hide_it(layout, search, words):
+    short, start, end = words(12), words(60), words(60)
+    long, copy = (layout.format(short=short, rest=f"{start} {words(4)} {end}") for _ in range(2))
+    assert search([{"question": long}, {"question": short}], [copy]).pairs == {(0, 0), (1, 0)}
+
+
 def test_with_all_its_choices_half_of_a_short_question_is_enough(search, words):
     choices = [words(5) for _ in range(4)]
     questions = ["Stagflation most likely results from", "Unemployment most likely results in"]

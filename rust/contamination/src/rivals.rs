@@ -22,6 +22,12 @@ impl Claim {
         (self.lacks + self.adds, -(self.span.len() as isize))
     }
 
+    /// Whether this is a loose copy and the other a closer one. A much shorter question says
+    /// nothing about the rest of these letters.
+    fn yields_to(&self, other: &Self) -> bool {
+        self.lacks > other.lacks.max(CLOSE) && 2 * other.span.len() >= self.span.len()
+    }
+
     /// Whether these letters are a better copy of an item that has another answer. However little
     /// the two questions differ, that difference is what they ask about.
     fn is_explained_by(&self, other: &Self) -> bool {
@@ -42,13 +48,12 @@ pub fn upheld(claims: &[Claim]) -> Vec<bool> {
             && (2 * b.span.start < a.span.start + a.span.end || b.span.end <= a.span.end + CLOSE)
     };
     for rivals in order.chunk_by(is_one_place) {
-        let least = rivals.iter().map(|(claim, _)| claim.lacks).min().unwrap_or(0);
+        let stands = |claim: &Claim| !rivals.iter().any(|(other, _)| claim.yields_to(other));
         let best = rivals.iter().map(|(claim, _)| claim).min_by_key(|claim| claim.rank());
         // The best copy cannot explain others if it is dropped itself.
-        let best = best.filter(|best| best.lacks <= least.max(CLOSE));
+        let best = best.filter(|best| stands(best));
         for &(claim, number) in rivals {
-            upheld[number] = claim.lacks <= least.max(CLOSE)
-                && !best.is_some_and(|best| claim.is_explained_by(best));
+            upheld[number] = stands(claim) && !best.is_some_and(|best| claim.is_explained_by(best));
         }
     }
     upheld
