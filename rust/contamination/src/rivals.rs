@@ -1,5 +1,6 @@
 //! Benchmarks have many sibling questions, so one place of a document may resemble several items.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 /// A copy that lacks so few letters counts, even if it is a better copy of another question.
@@ -48,7 +49,11 @@ pub fn upheld(claims: &[Claim]) -> Vec<bool> {
             && (2 * b.span.start < a.span.start + a.span.end || b.span.end <= a.span.end + CLOSE)
     };
     for rivals in order.chunk_by(is_one_place) {
-        let stands = |claim: &Claim| !rivals.iter().any(|(other, _)| claim.yields_to(other));
+        // Of the claims that lack as much, only the longest is compared, as there may be thousands.
+        let mut longest = Vec::from_iter(rivals.iter().map(|&(claim, _)| claim));
+        longest.sort_by_key(|claim| (claim.lacks, Reverse(claim.span.len())));
+        longest.dedup_by_key(|claim| claim.lacks);
+        let stands = |claim: &Claim| !longest.iter().any(|other| claim.yields_to(other));
         let best = rivals.iter().map(|(claim, _)| claim).min_by_key(|claim| claim.rank());
         // The best copy cannot explain others if it is dropped itself.
         let best = best.filter(|best| stands(best));
